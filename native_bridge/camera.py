@@ -1,0 +1,44 @@
+"""Where a frame is seen from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """Looks along its -z with +y up, as Blender's does. Pixel row 0 is the bottom one."""
+
+    to_world: NDArray[np.float64]  # (4, 4), without scale
+    # Left, right, bottom and top of the frame: at distance 1, or in world units if orthographic
+    window: tuple[float, float, float, float]
+    width: int
+    height: int
+    near: float = 0.1
+    far: float = 1000.0
+    orthographic: bool = False
+    # At most six world planes (a, b, c, d); points with ax + by + cz + d < 0 are cut away
+    clip_planes: tuple[tuple[float, float, float, float], ...] = ()
+    focus_distance: float = 10.0
+    aperture_radius: float = 0.0  # in world units; 0 is a pinhole
+    # The camera one frame earlier and later, for the Vector pass
+    motion: "tuple[Camera, Camera] | None" = None
+    # For a crop: the camera of the whole frame, and this one's first pixel in it
+    whole: "tuple[Camera, int, int] | None" = None
+
+    def cropped(self, x: int, y: int, width: int, height: int) -> "Camera":
+        """The camera of a rectangle of this one's pixels."""
+        if (x, y, width, height) == (0, 0, self.width, self.height):
+            return self
+        left, right, bottom, top = self.window
+        step_x, step_y = (right - left) / self.width, (top - bottom) / self.height
+        left, bottom = left + x * step_x, bottom + y * step_y
+        window = (left, left + width * step_x, bottom, bottom + height * step_y)
+        motion = self.motion and (
+            self.motion[0].cropped(x, y, width, height),
+            self.motion[1].cropped(x, y, width, height),
+        )
+        source, old_x, old_y = self.whole or (self, 0, 0)
+        whole = source, old_x + x, old_y + y
+        return replace(self, window=window, width=width, height=height, motion=motion, whole=whole)

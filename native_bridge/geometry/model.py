@@ -1,0 +1,90 @@
+"""A mesh as it arrives, and as the device reads it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout import constant
+
+MAX_VERTICES = constant("MAX_VERTICES")
+MAX_TRIANGLES = constant("MAX_TRIANGLES")
+BUNDLE_MESHLETS = constant("BUNDLE_MESHLETS")
+NONE = constant("NONE")
+
+type Floats = NDArray[np.float32]
+type Words = NDArray[np.uint32]
+type Bytes = NDArray[np.uint8]
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.integer[Any]]
+type Records = NDArray[np.void]
+type Array = NDArray[Any]
+
+# Attribute names with a fixed meaning. Blender keeps names with a leading dot from users.
+DEFAULT_UV = ".uv"
+DEFAULT_COLOR = ".color"
+UNDEFORMED = ".undeformed"  # positions before modifiers, for Generated coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    domain: Literal["POINT", "CORNER"]
+    values: NDArray[np.float32]  # (n, 1 to 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Unchecked input: it may hold NaNs, degenerate triangles and invalid indices."""
+
+    positions: NDArray[np.float32]  # (vertices, 3)
+    triangles: NDArray[np.uint32]  # (triangles, 3) vertex indices, anticlockwise from the front
+    corners: NDArray[np.uint32] | None = None  # (triangles, 3) rows of CORNER attributes
+    slots: NDArray[np.uint32] | None = None  # material slot per triangle; None is all 0
+    normals: Attribute | None = None  # None is all flat
+    flat: NDArray[np.bool_] | None = None  # triangles that ignore normals
+    tangents: Attribute | None = None  # of DEFAULT_UV: xyz, and the bitangent's sign
+    # One Attribute may stand under several names, and is stored once
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    # Generated coordinates are position * scale + offset
+    generated_scale: tuple[float, float, float] = (0.5, 0.5, 0.5)
+    generated_offset: tuple[float, float, float] = (0.5, 0.5, 0.5)
+
+    @property
+    def topology(self) -> tuple[Array | None, ...]:
+        """What meshlets hold, and a deformation must keep."""
+        return self.triangles, self.slots, self.flat
+
+    @property
+    def slot_count(self) -> int:
+        return 1 if self.slots is None else int(self.slots.max()) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a geometry's vertices and triangles came from, so that it can follow a deformation."""
+
+    topology: tuple[Array | None, ...]  # the checked mesh's
+    vertex_count: int  # of the mesh
+    welded: Words | None  # for each of the mesh's vertices, the one that stands for it
+    vertices: Words  # the mesh's vertex for each position
+    triangles: Words  # (meshlets, MAX_TRIANGLES) the mesh's triangle
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Meshlets in the layout of shaders/include/geometry.glsl."""
+
+    header: NDArray[np.void]  # one GeometryHeader, shape (1,), with its pointers still zero
+    arrays: dict[str, NDArray[Any]]  # what each pointer points to, by field name; contiguous
+    slot_count: int
+    problems: tuple[str, ...] = ()  # what was wrong with the mesh, for a warning
+    origin: Origin | None = None  # None where it cannot be deformed
+
+    @property
+    def triangle_count(self) -> int:
+        return int(self.header["triangleCount"][0])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())

@@ -1,0 +1,105 @@
+"""Threads for building geometry. None of them touches bpy."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from typing import Any
+
+from ..errors import CancelledError
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+# Shared by all jobs, so that many jobs at once do not each start a thread per core
+_spare_cores = threading.Semaphore(CORES - 1)
+
+
+def check_cancelled() -> None:
+    """Raises CancelledError inside a job that was cancelled."""
+    stop = _stop.get()
+    if stop is not None and stop.is_set():
+        raise CancelledError("Building geometry was cancelled")
+
+
+def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Maps in order, on this thread and on any spare cores. No thread outlives the call."""
+    if len(items) == 1:
+        check_cancelled()
+        return [function(items[0])]
+    results: list[Any] = [None] * len(items)
+    errors: list[BaseException] = []
+    waiting = list(reversed(range(len(items))))
+
+    def work() -> None:
+        while not errors:
+            try:
+                index = waiting.pop()
+            except IndexError:
+                return
+            try:
+                check_cancelled()
+                results[index] = function(items[index])
+            except BaseException as error:
+                errors.append(error)
+
+    def assist() -> None:
+        try:
+            work()
+        finally:
+            _spare_cores.release()
+
+    threads: list[threading.Thread] = []
+    while len(threads) + 1 < len(items) and _spare_cores.acquire(blocking=False):
+        threads.append(threading.Thread(target=copy_context().run, args=[assist], name="meshlets"))
+        threads[-1].start()
+    work()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return results
+
+
+def parallel_slices[R](function: Callable[[slice], R], count: int, step: int) -> list[R]:
+    """parallel_map over the slices of range(count) that are `step` long."""
+    return parallel_map(function, [slice(at, at + step) for at in range(0, count, step)])
+
+
+class Workers:
+    """A thread pool whose jobs can be cancelled while they run, at their next step."""
+
+    def __init__(self, threads: int = CORES) -> None:
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="meshlet-worker")
+        self._stops: dict[Future[Any], threading.Event] = {}
+
+    def submit[**P, R](self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        stop = threading.Event()
+
+        def run() -> R:
+            _stop.set(stop)
+            return job(*args, **kwargs)
+
+        future = self._pool.submit(run)
+        self._stops[future] = stop
+        future.add_done_callback(self._stops.pop)
+        return future
+
+    def cancel(self, future: Future[Any]) -> None:
+        """A waiting job never starts. A running one ends with errors.CancelledError."""
+        if stop := self._stops.get(future):
+            stop.set()
+        future.cancel()
+
+    def close(self) -> None:
+        """Cancels every job and joins the threads."""
+        for future in reversed(self._stops.copy()):
+            self.cancel(future)
+        self._pool.shutdown()
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

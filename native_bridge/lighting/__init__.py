@@ -1,0 +1,1 @@
+"""Lights, the world, shadows and ambient occlusion."""

@@ -1,0 +1,1 @@
+"""Node trees as bytecode, and their images."""

@@ -1,0 +1,142 @@
+"""From a Shader to a Material."""
+
+from typing import Literal, cast
+
+import numpy as np
+
+from ..geometry.model import DEFAULT_UV
+from ..layout import constant, struct
+from . import inputs
+from .assembler import Assembler
+from .functions import absolute, average, clamp, maximum, minimum
+from .graph import Node, Scalar, Value, upstream, value
+from .model import Material, Program
+from .rewrite import rewritten, unfiltered
+from .shaders import SOLID, Shader
+
+# The fields that each lobe owns. The shader reads them only where the first is not always zero.
+_LOBES = {
+    "EMISSION": ["emission"],
+    "TRANSPARENT": ["transparent"],
+    "DIFFUSE": ["diffuse"],
+    "SPECULAR": ["specular", "base", "specularF0", "specularIor"],
+    "METAL": ["metal", "metalF0"],
+    "GLOSSY": ["glossy", "glossyRoughness"],
+    "GLASS": ["glass", "glassTint", "glassIor"],
+    "COAT": ["coat", "coatRoughness", "coatIor", "coatTint", "coatNormal"],
+    "SHEEN": ["sheen", "sheenRoughness"],
+    "HOLDOUT": ["holdout"],
+    "NORMAL": ["normal"],
+}
+
+
+def _for_ray(values: list[Value], shadow: bool) -> list[Value]:
+    known = {
+        inputs.camera_ray().lanes[0]: float(not shadow),
+        inputs.shadow_ray().lanes[0]: float(shadow),
+    }
+    return rewritten(values, lambda node, _: known.get(node))
+
+
+def _sharp_where_clear(shader: Shader) -> Shader:
+    """Reads alpha without mipmaps, so that a cut-out covers as much from afar as from near."""
+    sharp = unfiltered(shader.amount("transparent"))
+    if not sharp:
+        return shader
+    values = [*shader.amounts.values(), *(part for pair in shader.traits.values() for part in pair)]
+    new = iter(rewritten(values, lambda node, _: sharp.get(node)))
+    amounts = {name: next(new) for name in shader.amounts}
+    return Shader(amounts, {name: (next(new), next(new)) for name in shader.traits})
+
+
+def _opacities(shader: Shader) -> list[Value]:
+    """What the rasterizer is told, for the camera and for shadows.
+
+    Only a surface that changes nothing may give the camera 0, and only one that hides all 1.
+    """
+    amounts = [shader.amount(name) for name in ("transparent", "glass", SOLID)]
+    clear, glass, solid = _for_ray(amounts, shadow=False)
+    seen = maximum(average(absolute(1 - clear)), solid)
+    seen = minimum(seen, 1 - 0.5 * minimum(average(clear) + glass, 1.0))
+    if glass.equals(0.0) and clear.equals(0.0):
+        seen = value(1.0)
+    elif glass.equals(0.0) and (clear.equals(1 - solid) or solid.equals(1 - clear)):
+        seen = solid  # plain alpha, in fewer instructions
+    shadow = 1 - average(_for_ray(amounts[:1], shadow=True)[0])
+    return [clamp(seen), clamp(shadow)]
+
+
+def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
+    """The lobes in use, and the Closure fields that the shader will read."""
+    known = shader.amounts | {name: it for name, (_, it) in shader.traits.items()}
+    if is_world:
+        return constant("LOBE_EMISSION"), {"emission": shader.amount("emission")}
+    known = dict(zip(known, _for_ray(list(known.values()), shadow=False), strict=True))
+    # A zero normal stands for the mesh's, which saves most materials a program.
+    known = {name: value(0.0) if it.equals(inputs.normal()) else it for name, it in known.items()}
+    lobes, fields = 0, {"roughness": known.get("roughness", value(0.5))}
+    for lobe, names in _LOBES.items():
+        if names[0] in known and not known[names[0]].equals(0.0):
+            lobes |= constant(f"LOBE_{lobe}")
+            fields |= {name: known[name] for name in names}
+    return lobes, fields
+
+
+def _coverage(seen: Scalar, shadow: Scalar) -> Literal["OPAQUE", "UNIFORM", "VARYING"]:
+    if isinstance(seen, Node) or isinstance(shadow, Node):
+        return "VARYING"
+    return "OPAQUE" if seen == 1 else "UNIFORM"
+
+
+def _constant_light(world: Shader) -> tuple[float, float, float] | None:
+    camera_ray = inputs.camera_ray().lanes[0]
+    (light,) = rewritten([world.amount("emission")], lambda node, _: {camera_ray: 0.0}.get(node))
+    return cast(tuple[float, float, float], light.xyz) if light.is_constant else None
+
+
+def build_material(
+    name: str, shader: Shader, is_world: bool = False, solid_shadow: bool = False
+) -> Material:
+    """Raises LimitError if the program is too large."""
+    shader = _sharp_where_clear(shader)
+    lobes, fields = _fields(shader, is_world)
+    opacities = [value(1.0)] * 2 if is_world else _opacities(shader)
+    seen, shadow = opacities[0].lanes[0], 1.0 if solid_shadow else opacities[1].lanes[0]
+
+    record = np.zeros(1, struct("MaterialRecord"))
+    closure = record["closure"]
+    lanes = {key: it.xyz[: closure[key].size] for key, it in fields.items()}
+    outputs = [lane for each in lanes.values() for lane in each]
+    assembler = Assembler()
+    surface = assembler.add(outputs)
+    operands = iter(surface.outputs)
+    for key, each in lanes.items():
+        closure[key].flat = [next(operands) for _ in each]
+    alpha = [assembler.add([seen]), assembler.add([shadow])]
+    record["lobes"] = lobes
+    record["alphaFeatures"] = alpha[0].features | alpha[1].features
+    record["surface"] = surface.span
+    record["alpha"][0] = [each.span for each in alpha]
+    record["opacity"] = [each.outputs[0] for each in alpha]
+
+    nodes = upstream([*outputs, seen, shadow])
+    needs_tangents = any(node.op == "NORMAL_MAP" for node in nodes)
+    attributes = {str(node.payload) for node in nodes if node.op == "ATTRIBUTE"}
+    return Material(
+        name,
+        coverage=_coverage(seen, shadow),
+        shadow_opacity=shadow if isinstance(shadow, float) else 1.0,
+        attributes=frozenset(attributes | {DEFAULT_UV} if needs_tangents else attributes),
+        instance_attributes=frozenset(it for _, it in assembler.links if isinstance(it, str)),
+        needs_tangents=needs_tangents,
+        needs_random=inputs.random().lanes[0] in nodes,
+        constant_emission=_constant_light(shader) if is_world else None,
+        program=Program(
+            record,
+            assembler.code,
+            np.array(assembler.tables, np.float32),
+            tuple(assembler.links),
+            surface.features,
+            assembler.registers,
+        ),
+    )

@@ -1,0 +1,84 @@
+"""A compiled material."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout import struct
+
+Interpolation = Literal["Closest", "Linear", "Cubic"]
+Extension = Literal["REPEAT", "EXTEND", "CLIP", "MIRROR"]
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Decoded pixels. The device holds one copy of each Image, however many materials use it."""
+
+    # (height, width, 1 or 4), bottom row first: uint8, uint16, float16 or float32
+    pixels: NDArray[Any]
+    srgb: bool = False  # else linear
+    premultiplied: bool = False
+    opaque: bool = False  # alpha is 1 everywhere
+
+
+@dataclass(frozen=True)
+class Texture:
+    """An image, or a set of UDIM tiles, and how it is read."""
+
+    image: Image | tuple[tuple[int, Image], ...]
+    interpolation: Interpolation = "Linear"
+    extension: Extension = "REPEAT"
+    unpremultiply: bool = False
+    exact: bool = False  # see TEXTURE_EXACT
+
+    @property
+    def images(self) -> list[Image]:
+        return [self.image] if isinstance(self.image, Image) else [it for _, it in self.image]
+
+    @property
+    def unit_range(self) -> bool:
+        return all(image.pixels.dtype.kind == "u" for image in self.images)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Bytecode in the layout of shaders/include/nodes/bytecode.glsl, not yet tied to a device."""
+
+    record: NDArray[np.void] = field(default_factory=lambda: np.zeros(1, struct("MaterialRecord")))
+    code: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, struct("Instruction")))
+    tables: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    # Instructions whose immediate the device fills in: a texture, or an instance attribute's name
+    links: tuple[tuple[int, Texture | str], ...] = ()
+    surface_features: int = 0
+    registers: int = 0
+
+    def contents(self) -> list[object]:
+        return [it.tobytes() if isinstance(it, np.ndarray) else it for it in vars(self).values()]
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    name: str
+    # OPAQUE hides what is behind. UNIFORM lets some light through everywhere. VARYING runs the
+    # alpha slice on each fragment, which may turn out empty, opaque or in between.
+    coverage: Literal["OPAQUE", "UNIFORM", "VARYING"] = "OPAQUE"
+    # The share of light that the surface stops, unless it is VARYING. Light Path can make an
+    # OPAQUE surface stop none.
+    shadow_opacity: float = 1.0
+    backface_culling: bool = False
+    pass_index: int = 0
+    attributes: frozenset[str] = frozenset()  # the mesh attributes that it reads
+    instance_attributes: frozenset[str] = frozenset()  # "OBJECT:name" or "INSTANCER:name"
+    needs_tangents: bool = False
+    needs_random: bool = False  # it reads Instances.random
+    # A world's light, if that is the same from every direction
+    constant_emission: tuple[float, float, float] | None = None
+    problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
+    program: Program = field(default_factory=Program)
+
+    def same_as(self, other: "Material") -> bool:
+        """Whether the two hold the same, although == compares identity."""
+        mine, theirs = (vars(it) | {"program": it.program.contents()} for it in (self, other))
+        return mine == theirs

@@ -1,0 +1,55 @@
+"""Which build of the interpreter a scene gets.
+
+Each build is compiled by the driver at its first use. There are few, so that an edit seldom needs
+another, and the simple ones stay fast.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+
+from ..layout import constant
+from .model import Program
+
+# The specialization constants of material.glsl and nodes/
+SURFACE_FEATURES, ALPHA_FEATURES, WORLD_FEATURES, LOBES, REGISTERS, ANISOTROPIC = range(100, 106)
+ALPHA_CONSTANTS = ALPHA_FEATURES, REGISTERS
+
+
+def _bits(prefix: str, *tiers: str) -> list[int]:
+    return [sum(constant(f"{prefix}_{name}") for name in tier.split()) for tier in tiers]
+
+
+_FEATURE_TIERS = _bits(
+    "FEATURE", "PROGRAM ATTRIBUTE IMAGE NORMAL_MAP FUNCTIONS RAY OBJECT", "NOISE VORONOI"
+)
+_LOBE_TIERS = _bits(
+    "LOBE",
+    "EMISSION TRANSPARENT HOLDOUT",
+    "DIFFUSE SPECULAR METAL NORMAL",
+    "GLOSSY GLASS COAT SHEEN",
+)
+_REGISTER_COUNTS = (48, constant("MAX_REGISTERS"))
+
+
+def _rounded_up(masks: Iterable[int], tiers: list[int]) -> int:
+    """The highest tier that is used, and all below it."""
+    used = reduce(or_, masks, 0)
+    return sum(tier for index, tier in enumerate(tiers) if used & sum(tiers[index:]))
+
+
+def constants_for(world: Program, surfaces: list[Program], anisotropic: bool) -> dict[int, int]:
+    def of_records(field: str) -> list[int]:
+        return [int(program.record[field][0]) for program in surfaces]
+
+    registers = max(program.registers for program in [world, *surfaces])
+    of_surfaces = constant("FEATURE_ATTRIBUTE") | constant("FEATURE_NORMAL_MAP")
+    of_surfaces |= constant("FEATURE_OBJECT")
+    return {
+        SURFACE_FEATURES: _rounded_up((it.surface_features for it in surfaces), _FEATURE_TIERS),
+        ALPHA_FEATURES: _rounded_up(of_records("alphaFeatures"), _FEATURE_TIERS),
+        WORLD_FEATURES: _rounded_up([world.surface_features], _FEATURE_TIERS) & ~of_surfaces,
+        LOBES: _rounded_up(of_records("lobes"), _LOBE_TIERS),
+        REGISTERS: next(count for count in _REGISTER_COUNTS if count >= registers),
+        ANISOTROPIC: anisotropic,
+    }

@@ -1,0 +1,175 @@
+"""Records the culling and raster passes of one attempt at a frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from struct import Struct
+
+from ..device_scene import DeviceScene
+from ..layout import constant, offsets
+from ..vulkan.api import vk
+from ..vulkan.commands import Uniforms
+from ..vulkan.pipelines import Pipeline
+from .view import Record
+from .worklists import MAX_GROUPS, WorkLists
+
+EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
+PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
+_STEP = Struct("<QQIIII")  # the push constants of raster/step.glsl
+_GUARD_SIZE = constant("GUARD_SIZE")
+_GUARD_START = (constant("MAX_FRAME") - _GUARD_SIZE) // 2
+_VIEWPORT = _GUARD_START, _GUARD_START, _GUARD_SIZE, _GUARD_SIZE
+_AT = offsets("Lists") | offsets("Phase")
+
+Tick = Callable[[], None]  # called between submissions, and raises to cancel
+
+
+@dataclass
+class Job:
+    """One view of a scene, and how to draw it."""
+
+    scene: DeviceScene
+    view: Record
+    draw: Record
+    size: tuple[int, int]
+    sink: dict[int, int]  # the specialization constants of raster/fragment.glsl
+    varying_alpha: bool
+    uses_mesh_shader: bool
+
+
+class Run:
+    """Submits once at the end or, when the lists need slices, once a slice."""
+
+    def __init__(self, job: Job, lists: WorkLists, ms: dict[str, float], tick: Tick) -> None:
+        self._job, self._lists, self._ms, self._tick = job, lists, ms, tick
+        self._device = job.scene.device
+        self.commands = self._device.commands()
+        self.uniforms = self.bind(job.view, job.draw)
+        self._phase = 0
+        self._complete = True  # so far
+        self._shape = launch_shape(self._device.report.kind, self._device.report.subgroup_size)
+        self.commands.stage("clear")
+        self.commands.fill(lists.state, 0, overlap=True)
+
+    def bind(self, view: Record, draw: Record) -> Uniforms:
+        return self.commands.uniforms(view), self.commands.uniforms(draw)
+
+    def mark_and_clear(self, seen_from: Record) -> None:
+        """Fills the visibility table from the keys that this view left."""
+        width, height = seen_from["size"].tolist()
+        uniforms = self.uniforms
+        if seen_from is not self._job.view:
+            uniforms = self.bind(seen_from, self._job.draw)
+        across = self._device.report.subgroup_size
+        groups = -(-width // across), -(-height // constant("MARK_ROWS")), 1
+        self.commands.dispatch(self._kernel("mark.comp", {}), groups, uniforms)
+
+    def build_pyramid(self, options: int = 0) -> None:
+        self.commands.stage("occlusion")
+        groups, step = (*top_cells(*self._job.size), 1), _STEP.pack(0, 0, options, 0, 0, 0)
+        self.commands.dispatch(self._kernel("pyramid.comp"), groups, self.uniforms, step)
+
+    def place_all(self) -> None:
+        self._cull_instances(self.uniforms, _STEP.pack(0, 0, ONLY_PLACES, 0, 1, 0))
+
+    def phase(self, options: int, culling: Uniforms | None = None) -> None:
+        """Culls, for another view if `culling` names one, and draws what is left."""
+        if not self._complete:
+            return
+        lists, state = self._lists, self._lists.state
+        phase, self._phase = self._phase, self._phase + 1
+        phase_at = lists.phase_offset(phase)
+
+        def step(part: int, kind: int = 0) -> bytes:
+            own = state.address + lists.lists_offset(phase, part, kind)
+            return _STEP.pack(state.address + phase_at, own, options, part, lists.slices, kind)
+
+        self._cull_instances(culling or self.uniforms, step(0))
+        for part in range(lists.slices):
+            if part and not self._submit_slice():
+                return
+            self.commands.stage("cull")
+            kernel = self._kernel("cull_meshlets.comp", self._shape)
+            groups = (state, phase_at + _AT["groups"])
+            self.commands.dispatch(kernel, groups, culling or self.uniforms, step(part))
+            for kind in range(1 + self._job.varying_alpha):
+                self._rasterize(lists.lists_offset(phase, part, kind), step(part, kind), kind)
+
+    def finish(self) -> bool:
+        """Whether everything was drawn."""
+        if self._complete:
+            self.commands.copy(self._lists.state, self._lists.host_state, overlap=True)
+            self._submit()
+        return self._complete
+
+    def repeat(self, view: Record, ms: dict[str, float]) -> bool:
+        """Finishes again with another view. Only for a run of one slice."""
+        self.commands.uniform_data[: view.nbytes], self._ms = view.tobytes(), ms
+        self._submit()
+        return self._complete
+
+    def _submit(self) -> None:
+        for name, ms in self._device.submit(self.commands).items():
+            self._ms[name] = self._ms.get(name, 0.0) + ms
+        self._complete = self._lists.review()
+
+    def _submit_slice(self) -> bool:
+        """Whether to go on. Once a list has run over, the rest would be drawn in vain."""
+        self.finish()
+        self._tick()
+        uniform_data, self.commands = self.commands.uniform_data, self._device.commands()
+        self.commands.uniform_data = uniform_data
+        return self._complete
+
+    def _kernel(self, shader: str, constants: dict[int, int] | None = None) -> Pipeline:
+        return self._device.pipelines.compute(shader, constants, by_subgroup=constants is not None)
+
+    def _cull_instances(self, uniforms: Uniforms, step: bytes) -> None:
+        self.commands.stage("cull")
+        groups = _spread(len(self._job.scene.scene.instances), 128)
+        self.commands.dispatch(self._kernel("cull_instances.comp", {}), groups, uniforms, step)
+
+    def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
+        commands, state, job = self.commands, self._lists.state, self._job
+        variant = ".VARYING_ALPHA" if kind else ""
+        sink = job.sink | job.scene.materials.alpha_constants if kind else job.sink
+
+        def dispatch(shader: str, constants: dict[int, int], groups: str) -> None:
+            kernel = self._kernel(shader, constants)
+            commands.dispatch(kernel, (state, lists_at + _AT[groups]), self.uniforms, step)
+
+        def draw(shaders: tuple[str, ...], function: object, arguments: str) -> None:
+            pipeline = self._device.pipelines.graphics((*shaders, "hardware.frag" + variant), sink)
+            commands.bind(pipeline, self.uniforms, step)
+            commands.draw(function, state, lists_at + _AT[arguments])
+
+        commands.stage("software")
+        dispatch("raster.comp" + variant, sink | self._shape, "rasterGroups")
+        if self._lists.runs("setup"):
+            commands.stage("large")
+            dispatch("setup.comp", {}, "setupGroups")
+            dispatch("tiles.comp" + variant, sink, "tileGroups")
+        if self._lists.runs("hardware") and not job.draw["clipsInSoftware"]:
+            commands.stage("hardware")
+            commands.begin_drawing(job.size, _VIEWPORT)
+            draw(("hardware.vert",), vk.vkCmdDrawIndirect, "pieceDraw")
+            if job.uses_mesh_shader:
+                draw(("hardware.task", "hardware.mesh"), self._device.draw_mesh_tasks, "taskGroups")
+            commands.end_drawing()
+
+
+def launch_shape(device_kind: str, subgroup_size: int) -> dict[int, int]:
+    """The specialization constants of raster/step.glsl and raster.comp."""
+    if device_kind == "cpu":
+        return {6: 1, 7: 256, 8: subgroup_size, 10: 1, 11: 0}
+    return {6: 2, 7: MAX_GROUPS, 8: 2 * subgroup_size, 10: 3, 11: 2048}
+
+
+def top_cells(width: int, height: int) -> tuple[int, int]:
+    """The size of the depth pyramid's top level."""
+    return (width - 1 >> PYRAMID_LEVELS) + 1, (height - 1 >> PYRAMID_LEVELS) + 1
+
+
+def _spread(count: int, each: int) -> tuple[int, int, int]:
+    groups = -(-count // each)
+    rows = -(-groups // MAX_GROUPS)
+    return (-(-groups // max(rows, 1)), rows, 1)

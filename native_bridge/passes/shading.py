@@ -1,0 +1,116 @@
+"""Shades a sample's keys onto the film, peeling more layers where pixels run deep."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from ..camera import Camera
+from ..layout import constant, struct
+from ..lighting.pipeline import Lighting
+from ..settings import Settings, View
+from ..vulkan.device import Device, Scratch
+from ..vulkan.memory import Buffer, Closing
+from .rasterizer import Rasterizer
+from .view import Record
+
+_GROUP = 16, 8
+_TRANSPARENT, _RESUMES, _LAST_PEEL = map(
+    constant, ("FILM_TRANSPARENT", "FILM_RESUMES", "FILM_LAST_PEEL")
+)
+_TRANSLUCENT_ID, _RUN_ID, _SHOWN_ID = 1, 2, 9
+_CPU_RUN = 128
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The buffers of film.glsl that a sample reads and writes."""
+
+    mean: Buffer | None = None
+    result: Buffer | None = None
+    halves: Buffer | None = None
+    depths: Buffer | None = None
+    instances: Buffer | None = None
+
+    def film(self) -> Record:
+        film = np.zeros((), struct("Film"))
+        for field, buffer in vars(self).items():
+            film[field] = buffer.address if buffer else 0
+        return film
+
+
+class Shader(Closing):
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._buffers = Scratch(device)
+
+    def shade(
+        self,
+        raster: Rasterizer,
+        lighting: Lighting,
+        camera: Camera,
+        settings: Settings,
+        outputs: Outputs,
+    ) -> dict[str, int]:
+        """Returns the translucency statistics, and adds its times to the rasterizer's."""
+        job = raster.job
+        film = self._film(raster, settings, outputs)
+        run = _CPU_RUN if self._device.report.kind == "cpu" and settings.view == "SHADED" else 1
+        groups = (-(-camera.width // (_GROUP[0] * run)), -(-camera.height // _GROUP[1]), 1)
+        counters = self._buffers.get("counters", 8 * groups[0])
+        host_counters = self._buffers.get("host counters", counters.size, "readback")
+        film["counters"] = counters.address
+        stats = {"fragments": 0, "overflowing": 0, "passes": 0}
+        flags = _TRANSPARENT * settings.transparent_film
+        while True:
+            commands = self._device.commands()
+            view = commands.uniforms(job.view)
+            if settings.view == "SHADED":
+                commands.stage("lighting")
+                block = lighting.prepare(commands, view, camera)
+                constants = job.scene.materials.constants | lighting.constants | {_RUN_ID: run}
+                shader, constants = "shade.comp", constants | {_TRANSLUCENT_ID: bool(raster.layers)}
+            else:
+                block = commands.uniforms(job.draw)
+                shader, constants = "debug_view.comp", {_SHOWN_ID: _VIEWS.index(settings.view)}
+            commands.stage("shade")
+            if raster.layers:
+                commands.fill(counters, 0)
+                stats["passes"] += 1
+            last = raster.layers and stats["passes"] == settings.max_peels
+            film["flags"] = flags | _LAST_PEEL * bool(last)
+            kernel = self._device.pipelines.compute(shader, constants)
+            commands.dispatch(kernel, groups, (view, block), film.tobytes())
+            if raster.layers:
+                commands.copy(counters, host_counters)
+            for name, ms in self._device.submit(commands).items():
+                raster.ms[name] = raster.ms.get(name, 0.0) + ms
+            if not raster.layers:
+                return stats
+
+            totals = host_counters.array(np.uint32, 2 * groups[0]).reshape(-1, 2).sum(0).tolist()
+            stats["fragments"] += totals[0]
+            stats["overflowing"] = max(stats["overflowing"], totals[1])
+            if last or not totals[1]:
+                return stats
+            raster.peel()
+            flags |= _RESUMES
+
+    def close(self) -> None:
+        self._buffers.close()
+
+    def _film(self, raster: Rasterizer, settings: Settings, outputs: Outputs) -> Record:
+        film = outputs.film()
+        for field in ("layers", "floors", "overdraw", "layerCount"):
+            film[field] = raster.job.draw[field]
+        film["xrayAlpha"] = settings.xray_alpha
+        if raster.layers:
+            width, height = raster.job.size
+            size = width * height * struct("Blend").itemsize
+            film["blends"] = self._buffers.get("blends", size).address
+        else:
+            self._buffers.drop("blends")
+        return film
+
+
+_VIEWS = get_args(View)

@@ -1,0 +1,56 @@
+"""A Camera as the View that shaders read."""
+
+from struct import Struct
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..camera import Camera
+from ..device_scene import DeviceScene
+from ..layout import packer, struct
+
+Record = NDArray[np.void]
+
+_VEC3 = Struct("3f")
+_VIEW = packer(
+    "View", "scene", "keys", "toWorld", "origin", "originRest", "focal", "center",
+    "frame", "size", "near", "far", "orthographic", "sampleIndex", "clipCount",
+)  # fmt: skip
+_FORWARD = np.array([[1.0], [1.0], [-1.0]])  # view space looks along +z, a Camera along -z
+
+
+def view_axes(camera: Camera) -> NDArray[np.float64]:
+    """View space's x, y and z in the world, one a row."""
+    return camera.to_world[:3, :3].T * _FORWARD
+
+
+def view_record(
+    scene: DeviceScene,
+    camera: Camera,
+    keys: int,
+    sample: int = 0,
+    offset: tuple[float, float] = (0.0, 0.0),
+) -> Record:
+    """`keys` is an address, and `offset` moves each sample from its pixel's centre."""
+    left, right, bottom, top = camera.window
+    focal = camera.width / (right - left), camera.height / (top - bottom)
+    (xx, yx, zx, x), (xy, yy, zy, y), (xz, yz, zz, z), _ = camera.to_world.tolist()
+    whole, crop_x, crop_y = camera.whole or (camera, 0, 0)
+    origin = _VEC3.unpack(_VEC3.pack(x, y, z))
+    packed = _VIEW.pack(
+        scene.tables.tobytes(), keys,
+        xx, xy, xz, yx, yy, yz, -zx, -zy, -zz,
+        *origin, x - origin[0], y - origin[1], z - origin[2],
+        *focal, -left * focal[0] - offset[0], -bottom * focal[1] - offset[1],
+        1 / whole.width, 1 / whole.height,
+        (crop_x + offset[0]) / whole.width, (crop_y + offset[1]) / whole.height,
+        camera.width, camera.height, camera.near, camera.far, camera.orthographic,
+        sample, len(camera.clip_planes),
+    )  # fmt: skip
+    view: Record = np.ndarray((), struct("View"), bytearray(packed))
+    for index, (*normal, distance) in enumerate(camera.clip_planes):
+        view["clipPlanes"][index] = (
+            *(view_axes(camera) @ normal),
+            np.dot((x, y, z), normal) + distance,
+        )
+    return view

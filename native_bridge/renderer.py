@@ -1,0 +1,198 @@
+"""Scenes in, pictures out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from . import devices, tiling
+from .camera import Camera
+from .errors import CancelledError, OutOfMemoryError
+from .frame import Frame, Preview, Stats
+from .lighting import depth_of_field
+from .lighting.compositor import empty_passes
+from .passes.rasterizer import MAX_FRAME
+from .passes.run import Tick
+from .passes.shading import Outputs
+from .residency import GEOMETRY_SHARE
+from .sampler import Sampler
+from .scene import Scene
+from .settings import Settings
+from .vulkan.memory import Closing
+
+Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
+
+
+class Renderer(Closing):
+    """Keeps a scene and its visibility on the shared device. For one thread at a time.
+
+    After an error it holds nothing, and the next call starts afresh.
+    """
+
+    def __init__(self) -> None:
+        self._sampler: Sampler | None = None
+        self._geometry_share = GEOMETRY_SHARE
+        self._accumulated: tuple[int, int, int] | None = None  # width, height and samples
+
+    def render(
+        self, scene: Scene, camera: Camera, settings: Settings, progress: Progress | None = None
+    ) -> Frame:
+        """Every sample of a frame, in tiles if it is large or memory is short."""
+        tiling.check_size(camera.width, camera.height)
+        limit = tiling.max_pixels(devices.shared().report.kind)
+        max_pixels = whole = min(camera.width * camera.height, limit)
+        while True:
+            try:
+                return self._render_tiles(scene, camera, settings, progress, max_pixels)
+            except OutOfMemoryError:
+                if max_pixels > tiling.MIN_TILE_PIXELS:
+                    max_pixels //= 2
+                elif self._geometry_share:  # textures or shadows need its room
+                    self._geometry_share, max_pixels = 0.0, whole
+                else:
+                    raise
+
+    def refine(
+        self,
+        scene: Scene,
+        camera: Camera,
+        settings: Settings,
+        sample: int,
+        with_instances: bool = False,
+        progress: Progress | None = None,
+    ) -> Preview:
+        """Adds one sample to the picture. Sample 0 starts it, and alone writes depth."""
+        tiling.check_size(camera.width, camera.height, MAX_FRAME)
+        while True:
+            try:
+                return self._refine(scene, camera, settings, sample, with_instances, progress)
+            except OutOfMemoryError:
+                if settings.layers > 1:  # peeling makes up for it
+                    settings = replace(settings, layers=settings.layers // 2)
+                elif self._geometry_share:
+                    self._geometry_share = 0.0
+                else:
+                    raise
+
+    def costliest(self, count: int) -> list[tuple[str, int]]:
+        """The objects with the most triangles left after culling, in the last frame.
+
+        Empty unless that frame's settings had `ranks_objects`.
+        """
+        if self._sampler is None or not self._sampler.device.usable:
+            return []
+        with self._use() as sampler:
+            costs = sampler.raster.owner_costs()
+            names = sampler.scene.scene.objects.names
+        by_name: dict[str, int] = {}
+        for owner in np.argsort(costs, kind="stable")[::-1][: 16 * count]:
+            by_name[names[owner]] = by_name.get(names[owner], 0) + int(costs[owner])
+        ranked = sorted(by_name.items(), key=lambda item: -item[1])
+        return [item for item in ranked[:count] if item[1]]
+
+    def close(self) -> None:
+        sampler, self._sampler, self._accumulated = self._sampler, None, None
+        if sampler is not None:
+            with sampler.device.lock:
+                sampler.close()
+                sampler.device.trim()
+
+    @contextmanager
+    def _use(self) -> Iterator[Sampler]:
+        """Holds the device, which other renderers may use between two of these."""
+        while True:
+            device = devices.shared()
+            if self._sampler is not None and self._sampler.device is not device:
+                self.close()
+                self._geometry_share = GEOMETRY_SHARE
+            with device.lock:
+                if not device.usable:  # another thread closed it just now
+                    continue
+                try:
+                    self._sampler = self._sampler or Sampler(device, self._geometry_share)
+                    yield self._sampler
+                except CancelledError:
+                    raise
+                except BaseException:
+                    self.close()
+                    raise
+                return
+
+    def _refine(
+        self,
+        scene: Scene,
+        camera: Camera,
+        settings: Settings,
+        sample: int,
+        with_instances: bool,
+        progress: Progress | None,
+    ) -> Preview:
+        shape = camera.height, camera.width
+        pixels = camera.width * camera.height
+        with self._use() as sampler:
+            if self._accumulated != (*shape, sample):
+                sample = 0
+            self._accumulated = None
+            film = sampler.film
+            mean = film.get("mean", 16 * pixels) if settings.samples > 1 or sample else None
+            halves = film.get("halves", 8 * pixels, "readback")
+            depths = film.get("depths", 4 * pixels, "readback")
+            instances = film.get("instances", 4 * pixels, "readback") if with_instances else None
+            outputs = Outputs(mean, mean, halves, None if sample else depths, instances)
+            stats = sampler.draw(scene, camera, settings, sample, outputs, _ticker(progress, 0.0))
+            self._accumulated = (*shape, sample + 1) if mean else None
+            return Preview(
+                halves.array(np.float16, 4 * pixels).reshape(*shape, 4),
+                depths.array(np.float32, pixels).reshape(shape),
+                instances.array(np.uint32, pixels).reshape(shape) if instances else None,
+                stats,
+            )
+
+    def _render_tiles(
+        self,
+        scene: Scene,
+        camera: Camera,
+        settings: Settings,
+        progress: Progress | None,
+        max_pixels: int,
+    ) -> Frame:
+        self._accumulated = None
+        margin = depth_of_field.margin(camera, settings)
+        tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
+        passes = empty_passes(camera, settings)
+        color = np.empty((camera.height, camera.width, 4), np.float32)
+        tile_stats: list[Stats] = []
+        for index, tile in enumerate(tiles):
+            part, kept = tiling.view_of(tile, camera, margin)
+            pixels = part.width * part.height
+            for sample in range(settings.samples):
+                tick = _ticker(progress, (index + sample / settings.samples) / len(tiles))
+                with self._use() as sampler:
+                    mean = sampler.film.get("mean", 16 * pixels) if settings.samples > 1 else None
+                    last = sample == settings.samples - 1
+                    result = sampler.film.get("result", 16 * pixels, "readback")
+                    outputs = Outputs(mean, result if last else mean)
+                    stats = sampler.draw(scene, part, settings, sample, outputs, tick)
+                    if last:
+                        shaded = result.array(np.float32, 4 * pixels)
+                        color[tile.region] = shaded.reshape(part.height, part.width, 4)[kept.region]
+                        for name, values in passes.items():
+                            values[tile.region] = sampler.passes.read(name, part)[kept.region]
+                        tile_stats.append(stats)
+        return Frame(color, passes, _combined(tile_stats))
+
+
+def _ticker(progress: Progress | None, done: float) -> Tick:
+    def tick() -> None:
+        if progress is not None and not progress(done):
+            raise CancelledError("The render was cancelled.")
+
+    return tick
+
+
+def _combined(tiles: list[Stats]) -> Stats:
+    """The counts of the tile that drew most, since tiles share meshlets, and the times of all."""
+    names = dict.fromkeys(name for tile in tiles for name in tile["ms"])
+    ms = {name: sum(tile["ms"].get(name, 0.0) for tile in tiles) for name in names}
+    return max(tiles, key=lambda tile: tile["meshlets"]["drawn"]) | {"ms": ms, "tiles": len(tiles)}

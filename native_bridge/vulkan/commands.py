@@ -1,0 +1,149 @@
+"""A list of device commands.
+
+Steps are plain values, so the queue can tell that a frame repeats the last one and submit its
+command buffer again. What changes from frame to frame belongs in uniforms, not push constants.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .api import Handle, new, vk
+from .memory import ALIGNMENT, Buffer
+from .pipelines import Pipeline, Pipelines
+
+Step = tuple[Any, ...]  # a function, and its arguments after the command buffer
+Uniforms = tuple[int, int]  # from Commands.uniforms(), for bindings 0 and 1
+Rectangle = tuple[int, int, int, int]  # x, y, width and height
+Record = NDArray[np.void] | np.void
+
+
+class Commands:
+    """Each command waits for all before it, unless the last one was marked `overlap`."""
+
+    def __init__(self, pipelines: Pipelines) -> None:
+        self._pipelines = pipelines
+        self.steps: list[Step] = []
+        self.uniform_data = bytearray()
+        self.stages: list[str] = []
+        self.repeatable = True
+        self.submission: Handle = None  # set by the queue, to submit these steps again
+
+    def uniforms(self, record: Record | bytes) -> int:
+        """Stores a uniform block as it is now, and returns the offset that names it."""
+        offset = len(self.uniform_data)
+        self.uniform_data += record if isinstance(record, bytes) else record.tobytes()
+        self.uniform_data += bytes(-len(self.uniform_data) % ALIGNMENT)
+        return offset
+
+    def stage(self, name: str) -> None:
+        """Times the commands from here to the next stage under this name."""
+        if self.stages[-1:] != [name]:
+            self.steps.append((timestamp, len(self.stages)))
+            self.stages.append(name)
+
+    def dispatch(
+        self,
+        pipeline: Pipeline,
+        groups: tuple[int, int, int] | tuple[Buffer, int],
+        uniforms: Uniforms = (0, 0),
+        push: bytes = b"",
+        *,
+        overlap: bool = False,
+    ) -> None:
+        """`groups` is a count per axis, or a buffer and the offset of such counts in it."""
+        self.bind(pipeline, uniforms, push)
+        if len(groups) == 2:
+            buffer, offset = groups
+            self._add(
+                overlap, vk.vkCmdDispatchIndirect, buffer.block.handle, buffer.offset + offset
+            )
+        else:
+            self._add(overlap, vk.vkCmdDispatch, *groups)
+
+    def bind(self, pipeline: Pipeline, uniforms: Uniforms, push: bytes = b"") -> None:
+        self.steps.append((_bind, self._pipelines, pipeline, uniforms, push))
+
+    def begin_drawing(
+        self, size: tuple[int, int], viewport: Rectangle, depth: Handle | None = None
+    ) -> None:
+        """The viewport may be larger than the frame. `depth` is a VkRenderingAttachmentInfo."""
+        self.steps.append((_begin_drawing, size, viewport, depth))
+
+    def draw(self, function: Any, arguments: Buffer, offset: int) -> None:
+        """One indirect draw, by vkCmdDrawIndirect or a function like it."""
+        self.steps.append((function, arguments.block.handle, arguments.offset + offset, 1, 0))
+
+    def end_drawing(self) -> None:
+        self._add(False, vk.vkCmdEndRendering)
+
+    def fill(
+        self, buffer: Buffer, word: int, offset: int = 0, size: int = -1, *, overlap: bool = False
+    ) -> None:
+        size = buffer.size - offset if size < 0 else size
+        self._add(
+            overlap, vk.vkCmdFillBuffer, buffer.block.handle, buffer.offset + offset, size, word
+        )
+
+    def copy(
+        self, source: Buffer, target: Buffer, size: int = -1, *, overlap: bool = False
+    ) -> None:
+        region = (source.offset, target.offset, source.size if size < 0 else size)
+        self._add(overlap, copy_regions, source.block.handle, target.block.handle, (region,))
+
+    def call(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Any other command, called with the command buffer first. It is recorded afresh."""
+        self.repeatable = False
+        self._add(False, function, *arguments)
+
+    def _add(self, overlap: bool, *step: Any) -> None:
+        self.steps.append(step)
+        if not overlap:
+            self.steps.append((barrier,))
+
+
+def timestamp(buffer: Handle, index: int, pool: Handle) -> None:
+    vk.vkCmdWriteTimestamp2(buffer, vk.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, pool, index)
+
+
+def barrier(buffer: Handle, *, for_host: bool = False) -> None:
+    everything = vk.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT
+    memory = new(
+        "VkMemoryBarrier2",
+        srcStageMask=everything,
+        srcAccessMask=vk.VK_ACCESS_2_MEMORY_WRITE_BIT,
+        dstStageMask=everything | for_host * vk.VK_PIPELINE_STAGE_2_HOST_BIT,
+        dstAccessMask=vk.VK_ACCESS_2_MEMORY_READ_BIT | vk.VK_ACCESS_2_MEMORY_WRITE_BIT,
+    )
+    dependency = new("VkDependencyInfo", memoryBarrierCount=1, pMemoryBarriers=memory)
+    vk.vkCmdPipelineBarrier2(buffer, dependency)
+
+
+def copy_regions(
+    buffer: Handle, source: Handle, target: Handle, regions: tuple[tuple[int, int, int], ...]
+) -> None:
+    """Each region is a source offset, a target offset and a size."""
+    vk.vkCmdCopyBuffer(buffer, source, target, len(regions), vk.ffi.new("VkBufferCopy[]", regions))
+
+
+def _bind(
+    buffer: Handle, shared: Pipelines, pipeline: Pipeline, uniforms: Uniforms, push: bytes
+) -> None:
+    vk.vkCmdBindPipeline(buffer, pipeline.bind_point, pipeline.handle)
+    sets = [shared.uniform_set, shared.texture_set]
+    vk.vkCmdBindDescriptorSets(buffer, pipeline.bind_point, shared.layout, 0, 2, sets, 2, uniforms)
+    if push:
+        vk.vkCmdPushConstants(buffer, shared.layout, vk.VK_SHADER_STAGE_ALL, 0, len(push), push)
+
+
+def _begin_drawing(
+    buffer: Handle, size: tuple[int, int], viewport: Rectangle, depth: Handle | None
+) -> None:
+    area = new("VkRect2D", extent=size)
+    depth = depth or vk.ffi.NULL
+    info = new("VkRenderingInfo", renderArea=area, layerCount=1, pDepthAttachment=depth)
+    vk.vkCmdBeginRendering(buffer, info)
+    vk.vkCmdSetViewport(buffer, 0, 1, vk.ffi.new("VkViewport*", (*viewport, 0.0, 1.0)))
+    vk.vkCmdSetScissor(buffer, 0, 1, area)

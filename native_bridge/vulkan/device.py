@@ -1,0 +1,229 @@
+"""An open device: the owner of everything made on it."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..errors import DeviceLostError, UnsupportedError
+from .adapters import (
+    MESH_EXTENSION,
+    REQUIRED_FEATURES,
+    Adapter,
+    list_adapters,
+    open_instance,
+    validates,
+)
+from .api import Handle, create, extension_function, new, vk
+from .commands import Commands, copy_regions
+from .memory import Allocator, Buffer, Closing, Kind
+from .pipelines import Pipelines
+from .queue import Queue
+
+STAGING_BYTES = 32 << 20
+_POISONED_BYTES = 1 << 20
+
+
+class Device(Closing):
+    """Threads that share a device hold its `lock` while they use it."""
+
+    def __init__(self, name: str = "", memory_budget: int = 0) -> None:
+        """`name` is part of a device's name, or its index in the survey. Empty picks the best."""
+        self.lock = threading.RLock()
+        self.usable = False  # false once lost or closed
+        self._singletons: dict[Any, Any] = {}
+        self._staging: Buffer | None = None
+        self._poisons = validates()  # so that a shader that reads unwritten memory fails at once
+        self._staged = 0
+        self._writes: dict[Handle, list[tuple[int, int, int]]] = defaultdict(list)
+        with ExitStack() as stack:
+            instance = stack.enter_context(open_instance())
+            self.adapter = _choose(list_adapters(instance), name)
+            self.report, self.limits = self.adapter.report, self.adapter.limits
+            self.handle = _create_device(self.adapter)
+            stack.callback(vk.vkDestroyDevice, self.handle, vk.ffi.NULL)
+            self.memory = stack.enter_context(Allocator(self.adapter, self.handle, memory_budget))
+            self.pipelines = stack.enter_context(Pipelines(self.adapter, self.handle))
+            self._queue = stack.enter_context(
+                Queue(self.adapter, self.handle, self.memory, self.pipelines)
+            )
+            self.draw_mesh_tasks = extension_function(instance, "vkCmdDrawMeshTasksIndirectEXT")
+            self._stack = stack.pop_all()
+        self.usable = True
+
+    def singleton[T: Closing](self, factory: "Callable[[Device], T]") -> T:
+        """The one `factory(device)` that all users of this device share. It closes with it."""
+        if factory not in self._singletons:
+            self._singletons[factory] = self._stack.enter_context(factory(self))
+        return cast(T, self._singletons[factory])
+
+    def buffer(self, size: int, kind: Kind = "device") -> Buffer:
+        self.trim()
+        buffer = self.memory.buffer(size, kind)
+        if self._poisons and buffer.block.mapped is not None:
+            buffer.array()[:_POISONED_BYTES] = 0xAB
+        return buffer
+
+    def upload(self, array: NDArray[Any], kind: Kind = "device") -> Buffer:
+        with ExitStack() as stack:
+            buffer = stack.enter_context(self.buffer(array.nbytes, kind))
+            self.write(buffer, array)
+            stack.pop_all()
+        return buffer
+
+    def write(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None:
+        """Takes effect before the next submission. Two writes before it must not overlap."""
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        if buffer.block.mapped is not None:
+            buffer.array()[offset : offset + len(data)] = data
+            return
+        self._staging = self._staging or self.buffer(STAGING_BYTES, "upload")
+        for start in range(0, len(data), STAGING_BYTES):
+            part = data[start : start + STAGING_BYTES]
+            if self._staged + len(part) > STAGING_BYTES:
+                self._flush()
+            self._staging.array()[self._staged : self._staged + len(part)] = part
+            region = (self._staged, buffer.offset + offset + start, len(part))
+            self._writes[buffer.block.handle].append(region)
+            self._staged += len(part)
+
+    def overwrite(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        """As write(), for a buffer that may have a write waiting."""
+        if buffer.block.handle in self._writes:
+            self._flush()
+        self.write(buffer, array)
+
+    def read(self, buffer: Buffer, dtype: DTypeLike, count: int = -1) -> NDArray[Any]:
+        """A copy of a buffer's contents."""
+        size = buffer.size if count < 0 else count * np.dtype(dtype).itemsize
+        with self.buffer(size, "readback") as host:
+            commands = self.commands()
+            commands.copy(buffer, host, host.size)
+            self.submit(commands)
+            return host.array(dtype, count).copy()
+
+    def commands(self) -> Commands:
+        return Commands(self.pipelines)
+
+    def submit(self, commands: Commands) -> dict[str, float]:
+        """Runs the commands to their end, and returns each stage's device milliseconds."""
+        if self._writes:
+            self._flush()
+        try:
+            return self._queue.submit(commands)
+        except DeviceLostError:
+            self.usable = False
+            raise
+
+    def trim(self) -> None:
+        """Takes back the memory of closed buffers."""
+        if self.memory.has_released:
+            if self._writes and self.usable:  # some may aim at those buffers
+                self._flush()
+            self.memory.collect()
+
+    def close(self) -> None:
+        with self.lock:
+            self.usable = False
+            self._writes.clear()
+            self._singletons.clear()
+            self._stack.close()
+
+    def _flush(self) -> None:
+        assert self._staging is not None
+        commands = self.commands()
+        for target, regions in self._writes.items():
+            commands.call(copy_regions, self._staging.block.handle, target, tuple(regions))
+        self._writes.clear()
+        self._staged = 0
+        self.submit(commands)
+
+
+class Scratch(Closing):
+    """Named buffers that are kept from frame to frame, and remade when they no longer fit."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._buffers: dict[str, Buffer] = {}
+        self._sources: dict[str, tuple[Any, ...]] = {}
+
+    def get(self, name: str, size: int, kind: Kind = "device") -> Buffer:
+        """At least `size` bytes. The contents last for as long as the size stays."""
+        buffer = self._buffers.get(name)
+        if buffer is None or not size <= buffer.size <= 2 * size + 4096:
+            self.drop(name)
+            buffer = self._buffers[name] = self._device.buffer(size, kind)
+        return buffer
+
+    def mirror(
+        self, name: str, sources: tuple[Any, ...], make: Callable[[], NDArray[Any]]
+    ) -> Buffer:
+        """A copy of `make()`, made again only when one of `sources` is a different object."""
+        known = self._sources.get(name)
+        if known is None or any(old is not now for old, now in zip(known, sources, strict=True)):
+            self._sources.pop(name, None)
+            data, buffer = make(), self._buffers.get(name)
+            if buffer and buffer.size == data.nbytes:
+                self._device.overwrite(buffer, data)
+            else:
+                self.drop(name)
+                self._buffers[name] = self._device.upload(data)
+            self._sources[name] = sources
+        return self._buffers[name]
+
+    def drop(self, name: str) -> None:
+        self._sources.pop(name, None)
+        if buffer := self._buffers.pop(name, None):
+            buffer.close()
+
+    def close(self) -> None:
+        for name in list(self._buffers):
+            self.drop(name)
+
+
+def _choose(adapters: list[Adapter], name: str) -> Adapter:
+    named = [
+        adapter
+        for index, adapter in enumerate(adapters)
+        if (index == int(name) if name.isdecimal() else name.lower() in adapter.report.name.lower())
+    ]
+    for adapter in named:
+        if not adapter.report.missing:
+            return adapter
+    if named:
+        lacks = "; ".join(f"{a.report.name} lacks {', '.join(a.report.missing)}" for a in named)
+        raise UnsupportedError(f"{lacks}. Update the graphics driver, or choose another device.")
+    if adapters:
+        names = ", ".join(adapter.report.name for adapter in adapters)
+        raise UnsupportedError(f"No Vulkan device matches '{name}'. There are: {names}.")
+    raise UnsupportedError("Vulkan lists no device. Install your graphics card's current driver.")
+
+
+def _create_device(adapter: Adapter) -> Handle:
+    v10, v12, v13 = (dict.fromkeys(names, True) for names in REQUIRED_FEATURES.values())
+    report = adapter.report
+    mesh = new("VkPhysicalDeviceMeshShaderFeaturesEXT", meshShader=True, taskShader=True)
+    chain = mesh if report.mesh_shaders else vk.ffi.NULL
+    chain = new("VkPhysicalDeviceVulkan13Features", pNext=chain, **v13)
+    queue = new(
+        "VkDeviceQueueCreateInfo",
+        queueFamilyIndex=adapter.queue_family,
+        queueCount=1,
+        pQueuePriorities=[1.0],
+    )
+    info = new(
+        "VkDeviceCreateInfo",
+        pNext=new("VkPhysicalDeviceVulkan12Features", pNext=chain, **v12),
+        pEnabledFeatures=new(
+            "VkPhysicalDeviceFeatures", samplerAnisotropy=report.anisotropy, **v10
+        ),
+        queueCreateInfoCount=1,
+        pQueueCreateInfos=queue,
+        enabledExtensionCount=int(report.mesh_shaders),
+        ppEnabledExtensionNames=[MESH_EXTENSION],
+    )
+    return create("VkDevice", vk.vkCreateDevice, adapter.handle, info)

@@ -1,0 +1,188 @@
+"""Pipelines, made at first use. All share one layout.
+
+Set 0 holds two uniform blocks: the View, and one for the pass. Set 1 holds every texture.
+"""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from ..layout import SHADERS
+from .adapters import Adapter
+from .api import Handle, check, create, new, vk
+from .memory import Closing
+
+Constants = Mapping[int, int]
+
+PUSH_BYTES = 128
+UNIFORM_BLOCK_BYTES = 16384
+SUBGROUP_SIZE_ID = 0  # the specialization constant that every shader may read
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    handle: Handle
+    bind_point: int
+
+
+class Pipelines(Closing):
+    def __init__(self, adapter: Adapter, device: Handle) -> None:
+        self._adapter, self._device = adapter, device
+        self._made: dict[Any, Pipeline] = {}
+        with ExitStack() as self._stack:
+            self._make_layout()
+            self._stack = self._stack.pop_all()
+
+    def compute(
+        self, shader: str, constants: Constants | None = None, *, by_subgroup: bool = False
+    ) -> Pipeline:
+        """`shader` is like "raster.comp", or "raster.comp.VARIANT".
+
+        With `by_subgroup`, subgroups are full and of the size in constant 0, which must divide
+        the workgroup's x.
+        """
+        key = (shader, *sorted((constants or {}).items()))
+        if key not in self._made:
+            with ExitStack() as modules:
+                stage = self._stage(shader, constants or {}, modules)
+                size = new(
+                    "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
+                    requiredSubgroupSize=self._adapter.report.subgroup_size,
+                )
+                if by_subgroup:
+                    stage.flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+                    stage.pNext = size if self._adapter.fixes_subgroup_size else vk.ffi.NULL
+                info = new("VkComputePipelineCreateInfo", stage=stage, layout=self.layout)
+                handle = self._own("Pipeline", vk.vkCreateComputePipelines, vk.ffi.NULL, 1, info)
+            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_COMPUTE)
+        return self._made[key]
+
+    def graphics(self, shaders: tuple[str, ...], constants: Constants, **state: Handle) -> Pipeline:
+        """Draws triangles, with no attachments unless `state` replaces create-info fields."""
+        key = (shaders, *sorted(constants.items()))
+        if key not in self._made:
+            with ExitStack() as modules:
+                stages = [self._stage(shader, constants, modules) for shader in shaders]
+                info = new(
+                    "VkGraphicsPipelineCreateInfo",
+                    stageCount=len(stages),
+                    pStages=stages,
+                    layout=self.layout,
+                    **_fixed_function_state() | state,
+                )
+                handle = self._own("Pipeline", vk.vkCreateGraphicsPipelines, vk.ffi.NULL, 1, info)
+            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_GRAPHICS)
+        return self._made[key]
+
+    def close(self) -> None:
+        self._made.clear()
+        self._stack.close()
+
+    def _own(self, kind: str, function: Any, *arguments: Any) -> Handle:
+        handle = create(f"Vk{kind}", function, self._device, *arguments)
+        self._stack.callback(getattr(vk, f"vkDestroy{kind}"), self._device, handle, vk.ffi.NULL)
+        return handle
+
+    def _stage(self, shader: str, constants: Constants, owner: ExitStack) -> Handle:
+        code = (SHADERS / "spv" / f"{shader}.spv").read_bytes()
+        words = vk.ffi.from_buffer("uint32_t[]", code)
+        info = new("VkShaderModuleCreateInfo", codeSize=len(code), pCode=words)
+        module = create("VkShaderModule", vk.vkCreateShaderModule, self._device, info)
+        owner.callback(vk.vkDestroyShaderModule, self._device, module, vk.ffi.NULL)
+        values = {SUBGROUP_SIZE_ID: self._adapter.report.subgroup_size, **constants}
+        specialization = new(
+            "VkSpecializationInfo",
+            mapEntryCount=len(values),
+            pMapEntries=[(number, 4 * index, 4) for index, number in enumerate(values)],
+            dataSize=4 * len(values),
+            pData=vk.ffi.new("uint32_t[]", [int(value) for value in values.values()]),
+        )
+        stage = {
+            "comp": vk.VK_SHADER_STAGE_COMPUTE_BIT,
+            "vert": vk.VK_SHADER_STAGE_VERTEX_BIT,
+            "frag": vk.VK_SHADER_STAGE_FRAGMENT_BIT,
+            "task": vk.VK_SHADER_STAGE_TASK_BIT_EXT,
+            "mesh": vk.VK_SHADER_STAGE_MESH_BIT_EXT,
+        }[shader.split(".")[1]]
+        return new(
+            "VkPipelineShaderStageCreateInfo",
+            stage=stage,
+            module=module,
+            pName="main",
+            pSpecializationInfo=specialization,
+        )
+
+    def _make_layout(self) -> None:
+        self.uniform_set, uniforms = self._make_set(
+            vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, [1, 1], bindless=False
+        )
+        self.texture_set, textures = self._make_set(
+            vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
+            [self._adapter.report.max_textures],
+            bindless=True,
+        )
+        info = new(
+            "VkPipelineLayoutCreateInfo",
+            setLayoutCount=2,
+            pSetLayouts=[uniforms, textures],
+            pushConstantRangeCount=1,
+            pPushConstantRanges=[(vk.VK_SHADER_STAGE_ALL, 0, PUSH_BYTES)],
+        )
+        self.layout = self._own("PipelineLayout", vk.vkCreatePipelineLayout, info)
+
+    def _make_set(self, kind: int, counts: list[int], *, bindless: bool) -> tuple[Handle, Handle]:
+        """A descriptor set and its layout, with a binding for each count."""
+        binding_flags = bindless * (
+            vk.VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT
+            | vk.VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT
+        )
+        info = new(
+            "VkDescriptorSetLayoutCreateInfo",
+            pNext=new(
+                "VkDescriptorSetLayoutBindingFlagsCreateInfo",
+                bindingCount=len(counts),
+                pBindingFlags=[binding_flags] * len(counts),
+            ),
+            flags=bindless * vk.VK_DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT,
+            bindingCount=len(counts),
+            pBindings=[(index, kind, n, vk.VK_SHADER_STAGE_ALL) for index, n in enumerate(counts)],
+        )
+        layout = self._own("DescriptorSetLayout", vk.vkCreateDescriptorSetLayout, info)
+        info = new(
+            "VkDescriptorPoolCreateInfo",
+            flags=bindless * vk.VK_DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT,
+            maxSets=1,
+            poolSizeCount=1,
+            pPoolSizes=[(kind, sum(counts))],
+        )
+        info = new(
+            "VkDescriptorSetAllocateInfo",
+            descriptorPool=self._own("DescriptorPool", vk.vkCreateDescriptorPool, info),
+            descriptorSetCount=1,
+            pSetLayouts=[layout],
+        )
+        made = vk.ffi.new("VkDescriptorSet*")
+        check(vk.vkAllocateDescriptorSets(self._device, info, made), "allocate descriptors")
+        return made[0], layout
+
+
+def _fixed_function_state() -> dict[str, Handle]:
+    return {
+        "pNext": new("VkPipelineRenderingCreateInfo"),
+        "pVertexInputState": new("VkPipelineVertexInputStateCreateInfo"),
+        "pInputAssemblyState": new(
+            "VkPipelineInputAssemblyStateCreateInfo",
+            topology=vk.VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST,
+        ),
+        "pViewportState": new("VkPipelineViewportStateCreateInfo", viewportCount=1, scissorCount=1),
+        "pRasterizationState": new("VkPipelineRasterizationStateCreateInfo", lineWidth=1.0),
+        "pMultisampleState": new(
+            "VkPipelineMultisampleStateCreateInfo", rasterizationSamples=vk.VK_SAMPLE_COUNT_1_BIT
+        ),
+        "pDynamicState": new(
+            "VkPipelineDynamicStateCreateInfo",
+            dynamicStateCount=2,
+            pDynamicStates=[vk.VK_DYNAMIC_STATE_VIEWPORT, vk.VK_DYNAMIC_STATE_SCISSOR],
+        ),
+    }

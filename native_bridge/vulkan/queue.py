@@ -1,0 +1,149 @@
+"""Records, submits and waits. Nothing is in flight between calls, so anything may be freed."""
+
+from contextlib import ExitStack
+from time import perf_counter
+
+import numpy as np
+
+from .adapters import Adapter
+from .api import Handle, check, create, new, vk
+from .commands import Commands, Step, barrier, copy_regions, timestamp
+from .memory import Allocator, Closing
+from .pipelines import UNIFORM_BLOCK_BYTES, Pipelines
+
+MAX_STAGES = 1024
+UNIFORM_BYTES = 1 << 19
+REMEMBERED = 32  # command buffers kept for frames that repeat
+_FOREVER = 2**64 - 1
+
+
+class Queue(Closing):
+    def __init__(
+        self, adapter: Adapter, device: Handle, allocator: Allocator, pipelines: Pipelines
+    ) -> None:
+        self._adapter, self._device, self._allocator = adapter, device, allocator
+        self._recorded: dict[tuple[int, tuple[Step, ...]], Handle] = {}
+        self._polling_seconds = 0.0 if adapter.report.kind == "cpu" else 0.01
+        self._generation = allocator.generation
+        made = vk.ffi.new("VkQueue*")
+        vk.vkGetDeviceQueue(device, adapter.queue_family, 0, made)
+        self._queue = made[0]
+        self._ticks = np.zeros(MAX_STAGES, np.uint64)
+        self._ticks_pointer = vk.ffi.from_buffer(self._ticks)
+        with ExitStack() as stack:
+            info = new("VkCommandPoolCreateInfo", queueFamilyIndex=adapter.queue_family)
+            self._pool = create("VkCommandPool", vk.vkCreateCommandPool, device, info)
+            stack.callback(vk.vkDestroyCommandPool, device, self._pool, vk.ffi.NULL)
+            self._fence = create("VkFence", vk.vkCreateFence, device, new("VkFenceCreateInfo"))
+            stack.callback(vk.vkDestroyFence, device, self._fence, vk.ffi.NULL)
+            kind = vk.VK_QUERY_TYPE_TIMESTAMP
+            info = new("VkQueryPoolCreateInfo", queryType=kind, queryCount=MAX_STAGES)
+            self._queries = create("VkQueryPool", vk.vkCreateQueryPool, device, info)
+            stack.callback(vk.vkDestroyQueryPool, device, self._queries, vk.ffi.NULL)
+            self._staged = stack.enter_context(allocator.buffer(UNIFORM_BYTES, "upload"))
+            self._uniforms = stack.enter_context(
+                allocator.buffer(UNIFORM_BYTES + UNIFORM_BLOCK_BYTES)
+            )
+            self._stack = stack.pop_all()
+        self._fences = vk.ffi.new("VkFence[]", [self._fence])
+        self._staged_bytes = self._staged.array().data
+        self._bind_uniforms(pipelines.uniform_set)
+
+    def submit(self, commands: Commands) -> dict[str, float]:
+        """Runs the commands to their end, and returns each stage's device milliseconds.
+
+        They may be submitted again, with other uniform data but no further steps.
+        """
+        self._staged_bytes[: len(commands.uniform_data)] = commands.uniform_data
+        if self._generation != self._allocator.generation:
+            self._generation = self._allocator.generation
+            while self._recorded:
+                self._free(self._recorded.popitem()[1])
+        if not commands.repeatable:
+            submission = self._record(commands)
+            try:
+                self._run(submission)
+            finally:
+                self._free(submission)
+            return self._stage_times(commands.stages)
+        if commands.submission is None or not commands.submission.commandBufferCount:
+            key = len(commands.uniform_data), tuple(commands.steps)
+            if key not in self._recorded:
+                if len(self._recorded) == REMEMBERED:
+                    self._free(self._recorded.pop(next(iter(self._recorded))))
+                self._recorded[key] = self._record(commands)
+            commands.submission = self._recorded[key]
+        self._run(commands.submission)
+        return self._stage_times(commands.stages)
+
+    def close(self) -> None:
+        self._recorded.clear()
+        self._stack.close()
+
+    def _run(self, submission: Handle) -> None:
+        fences = self._fences
+        check(vk.vkQueueSubmit(self._queue, 1, submission, self._fence), "submit work")
+        # Waking from a blocking wait takes 0.1 ms, which is most of a short frame on a GPU.
+        end = perf_counter() + self._polling_seconds
+        while perf_counter() < end and vk.vkGetFenceStatus(self._device, self._fence) > 0:
+            pass
+        check(vk.vkWaitForFences(self._device, 1, fences, True, _FOREVER), "finish its work")
+        check(vk.vkResetFences(self._device, 1, fences), "reset a fence")
+
+    def _record(self, commands: Commands) -> Handle:
+        made = vk.ffi.new("VkCommandBuffer[1]")
+        info = new("VkCommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
+        check(vk.vkAllocateCommandBuffers(self._device, info, made), "allocate commands")
+        buffer = made[0]
+        check(vk.vkBeginCommandBuffer(buffer, new("VkCommandBufferBeginInfo")), "record commands")
+        timed = commands.stages and self._adapter.timestamp_bits
+        if timed:
+            vk.vkCmdResetQueryPool(buffer, self._queries, 0, len(commands.stages) + 1)
+        if commands.uniform_data:
+            region = (self._staged.offset, self._uniforms.offset, len(commands.uniform_data))
+            copy_regions(buffer, self._staged.block.handle, self._uniforms.block.handle, (region,))
+            barrier(buffer)
+        for function, *arguments in commands.steps:
+            if function is not timestamp:
+                function(buffer, *arguments)
+            elif timed:
+                timestamp(buffer, arguments[0], self._queries)
+        if timed:
+            timestamp(buffer, len(commands.stages), self._queries)
+        barrier(buffer, for_host=True)
+        check(vk.vkEndCommandBuffer(buffer), "record commands")
+        return new("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=made)
+
+    def _free(self, submission: Handle) -> None:
+        vk.vkFreeCommandBuffers(self._device, self._pool, 1, submission.pCommandBuffers)
+        submission.commandBufferCount = 0  # tells Commands that still hold it
+
+    def _stage_times(self, stages: list[str]) -> dict[str, float]:
+        times: dict[str, float] = {}
+        if not stages or not self._adapter.timestamp_bits:
+            return times
+        count = len(stages) + 1
+        flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
+        result = vk.vkGetQueryPoolResults(
+            self._device, self._queries, 0, count, 8 * count, self._ticks_pointer, 8, flags
+        )
+        check(result, "read timestamps")
+        ticks = self._ticks[:count].tolist()
+        wrap, tick_ms = (
+            1 << self._adapter.timestamp_bits,
+            self._adapter.limits.timestampPeriod / 1e6,
+        )
+        for name, start, end in zip(stages, ticks, ticks[1:], strict=False):
+            times[name] = times.get(name, 0.0) + (end - start) % wrap * tick_ms
+        return times
+
+    def _bind_uniforms(self, uniform_set: Handle) -> None:
+        block = (self._uniforms.block.handle, self._uniforms.offset, UNIFORM_BLOCK_BYTES)
+        write = new(
+            "VkWriteDescriptorSet",
+            dstSet=uniform_set,
+            descriptorCount=2,  # runs on from binding 0 into binding 1
+            descriptorType=vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC,
+            pBufferInfo=[block, block],
+        )
+        vk.vkUpdateDescriptorSets(self._device, 1, write, 0, vk.ffi.NULL)

@@ -1,0 +1,106 @@
+#version 460
+// Adds one sample to the compositor's passes, as Cycles defines them. Colours and mist blend
+// through translucent layers. The rest describe the first surface that is at least half opaque.
+#include "hit.glsl"
+#include "material.glsl"
+#include "lighting/compositor.glsl"
+#include "lighting/occlusion.glsl"
+#include "lighting/surface.glsl"
+
+layout(local_size_x = 16, local_size_y = 8) in;
+layout(push_constant, scalar) uniform Push { CompositorPtr request; };
+Compositor passes;
+
+const float ALPHA_THRESHOLD = 0.5;
+const float BACKGROUND_DEPTH = 1e10;
+
+struct Values {
+    bool found;
+    float depth;
+    vec3 normal;
+    vec3 position;
+    vec4 vector;
+    uvec2 indices;
+    float clarity; // 1 - mist
+    vec3 diffuse;
+    vec3 emission;
+    float ao;
+    vec3 through;
+};
+
+// A pass that is not `averaged` keeps the first sample, since a mean across an edge is nonsense.
+void store(FloatPtr pass, uint index, uint channels, vec4 value, bool averaged) {
+    if (uint64_t(pass) == 0ul || (view.sampleIndex > 0u && !averaged)) return;
+    value = mix(value, vec4(0.0), isnan(value));
+    [[unroll]] for (uint channel = 0u; channel < channels; channel++) {
+        uint place = index * channels + channel;
+        float mean = view.sampleIndex > 0u ? pass.at[place] : 0.0;
+        pass.at[place] = mean + (value[channel] - mean) / float(view.sampleIndex + 1u);
+    }
+}
+
+vec2 pixelAt(Moment moment, Hit hit) {
+    mat3x4 transform = moment.transforms.at[hit.instance];
+    vec3 offset = aboutCamera(vec3(transform[0].w, transform[1].w, transform[2].w)) + moment.shift;
+    vec3 point = (hit.corners * hit.weights * mat3(transform) + offset) * moment.toWorld;
+    return point.xy / (view.orthographic != 0u ? 1.0 : max(point.z, view.near)) * moment.focal + moment.center;
+}
+
+void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
+    Hit hit = loadHit(key, pixel);
+    Closure closure = evaluateMaterial(hit);
+    Surface surface = flatten(closure, hit.incoming);
+    vec3 transparent = opaque ? vec3(0.0) : closure.transparent;
+    float alpha = 1.0 - dot(transparent, vec3(1.0 / 3.0)), share = alpha * dot(values.through, vec3(1.0 / 3.0));
+    float z = dot(hit.position, view.toWorld[2]);
+    if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT)) {
+        values.through *= transparent;
+        return;
+    }
+
+    float range = view.orthographic != 0u ? z : length(hit.position);
+    values.clarity += share * (1.0 - pow(clamp((range - passes.mistStart) * passes.mistScale, 1e-30, 1.0), passes.mistExponent));
+    values.diffuse += values.through * (surface.diffuse + surface.sheen);
+    values.emission += values.through * surface.emission;
+    if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? 1.0 - occlusionAt(pixel, z).w : 1.0);
+    values.through *= transparent;
+    if (values.found || alpha < ALPHA_THRESHOLD) return;
+
+    values.found = true;
+    values.depth = z;
+    values.normal = closure.normal;
+    values.position = hit.position + view.originRest + view.origin;
+    values.indices = uvec2(view.scene.objects.at[hit.owner].passIndex, materialPassIndex(hit.material));
+    if (uint64_t(passes.vector) != 0ul) {
+        vec2 now = pixelAt(passes.moments[1], hit);
+        values.vector = vec4(pixelAt(passes.moments[0], hit) - now, now - pixelAt(passes.moments[2], hit));
+    }
+}
+
+void main() {
+    ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
+    if (any(greaterThanEqual(pixel, view.size))) return;
+    passes = request.at[0];
+    uint index = pixelIndex(pixel);
+    uint64_t opaqueKey = view.keys.at[index];
+    vec3 none = vec3(0.0);
+    Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, none, none, 0.0, vec3(1.0));
+    uint64_t key;
+    uint layer = 0u;
+    do {
+        key = opaqueKey;
+        if (layer < passes.layerCount) key = min(key, passes.layers.at[layer * uint(view.size.x * view.size.y) + index]);
+        if (key != EMPTY_KEY) addSurface(values, key, pixel, key == opaqueKey);
+        layer++;
+    } while (key != opaqueKey && largest(values.through) > 0.0);
+    store(passes.depth, index, 1u, vec4(values.depth), false);
+    store(passes.position, index, 3u, values.position.xyzz, false);
+    store(passes.objectIndex, index, 1u, vec4(values.indices.x), false);
+    store(passes.materialIndex, index, 1u, vec4(values.indices.y), false);
+    store(passes.vector, index, 4u, values.vector, false);
+    store(passes.mist, index, 1u, vec4(1.0 - values.clarity), true);
+    store(passes.normal, index, 3u, values.normal.xyzz, true);
+    store(passes.diffuseColor, index, 3u, values.diffuse.rgbb, true);
+    store(passes.emission, index, 3u, values.emission.rgbb, true);
+    store(passes.ao, index, 1u, vec4(values.ao), true);
+}

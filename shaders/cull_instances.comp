@@ -1,0 +1,102 @@
+#version 460
+// A thread an instance: places it in the view, culls it, and lists the bundles of the levels of
+// detail that it may need.
+#include "raster/cull.glsl"
+
+layout(local_size_x = 128) in;
+
+Placement place(uint index, uint geometry, vec4 bounds) {
+    mat3x4 world = relativeTransform(index);
+    Placement placement;
+    for (int row = 0; row < 3; row++) placement.toView[row] = world * view.toWorld[row];
+    placement.positions = view.scene.geometries.at[geometry].positions;
+    placement.topology = view.scene.geometries.at[geometry].topology;
+    placement.firstBundle = view.scene.firstBundles.at[index];
+    mat3 linear = mat3(world);
+    // View space is left-handed, unless the camera itself is mirrored.
+    placement.flags = determinant(linear) * determinant(view.toWorld) > 0.0 ? MIRRORED : 0u;
+    // Gershgorin's bound on the largest singular value: exact without shear, and safe with it.
+    mat3 gram = linear * transpose(linear);
+    vec3 sums = abs(gram[0]) + abs(gram[1]) + abs(gram[2]);
+    placement.scale = sqrt(max(max(sums.x, sums.y), sums.z));
+    float offset = length(vec3(world[0].w, world[1].w, world[2].w));
+    placement.slack = 1e-6 * (placement.scale * (length(bounds.xyz) + bounds.w) + offset);
+    return placement;
+}
+
+// The first and one past the last meshlet of the levels that any part may be drawn at.
+uvec2 meshletsInRange(Placement placement, uint geometry) {
+    uvec2 range = uvec2(0u, view.scene.geometries.at[geometry].detailCount);
+    if (draw.lodScale == 0.0) return range;
+    vec2 distances = outerRange(placement, view.scene.geometries.at[geometry].groupSphere);
+    LevelPtr levels = view.scene.geometries.at[geometry].levels;
+    bool tooFine = true;
+    for (uint i = 0u, count = view.scene.geometries.at[geometry].levelCount; i < count; i++) {
+        Level level = levels.at[i];
+        tooFine = tooFine && !errorShows(placement, level.parentError, distances.x);
+        if (tooFine) range.x = level.endMeshlet;
+        if (!errorShows(placement, level.sourceError, distances.y)) range.y = level.endMeshlet;
+    }
+    return range;
+}
+
+// Returns its fate, or NONE if this phase passes it over.
+uint cull(uint index, uint geometry, out Candidate candidate, out uint bundles) {
+    bundles = 0u;
+    vec4 bounds = view.scene.geometries.at[geometry].sphere;
+    Placement placement = place(index, geometry, bounds);
+    if (has(options, ONLY_PLACES)) {
+        draw.placements.at[index] = placement;
+        return NONE;
+    }
+    vec4 sphere = toViewSphere(placement, bounds);
+    bool marked = has(options, MARKS_SEEN) ? draw.seenInstances.at[index] != 0u
+                                           : has(options, MARKS_NEAR) && sphere.z - sphere.w < draw.guessDepth;
+    if (has(options, EARLY) && !marked) return NONE;
+    ivec4 samples;
+    uint fate = screenFate(sphere, samples);
+    if (fate != DRAWN) return fate;
+    if (!marked && (unmarkedIsHidden() || isOccluded(sphere, samples))) return OCCLUDED;
+
+    uvec2 range = meshletsInRange(placement, geometry);
+    bool hasLevels = range.y > view.scene.geometries.at[geometry].detailCount;
+    candidate = Candidate(index, 0u, range.x, range.y | (marked ? IS_MARKED : 0u) | (hasLevels ? HAS_LEVELS : 0u));
+    bundles = range.x < range.y ? (range.y - 1u) / BUNDLE_MESHLETS + 1u - range.x / BUNDLE_MESHLETS : 0u;
+    draw.placements.at[index] = placement;
+    return DRAWN;
+}
+
+void list(Candidate candidate, uint bundles) {
+    if (!subgroupAny(bundles > 0u)) return;
+    uvec2 place;
+    RESERVE(phase.at[0].candidates, phase.at[0].groups, bundles, place);
+    candidate.before = place.x;
+    if (bundles > 0u) draw.candidates.at[place.y] = candidate;
+}
+
+void main() {
+    uint index = gl_WorkGroupID.y * gl_NumWorkGroups.x * gl_WorkGroupSize.x + gl_GlobalInvocationID.x;
+    uint fate = NONE, geometry = 0u, bundles = 0u;
+    Candidate candidate;
+    if (index < view.scene.instanceCount) {
+        Instance instance = view.scene.instances.at[index];
+        geometry = instance.geometry;
+        if (has(view.scene.objects.at[instance.owner].flags, draw.objectFlags))
+            fate = cull(index, geometry, candidate, bundles);
+    }
+    list(candidate, bundles);
+
+    if (has(options, EARLY)) return;
+    for (uint counted = 0u; counted < FATES; counted++) {
+        if (!subgroupAny(fate == counted)) continue;
+        bool culled = fate == counted && fate != DRAWN;
+        uint instances = subgroupBallotBitCount(subgroupBallot(fate == counted));
+        uint meshlets = subgroupAdd(culled ? view.scene.geometries.at[geometry].detailCount : 0u);
+        uint64_t triangles = subgroupAdd(uint64_t(culled ? view.scene.geometries.at[geometry].triangleCount : 0u));
+        if (subgroupElect()) {
+            atomicAdd(draw.counters.at[STRIPE].instances[counted], uint64_t(instances));
+            atomicAdd(draw.counters.at[STRIPE].meshlets[counted], uint64_t(meshlets));
+            atomicAdd(draw.counters.at[STRIPE].triangles[counted], triangles);
+        }
+    }
+}

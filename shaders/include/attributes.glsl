@@ -1,0 +1,88 @@
+// Normals, tangents and named attributes at a hit.
+//
+// A geometry's shading stream starts with three words per attribute: its name's hash, the offset of
+// its rows of floats, and the floats in a row. Vertex i reads row i, except on a seam.
+#ifndef ATTRIBUTES_GLSL
+#define ATTRIBUTES_GLSL
+#include "hit.glsl"
+#include "packing.glsl"
+
+// Of a triangle's bytes: it ignores the stored normals.
+const uint FLAT_BIT = 0x80;
+
+// Each 32 triangles have a mask of those on a seam, and a count of all such before them. Three rows
+// for each of those triangles follow.
+uvec3 shadingRows(Hit hit, WordPtr shading) {
+    uint seams = view.scene.geometries.at[hit.geometry].seams;
+    if (seams == NONE) return hit.vertices;
+    uint entry = seams + (hit.meshlet * (MAX_TRIANGLES / 32u) + hit.triangle / 32u) * 2u;
+    uint onSeam = shading.at[entry], bit = 1u << (hit.triangle % 32u);
+    if ((onSeam & bit) == 0u) return hit.vertices;
+    uint listed = seams + view.scene.geometries.at[hit.geometry].meshletCount * (MAX_TRIANGLES / 16u);
+    uint first = listed + 3u * (shading.at[entry + 1u] + uint(bitCount(onSeam & (bit - 1u))));
+    return uvec3(shading.at[first], shading.at[first + 1u], shading.at[first + 2u]);
+}
+
+uvec3 packedFrames(Hit hit, uint normals) {
+    WordPtr shading = view.scene.geometries.at[hit.geometry].shading;
+    uvec3 at = shadingRows(hit, shading) + normals;
+    return uvec3(shading.at[at.x], shading.at[at.y], shading.at[at.z]);
+}
+
+// Dividing first keeps the square in range under any scale.
+vec3 unitOr(vec3 vector, vec3 fallback) {
+    float largest = max(max(abs(vector.x), abs(vector.y)), abs(vector.z));
+    return largest > 1e-36 ? normalize(vector / largest) : fallback;
+}
+
+// Unit, on world axes, out of the front face.
+vec3 shadingNormal(Hit hit) {
+    uint normals = view.scene.geometries.at[hit.geometry].normals;
+    if (normals == NONE || (hit.bytes & FLAT_BIT) != 0u) return hit.faceNormal;
+    uvec3 words = packedFrames(hit, normals);
+    vec3 normal = mat3(unpackNormal(words.x), unpackNormal(words.y), unpackNormal(words.z)) * hit.weights;
+    return unitOr(normalToWorld(hit, normal), hit.faceNormal);
+}
+
+// A unit tangent on world axes. The bitangent is tangent.w * cross(normal, tangent.xyz), under a
+// mirroring transform too. False if the mesh has no tangents.
+bool shadingTangent(Hit hit, out vec4 tangent) {
+    tangent = vec4(0.0, 0.0, 0.0, 1.0);
+    if (view.scene.geometries.at[hit.geometry].hasTangents == 0u) return false;
+    uvec3 words = packedFrames(hit, view.scene.geometries.at[hit.geometry].normals);
+    vec4 mean = mat3x4(unpackTangent(words.x), unpackTangent(words.y), unpackTangent(words.z)) * hit.weights;
+    tangent = vec4(unitOr(mean.xyz * mat3(hit.transform), vec3(0.0)), (mean.w < 0.0) != hit.mirrored ? -1.0 : 1.0);
+    return true;
+}
+
+// An attribute and its change over one pixel. One float reads as (v, v, v, 1), two as (u, v, 0, 1)
+// and three as (x, y, z, 1). False, with zeros, if the mesh has none of that name.
+bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4 dy) {
+    value = dx = dy = vec4(0.0);
+    WordPtr shading = view.scene.geometries.at[hit.geometry].shading;
+    uint entry = 0u, end = 3u * view.scene.geometries.at[hit.geometry].attributeCount;
+    if (end == 0u) return false;
+    bool found;
+    do {
+        found = shading.at[entry] == nameHash;
+        entry += 3u;
+    } while (!found && entry < end);
+    if (!found) return false;
+
+    uint width = shading.at[entry - 1u];
+    uvec3 at = shadingRows(hit, shading) * width + shading.at[entry - 2u];
+    value.w = 1.0;
+    uint i = 0u;
+    do {
+        vec3 corners = uintBitsToFloat(uvec3(shading.at[at.x + i], shading.at[at.y + i], shading.at[at.z + i]));
+        // Differences keep a constant exact, and far UV tiles precise.
+        vec2 steps = corners.yz - corners.x;
+        bvec4 chosen = width == 1u ? bvec4(true, true, true, false) : equal(uvec4(i), uvec4(0, 1, 2, 3));
+        value = mix(value, vec4(corners.x + dot(steps, hit.weights.yz)), chosen);
+        dx = mix(dx, vec4(dot(steps, hit.weightsDx.yz)), chosen);
+        dy = mix(dy, vec4(dot(steps, hit.weightsDy.yz)), chosen);
+    } while (++i < width);
+    return true;
+}
+
+#endif

@@ -1,0 +1,35 @@
+// Extensions and pointer types. Every shader includes this first.
+#ifndef COMMON_GLSL
+#define COMMON_GLSL
+
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_scalar_block_layout : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_EXT_shader_atomic_int64 : require
+#extension GL_EXT_nonuniform_qualifier : require
+#extension GL_EXT_control_flow_attributes : require
+
+// A device address of an array: pointer.at[index]. Python takes any type named ...Ptr as a uint64.
+#define POINTER(Name, Type, alignment) \
+    layout(buffer_reference, scalar, buffer_reference_align = alignment) buffer Name { Type at[]; }
+#define READ_POINTER(Name, Type, alignment) \
+    layout(buffer_reference, scalar, buffer_reference_align = alignment) readonly buffer Name { Type at[]; }
+
+POINTER(UintPtr, uint, 4);
+POINTER(FloatPtr, float, 4);
+POINTER(Uvec2Ptr, uvec2, 8);
+POINTER(Vec4Ptr, vec4, 16);
+POINTER(KeyPtr, uint64_t, 8);
+READ_POINTER(WordPtr, uint, 4);
+READ_POINTER(Vec3Ptr, vec3, 4);
+
+// Lavapipe runs the body of a for or while loop once more with every lane off, and still makes the
+// loads whose address is the same in all lanes. A loop that would follow a stale pointer then, or
+// that is hot, is written as do-while: the test comes last, and nothing runs after it.
+
+const uint NONE = 0xFFFFFFFFu;
+const float PI = 3.14159265358979;
+
+bool has(uint flags, uint any) { return (flags & any) != 0u; }
+
+#endif

@@ -1,0 +1,93 @@
+// From a key back to the point of a triangle that a pixel sees.
+#ifndef HIT_GLSL
+#define HIT_GLSL
+#include "view.glsl"
+
+// Vectors are on world axes.
+struct Hit {
+    uint instance;
+    uint geometry;
+    uint meshlet;
+    uint triangle;  // within the meshlet
+    uint bytes;     // see triangleBytes
+    uvec3 vertices; // indices into the geometry's positions
+    uint material;
+    uint owner;
+    mat3x4 transform; // see relativeTransform
+    vec3 weights;   // perspective-correct barycentrics
+    vec3 weightsDx; // and their change over one pixel
+    vec3 weightsDy;
+    mat3 corners;   // the triangle in object space, a corner a column
+    vec3 position;  // about the camera: add view.origin for the world position
+    vec3 incoming;  // unit, toward the viewer
+    vec3 faceNormal; // unit, out of the front face
+    bool backfacing;
+    bool mirrored;
+};
+
+// Transforms a normal: the inverse transpose, up to a positive factor.
+vec3 normalToWorld(Hit hit, vec3 normal) {
+    vec3 x = hit.transform[0].xyz, y = hit.transform[1].xyz, z = hit.transform[2].xyz;
+    return normal * mat3(cross(y, z), cross(z, x), cross(x, y)) * (hit.mirrored ? -1.0 : 1.0);
+}
+
+// Barycentrics of the ray through a pixel, from the triangle's view-space corner and edges.
+void intersect(inout Hit hit, vec3 corner, vec3 edge1, vec3 edge2, ivec2 pixel) {
+    bool parallel = view.orthographic != 0u;
+    vec2 slope = (vec2(pixel) + 0.5 - view.center) / view.focal;
+    // Shearing the ray onto the z axis leaves a 2D problem with no cancellation.
+    vec2 shear = parallel ? vec2(0.0) : slope;
+    vec2 toRay = slope * (parallel ? 1.0 : corner.z) - corner.xy;
+    vec2 a = edge1.xy - shear * edge1.z, b = edge2.xy - shear * edge2.z;
+    float area = a.x * b.y - a.y * b.x;
+    float inverse = abs(area) > 1e-36 ? 1.0 / area : 0.0;
+    vec2 alongX = vec2(b.y, -a.y) * inverse, alongY = vec2(-b.x, a.x) * inverse;
+    vec2 uv = alongX * toRay.x + alongY * toRay.y;
+    // Snapping lets a tiny triangle cover a sample that lies just outside it.
+    vec3 weights = max(vec3(1.0 - uv.x - uv.y, uv), 0.0);
+    hit.weights = weights / (weights.x + weights.y + weights.z);
+    float z = corner.z + hit.weights.y * edge1.z + hit.weights.z * edge2.z;
+    vec2 footprint = (parallel ? 1.0 : z) / view.focal;
+    hit.weightsDx = vec3(-alongX.x - alongX.y, alongX) * footprint.x;
+    hit.weightsDy = vec3(-alongY.x - alongY.y, alongY) * footprint.y;
+    hit.incoming = view.toWorld * -normalize(vec3(shear, 1.0));
+}
+
+Hit loadHit(uint64_t key, ivec2 pixel) {
+    Hit hit;
+    uint64_t id = key & view.scene.idMask;
+    uint bundle = uint(id >> BUNDLE_SHIFT);
+    hit.instance = bundleOwner(bundle);
+    hit.meshlet = (bundle - view.scene.firstBundles.at[hit.instance]) * BUNDLE_MESHLETS
+        + (uint(id) / MAX_TRIANGLES) % BUNDLE_MESHLETS;
+    hit.triangle = uint(id) % MAX_TRIANGLES;
+
+    Instance instance = view.scene.instances.at[hit.instance];
+    hit.geometry = instance.geometry;
+    hit.owner = instance.owner;
+    MeshletPtr meshlets = view.scene.geometries.at[hit.geometry].meshlets;
+    WordPtr topology = view.scene.geometries.at[hit.geometry].topology;
+    Vec3Ptr positions = view.scene.geometries.at[hit.geometry].positions;
+    uint offset = meshlets.at[hit.meshlet].topology, counts = meshlets.at[hit.meshlet].counts;
+    hit.material = view.scene.slots.at[instance.firstSlot + materialSlot(counts)].material;
+    hit.bytes = triangleBytes(topology, offset, counts, hit.triangle);
+    uvec3 local = localCorners(hit.bytes) + offset;
+    hit.vertices = uvec3(topology.at[local.x], topology.at[local.y], topology.at[local.z]);
+    hit.corners = mat3(positions.at[hit.vertices.x], positions.at[hit.vertices.y], positions.at[hit.vertices.z]);
+
+    hit.transform = relativeTransform(hit.instance);
+    hit.mirrored = determinant(mat3(hit.transform)) < 0.0;
+    vec3 corner = vec4(hit.corners[0], 1.0) * hit.transform;
+    vec3 edge1 = (hit.corners[1] - hit.corners[0]) * mat3(hit.transform);
+    vec3 edge2 = (hit.corners[2] - hit.corners[0]) * mat3(hit.transform);
+    intersect(hit, corner * view.toWorld, edge1 * view.toWorld, edge2 * view.toWorld, pixel);
+    hit.position = corner + hit.weights.y * edge1 + hit.weights.z * edge2;
+
+    vec3 normal = cross(edge1, edge2) * (hit.mirrored ? -1.0 : 1.0);
+    float largest = max(max(abs(normal.x), abs(normal.y)), abs(normal.z));
+    hit.faceNormal = largest > 1e-36 ? normalize(normal / largest) : hit.incoming;
+    hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;
+    return hit;
+}
+
+#endif

@@ -1,0 +1,51 @@
+// The light that a shaded point sends to the camera.
+#ifndef LIGHTING_GLSL
+#define LIGHTING_GLSL
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#include "hit.glsl"
+#include "material.glsl"
+#include "lighting/ambient.glsl"
+#include "lighting/cells.glsl"
+#include "lighting/shadows.glsl"
+
+vec3 lightFromLamp(uint index, Hit hit, Surface surface, ivec2 pixel) {
+    Lamp lamp = lighting.lamps.at[index];
+    Incident incident = seeLamp(lamp, hit.position);
+    float cosine = max(dot(surface.main.normal, incident.direction), dot(surface.coat.normal, incident.direction));
+    float seen = incident.irradiance > 0.0 && sourceCosine(cosine, incident.sineSquared) > 0.0 ? 1.0 : 0.0;
+    if (USE_SHADOWS && lamp.mapCount != 0u && seen > 0.0) seen = lampVisibility(lamp, incident, hit, pixel, cosine);
+    return seen > 0.0 ? seen * reflectLamp(surface, lamp, incident) : vec3(0.0);
+}
+
+// Emission included. `opaque` says that this is the fragment in view.keys.
+vec3 lightSurface(Hit hit, Closure closure, ivec2 pixel, bool opaque, out vec3 transmittance) {
+    Surface surface = flatten(closure, hit.incoming);
+    transmittance = surface.transmittance;
+    vec3 albedo = surface.diffuse + surface.sheen + surface.main.albedo + surface.glossy.albedo + surface.coat.albedo;
+    if (largest(albedo) <= 0.0) return surface.emission;
+
+    vec4 occlusion = vec4(0.0);
+    if (USE_OCCLUSION && opaque) occlusion = occlusionAt(pixel, dot(hit.position, view.toWorld[2]));
+    vec3 light = surface.emission + reflectWorld(surface, occlusion);
+    // Lavapipe runs a `for` loop's body once more than it should, so hot loops test at their end.
+    uint word = 0u;
+    if (lighting.lampCount != 0u) do {
+        uint lamps = ~0u >> (32u - min(lighting.lampCount - 32u * word, 32u));
+        if (HAS_LOCAL_LAMPS && uint64_t(lighting.cells) != 0ul) {
+            // A list that the whole subgroup shares lets it read each lamp once.
+            lamps = subgroupOr(lighting.cells.at[cellStart(uvec2(pixel) / LAMP_CELL, opaque) + word]);
+        }
+        if (lamps != 0u) do {
+            light += lightFromLamp(32u * word + uint(findLSB(lamps)), hit, surface, pixel);
+            lamps &= lamps - 1u;
+        } while (lamps != 0u);
+    } while (++word < lampWords());
+    return light;
+}
+
+vec3 background(ivec2 pixel) {
+    vec2 slope = view.orthographic != 0u ? vec2(0.0) : unproject(vec2(pixel) + 0.5, 1.0).xy;
+    return evaluateWorld(view.toWorld * normalize(vec3(slope, 1.0)), true);
+}
+
+#endif

@@ -1,0 +1,37 @@
+// What compositor.comp is asked for.
+#ifndef LIGHTING_COMPOSITOR_GLSL
+#define LIGHTING_COMPOSITOR_GLSL
+#include "../view.glsl"
+
+// The scene and the camera a frame earlier or later.
+struct Moment {
+    TransformPtr transforms;
+    mat3 toWorld;
+    vec3 shift; // from its camera to this frame's
+    vec2 focal;
+    vec2 center;
+};
+
+// A pass that is not wanted has a null pointer.
+struct Compositor {
+    FloatPtr depth;
+    FloatPtr mist;
+    FloatPtr normal;
+    FloatPtr position;
+    FloatPtr vector;
+    FloatPtr diffuseColor;
+    FloatPtr emission;
+    FloatPtr ao;
+    FloatPtr objectIndex;
+    FloatPtr materialIndex;
+    KeyPtr layers;
+    Moment moments[3]; // earlier, now and later
+    uint layerCount;
+    float mistStart;
+    float mistScale;
+    float mistExponent;
+};
+
+READ_POINTER(CompositorPtr, Compositor, 8);
+
+#endif

@@ -1,0 +1,74 @@
+// GGX reflection, with the energy that Cycles gives it.
+#ifndef LIGHTING_MICROFACET_GLSL
+#define LIGHTING_MICROFACET_GLSL
+#include "state.glsl"
+
+// Reflectance is facing + edge * dielectricEdge + metalEdge * schlickEdge.
+struct Lobe {
+    vec3 facing;
+    vec3 edge;
+    vec3 metalEdge;
+    vec3 albedo;
+    vec3 normal;
+    float alpha;
+    float ior;
+};
+
+float reflectanceFacing(float ior) { return square((ior - 1.0) / (ior + 1.0)); }
+
+float dielectricFresnel(float cosine, float ior) {
+    float g = sqrt(max(ior * ior - 1.0 + cosine * cosine, 0.0));
+    float above = square(cosine * (g + cosine) - 1.0), below = square(cosine * (g - cosine) + 1.0);
+    return g > 0.0 ? 0.5 * square(g - cosine) * (above + below) / (square(g + cosine) * below) : 1.0;
+}
+
+// From 0 face on to 1 at grazing incidence.
+float dielectricEdge(float cosine, float ior) {
+    float facing = reflectanceFacing(ior);
+    return clamp((dielectricFresnel(cosine, ior) - facing) / (1.0 - facing), 0.0, 1.0);
+}
+
+float schlickEdge(float cosine) { return square(square(1.0 - cosine)) * (1.0 - cosine); }
+
+// The next three are least-squares fits to integrals of GGX, good to about 0.01.
+
+// What one bounce off a white surface returns.
+float singleScatterAlbedo(float a, float c) {
+    float lost = a * (-0.0942 + 0.1868 * a) + c * (0.3386 + 0.8737 * a) + c * c * (1.2493 * a - 0.4894);
+    float scale = 0.7723 * a * a + c * a * (1.7404 - 0.5001 * a) + c * c * (1.0 + a * (1.8982 * a - 1.9347));
+    return clamp(1.0 - a * lost / max(scale, 1e-8), 0.3, 1.0);
+}
+
+float meanSingleScatterAlbedo(float a) { return 1.0 / (1.0 + a * (0.1419 + a * (1.5669 - 0.2605 * a))); }
+
+// The cosine at which Fresnel's term equals its mean over the lobe.
+float meanFacetCosine(float a, float c) {
+    float tilt = (1.7241 - 0.9567 * a + 1.2142 * c) / (1.0 + 0.7733 * a + c * (6.6523 - 6.1906 * a));
+    return clamp(c + a * ((1.0 - c) * tilt - 0.2046 * c), 1e-4, 1.0);
+}
+
+// The factor by which further bounces between facets raise a lobe of this mean reflectance.
+vec3 multipleScatterGain(vec3 reflectance, float alpha, float albedo) {
+    float mean = meanSingleScatterAlbedo(alpha);
+    reflectance = clamp(reflectance, 0.0, 1.0);
+    return 1.0 + reflectance * mean / (1.0 - reflectance * (1.0 - mean)) * (1.0 / albedo - 1.0);
+}
+
+// Reflectance times height-correlated visibility: the BRDF is this times the facets' density.
+vec3 facetResponse(Lobe lobe, float viewCosine, float lightCosine, float facetCosine) {
+    float a2 = square(lobe.alpha);
+    float visibility = 0.5 / (lightCosine * sqrt(mix(square(viewCosine), 1.0, a2))
+        + viewCosine * sqrt(mix(square(lightCosine), 1.0, a2)));
+    return visibility * (lobe.facing + lobe.edge * dielectricEdge(facetCosine, lobe.ior)
+        + lobe.metalEdge * schlickEdge(facetCosine));
+}
+
+// The density of GGX's slopes, averaged over a disc of them. They are distributed as the form factor
+// of a plane at height alpha, so this is the form factor of a parallel disc, which has a closed form.
+float slopeDensity(float alphaSquared, float slopeSquared, float radiusSquared) {
+    float excess = alphaSquared + slopeSquared - radiusSquared;
+    float root = sqrt(square(excess) + 4.0 * radiusSquared * alphaSquared);
+    return excess > 0.0 ? 2.0 * alphaSquared / (PI * root * (root + excess)) : (root - excess) / (2.0 * PI * root * radiusSquared);
+}
+
+#endif

@@ -1,0 +1,136 @@
+// A closure's layers, flattened for one view direction in the order that Cycles stacks them.
+#ifndef LIGHTING_SURFACE_GLSL
+#define LIGHTING_SURFACE_GLSL
+#include "../closure.glsl"
+#include "microfacet.glsl"
+
+struct Surface {
+    vec3 incoming;
+    vec3 emission;
+    vec3 transmittance;
+    vec3 diffuse;
+    Lobe main;   // specular, metal and glass
+    Lobe glossy;
+    Lobe coat;
+    vec3 sheen;  // its albedo
+    vec2 sheenShape;
+};
+
+const float MIN_ALPHA = 1e-3;
+const float MIN_COSINE = 1e-4;
+
+float viewCosine(vec3 normal, vec3 incoming) { return clamp(dot(normal, incoming), MIN_COSINE, 1.0); }
+float alphaOf(float roughness) { return clamp(square(roughness), MIN_ALPHA, 1.0); }
+
+// The mean of dielectricEdge over the hemisphere.
+float meanDielectricEdge(float ior) {
+    float facing = reflectanceFacing(ior);
+    return clamp(((ior - 1.0) / (4.08567 + 1.00071 * ior) - facing) / (1.0 - facing), 0.0, 1.0);
+}
+
+// Zeltner's sheen is a linearly transformed cosine. The coefficients are MaterialX's fits to its tables.
+float sheenAlbedo(float c, float r) {
+    float width = r * (0.0206607 + 1.58491 * r) / (0.0379424 + r * (1.32227 + r));
+    float peak = r * (-0.193854 + r * (-1.14885 + r * (1.7932 - 0.95943 * r * r))) / (0.046391 + r);
+    float level = r * (0.000654023 + r * (0.119681 * r - 0.0207818)) / (1.26264 + r * (r - 1.92021));
+    return clamp(exp(-0.5 * square((c - peak) / width)) / (width * sqrt(2.0 * PI)) + level, 0.0, 1.0);
+}
+
+// The transform's scale, and its shear for each unit of the view direction's tangential part.
+vec2 sheenShape(float c, float r) {
+    float scale = r * (2.58126 * c + 0.813703 * r) / (1.0 + c * (0.310327 * c + 2.60994 * r));
+    float shear = (r - 1.0) * r * r * r / (0.0000254053 + c * (1.71228 - 1.71506 * r) + 1.34174 * r * r);
+    return vec2(scale, shear * inversesqrt(1.0 + c));
+}
+
+// Sheen's BRDF times the cosine, for an albedo of 1.
+float sheenResponse(Surface surface, vec3 toLight) {
+    vec3 normal = surface.main.normal;
+    float cosine = max(dot(normal, toLight), 0.0);
+    vec3 along = surface.incoming - normal * dot(normal, surface.incoming);
+    vec3 tangential = surface.sheenShape.x * (toLight - normal * cosine) + surface.sheenShape.y * cosine * along;
+    return cosine / PI * square(surface.sheenShape.x / max(dot(tangential, tangential) + square(cosine), 1e-8));
+}
+
+// Adds a dielectric's reflection to a lobe. Returns its albedo for a weight of 1.
+vec3 addDielectric(inout Lobe lobe, vec3 weight, vec3 facing, float ior, float albedo, float facetCosine) {
+    vec3 gain = multipleScatterGain(mix(facing, vec3(1.0), meanDielectricEdge(ior)), lobe.alpha, albedo);
+    vec3 reflected = gain * albedo * mix(facing, vec3(1.0), dielectricEdge(facetCosine, ior));
+    lobe.facing += weight * gain * facing;
+    lobe.edge += weight * gain * (1.0 - facing);
+    lobe.albedo += weight * reflected;
+    return reflected;
+}
+
+Lobe emptyLobe(vec3 normal, float roughness, float ior) {
+    return Lobe(vec3(0.0), vec3(0.0), vec3(0.0), vec3(0.0), normal, alphaOf(roughness), ior);
+}
+
+// Fills in sheen and coat. Returns the share of light that they leave for the layers below.
+vec3 addTopLayers(inout Surface surface, Closure closure) {
+    vec3 left = vec3(1.0);
+    surface.sheen = vec3(0.0);
+    surface.sheenShape = vec2(1.0, 0.0);
+    if (largest(closure.sheen) > 0.0) {
+        float cosine = viewCosine(closure.normal, surface.incoming);
+        float roughness = clamp(closure.sheenRoughness, 0.01, 1.0);
+        surface.sheen = closure.sheen * sheenAlbedo(cosine, roughness);
+        surface.sheenShape = sheenShape(cosine, roughness);
+        left *= max(1.0 - largest(surface.sheen), 0.0);
+    }
+    surface.coat = emptyLobe(closure.coatNormal, closure.coatRoughness, max(closure.coatIor, 1.0));
+    if (closure.coat > 0.0) {
+        float cosine = viewCosine(closure.coatNormal, surface.incoming);
+        float alpha = surface.coat.alpha, ior = surface.coat.ior;
+        vec3 reflected = addDielectric(surface.coat, left * closure.coat, vec3(reflectanceFacing(ior)), ior,
+            singleScatterAlbedo(alpha, cosine), meanFacetCosine(alpha, cosine));
+        float path = inversesqrt(max(1.0 - (1.0 - square(cosine)) / square(ior), 1e-4));
+        left *= max(1.0 - closure.coat * reflected.x, 0.0);
+        left *= mix(vec3(1.0), pow(max(closure.coatTint, 1e-6), vec3(path)), min(closure.coat, 1.0));
+    }
+    return left;
+}
+
+// Glossy nodes keep a roughness of their own.
+Lobe glossyLobe(Closure closure, vec3 incoming) {
+    Lobe lobe = emptyLobe(closure.normal, closure.glossyRoughness, 1.5);
+    if (largest(closure.glossy) > 0.0) {
+        float albedo = singleScatterAlbedo(lobe.alpha, viewCosine(closure.normal, incoming));
+        lobe.facing = closure.glossy * multipleScatterGain(closure.glossy, lobe.alpha, albedo);
+        lobe.albedo = lobe.facing * albedo;
+    }
+    return lobe;
+}
+
+Surface flatten(Closure closure, vec3 incoming) {
+    Surface surface;
+    surface.incoming = incoming;
+    vec3 left = addTopLayers(surface, closure);
+    surface.emission = closure.emission * left;
+    surface.transmittance = closure.transparent;
+
+    float ior = max(closure.glass > closure.specular ? closure.glassIor : closure.specularIor, 1e-2);
+    Lobe lobe = emptyLobe(closure.normal, closure.roughness, ior);
+    float cosine = viewCosine(closure.normal, incoming);
+    float albedo = singleScatterAlbedo(lobe.alpha, cosine), facetCosine = meanFacetCosine(lobe.alpha, cosine);
+    vec3 reflected = addDielectric(lobe, left * closure.specular, closure.specularF0, ior, albedo, facetCosine);
+    surface.diffuse = closure.diffuse + closure.base * left * max(1.0 - largest(reflected), 0.0);
+    if (closure.metal > 0.0) {
+        vec3 facing = clamp(closure.metalF0, 0.0, 1.0);
+        vec3 weight = left * closure.metal * multipleScatterGain(mix(facing, vec3(1.0), 1.0 / 21.0), lobe.alpha, albedo);
+        lobe.facing += weight * facing;
+        lobe.metalEdge = weight * (1.0 - facing);
+        lobe.albedo += weight * albedo * mix(facing, vec3(1.0), schlickEdge(facetCosine));
+    }
+    if (closure.glass > 0.0) {
+        // Rays go straight on, so a back face reflects as a front face does.
+        float glassIor = max(closure.glassIor, 1.0 / max(closure.glassIor, 1e-2));
+        reflected = addDielectric(lobe, left * closure.glass, vec3(reflectanceFacing(glassIor)), glassIor, albedo, facetCosine);
+        surface.transmittance += left * closure.glass * closure.glassTint * (1.0 - reflected);
+    }
+    surface.main = lobe;
+    surface.glossy = glossyLobe(closure, incoming);
+    return surface;
+}
+
+#endif

@@ -1,0 +1,83 @@
+// Materials and the world, evaluated from the table at view.scene.materials.
+#ifndef MATERIAL_GLSL
+#define MATERIAL_GLSL
+#include "nodes/interpreter.glsl"
+
+// MaterialTable.constants
+layout(constant_id = 100) const uint SURFACE_FEATURES = 0;
+layout(constant_id = 101) const uint ALPHA_FEATURES = 0;
+layout(constant_id = 102) const uint WORLD_FEATURES = 0;
+layout(constant_id = 103) const uint SCENE_LOBES = 0;
+
+MaterialRecordPtr recordAt(uint index) {
+    return MaterialRecordPtr(view.scene.materials + (MATERIAL_HEADER_BYTES + index * MATERIAL_RECORD_BYTES));
+}
+
+MaterialRecordPtr worldRecord() { return recordAt(0u); }
+MaterialRecordPtr materialRecord(uint material) { return recordAt(material + 1u); }
+
+uint materialPassIndex(uint material) { return materialRecord(material).at[0].passIndex; }
+
+ShadingPoint shadingPoint(Hit hit, bool needsNormal) {
+    vec3 normal = needsNormal ? shadingNormal(hit) : hit.faceNormal;
+    return ShadingPoint(hit, hit.backfacing ? -normal : normal, true);
+}
+
+Closure surfaceOf(MaterialRecordPtr material, ShadingPoint point) {
+    run(SURFACE_FEATURES, material, material.at[0].surface, point);
+    uint lobes = material.at[0].lobes & SCENE_LOBES;
+    vec3 none = vec3(0.0), white = vec3(1.0);
+    Closure closure = Closure(
+        none, none, point.normal,
+        none, none, 0.0, vec3(0.04), 1.5, 0.5,
+        0.0, white, none, 0.5,
+        0.0, white, 1.5,
+        0.0, 0.0, 1.5, white, point.normal, none, 0.5,
+        0.0);
+#define READ(field) closure.field = resolve(SURFACE_FEATURES, material.at[0].closure.field)
+    READ(roughness);
+    if (has(lobes, LOBE_NORMAL)) { READ(normal); closure.normal = unitOr(closure.normal, point.normal); }
+    if (has(lobes, LOBE_EMISSION)) READ(emission);
+    if (has(lobes, LOBE_TRANSPARENT)) READ(transparent);
+    if (has(lobes, LOBE_DIFFUSE)) READ(diffuse);
+    if (has(lobes, LOBE_SPECULAR)) { READ(specular); READ(base); READ(specularF0); READ(specularIor); }
+    if (has(lobes, LOBE_METAL)) { READ(metal); READ(metalF0); }
+    if (has(lobes, LOBE_GLOSSY)) { READ(glossy); READ(glossyRoughness); }
+    if (has(lobes, LOBE_GLASS)) { READ(glass); READ(glassTint); READ(glassIor); }
+    if (has(lobes, LOBE_SHEEN)) { READ(sheen); READ(sheenRoughness); }
+    if (has(lobes, LOBE_HOLDOUT)) READ(holdout);
+    if (has(lobes, LOBE_COAT)) {
+        READ(coat); READ(coatRoughness); READ(coatIor); READ(coatTint); READ(coatNormal);
+        closure.coatNormal = unitOr(closure.coatNormal, point.normal);
+    }
+#undef READ
+    return closure;
+}
+
+Closure evaluateMaterial(Hit hit) {
+    return surfaceOf(materialRecord(hit.material), shadingPoint(hit, true));
+}
+
+// For the camera, 0 is empty and 1 hides all behind it. For shadows, the share of light stopped.
+float materialOpacity(Hit hit, bool forShadows) {
+    MaterialRecordPtr material = materialRecord(hit.material);
+    uint used = ALPHA_FEATURES & material.at[0].alphaFeatures;
+    ShadingPoint point = shadingPoint(hit, has(used, FEATURE_RAY | FEATURE_NORMAL_MAP));
+    run(ALPHA_FEATURES, material, material.at[0].alpha[int(forShadows)], point);
+    return resolve(ALPHA_FEATURES, material.at[0].opacity[int(forShadows)]);
+}
+
+float materialOpacity(Hit hit) { return materialOpacity(hit, false); }
+
+// The light that comes from a unit direction
+vec3 evaluateWorld(vec3 direction, bool cameraRay) {
+    ShadingPoint point;
+    point.hit.position = direction;
+    point.hit.backfacing = false;
+    point.normal = point.hit.faceNormal = point.hit.incoming = -direction;
+    point.cameraRay = cameraRay;
+    run(WORLD_FEATURES, worldRecord(), worldRecord().at[0].surface, point);
+    return resolve(WORLD_FEATURES, worldRecord().at[0].closure.emission);
+}
+
+#endif

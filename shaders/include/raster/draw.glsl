@@ -1,0 +1,166 @@
+// The work lists and options that the culling and raster passes share.
+#ifndef DRAW_GLSL
+#define DRAW_GLSL
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_KHR_shader_subgroup_vote : require
+#extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_KHR_shader_subgroup_shuffle_relative : require
+#extension GL_EXT_shader_subgroup_extended_types_int64 : require
+#include "view.glsl"
+
+layout(constant_id = 0) const uint SUBGROUP_SIZE = 32;
+
+// What became of an instance, a meshlet or a triangle
+const uint DRAWN = 0;
+const uint FRUSTUM = 1;
+const uint BACKFACE = 2;
+const uint CONTRIBUTION = 3;
+const uint OCCLUDED = 4;
+const uint FATES = 5;
+
+// Options of a phase
+const uint EARLY = 1;            // draws only what is marked; other phases draw the rest
+const uint MARKS_SEEN = 2;       // marked means in the visibility table
+const uint MARKS_NEAR = 4;       // marked means nearer than guessDepth
+const uint TESTS_DEPTH = 8;      // against the depth pyramid
+const uint TRUSTS_MARKS = 16;    // opaque things that are not marked are occluded
+const uint ONLY_TRANSLUCENT = 32;
+const uint ONLY_PLACES = 64;     // fills the placements, and culls nothing
+
+// An item's flags are its slot's, and this
+const uint MIRRORED = 8;
+
+const uint PYRAMID_LEVELS = 6;
+const uint COUNTER_STRIPES = 16; // copies of the counters, so that atomics seldom meet
+const uint MARK_ROWS = 8;        // of keys that one thread of mark.comp reads
+const uint TASK_ENTRIES = 8;     // deferred entries for one task workgroup
+
+// An instance as this view sees it.
+struct Placement {
+    mat3x4 toView;
+    Vec3Ptr positions;
+    WordPtr topology;
+    uint firstBundle;
+    uint flags;
+    float scale; // the most that a length grows
+    float slack; // the most that rounding moves a transformed point
+};
+
+// An instance that passed, with the bundles that its meshlets may come from.
+struct Candidate {
+    uint instance;
+    uint before; // bundles in the candidates before it
+    uint first;  // its first meshlet in range
+    uint end;    // one past its last, with these flags
+};
+const uint IS_MARKED = 0x40000000;
+const uint HAS_LEVELS = 0x80000000;
+
+// A meshlet to draw.
+struct Item {
+    uint instance;
+    uint meshlet;
+    uint topology;
+    uint counts; // a meshlet's, with flags in place of the slot
+};
+
+// The triangles of an item that were too large for one thread.
+struct Deferred {
+    uint item;
+    uint mask[4];
+};
+
+// A clipped and snapped triangle.
+struct Piece {
+    ivec2 corners[3];
+    vec3 depths;
+    uint source;    // item * MAX_TRIANGLES + triangle
+    uint firstTile; // tiles in the pieces before it
+};
+
+struct Phase {
+    uint64_t candidates; // their count << 32 | their bundles
+    uvec3 groups;
+    uint spare;
+};
+
+// The lists of one slice of a phase, for one kind of material. Counts run on past capacity, which
+// tells the host how much room to find. Each uvec is the arguments of an indirect command.
+struct Lists {
+    uint64_t tilePieces; // their count << 32 | their tiles
+    uint64_t fill;       // pixels in the boxes of deferred triangles
+    uint items;
+    uint toSetup;
+    uint toMeshShader;
+    uint hardwarePieces;
+    uint setupTriangles; // about the pieces that set-up will make
+    uint spare;
+    uvec3 rasterGroups;
+    uvec3 setupGroups;
+    uvec3 taskGroups;
+    uvec3 tileGroups;
+    uvec4 pieceDraw;
+};
+
+struct Counters {
+    uint64_t instances[FATES];
+    uint64_t meshlets[FATES];
+    uint64_t triangles[FATES];
+    uint64_t software;
+    uint64_t hardware;
+    uint64_t spare[3];
+};
+
+POINTER(PlacementPtr, Placement, 16);
+POINTER(CandidatePtr, Candidate, 16);
+POINTER(ItemPtr, Item, 16);
+POINTER(DeferredPtr, Deferred, 4);
+POINTER(PiecePtr, Piece, 4);
+POINTER(PhasePtr, Phase, 8);
+POINTER(ListsPtr, Lists, 8);
+POINTER(CountersPtr, Counters, 8);
+
+struct Draw {
+    PlacementPtr placements;
+    CandidatePtr candidates;
+    ItemPtr items;       // plain materials, then those whose alpha varies: itemCapacity each
+    DeferredPtr deferred; // for set-up, then for mesh shaders: deferredCapacity each
+    PiecePtr pieces;     // for tiles, then for hardware: pieceCapacity each
+    CountersPtr counters;
+    UintPtr seenMeshlets; // a word a bundle, hashed
+    UintPtr seenInstances;
+    UintPtr pyramid;
+    KeyPtr layers;       // the k+-buffer: layerCount planes of one key a pixel
+    KeyPtr floors;       // when peeling, the last key that each pixel has used
+    UintPtr overdraw;
+    KeyPtr ownerCosts;   // triangles drawn for each object, or null
+    uint64_t fillLimit;
+    uint itemCapacity;
+    uint deferredCapacity;
+    uint pieceCapacity;
+    uint maxGroups;      // for a dispatch that loops over a list
+    uint seenMask;
+    uint objectFlags;    // draws the objects that have any of them
+    uint isShadow;
+    uint extraSlotFlags;
+    uint culls;
+    uint layerCount;     // with none, translucent surfaces are dithered into the keys
+    uint softwareLimit;  // the most samples in the box of a triangle that compute draws
+    uint clipsInSoftware;
+    uint usesMeshShader;
+    float minSize;
+    float lodScale;      // pixels a unit at distance 1, over the allowed error; 0 is full detail
+    float guessDepth;
+    float depthScale;    // turns 1 / z, or z - near if orthographic, into screenDepth
+    vec2 depthRange;     // of screenDepth, between near and far
+};
+
+layout(set = 0, binding = 1, scalar) uniform DrawBlock { Draw draw; };
+
+uint seenWord(uint bundle) {
+    return (view.scene.bundleCount > draw.seenMask ? (bundle * 0x9E3779B1u) >> 7 : bundle) & draw.seenMask;
+}
+
+#endif

@@ -1,0 +1,75 @@
+// Where a covered sample goes: the visibility buffer, or the k+-buffer.
+#ifndef FRAGMENT_GLSL
+#define FRAGMENT_GLSL
+#include "triangle.glsl"
+#ifdef VARYING_ALPHA
+#include "hit.glsl"
+#include "material.glsl"
+#endif
+
+layout(constant_id = 1) const bool TRANSLUCENT = false;
+layout(constant_id = 2) const bool PEELING = false;
+layout(constant_id = 3) const bool SECTIONED = false;
+layout(constant_id = 4) const bool COUNTS_OVERDRAW = false;
+layout(constant_id = 5) const bool READS_FIRST = false; // where a load is much cheaper than an atomic
+
+// An item's flags carry its shadow opacity in their high byte.
+float shadowOpacity(uint flags) { return float(flags >> 8) / 255.0; }
+
+float ditherThreshold(ivec2 pixel) {
+    ivec2 bits = ivec2(pixel.x ^ pixel.y, pixel.y);
+    return (float((bits.x & 1) * 8 + (bits.y & 1) * 4 + (bits.x & 2) + (bits.y >> 1 & 1)) + 0.5) / 16.0;
+}
+
+bool mayJoinLayers(uint index, uint64_t key) {
+    if (PEELING && key <= draw.floors.at[index]) return false;
+    return key < draw.layers.at[(draw.layerCount - 1u) * uint(view.size.x * view.size.y) + index];
+}
+
+// Keys are unique and a slot's key only shrinks, so each slot ends with the smallest that reached
+// it, whatever the order. A stale read is too large, and costs only an atomic.
+void joinLayers(uint index, uint64_t key) {
+    uint plane = uint(view.size.x * view.size.y);
+    for (uint layer = 0u; layer < draw.layerCount; layer++, index += plane) {
+        if (draw.layers.at[index] < key) continue;
+        uint64_t displaced = atomicMin(draw.layers.at[index], key);
+        if (displaced == EMPTY_KEY) break;
+        key = max(key, displaced);
+    }
+}
+
+void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
+    if (depth < draw.depthRange.x || depth > draw.depthRange.y) return;
+    uint code = depthCode(depth);
+    if (SECTIONED) {
+        vec4 point = vec4(unproject(vec2(pixel) + 0.5, codeToZ(code)), 1.0);
+        for (uint i = 0u; i < view.clipCount; i++)
+            if (dot(view.clipPlanes[i], point) < 0.0) return;
+    }
+    uint index = pixelIndex(pixel);
+    if (COUNTS_OVERDRAW) atomicAdd(draw.overdraw.at[index], 1u);
+    uint64_t key = (packUint2x32(uvec2(0u, code)) & ~view.scene.idMask) | id;
+
+    if (TRANSLUCENT && has(flags, LETS_LIGHT_THROUGH)) {
+        if (key >= view.keys.at[index]) return;
+        bool layered = draw.layerCount > 0u;
+#ifdef VARYING_ALPHA
+        float opacity = materialOpacity(loadHit(key, pixel), !layered);
+        if (opacity <= 0.0) return;
+        bool hides = opacity >= 1.0 && draw.extraSlotFlags == 0u;
+#else
+        float opacity = shadowOpacity(flags);
+        bool hides = false;
+#endif
+        if (!layered && opacity < ditherThreshold(pixel)) return;
+        if (layered && !hides) {
+            if (mayJoinLayers(index, key)) joinLayers(index, key);
+            return;
+        }
+    } else if (READS_FIRST && key >= view.keys.at[index]) {
+        return;
+    }
+    atomicMin(view.keys.at[index], key);
+}
+
+#endif

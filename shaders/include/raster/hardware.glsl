@@ -1,0 +1,28 @@
+// What the vertex and mesh shaders hand to the fragment shader, the same at all three corners.
+#ifndef HARDWARE_GLSL
+#define HARDWARE_GLSL
+#include "triangle.glsl"
+
+struct Handover {
+    uvec4 originAndId;
+    vec4 planeAndFlags;
+    vec2 range;
+};
+
+Handover handOver(Triangle t, Item item, uint triangle) {
+    DepthPlane p = depthPlane(t, false);
+    uvec4 originAndId = uvec4(p.origin, unpackUint2x32(triangleId(item, triangle)));
+    return Handover(originAndId, vec4(p.plane, float(itemFlags(item))), p.range);
+}
+
+// Exact, since the viewport's size is a power of two.
+vec4 clipPosition(ivec2 snapped) {
+    return vec4(vec2(snapped + SUBPIXELS / 2 - GUARD_CENTER) / float(GUARD_SIZE / 2u * SUBPIXELS), 0.5, 1.0);
+}
+
+// The words of the deferred masks that have work, as entry * 4 + word.
+struct TaskPayload {
+    uint words[TASK_ENTRIES * 4u];
+};
+
+#endif

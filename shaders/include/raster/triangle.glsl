@@ -1,0 +1,168 @@
+// Snapping, the fill rule and depth. Every path draws with these, so all give the same keys.
+#ifndef TRIANGLE_GLSL
+#define TRIANGLE_GLSL
+#include "draw.glsl"
+
+// Positions are fixed point, with pixel centres at whole multiples of SUBPIXELS.
+const uint SUBPIXEL_BITS = 8;
+const int SUBPIXELS = 1 << SUBPIXEL_BITS;
+
+// The hardware viewport is a square of GUARD_SIZE about a frame of at most MAX_FRAME. Triangles
+// are clipped to it in compute, so the hardware never clips and never snaps them again.
+const uint GUARD_SIZE = 16384;
+const uint MAX_FRAME = 8192;
+const int GUARD_CENTER = int(MAX_FRAME) / 2 * SUBPIXELS;
+const int UNCLIPPED_REACH = (int(GUARD_SIZE) / 2 - 96) * SUBPIXELS;
+const int CLIP_REACH = UNCLIPPED_REACH + 32 * SUBPIXELS;
+const int GUARD_REACH = CLIP_REACH + 32 * SUBPIXELS;
+
+const uint THREAD_SAMPLES = 128; // the largest box that one thread draws
+const int THREAD_EXTENT = 128 * SUBPIXELS; // and its longest side, which keeps products in 32 bits
+const uint TILE_SIZE = 64;
+
+struct Triangle {
+    ivec2 a;
+    ivec2 b;
+    ivec2 c;
+    vec3 depths;
+};
+
+vec3 toView(mat3x4 matrix, vec3 point) {
+    precise vec3 result;
+    for (int row = 0; row < 3; row++)
+        result[row] = fma(matrix[row].x, point.x, fma(matrix[row].y, point.y, fma(matrix[row].z, point.z, matrix[row].w)));
+    return result;
+}
+
+bool isBehind(vec3 point) { return view.orthographic == 0u && point.z < view.near; }
+
+ivec2 snap(vec3 point, out float depth) {
+    precise float inverse = view.orthographic != 0u ? 1.0 : 1.0 / point.z;
+    precise float mapped = (view.orthographic != 0u ? point.z - view.near : inverse) * draw.depthScale;
+    precise vec2 position = fma(point.xy * inverse, view.focal * SUBPIXELS, (view.center - 0.5) * SUBPIXELS);
+    // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, faster than a cast.
+    precise vec2 rounded = clamp(position, float(GUARD_CENTER - GUARD_REACH), float(GUARD_CENTER + GUARD_REACH)) + 12582912.0;
+    depth = mapped;
+    return floatBitsToInt(rounded) - 0x4B400000;
+}
+
+ivec2 lowCorner(Triangle t) { return min(min(t.a, t.b), t.c); }
+ivec2 highCorner(Triangle t) { return max(max(t.a, t.b), t.c); }
+
+bool leavesGuardBand(Triangle t) {
+    ivec2 reach = max(GUARD_CENTER - lowCorner(t), highCorner(t) - GUARD_CENTER);
+    return max(reach.x, reach.y) > UNCLIPPED_REACH;
+}
+
+// The first pixel whose centre is at or after a position, kept within the frame.
+ivec2 nextPixel(ivec2 position) { return clamp((position + SUBPIXELS - 1) >> SUBPIXEL_BITS, ivec2(0), view.size); }
+
+// The first pixel and one past the last. The fill rule never covers a centre on the high sides.
+ivec4 sampleBox(Triangle t) { return ivec4(nextPixel(lowCorner(t)), nextPixel(highCorner(t))); }
+uint boxSamples(ivec4 box) { return uint((box.z - box.x) * (box.w - box.y)); }
+
+int narrowCross(ivec2 u, ivec2 v) { return u.x * v.y - u.y * v.x; }
+int64_t wideCross(ivec2 u, ivec2 v) { return int64_t(u.x) * v.y - int64_t(u.y) * v.x; }
+
+// Twice the area, positive if anticlockwise. A `small` triangle is within THREAD_EXTENT.
+float signedArea(Triangle t, bool small) {
+    return small ? float(narrowCross(t.b - t.a, t.c - t.a)) : float(wideCross(t.b - t.a, t.c - t.a));
+}
+
+bool isDropped(float area, uint flags) {
+    return area == 0.0 || (has(flags, CULLS_BACKFACES) && (area < 0.0) != has(flags, MIRRORED));
+}
+
+Triangle anticlockwise(Triangle t, float area) {
+    bool swaps = area < 0.0;
+    return Triangle(t.a, swaps ? t.c : t.b, swaps ? t.b : t.c, swaps ? t.depths.xzy : t.depths);
+}
+
+// Three edge functions, none negative at a covered pixel. Good for 128 pixels from the origin.
+struct Edges {
+    ivec3 atOrigin;
+    ivec3 stepX;
+    ivec3 stepY;
+};
+
+Edges edgesFrom(Triangle t, ivec2 origin, bool small) {
+    ivec2 corners[3] = ivec2[](t.a, t.b, t.c);
+    Edges edges;
+    [[unroll]] for (int i = 0; i < 3; i++) {
+        ivec2 along = corners[(i + 1) % 3] - corners[i];
+        ivec2 toOrigin = origin * SUBPIXELS - corners[i];
+        int bias = along.y < 0 || (along.y == 0 && along.x > 0) ? 0 : 1; // the top-left rule
+        // Steps are whole pixels, so the low bits never change the sign.
+        edges.atOrigin[i] = small ? (narrowCross(along, toOrigin) - bias) >> SUBPIXEL_BITS
+            : int(clamp((wideCross(along, toOrigin) - bias) >> SUBPIXEL_BITS, int64_t(-(1 << 30)), int64_t(1 << 30)));
+        edges.stepX[i] = -along.y;
+        edges.stepY[i] = along.x;
+    }
+    return edges;
+}
+
+bool isCovered(ivec3 edges) { return (edges.x | edges.y | edges.z) >= 0; }
+
+struct DepthPlane {
+    ivec2 origin;
+    vec3 plane; // slopes in x and y, and the depth at the origin
+    vec2 range; // of the corners, which slivers would otherwise leave
+};
+
+// Of an anticlockwise triangle.
+DepthPlane depthPlane(Triangle t, bool small) {
+    vec2 u = vec2(t.b - t.a), v = vec2(t.c - t.a);
+    precise vec2 rise = t.depths.yz - t.depths.x;
+    precise float inverse = 1.0 / signedArea(t, small);
+    precise vec2 slopes = vec2(rise.x * v.y - rise.y * u.y, rise.y * u.x - rise.x * v.x) * inverse;
+    vec3 d = t.depths;
+    return DepthPlane(t.a, vec3(slopes, d.x), vec2(min(min(d.x, d.y), d.z), max(max(d.x, d.y), d.z)));
+}
+
+float depthAt(DepthPlane p, ivec2 pixel) {
+    vec2 offset = vec2(pixel * SUBPIXELS - p.origin);
+    precise float depth = p.plane.z + fma(p.plane.x, offset.x, p.plane.y * offset.y);
+    return clamp(depth, p.range.x, p.range.y);
+}
+
+uint itemFlags(Item item) { return materialSlot(item.counts); }
+
+uint64_t triangleId(uint firstBundle, Item item, uint triangle) {
+    return (uint64_t(firstBundle) << BUNDLE_SHIFT) + (uint64_t(item.meshlet) * MAX_TRIANGLES + triangle);
+}
+
+uint64_t triangleId(Item item, uint triangle) { return triangleId(draw.placements.at[item.instance].firstBundle, item, triangle); }
+
+// A triangle's corners in view space, a corner a column.
+mat3 loadCorners(Item item, uint triangle) {
+    Placement placement = draw.placements.at[item.instance];
+    uvec3 local = localCorners(triangleBytes(placement.topology, item.topology, item.counts, triangle));
+    mat3 corners;
+    [[unroll]] for (int i = 0; i < 3; i++)
+        corners[i] = toView(placement.toView, placement.positions.at[placement.topology.at[item.topology + local[i]]]);
+    return corners;
+}
+
+Triangle snapAll(mat3 corners) {
+    Triangle t;
+    t.a = snap(corners[0], t.depths.x);
+    t.b = snap(corners[1], t.depths.y);
+    t.c = snap(corners[2], t.depths.z);
+    return t;
+}
+
+bool needsClipping(mat3 corners, Triangle snapped) {
+    return isBehind(corners[0]) || isBehind(corners[1]) || isBehind(corners[2]) || leavesGuardBand(snapped);
+}
+
+// The one rule that splits triangles between compute and hardware.
+bool goesToHardware(bool clipped, uint samples) {
+    return clipped ? draw.clipsInSoftware == 0u : samples > draw.softwareLimit;
+}
+
+Triangle pieceTriangle(Piece piece) { return Triangle(piece.corners[0], piece.corners[1], piece.corners[2], piece.depths); }
+
+// In the numbering of the tiles that cover a box, from its first pixel.
+ivec2 tileCounts(ivec4 box) { return (box.zw - box.xy + int(TILE_SIZE) - 1) / int(TILE_SIZE); }
+
+#endif

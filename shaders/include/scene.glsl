@@ -1,0 +1,57 @@
+// Instances, objects and material slots on the device.
+#ifndef SCENE_GLSL
+#define SCENE_GLSL
+#include "geometry.glsl"
+
+// Object flags
+const uint SEEN_BY_CAMERA = 1;
+const uint CASTS_SHADOW = 2;
+const uint HOLDOUT = 4;
+
+// Slot flags
+const uint CULLS_BACKFACES = 1;
+const uint LETS_LIGHT_THROUGH = 2;
+const uint ALPHA_VARIES = 4;
+const uint THINS_SHADOW = 16; // lets light through to shadows, even if not to the camera
+
+struct Instance {
+    uint geometry;
+    uint firstSlot;
+    uint owner;
+    float random;
+};
+
+struct Object {
+    vec4 color;
+    uint passIndex;
+    uint flags;
+};
+
+struct Slot {
+    uint material;
+    uint flags;
+    float shadowOpacity;
+};
+
+// Each column is a row of the affine matrix, so a point is transformed as vec4(p, 1) * transform.
+READ_POINTER(TransformPtr, mat3x4, 16);
+READ_POINTER(InstancePtr, Instance, 16);
+READ_POINTER(ObjectPtr, Object, 4);
+READ_POINTER(SlotPtr, Slot, 4);
+
+struct SceneTables {
+    GeometryPtr geometries;
+    TransformPtr transforms;
+    InstancePtr instances;
+    ObjectPtr objects;
+    SlotPtr slots;
+    WordPtr firstBundles;  // per instance, and one more: the scene's bundles numbered in order
+    WordPtr bundleOwners;  // the instance that owns bundle (index << ownerShift)
+    uint64_t materials;    // MaterialTable.address
+    uint64_t idMask;       // the bits of a key that hold the ID; the rest hold depth
+    uint instanceCount;
+    uint bundleCount;
+    uint ownerShift;
+};
+
+#endif

@@ -1,0 +1,29 @@
+import shutil
+import subprocess
+from struct import pack
+
+import pytest
+
+from meshlet_renderer.native_bridge.layout import SHADERS
+from meshlet_renderer.native_bridge.vulkan import pipelines
+
+
+@pytest.fixture
+def probe(device, tmp_path, monkeypatch):
+    """Runs a compute shader that includes the product's headers, with buffers as push constants."""
+    if not shutil.which("glslang"):
+        pytest.skip("a probe shader needs glslang")
+
+    def run(source, groups, *buffers):
+        name = f"{tmp_path.name}.comp"  # the device remembers pipelines by name
+        (tmp_path / "spv").mkdir()
+        (tmp_path / name).write_text(source)
+        options = ["--target-env", "vulkan1.3", f"-I{SHADERS / 'include'}", "-o", f"spv/{name}.spv"]
+        subprocess.run(["glslang", *options, name], cwd=tmp_path, check=True)
+        monkeypatch.setattr(pipelines, "SHADERS", tmp_path)
+        commands = device.commands()
+        push = b"".join(pack("<Q", buffer.address) for buffer in buffers)
+        commands.dispatch(device.pipelines.compute(name), (groups, 1, 1), push=push)
+        device.submit(commands)
+
+    return run

@@ -1,0 +1,247 @@
+"""What lighting promises besides its look: kept maps, no seams, no history, no cost when off."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from meshlet_renderer.native_bridge import procedural, tiling
+from meshlet_renderer.native_bridge.device_scene import DeviceScene
+from meshlet_renderer.native_bridge.geometry.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.model import Mesh
+from meshlet_renderer.native_bridge.lighting import bounds, pipeline, shadows, sky
+from meshlet_renderer.native_bridge.lighting.lamps import distant_light, lamp_table
+from meshlet_renderer.native_bridge.lighting.model import Light
+from meshlet_renderer.native_bridge.materials import plain
+from meshlet_renderer.native_bridge.renderer import Renderer
+from meshlet_renderer.native_bridge.settings import Settings
+
+SUN = distant_light(np.array([0.5, 0.8, 0.3]), (1, 1, 1), 3.0, 0.02)
+SQUARE = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)], np.float32)
+
+
+def flat(positions, triangles):
+    return build_geometry(Mesh(np.float32(positions), np.uint32(triangles)))
+
+
+def lamp(position, kind="POINT", **fields):
+    """It points down."""
+    to_world = np.eye(4)[:, [0, 2, 1, 3]]
+    to_world[:3, 3] = position
+    return Light(kind, to_world, **fields)
+
+
+def still_life(lights=(SUN,), world=0.3, shift=0.0, extra=()):
+    floor = flat(100 * SQUARE, [(0, 1, 2), (0, 2, 3)])
+    places = np.array([(0, -1, 0), (0, 0, 0), (2.2, 0.3, -1), *extra]) + shift
+    return procedural.make_scene(
+        [floor, build_geometry(procedural.bumpy_sphere(24))],
+        procedural.translations(places),
+        geometry=[0] + [1] * (len(places) - 1),
+        lights=list(lights),
+        world=plain.world((world,) * 3),
+    )
+
+
+def camera(x=0.0, shift=0.0, **fields):
+    eye = np.add((x, 2.5, 7), shift)
+    return replace(procedural.look_at(eye, np.full(3, shift), 128, 96, half_width=0.5), **fields)
+
+
+def scattered_lamps(count):
+    random = np.random.default_rng(2)
+    kinds = ("POINT", "SPOT", "AREA")
+    return [
+        lamp((x, 0.5, z), kinds[index % 3], power=1.0, spot_angle=1.5, casts_shadow=False)
+        for index, (x, z) in enumerate(random.uniform(-12, 8, (count, 2)))
+    ]
+
+
+def maps_drawn(renderer):
+    return renderer._sampler.lighting.shadows.maps.drawn
+
+
+def test_maps_outlive_camera_moves_and_colour_edits(renderer):
+    scene = still_life([SUN, lamp((1, 3, 1), power=100)])
+    renderer.render(scene, camera(), Settings())
+    drawn = maps_drawn(renderer)
+    recoloured = replace(
+        scene,
+        materials=[plain.principled("Red", base_color=(1, 0, 0))],
+        lights=[replace(light, color=(0, 1, 0), power=7.0) for light in scene.lights],
+    )
+    for x in -3, 2, 5:
+        renderer.render(recoloured, camera(x), Settings())
+    assert maps_drawn(renderer) == drawn > 0
+    renderer.render(replace(scene, lights=[SUN, lamp((1, 3, 2))]), camera(), Settings())
+    assert 0 < maps_drawn(renderer) - drawn <= 6
+
+
+def test_maps_are_kept_for_both_a_moving_and_a_still_view(renderer):
+    scene, counts = still_life(), []
+    for lod_error in 0, 1, 0, 2:
+        renderer.render(scene, camera(), Settings(lod_error=lod_error))
+        counts.append(maps_drawn(renderer))
+    assert counts == [1, 2, 2, 2]
+
+
+def test_a_frame_does_not_depend_on_earlier_ones(renderer):
+    scene = still_life([SUN, lamp((1, 3, 1), power=100)], extra=[(80, 0, -80)])
+    lifted = scene.instances.transforms.copy()
+    lifted[1, 1, 3] = 2
+    moved = replace(scene, instances=replace(scene.instances, transforms=lifted))
+    for earlier, x in (scene, 4), (moved, 0), (scene, -3):
+        renderer.render(earlier, camera(x), Settings(samples=2))
+    with Renderer() as fresh:
+        expected = fresh.render(moved, camera(), Settings()).color
+    assert np.array_equal(renderer.render(moved, camera(), Settings()).color, expected)
+
+
+@pytest.mark.parametrize(
+    "change", [{"use_culling": False}, {"occlusion": "ID_PREPASS"}, {"raster": "HARDWARE"}]
+)
+def test_culling_and_raster_settings_change_no_pixel(renderer, change):
+    scene = still_life([SUN, lamp((1, 3, 1), power=100)])
+    with Renderer() as other:
+        expected = other.render(scene, camera(), Settings()).color
+    assert np.array_equal(renderer.render(scene, camera(), Settings(**change)).color, expected)
+
+
+@pytest.mark.parametrize("size", [(128, 96), (640, 480)])
+def test_tiles_and_borders_have_no_seams(renderer, monkeypatch, size):
+    scene = still_life(extra=[(80, 0, -80)])
+    view = camera(width=size[0], height=size[1], aperture_radius=0.1, focus_distance=7.0)
+    settings = Settings(passes=("DEPTH", "AO"))
+    whole = renderer.render(scene, view, settings)
+    border = renderer.render(scene, view.cropped(37, 21, 50, 41), settings)
+    monkeypatch.setattr(tiling, "max_pixels", lambda _: size[0] * size[1] // 3)
+    tiled = renderer.render(scene, view, settings)
+    assert tiled.stats["tiles"] > 2
+    assert (np.abs(border.color - whole.color[21:62, 37:87]) < 0.01).mean() > 0.998
+    assert (np.abs(tiled.color - whole.color) < 0.01).mean() > 0.998
+    for name, values in whole.passes.items():
+        assert np.isclose(tiled.passes[name], values, rtol=1e-3, atol=0.01).mean() > 0.998
+
+
+def test_culling_lamps_by_cell_loses_no_light(renderer, monkeypatch):
+    scene = still_life(scattered_lamps(150), world=0)
+    veiled = replace(scene, materials=[plain.principled("Veil", alpha=0.6)])
+    culled = [renderer.render(it, camera(), Settings()).color for it in (scene, veiled)]
+    cells = renderer._sampler.lighting._buffers._buffers["cells"]
+    listed = np.unpackbits(renderer._sampler.device.read(cells, np.uint8)).sum() / (2 * 4 * 3)
+    assert 0 < listed < 150 / 2
+    monkeypatch.setattr(pipeline, "UNCULLED_LAMPS", 1000)
+    for it, expected in zip((scene, veiled), culled, strict=True):
+        assert np.array_equal(renderer.render(it, camera(), Settings()).color, expected)
+
+
+def test_what_is_off_holds_no_memory_and_draws_nothing(renderer, device):
+    off = Settings(use_shadows=False, use_ambient_occlusion=False, use_depth_of_field=False)
+    scene, view = still_life(), camera(aperture_radius=0.1)
+
+    def used(settings):
+        stats = renderer.render(scene, view, settings).stats
+        device.trim()
+        blocks = device.memory.blocks
+        return sum(it.size - sum(end - start for start, end in it.free) for it in blocks), stats
+
+    used(off)
+    before, stats = used(off)
+    assert maps_drawn(renderer) == 0
+    assert "depth of field" not in stats["ms"]
+    assert used(Settings())[0] > before == used(off)[0]
+
+
+def test_shadow_maps_stay_within_their_cap(monkeypatch):
+    monkeypatch.setattr(shadows, "MEMORY_CAP", 4 << 20)
+    lights = [SUN, *(lamp((x, 2, 0), power=20) for x in range(-3, 4))]
+    scene = still_life(lights, extra=[(80, 0, -80)])
+    with Renderer() as renderer:
+        for x in range(-12, 13, 3):
+            renderer.render(scene, camera(x), Settings())
+            held = sum(it.size for it in renderer._sampler.lighting.shadows.maps._maps.values())
+            assert 0 < held <= 4 << 20
+
+
+def test_lighting_is_steady_far_from_the_origin(renderer):
+    near, far = (
+        renderer.render(
+            still_life([SUN, lamp(np.add((1, 3, 1), shift), power=100)], shift=shift),
+            camera(shift=shift),
+            Settings(),
+        ).color
+        for shift in (0.0, 8192.0)
+    )
+    assert np.abs(far - near).mean() < 1e-3
+
+
+def test_studio_light_follows_the_camera_and_ignores_the_scene(renderer):
+    ball = build_geometry(procedural.bumpy_sphere(24))
+    settings, front = Settings(studio_light=True), camera()
+    turn = np.diag([-1.0, 1, -1, 1])
+    first = renderer.render(procedural.make_scene([ball]), front, settings).color
+    turned = procedural.make_scene([ball], turn[None, :3], lights=[SUN])
+    second = renderer.render(turned, replace(front, to_world=turn @ front.to_world), settings).color
+    assert first[48, 64, 0] > 0.2
+    assert np.abs(first - second).mean() < 1e-4
+
+
+def test_factors_scale_their_own_lobes(renderer):
+    def lit(diffuse, specular):
+        sun = replace(SUN, diffuse_factor=diffuse, specular_factor=specular)
+        return renderer.render(still_life([sun], world=0), camera(), Settings()).color[..., :3]
+
+    diffuse, specular = lit(1, 0), lit(0, 1)
+    assert diffuse.mean() > 5 * specular.mean() > 0
+    assert np.allclose(lit(0.5, 2), 0.5 * diffuse + 2 * specular, atol=1e-5)
+
+
+def test_degenerate_lamps_spoil_nothing(renderer):
+    broken = [
+        Light("SPOT", np.zeros((4, 4))),
+        Light("SUN", np.full((4, 4), np.nan)),
+        lamp((0, 3, 0), "AREA", size=(0.0, 1.0)),
+        lamp((0, 3, 0), power=math.inf),
+    ]
+    assert len(lamp_table(broken)[0]) == 0
+    awkward = [lamp((0, -1, 0), kind, spread=0.0, spot_angle=math.pi) for kind in ("SPOT", "AREA")]
+    color = renderer.render(still_life([*broken, *awkward, SUN]), camera(), Settings()).color
+    assert 0 < color[..., :3].min() <= color.max() < 1e3
+
+
+def test_only_a_whole_rectangle_is_a_solid_floor(device):
+    ring = [(i, (i + 1) % 4, i + 4) for i in range(4)]
+    ring += [((i + 1) % 4, (i + 1) % 4 + 4, i + 4) for i in range(4)]
+    meshes = (
+        flat(np.vstack([SQUARE, SQUARE / 2]), [*ring, (4, 5, 6), (4, 6, 7)]),
+        flat(np.vstack([SQUARE, SQUARE / 2]), ring),
+        flat(SQUARE[:3], [(0, 1, 2)]),
+    )
+    with DeviceScene(device) as scene:
+        for mesh, solid in zip(meshes, (True, False, False), strict=True):
+            scene.update(procedural.make_scene([mesh]))
+            assert bounds.find_floor(scene).solid == solid
+
+
+def test_a_crowd_casts_the_shadows_that_its_members_do(renderer, monkeypatch):
+    scene = still_life(extra=[(x, 0, z) for x in (-4, -2, 4) for z in (-3, -6)])
+    boxed = renderer.render(scene, camera(), Settings()).color
+    monkeypatch.setattr(bounds, "MAX_BOXES", 2)
+    with Renderer() as other:
+        assert np.abs(other.render(scene, camera(), Settings()).color - boxed).mean() < 1e-3
+
+
+def test_a_sky_keeps_its_light_when_its_sun_is_taken():
+    directions, angles = sky._grid(257)
+    toward = np.array([0.6, 0.0, -0.8])
+    radiance = np.where(directions @ toward > math.cos(0.05), 500, 0.5)[..., None]
+    radiance = np.repeat(radiance, 3, axis=2).astype(np.float32)
+    total = (radiance[..., 0] * angles).sum()
+    sun = sky.take_sun(radiance)
+    assert sun.to_world[:3, 2] == pytest.approx(toward, abs=0.01)
+    assert sun.angle == pytest.approx(0.1, rel=0.1)
+    for level in sky.mipmaps(radiance, 4):
+        rest = 4 * math.pi * sky.irradiance(level)[0, 0]
+        assert rest + sun.color[0] == pytest.approx(total, rel=0.01)
+    assert sky.take_sun(np.ones((65, 65, 3), np.float32)) is None
