@@ -1,0 +1,93 @@
+"""All that imports bpy.
+
+Registering must stay cheap: NumPy, Vulkan and the renderer are imported by the first frame.
+"""
+
+import atexit
+import sys
+from contextlib import ExitStack
+
+import bpy
+
+from . import (
+    engine,
+    farm,
+    last_frame,
+    operators,
+    panels,
+    preferences,
+    settings,
+    standard_panels,
+    stats_panel,
+    viewport,
+)
+
+_CLASSES = (
+    preferences.MeshletPreferences,
+    settings.MeshletSettings,
+    engine.MeshletEngine,
+    *operators.CLASSES,
+    *panels.CLASSES,
+)
+_registered: ExitStack | None = None
+
+
+def _release() -> None:
+    """Joins the workers and closes the device, if a frame ever started them."""
+    if export := sys.modules.get(f"{__name__}.export"):
+        export.shutdown()
+    if devices := sys.modules.get(f"{preferences.PACKAGE}.native_bridge.devices"):
+        devices.close_shared()
+    last_frame.clear()
+    settings.thaw_culling()
+
+
+@bpy.app.handlers.persistent
+def _release_after_load(*_: object) -> None:
+    # Not before the load: only by now has Blender stopped its renders and freed their engines.
+    _release()
+
+
+def _run_command(argv: list[str]) -> int:
+    from ..cli.main import main
+
+    preferences.current()
+    return main(argv, "blender --command meshlet")
+
+
+def _stop_redrawing() -> None:
+    if bpy.app.timers.is_registered(stats_panel.redraw_when_stale):
+        bpy.app.timers.unregister(stats_panel.redraw_when_stale)
+
+
+def register() -> None:
+    global _registered
+    if _registered is not None:
+        return
+    with ExitStack() as undo:
+        undo.callback(_release)
+        for cls in _CLASSES:
+            bpy.utils.register_class(cls)
+            undo.callback(bpy.utils.unregister_class, cls)
+        bpy.types.Scene.meshlet = bpy.props.PointerProperty(type=settings.MeshletSettings)
+        undo.callback(delattr, bpy.types.Scene, "meshlet")
+        for module in (farm, standard_panels, viewport):
+            module.register()
+            undo.callback(module.unregister)
+        command = bpy.utils.register_cli_command("meshlet", _run_command)
+        undo.callback(bpy.utils.unregister_cli_command, command)
+        if not bpy.app.background:
+            bpy.app.timers.register(stats_panel.redraw_when_stale, persistent=True)
+            undo.callback(_stop_redrawing)
+        bpy.app.handlers.load_post.append(_release_after_load)
+        undo.callback(bpy.app.handlers.load_post.remove, _release_after_load)
+        atexit.register(_release)
+        undo.callback(atexit.unregister, _release)
+        _registered = undo.pop_all()
+
+
+def unregister() -> None:
+    global _registered
+    undo, _registered = _registered, None
+    if undo is not None:
+        undo.close()

@@ -1,0 +1,84 @@
+"""The MESHLET render engine. It only forwards, and imports the renderer on first use."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import bpy
+
+if TYPE_CHECKING:
+    from ..native_bridge.settings import Pass
+    from .final import FinalRender
+    from .viewport.session import ViewportSession
+
+
+class BlenderPass(NamedTuple):
+    switch: str  # the view layer's property
+    name: str
+    channels: str
+    socket: str
+
+
+PASSES: "dict[Pass, BlenderPass]" = {
+    "DEPTH": BlenderPass("use_pass_z", "Depth", "Z", "VALUE"),
+    "MIST": BlenderPass("use_pass_mist", "Mist", "Z", "VALUE"),
+    "NORMAL": BlenderPass("use_pass_normal", "Normal", "XYZ", "VECTOR"),
+    "POSITION": BlenderPass("use_pass_position", "Position", "XYZ", "VECTOR"),
+    "VECTOR": BlenderPass("use_pass_vector", "Vector", "XYZW", "VECTOR"),
+    "DIFFUSE_COLOR": BlenderPass("use_pass_diffuse_color", "Diffuse Color", "RGB", "COLOR"),
+    "EMISSION": BlenderPass("use_pass_emit", "Emission", "RGB", "COLOR"),
+    "AO": BlenderPass("use_pass_ambient_occlusion", "Ambient Occlusion", "RGB", "COLOR"),
+    "OBJECT_INDEX": BlenderPass("use_pass_object_index", "Object Index", "X", "VALUE"),
+    "MATERIAL_INDEX": BlenderPass("use_pass_material_index", "Material Index", "X", "VALUE"),
+}
+
+
+def enabled_passes(view_layer: bpy.types.ViewLayer) -> "tuple[Pass, ...]":
+    return tuple(key for key, entry in PASSES.items() if getattr(view_layer, entry.switch))
+
+
+class MeshletEngine(bpy.types.RenderEngine):
+    bl_idname = "MESHLET"
+    bl_label = "Meshlet"
+    bl_use_eevee_viewport = True  # Material Preview stays EEVEE's
+    bl_use_shading_nodes_custom = False
+    bl_write_viewport_depth = True  # read from Blender 5.3 on
+
+    _final: "FinalRender | None" = None
+    _session: "ViewportSession | None" = None
+
+    def __del__(self) -> None:
+        # Blender has freed the engine by now, and plain attribute access would raise.
+        for held in object.__getattribute__(self, "__dict__").values():
+            held.close()
+
+    def update_render_passes(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
+        self.register_pass(scene, view_layer, "Combined", 4, "RGBA", "COLOR")
+        for key in enabled_passes(view_layer):
+            _, name, channels, socket = PASSES[key]
+            self.register_pass(scene, view_layer, name, len(channels), channels, socket)
+
+    def render(self, depsgraph: bpy.types.Depsgraph) -> None:
+        if self._final is None:
+            from .final import FinalRender
+
+            self._final = FinalRender()
+        self._final.render(self, depsgraph)
+
+    def render_frame_finish(self) -> None:
+        if self._final is not None:
+            self._final.finish_frame()
+
+    def view_update(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
+        self._viewport().update(context, depsgraph)
+
+    def view_draw(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
+        self._viewport().draw(context, depsgraph)
+
+    def _viewport(self) -> "ViewportSession":
+        if self._session is None:
+            import weakref
+
+            from .viewport.session import ViewportSession
+
+            # A strong reference would keep the engine, and all it holds, after Blender drops it.
+            self._session = ViewportSession(weakref.proxy(self))
+        return self._session

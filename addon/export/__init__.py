@@ -1,0 +1,18 @@
+"""Blender's evaluated scene as the renderer's arrays. Start at sync.SceneSync."""
+
+from typing import Protocol
+from weakref import WeakSet
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+# All that holds threads, geometry or device objects. Each works again after it is closed.
+holders: WeakSet[Closable] = WeakSet()
+
+
+def shutdown() -> None:
+    """Joins the workers and drops every cache."""
+    for holder in list(holders):
+        holder.close()

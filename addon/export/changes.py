@@ -1,0 +1,71 @@
+"""Turns Blender's list of updates into the records that must be read again."""
+
+import bpy
+
+from .arrays import uid
+from .palette import Palette
+from .records import Records
+from .traits import bare_mesh, is_hidden, read_traits, read_values
+
+_SHADING = (bpy.types.Material, bpy.types.World, bpy.types.NodeTree, bpy.types.Image)
+
+
+class Changes:
+    """Those of one update."""
+
+    def __init__(
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        records: Records,
+        palette: Palette,
+        hidden: dict[int, bool],
+    ) -> None:
+        """`hidden` is each object's switch when last seen, and is brought up to date."""
+        self.objects: dict[int, bpy.types.Object] = {}
+        self.membership = False  # the view layer may show other objects
+        self._records, self._palette = records, palette
+        self._final = depsgraph.mode == "RENDER"
+        flagged, repainted, restyled = [], set(), False
+        for update in depsgraph.updates:
+            block = update.id
+            if isinstance(block, bpy.types.Object):
+                key = block.original.session_uid
+                self.objects[key] = block
+                flagged.append(
+                    (key, block, update.is_updated_geometry, update.is_updated_transform)
+                )
+            elif isinstance(block, _SHADING):
+                palette.invalidate(block)
+                restyled = True
+            elif isinstance(block, bpy.types.Mesh) and not update.is_updated_geometry:
+                repainted.add(uid(block))
+            elif isinstance(block, bpy.types.Light | bpy.types.Collection):
+                records.drop(uid(block))
+            self.membership |= isinstance(block, bpy.types.Scene | bpy.types.Collection)
+        for key in palette.refresh(depsgraph):
+            records.drop_users(key)
+        related = self.membership
+        for key, ob, reshaped, moved in flagged:
+            now_hidden = is_hidden(ob, self._final)
+            if hidden.get(key) is not now_hidden:
+                hidden[key], self.membership = now_hidden, True
+                records.drop_users(key)
+            elif moved:
+                records.drop_users(key)
+            record = records.valid.get(key)
+            # After a material edit, Blender 5.3 flags the geometry of objects without modifiers.
+            if reshaped and restyled and record and record.bare_mesh in repainted:
+                reshaped = bare_mesh(ob) != record.bare_mesh
+            if record and (reshaped or self._differs(key, ob, moved or related)):
+                records.drop(key)
+
+    def _differs(self, key: int, ob: bpy.types.Object, displaced: bool) -> bool:
+        record = self._records.valid[key]
+        traits = read_traits(ob, self._palette, self._final)
+        if record.traits and traits.instancing != record.traits.instancing:
+            self.membership = True
+        return (
+            traits != record.traits
+            or (displaced and record.in_world)
+            or (record.values or {}) != read_values(record.whole.wanted, ob, ob.data)
+        )

@@ -1,0 +1,131 @@
+"""From a Blender image's pixels to the smallest form that keeps them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import bpy
+import imbuf  # type: ignore[import-not-found]
+import numpy as np
+from numpy.typing import NDArray
+
+from ....native_bridge.materials.model import Image
+
+_LARGEST_HALF = float(np.finfo(np.float16).max)
+
+
+class UnreadableImageError(Exception):
+    """Its message names the image."""
+
+
+def decode(image: Any, name: str) -> tuple[Image, list[str]]:
+    """The image, and what is wrong with it."""
+    pixels = _bytes_of_file(image)
+    if pixels is None:
+        pixels = _pixels_in_blender(image, name)
+    space, is_float = image.colorspace_settings, pixels.dtype == np.float32
+    white = 1 if is_float else 255
+    if image.alpha_mode == "NONE":
+        pixels[..., 3] = white
+    opaque = bool(pixels[..., 3].min() == white)
+    premultiplied = not (opaque or space.is_data or image.alpha_mode == "CHANNEL_PACKED")
+    # Blender has made floats linear, and premultiplied them. Bytes are as in the file.
+    is_linear = is_float or space.is_data or space.name in ("scene_linear", _working_space())
+    problems = []
+    if not is_linear and space.name != "sRGB":
+        if (linear := _linearized(pixels, space.name)) is None:
+            problems.append(f"the image '{name}' is read as sRGB, not as {space.name}")
+        else:
+            linear[..., :3] *= linear[..., 3:] if premultiplied else 1
+            pixels, is_linear, is_float = linear, True, True
+    if opaque and is_linear and _is_grey(pixels):
+        pixels = pixels[..., :1].copy()
+    if is_float:
+        pixels = _floats(pixels, space.is_data)
+    elif premultiplied:
+        _premultiply(pixels)
+    return Image(pixels, not is_linear, premultiplied, opaque), problems
+
+
+def _bytes_of_file(image: Any) -> NDArray[Any] | None:
+    """An unedited 8-bit file, without the two float copies that `image.pixels` would make."""
+    if image.source != "FILE" or image.is_dirty or image.alpha_mode == "PREMUL":
+        return None
+    try:
+        if image.packed_file:
+            loaded = imbuf.load_from_buffer(image.packed_file.data)
+        else:
+            loaded = imbuf.load(bpy.path.abspath(image.filepath, library=image.library))
+    except (OSError, ValueError):
+        return None
+    if loaded.buffer_type != "BYTE":
+        return None
+    with loaded.with_buffer() as view:
+        return np.array(view)
+
+
+def _pixels_in_blender(image: Any, name: str) -> NDArray[Any]:
+    """RGBA, as float32 or uint8."""
+    was_loaded = image.has_data
+    width, height = image.size
+    if width * height == 0:
+        raise UnreadableImageError(f"the image '{name}' is missing or cannot be read")
+    pixels = np.empty((height, width, image.channels), np.float32)
+    image.pixels.foreach_get(pixels.reshape(-1))
+    is_float = image.is_float
+    if not was_loaded and image.source == "FILE":
+        image.buffers_free()
+    if pixels.shape[2] < 4:
+        color = np.broadcast_to(pixels, (height, width, 3))
+        pixels = np.dstack([color, np.ones((height, width), np.float32)])
+    return pixels if is_float else _quantized(pixels, np.uint8)
+
+
+def _quantized(pixels: NDArray[Any], dtype: type[np.unsignedinteger]) -> NDArray[Any]:
+    pixels *= np.iinfo(dtype).max
+    return np.rint(pixels, out=pixels).astype(dtype)
+
+
+def _is_grey(pixels: NDArray[Any]) -> bool:
+    return all((row[:, 0] == row[:, 1]).all() and (row[:, 0] == row[:, 2]).all() for row in pixels)
+
+
+def _premultiply(pixels: NDArray[Any]) -> None:
+    """Rounds down, as Cycles does. A row at a time stays in the processor's cache."""
+    for row in pixels:
+        alpha = row[:, 3].astype(np.uint16)
+        for channel in range(3):
+            row[:, channel] = row[:, channel] * alpha // 255
+
+
+def _floats(pixels: NDArray[np.float32], is_data: bool) -> NDArray[Any]:
+    """Data keeps 16 bits between 0 and 1, or all 32. Colours need only half floats."""
+    low, high = pixels.min(), pixels.max()
+    if not np.isfinite([low, high]).all():
+        pixels[~np.isfinite(pixels)] = 0
+        low, high = pixels.min(), pixels.max()
+    if is_data and low >= 0 and high <= 1:
+        return _quantized(pixels, np.uint16)
+    return pixels if is_data or max(-low, high) > _LARGEST_HALF else pixels.astype(np.float16)
+
+
+def _working_space() -> str:
+    return str(bpy.data.colorspace.working_space)
+
+
+def _linearized(pixels: NDArray[np.uint8], space: str) -> NDArray[np.float32] | None:
+    """Converts with the OpenColorIO that comes with Blender, if it has one."""
+    bpy.utils.expose_bundled_modules()
+    try:
+        import PyOpenColorIO  # type: ignore[import-not-found]
+    except ImportError:
+        return None
+    bundled = Path(bpy.utils.system_resource("DATAFILES", path="colormanagement"), "config.ocio")
+    try:
+        config = PyOpenColorIO.Config.CreateFromFile(os.environ.get("OCIO") or str(bundled))
+        processor = config.getProcessor(space, _working_space())
+    except PyOpenColorIO.Exception:
+        return None
+    linear = pixels.astype(np.float32) / np.float32(255)
+    processor.getDefaultCPUProcessor().applyRGBA(linear)
+    return linear

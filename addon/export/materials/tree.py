@@ -1,0 +1,171 @@
+"""Walks a node tree from its output, and turns each socket into an expression."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ....native_bridge.materials import inputs, shaders
+from ....native_bridge.materials.functions import average, dot, if_less, truncate
+from ....native_bridge.materials.graph import Value, value
+from ....native_bridge.materials.shaders import Shader
+from .images import ImageCache
+
+type Result = Value | Shader | None  # None leaves a socket as if it were not linked
+type Handler = Callable[["NodeView"], Result]
+type Scope = tuple[Any, ...]  # the group nodes that lead to a tree
+
+HANDLERS: dict[str, Handler] = {}
+_MAX_DEPTH = 40  # nodes followed by recursion, which keeps clear of Python's limit
+_NUMERIC = ("VALUE", "INT", "BOOLEAN", "VECTOR", "RGBA")
+
+
+def handles(*types: str) -> Callable[[Handler], Handler]:
+    """Registers the function that gives the outputs of nodes of these types."""
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(types, handler))
+        return handler
+
+    return register
+
+
+def luminance(color: Value) -> Value:
+    return color[0] if color.equals(color[0]) else dot(color, value((0.2126, 0.7152, 0.0722)))
+
+
+def _converted(source: Value, kind: str, wanted: str) -> Value:
+    if wanted in ("VECTOR", "RGBA"):
+        return source
+    number = luminance(source) if kind == "RGBA" else average(source)
+    if wanted == "BOOLEAN":
+        return if_less(0.0, dot(source, source) if kind == "VECTOR" else number)
+    return truncate(number) if wanted == "INT" else number
+
+
+def default_of(socket: Any) -> Value:
+    default = getattr(socket, "default_value", 0.0)
+    return value(default if isinstance(default, float | int) else (*default, 0.0))
+
+
+class _TooDeepError(Exception):
+    """Asks for a socket to be evaluated first, from the top of the stack."""
+
+
+class TreeReader:
+    def __init__(self, images: ImageCache, is_world: bool, pass_index: int) -> None:
+        self.images, self.is_world, self.pass_index = images, is_world, pass_index
+        self.normal = inputs.normal()  # what an unlinked Normal socket reads
+        self.problems: dict[str, None] = {}
+        self._sources: dict[Any, dict[Any, Any]] = {}
+        self._results: dict[tuple[Scope, Any], Result] = {}
+        self._depth = 0
+
+    def use_normal(self, normal: Value) -> None:
+        self.normal = normal
+        self._results.clear()
+
+    def source(self, socket: Any) -> Any:
+        """The output that feeds an input. Blender's own `socket.links` searches the whole tree."""
+        tree = socket.id_data
+        if tree not in self._sources:
+            links = (link for link in tree.links if link.is_valid and not link.is_muted)
+            self._sources[tree] = {
+                link.to_socket: link.from_socket
+                for link in links
+                if not link.from_socket.is_unavailable
+            }
+        return self._sources[tree].get(socket)
+
+    def output(self, scope: Scope, socket: Any) -> Result:
+        if (scope, socket) in self._results:
+            return self._results[scope, socket]
+        if self._depth == _MAX_DEPTH:
+            raise _TooDeepError(scope, socket)
+        if self._depth:
+            return self._evaluate(scope, socket)
+        pending = [(scope, socket)]
+        while pending:
+            try:
+                self._evaluate(*pending[-1])
+                pending.pop()
+            except _TooDeepError as deeper:
+                pending.append(deeper.args)
+        return self._results[scope, socket]
+
+    def _evaluate(self, scope: Scope, socket: Any) -> Result:
+        self._depth += 1
+        try:
+            handler = HANDLERS.get("MUTED" if socket.node.mute else socket.node.type, _stand_in)
+            self._results[scope, socket] = handler(NodeView(self, socket.node, scope, socket))
+        finally:
+            self._depth -= 1
+        return self._results[scope, socket]
+
+
+class NodeView:
+    """A node, and the one of its outputs that is wanted. `view["Color"]` reads an input."""
+
+    def __init__(
+        self, reader: TreeReader, node: Any, scope: Scope = (), output: Any = None
+    ) -> None:
+        self.reader, self.node, self.scope, self.output = reader, node, scope, output
+        self.wanted: str = output.identifier if output else ""
+        self._inputs = {socket.identifier: socket for socket in node.inputs}
+
+    def __contains__(self, identifier: str) -> bool:
+        return identifier in self._inputs
+
+    def __getitem__(self, identifier: str) -> Value:
+        linked = self.linked(identifier)
+        return default_of(self._inputs[identifier]) if linked is None else linked
+
+    def is_linked(self, identifier: str) -> bool:
+        return identifier in self and self.reader.source(self._inputs[identifier]) is not None
+
+    def arriving(self, identifier: str) -> Result:
+        """What a link brings to an input, in the input's type."""
+        socket = self._inputs[identifier]
+        source = self.reader.source(socket)
+        result = self.reader.output(self.scope, source) if source else None
+        if not isinstance(result, Value):
+            return result
+        if socket.type == "SHADER":
+            return shaders.emission(result)
+        return _converted(result, source.type, socket.type)
+
+    def passed_on(self, identifier: str) -> Result:
+        """An input as it is, for nodes that only relay it."""
+        if identifier not in self:
+            return None
+        socket, result = self._inputs[identifier], self.arriving(identifier)
+        shows_value = socket.type in _NUMERIC and not socket.hide_value
+        return default_of(socket) if result is None and shows_value else result
+
+    def linked(self, identifier: str) -> Value | None:
+        result = self.arriving(identifier)
+        return result if isinstance(result, Value) else None
+
+    def normal(self, identifier: str = "Normal") -> Value:
+        return (identifier in self and self.linked(identifier)) or self.reader.normal
+
+    def shader(self, identifier: str) -> Shader:
+        result = self.arriving(identifier)
+        return result if isinstance(result, Shader) else Shader()
+
+    def report(self, what: str = "is not supported") -> None:
+        self.reader.problems[f"the {self.node.bl_label} node {what}"] = None
+
+
+def _stand_in(view: NodeView) -> Result:
+    """What an unsupported node gives: its input if it has a like one, else grey."""
+    view.report()
+    if view.output.type == "SHADER":
+        return shaders.diffuse(view["Color"] if "Color" in view else value(0.8), view.normal())
+    if view.output.type not in _NUMERIC:
+        return None
+    if view.wanted == "Normal":
+        return view.normal()
+    if not view.node.type.startswith("TEX_"):
+        for socket in view.node.inputs:
+            if socket.type == view.output.type != "VALUE" and socket.type in _NUMERIC:
+                return view[socket.identifier]
+    return value(1.0 if view.wanted == "AO" else 0.5)

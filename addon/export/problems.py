@@ -1,0 +1,53 @@
+"""Warnings about the scene, each naming its object or material."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ...native_bridge.geometry.model import Geometry
+from ...native_bridge.scene import Scene
+from .records import Record
+from .rows import Rows
+from .schedule import Scheduler
+from .shapes import Shape
+from .transforms import drawable, from_packed
+
+_MOST = 100
+
+
+def list_problems(
+    scene: Scene, rows: Rows, records: Iterable[Record], scheduler: Scheduler
+) -> list[str]:
+    found = [
+        *(f"{it.traits.name}: {text}" for it in records if it.traits for text in it.problems),
+        *_of_geometries(rows, scheduler.geometries),
+        *_of_transforms(rows),
+        *(f"Material '{it.name}': {text}" for it in scene.materials for text in it.problems),
+        *(f"World '{scene.world.name}': {text}" for text in scene.world.problems),
+    ]
+    distinct = sorted(set(found))
+    rest = [f"And {len(distinct) - _MOST:,} more"] if len(distinct) > _MOST else []
+    if count := len(scheduler.reduced):
+        distinct.insert(0, f"Over the memory budget: {count:,} of the meshes show less detail")
+    return distinct[: _MOST + bool(count)] + rest
+
+
+def _of_geometries(rows: Rows, geometries: dict[Shape, Geometry]) -> Iterator[str]:
+    faulty: dict[object, tuple[str, ...]] = {
+        shape: geometry.problems for shape, geometry in geometries.items() if geometry.problems
+    }
+    for part in rows.parts if faulty else ():
+        for text in faulty.get(part.content, ()):
+            yield f"{part.name}: {text}"
+
+
+def _of_transforms(rows: Rows) -> Iterator[str]:
+    skipped = np.flatnonzero(~rows.drawable)
+    roots = rows.root_of_row[skipped]
+    broken = ~np.isfinite(rows.transforms[skipped]).all(axis=(1, 2))
+    for index in np.unique(roots[broken]):
+        yield f"{rows.roots[index].name}: what has a NaN or infinite transform is not drawn"
+    # Scaling instances to nothing is a common way to hide them, so only objects are named.
+    for index in np.unique(roots[~broken]):
+        if not drawable(from_packed([rows.roots[index].matrix]))[0]:
+            yield f"{rows.roots[index].name}: has a zero scale, and is not drawn"

@@ -1,0 +1,66 @@
+"""What has been read of each object and collection, and what depends on what."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from .assemblies import EMPTY, Assembly, Values
+from .shapes import Shape
+from .traits import Traits
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """Holds no reference into Blender, so undo and file loads cannot leave it dangling."""
+
+    traits: Traits | None = None  # None for a collection
+    whole: Assembly = EMPTY
+    own: Assembly = EMPTY  # without its instances, as particles show it
+    values: Values | None = None  # of whole.wanted
+    uses: tuple[int, ...] = ()  # uids of the objects, collections, materials and lights it shows
+    shapes: list[Shape] = field(default_factory=list)  # in the order they were read
+    problems: tuple[str, ...] = ()
+    in_world: bool = False  # its instances do not simply follow it when it moves
+    editing: bool = False
+    bare_mesh: int = 0  # the uid of its mesh, if it shows that as it is
+
+
+class Records:
+    def __init__(self) -> None:
+        self.valid: dict[int, Record] = {}
+        self.stale: dict[int, Record] = {}  # their shapes may serve again
+        self._users: dict[int, set[int]] = {}
+
+    def enter(self, key: int, record: Record) -> None:
+        self.valid[key] = record
+        self.stale.pop(key, None)
+        for used in record.uses:
+            self._users.setdefault(used, set()).add(key)
+
+    def drop(self, key: int) -> None:
+        if record := self.valid.pop(key, None):
+            self.stale[key] = record
+        self.drop_users(key)
+
+    def drop_users(self, key: int) -> None:
+        for user in self._users.pop(key, ()):
+            self.drop(user)
+
+    def drop_all(self) -> None:
+        self.stale |= self.valid
+        self.valid, self._users = {}, {}
+
+    def keep(self, roots: Iterable[int]) -> set[int]:
+        """Forgets what the roots do not reach. Returns the uids of all that they do."""
+        reached: set[int] = set()
+        found = set(roots)
+        while found:
+            reached |= found
+            found = {used for key in found & self.valid.keys() for used in self.valid[key].uses}
+            found -= reached
+        for key in self.valid.keys() - reached:
+            for used in self.valid.pop(key).uses:
+                self._users.get(used, set()).discard(key)
+        for key in self._users.keys() - reached:
+            del self._users[key]
+        self.stale = {}
+        return reached

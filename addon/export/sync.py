@@ -1,0 +1,195 @@
+"""Keeps a Scene in step with a dependency graph, reading only what changed."""
+
+import gc
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import bpy
+import numpy as np
+from numpy.typing import NDArray
+
+from ...native_bridge.scene import Scene
+from .. import preferences
+from ..settings import read_settings
+from . import holders
+from .arrays import uid
+from .changes import Changes
+from .levels import Policy
+from .palette import Palette
+from .problems import list_problems
+from .reader import Reader
+from .records import Records
+from .roots import collection_flags, find_roots, root_flags, view_filter
+from .rows import Root, Rows
+from .scenes import SceneBuilder
+from .schedule import Progress, Scheduler
+from .transforms import packed
+
+
+class SceneSync:
+    """Call `update` after every evaluation of the graph, and `scene` for each frame.
+
+    Only `update` touches bpy, and nothing that it was given is kept.
+    """
+
+    def __init__(self) -> None:
+        self._start()
+        holders.add(self)
+
+    def _start(self) -> None:
+        self.problems: list[str] = []
+        self._palette, self._records = Palette(), Records()
+        self._scheduler, self._builder = Scheduler(), SceneBuilder()
+        self._roots: dict[int, Root] = {}
+        self._hidden: dict[int, bool] = {}
+        self._collection_flags: dict[int, int] = {}
+        self._graph: object = None
+        self._view: object = None
+        self._policy = Policy()
+        self._frame: float | None = None
+        self._rows: Rows | None = None
+        self._moved: set[int] = set()
+        self._shapes_changed = self._looks_changed = True
+        self._seconds = 0.0
+
+    def close(self) -> None:
+        """Lets go of everything. Work that no other scene waits for is cancelled."""
+        self._start()
+
+    @property
+    def pending(self) -> int:
+        """Meshes whose geometry a later `scene` call will still change."""
+        return self._scheduler.pending
+
+    @property
+    def owner_uids(self) -> NDArray[np.uint32]:
+        """For each row of the last Scene's objects, the `session_uid` of the object to select."""
+        return self._builder.owner_uids
+
+    def take_stats(self) -> tuple[int, float]:
+        """Meshes built and milliseconds spent since the last call."""
+        seconds, self._seconds = self._seconds, 0.0
+        return self._scheduler.take_built(), seconds * 1e3
+
+    def update(
+        self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None = None
+    ) -> None:
+        with self._timed():
+            try:
+                self._update(depsgraph, space)
+            except BaseException:
+                self._graph = None  # Blender will not list these changes again
+                raise
+
+    def _update(self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None) -> None:
+        scene, records, palette = depsgraph.scene_eval, self._records, self._palette
+        policy = _policy(depsgraph)
+        self._shapes_changed |= policy != self._policy
+        self._policy = policy
+        graph = (depsgraph.as_pointer(), uid(scene))
+        if graph != self._graph:
+            records.drop_all()
+            self._palette = palette = Palette() if self._graph else palette
+            self._graph, self._roots, self._rows, self._view = graph, {}, None, None
+        if self._frame != scene.frame_current_final:
+            self._frame = scene.frame_current_final
+            palette.invalidate()
+        shading = palette.world, list(palette.materials.values())
+        changes = Changes(depsgraph, records, palette, self._hidden)
+        self._looks_changed |= shading != (palette.world, list(palette.materials.values()))
+
+        view = (depsgraph.view_layer.name, view_filter(space))
+        stale = records.stale.keys() & self._roots.keys()
+        objects = {key: ob for key, ob in changes.objects.items() if key in self._roots}
+        if changes.membership or view != self._view or not stale <= objects.keys():
+            self._view = view
+            shown = find_roots(depsgraph, space)
+            flags = collection_flags(depsgraph, shown)
+            masked = {key for key, _ in flags.items() ^ self._collection_flags.items()}
+            self._collection_flags = flags
+            for key in self._roots.keys() - shown.keys():
+                del self._roots[key]
+                self._rows = None
+            due = stale | masked | objects.keys() | (shown.keys() - self._roots.keys())
+            objects = {key: ob for key, ob in shown.items() if key in due}
+
+        reader = Reader(depsgraph, records, palette)
+        for key, ob in objects.items():
+            flags_now = root_flags(ob, self._collection_flags.get(key))
+            record = reader.object(ob, key)
+            root = Root(ob.name_full, record, packed(ob.matrix_world), ob.color[:], flags_now)
+            self._replace_root(key, root)
+            self._hidden.setdefault(key, False)
+        if self._rows is None:
+            self._forget_unused(depsgraph)
+
+    def _replace_root(self, key: int, new: Root) -> None:
+        old, self._roots[key] = self._roots.get(key), new
+        if old is None or self._rows is None or not self._rows.replace(key, old, new):
+            self._rows = None
+        elif self._rows.shows(key):
+            if old.matrix != new.matrix:
+                self._moved.add(key)
+            self._shapes_changed |= old.record is not new.record
+            self._looks_changed |= old[3:] != new[3:]
+        else:
+            self._looks_changed |= old.record.problems != new.record.problems
+
+    def _forget_unused(self, depsgraph: bpy.types.Depsgraph) -> None:
+        reached = self._records.keep(self._roots)
+        self._palette.keep(reached, depsgraph)
+        self._hidden = {key: self._hidden[key] for key in self._hidden.keys() & reached}
+
+    def scene(self, wait: bool, progress: Progress | None = None) -> Scene:
+        """The same object until something changes. Without `wait`, what is ready so far."""
+        with self._timed():
+            rows = self.rows()
+            if self._shapes_changed:
+                editing = {key for key, it in self._records.valid.items() if it.editing}
+                self._scheduler.want(rows.usage(editing), self._policy)
+                self._shapes_changed, self._looks_changed = False, True
+            self._looks_changed |= self._scheduler.advance(wait, progress)
+            builder, geometries = self._builder, self._scheduler.geometries
+            if self._looks_changed:
+                builder.build(rows, geometries, self._palette)
+            elif self._moved:
+                builder.move(rows)
+            assert builder.scene
+            if self._looks_changed:
+                records = self._records.valid.values()
+                self.problems = list_problems(builder.scene, rows, records, self._scheduler)
+            self._looks_changed = False
+            self._moved.clear()
+            return builder.scene
+
+    def rows(self) -> Rows:
+        """Every instance as of the last update, whether its geometry is built or not."""
+        if self._rows is None:
+            self._rows = Rows(self._roots)
+            self._shapes_changed = True
+        elif self._moved:
+            self._looks_changed |= not self._rows.move(self._moved)
+        return self._rows
+
+    @property
+    def drawn_rows(self) -> NDArray[np.intp]:
+        """For each instance of the last Scene, its place in `rows()`."""
+        return self._builder.kept
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        start, collecting = time.perf_counter(), gc.isenabled()
+        gc.disable()  # we make no cycles, and its scans of a large scene's records take a third
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
+            self._seconds += time.perf_counter() - start
+
+
+def _policy(depsgraph: bpy.types.Depsgraph) -> Policy:
+    final, chosen = depsgraph.mode == "RENDER", preferences.read()
+    uses_lod = read_settings(depsgraph.scene_eval, viewport=not final).lod_error > 0
+    return Policy(final, uses_lod, chosen.memory_budget, chosen.cache_dir, chosen.cache_size)

@@ -1,0 +1,77 @@
+"""Arithmetic on (n, 3, 4) affine transforms.
+
+It works on blocks that fit the cache, one element of every matrix at a time. That is several times
+faster than `matmul`, and a result has the same bits whatever is computed beside it.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Floats
+
+Rows = NDArray[np.intp] | None  # None is every row, in order
+IDENTITY = np.eye(4, dtype=np.float32)[None, :3]
+_ROW_ORDER = np.arange(16).reshape(4, 4).T[:3].ravel()
+_BLOCK = 4096
+
+
+def packed(matrix: Any) -> bytes:
+    """A mathutils matrix, in a form that is quick to make, compare and gather."""
+    return memoryview(matrix).tobytes("F")
+
+
+def from_packed(matrices: list[bytes]) -> Floats:
+    return from_columns(np.frombuffer(bytearray().join(matrices), np.float32).reshape(-1, 16))
+
+
+def from_columns(columns: Floats) -> Floats:
+    """Overwrites (n, 16) in Blender's order, as touching new memory costs more than the work."""
+    rows = columns.reshape(-1)[: 12 * len(columns)].reshape(-1, 12)
+    for block in blocks(len(columns)):
+        rows[block] = columns[block].take(_ROW_ORDER, axis=1)
+    return rows.reshape(-1, 3, 4)
+
+
+def compose(
+    outer: Floats, outer_rows: Rows, inner: Floats, inner_rows: Rows, in_place: bool = False
+) -> Floats:
+    """outer[outer_rows] @ inner[inner_rows]. `outer_rows` ascend. One outer serves all."""
+    count = len(inner if inner_rows is None else inner_rows)
+    result = inner if in_place else np.empty((count, 3, 4), np.float32)
+    with np.errstate(all="ignore"):
+        for block in blocks(count):
+            if len(outer) == 1:
+                a = outer[0, ..., None]
+            elif outer_rows is not None and outer_rows[block][0] == outer_rows[block][-1]:
+                a = outer[outer_rows[block.start], ..., None]
+            else:
+                a = _by_element(outer, outer_rows, block)
+            b = _by_element(inner, inner_rows, block)
+            product = a[:, 0, None] * b[0]
+            product += a[:, 1, None] * b[1]
+            product += a[:, 2, None] * b[2]
+            product[:, 3] += a[:, 3]
+            result[block].reshape(-1, 12)[:] = product.reshape(12, -1).T
+    return result
+
+
+def drawable(transforms: Floats) -> NDArray[np.bool_]:
+    """False where a transform is not finite, or squeezes everything onto a line or a point."""
+    result = np.empty(len(transforms), np.bool_)
+    for block in blocks(len(transforms)):
+        elements = _by_element(transforms, None, block)
+        x, y, z = (elements[:, :3] != 0).any(axis=0)
+        result[block] = np.isfinite(elements).all(axis=(0, 1)) & (x & y | (x | y) & z)
+    return result
+
+
+def blocks(count: int, size: int = _BLOCK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _by_element(transforms: Floats, rows: Rows, block: slice) -> Floats:
+    chosen = transforms[block] if rows is None else transforms.take(rows[block], axis=0)
+    return np.ascontiguousarray(chosen.reshape(-1, 12).T).reshape(3, 4, -1)

@@ -1,0 +1,192 @@
+"""Final renders: F12, animation and the command line."""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import bpy
+import numpy as np
+
+from ..native_bridge.camera import Camera
+from ..native_bridge.errors import CancelledError
+from ..native_bridge.frame import Frame
+from ..native_bridge.scene import Scene
+from ..native_bridge.settings import Mist, Settings
+from . import last_frame, preferences
+from .engine import PASSES, enabled_passes
+from .export import holders
+from .export.camera import render_camera, within_border
+from .export.motion import Pose, with_motion
+from .export.sync import SceneSync
+from .failures import describe
+from .settings import read_settings
+
+if TYPE_CHECKING:
+    from ..native_bridge.renderer import Renderer
+
+_COSTLIEST = 10
+_STRIP_PIXELS = 1 << 16
+
+
+class FinalRender:
+    """Lives as long as Blender's engine: for one frame, or with persistent data for many."""
+
+    def __init__(self) -> None:
+        self._sync = SceneSync()
+        self._renderer: Renderer | None = None
+        self._held: dict[str, object] = {}  # each view layer's meshes, while another renders
+        self._reported: set[str] = set()
+        self._built, self._export_ms = 0, 0.0  # for all of this frame's view layers so far
+        self._lock = threading.RLock()
+        self._closing = False
+        holders.add(self)
+
+    def close(self) -> None:
+        self._closing = True  # stops a render on another thread, which holds the lock
+        with self._lock:
+            renderer, self._renderer = self._renderer, None
+            self._held.clear()
+            self._sync.close()
+            self._closing = False
+            if renderer:
+                renderer.close()
+
+    def finish_frame(self) -> None:
+        self._built, self._export_ms = 0, 0.0
+
+    def render(self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph) -> None:
+        """One view layer of one frame. A failure is reported to Blender, which stops the job."""
+        with self._lock:
+            try:
+                self._render(engine, depsgraph)
+            except CancelledError:
+                pass
+            except Exception as error:
+                self.close()
+                _fail(engine, error)
+
+    def _render(self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph) -> None:
+        layer = depsgraph.view_layer_eval.name
+        settings = _settings(depsgraph)
+        preferences.current()
+        if self._renderer is None:
+            from ..native_bridge.renderer import Renderer
+
+            self._renderer = Renderer()
+        engine.update_stats("", "Exporting")
+        scene, cameras = self._export(engine, depsgraph, "VECTOR" in settings.passes)
+        self._held[layer] = self._sync.rows().parts
+        for problem in self._sync.problems:
+            if problem not in self._reported:
+                engine.report({"WARNING"}, problem)
+        self._reported = set(self._sync.problems)
+        built, export_ms = self._sync.take_stats()
+        self._built += built
+        self._export_ms += export_ms
+
+        for view, camera in cameras.items():
+            engine.active_view_set(view)
+            engine.update_stats("", "Rendering")
+            frame = self._renderer.render(scene, camera, settings, self._progress(engine))
+            started = time.perf_counter()
+            _write(engine, frame, layer, view)
+            frame.stats["meshes_built"], frame.stats["ms"]["export"] = self._built, self._export_ms
+            frame.stats["ms"]["display"] = (time.perf_counter() - started) * 1e3
+            costliest = self._renderer.costliest(_COSTLIEST)
+            number = depsgraph.scene_eval.frame_current
+            last_frame.publish(frame.stats, self._sync.problems, costliest, number)
+
+    def _export(
+        self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, moving: bool
+    ) -> tuple[Scene, dict[str, Camera]]:
+        sync, cameras = self._sync, _cameras(engine, depsgraph)
+        poses, neighbours = [], []
+        if moving:
+            frame, subframe = depsgraph.scene.frame_current, depsgraph.scene.frame_subframe
+            # A marker may switch cameras, but the vectors are this one's.
+            own = _camera_object(engine, depsgraph).original
+            try:
+                for step in (-1, 1):
+                    engine.frame_set(frame + step, subframe)
+                    sync.update(depsgraph)
+                    poses.append(Pose.of(sync.rows()))
+                    neighbours.append(_cameras(engine, depsgraph, own.evaluated_get(depsgraph)))
+            finally:
+                engine.frame_set(frame, subframe)
+        sync.update(depsgraph)
+        scene = sync.scene(wait=True, progress=self._progress(engine))
+        if moving:
+            scene = with_motion(scene, Pose.of(sync.rows(), sync.drawn_rows), *poses)
+            before, after = neighbours
+            cameras = {
+                view: replace(camera, motion=(before[view], after[view]))
+                for view, camera in cameras.items()
+            }
+        return scene, cameras
+
+    def _progress(self, engine: bpy.types.RenderEngine) -> Callable[[float], bool]:
+        engine = weakref.proxy(engine)  # the renderer keeps this function, and the engine keeps us
+
+        def report(fraction: float) -> bool:
+            engine.update_progress(fraction)
+            return not (self._closing or engine.test_break())
+
+        return report
+
+
+def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
+    scene, layer = depsgraph.scene_eval, depsgraph.view_layer_eval
+    settings = replace(read_settings(scene, viewport=False), passes=enabled_passes(layer))
+    if world := layer.world_override or scene.world:
+        mist = world.mist_settings
+        settings = replace(settings, mist=Mist(mist.start, mist.depth, mist.falloff))
+    return replace(settings, samples=layer.samples or settings.samples, ranks_objects=True)
+
+
+def _camera_object(
+    engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph
+) -> bpy.types.Object:
+    return engine.camera_override or depsgraph.scene_eval.camera
+
+
+def _cameras(
+    engine: bpy.types.RenderEngine,
+    depsgraph: bpy.types.Depsgraph,
+    camera: bpy.types.Object | None = None,
+) -> dict[str, Camera]:
+    """By view. Blender asks once for all the views of a stereo frame."""
+    render, cameras = depsgraph.scene_eval.render, {}
+    for view in [view.name for view in engine.get_result().views]:
+        engine.active_view_set(view)
+        chosen = camera or _camera_object(engine, depsgraph)
+        cameras[view] = within_border(render_camera(chosen, render, engine), render)
+    return cameras
+
+
+def _write(engine: bpy.types.RenderEngine, frame: Frame, layer: str, view: str) -> None:
+    """In strips: Blender copies each, and a small copy reuses memory that a large one must map."""
+    height, width = frame.color.shape[:2]
+    pixels = {PASSES[key].name: values for key, values in frame.passes.items()}
+    pixels["Combined"] = frame.color
+    step = max(_STRIP_PIXELS // width, 1)
+    for bottom in range(0, height, step):
+        rows = min(step, height - bottom)
+        result = engine.begin_result(0, bottom, width, rows, layer=layer, view=view)
+        try:
+            for target in result.layers[0].passes:
+                if (values := pixels.get(target.name)) is not None:
+                    strip = values[bottom : bottom + rows].reshape(rows, width, -1)
+                    shape = rows, width, target.channels
+                    strip = np.broadcast_to(strip[..., : target.channels], shape)
+                    target.rect.foreach_set(np.require(strip, np.float32, "C").reshape(-1))
+        finally:
+            engine.end_result(result)
+
+
+def _fail(engine: bpy.types.RenderEngine, error: Exception) -> None:
+    message = describe(error)
+    engine.error_set(message)
+    engine.report({"ERROR"}, f"Meshlet Renderer: {message}")

@@ -1,0 +1,86 @@
+"""What a region asks of the renderer: its camera, its settings and its light."""
+
+from dataclasses import replace
+from functools import cache
+
+import bpy
+import numpy as np
+
+from ...native_bridge.camera import Camera
+from ...native_bridge.layout import constant
+from ...native_bridge.lighting.lamps import STUDIO_AMBIENT
+from ...native_bridge.materials import plain
+from ...native_bridge.materials.model import Material
+from ...native_bridge.scene import Scene
+from ...native_bridge.settings import Settings
+from ..export.camera import viewport_camera
+from ..settings import read_settings
+
+Rectangle = tuple[float, float, float, float]  # left, bottom, right, top; the region is 0 to 1
+_DIM_WORLD = 0.06  # just above Blender's default grey
+
+
+def _border(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> Rectangle:
+    space, view, scene = context.space_data, context.region_data, depsgraph.scene_eval
+    edges = ("min_x", "min_y", "max_x", "max_y")
+    if view.view_perspective != "CAMERA":
+        if space.use_render_border:
+            left, bottom, right, top = (getattr(space, f"render_border_{it}") for it in edges)
+            return left, bottom, right, top
+    elif scene.render.use_border and space.camera and space.camera.type == "CAMERA":
+        corners = space.camera.evaluated_get(depsgraph).data.view_frame(scene=scene)
+        frame = np.array([view.window_matrix @ corner.to_4d() for corner in corners])
+        frame = frame[:, :2] / frame[:, 3:] / 2 + 0.5
+        shares = np.reshape([getattr(scene.render, f"border_{it}") for it in edges], (2, 2))
+        left, bottom, right, top = (frame.min(0) + shares * np.ptp(frame, axis=0)).ravel()
+        return left, bottom, right, top
+    return 0.0, 0.0, 1.0, 1.0
+
+
+def frame_region(
+    context: bpy.types.Context, depsgraph: bpy.types.Depsgraph
+) -> tuple[Camera, Rectangle] | None:
+    """The camera to render, and where its picture goes. None if the render region is off screen."""
+    whole = viewport_camera(context.region, context.region_data, context.space_data, depsgraph)
+    # Automatic means coarse on a HiDPI screen, which a rasterizer has no need of.
+    pixel_size = int(depsgraph.scene_eval.render.preview_pixel_size.replace("AUTO", "1"))
+    width, height = -(-whole.width // pixel_size), -(-whole.height // pixel_size)
+    edges = np.clip(_border(context, depsgraph), 0, 1) * (width, height, width, height)
+    left, bottom, right, top = map(round, edges.tolist())
+    if left >= right or bottom >= top:
+        return None
+    camera = replace(whole, width=width, height=height)
+    place = left / width, bottom / height, right / width, top / height
+    return camera.cropped(left, bottom, right - left, top - bottom), place
+
+
+def moving_and_still(
+    scene: bpy.types.Scene, studio_light: bool, frozen_camera: Camera | None
+) -> tuple[Settings, Settings]:
+    """A moving view may cut corners. A still one has the detail of a final render."""
+    own = read_settings(scene, viewport=True)
+    own = replace(own, studio_light=studio_light, frozen_camera=frozen_camera)
+    still = replace(own, lod_error=scene.meshlet.lod_error, ranks_objects=True)
+    return replace(own, samples=1, max_peels=1), still
+
+
+@cache
+def _studio_world() -> Material:
+    return plain.world(STUDIO_AMBIENT)
+
+
+def _is_unlit(scene: Scene) -> bool:
+    """Nothing would be seen but flat, dark shapes."""
+    sky, glows = scene.world.constant_emission, constant("LOBE_EMISSION")
+    return (
+        not scene.lights
+        and sky is not None
+        and max(sky) <= _DIM_WORLD
+        and not any(each.program.record["lobes"][0] & glows for each in scene.materials)
+    )
+
+
+def light(scene: Scene, own_lights: bool, own_world: bool) -> tuple[Scene, bool]:
+    """The scene as the shading popover asks for it, and whether studio lights replace its own."""
+    studio_light = not own_lights or _is_unlit(scene)
+    return scene if own_world else replace(scene, world=_studio_world()), studio_light

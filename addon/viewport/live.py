@@ -1,0 +1,58 @@
+"""The sessions that Blender's regions are showing."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+import bpy
+
+if TYPE_CHECKING:
+    from .session import ViewportSession
+
+_POLL_SECONDS = 0.01
+
+# By the region's address, since Blender makes a new Python object for it each time.
+sessions: "WeakValueDictionary[int, ViewportSession]" = WeakValueDictionary()
+
+
+def is_ours(context: bpy.types.Context) -> bool:
+    space = context.space_data
+    is_view = space is not None and space.type == "VIEW_3D"
+    return bool(is_view and space.shading.type == "RENDERED" and context.engine == "MESHLET")
+
+
+def session_of(context: bpy.types.Context) -> "ViewportSession | None":
+    return sessions.get(context.region.as_pointer()) if is_ours(context) else None
+
+
+def views(area: bpy.types.Area) -> list[bpy.types.Region]:
+    """One region, or the four of a quad view, in the order that Blender draws them."""
+    return [region for region in area.regions if region.type == "WINDOW" and is_shown(region)]
+
+
+def is_shown(region: bpy.types.Region) -> bool:
+    return bool(region.width > 1 and region.height > 1)
+
+
+def add_draw_handler(undo: ExitStack, draw: Callable[[], None], region: str, stage: str) -> None:
+    handle = bpy.types.SpaceView3D.draw_handler_add(draw, (), region, stage)
+    undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, region)
+
+
+def watch() -> None:
+    """Polls the sessions until all are idle, because their threads may not ask for a redraw."""
+    if not bpy.app.timers.is_registered(_poll):
+        bpy.app.timers.register(_poll)
+
+
+def _poll() -> float | None:
+    busy = [session.poll() for session in list(sessions.values())]
+    return _POLL_SECONDS if any(busy) else None
+
+
+def close_all() -> None:
+    for session in list(sessions.values()):
+        session.close()
+    if bpy.app.timers.is_registered(_poll):
+        bpy.app.timers.unregister(_poll)
