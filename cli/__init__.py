@@ -1,0 +1,1 @@
+"""`meshlet-render`, which is also `blender --command meshlet`. Only `render` needs bpy."""

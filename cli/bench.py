@@ -1,0 +1,108 @@
+"""Times the renderer on generated scenes, beside its peers, and checks each frame that it timed."""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict
+from importlib.util import find_spec
+from typing import Any
+
+from ..native_bridge.errors import MeshletError
+
+_SUITES = {
+    "speed": "raster and whole-frame times, beside a plain hardware draw",
+    "blender": "F12 beside Workbench and EEVEE",
+    "occlusion": "each culling mode",
+    "raster": "each raster mode",
+    "hybrid": "the raster modes on two dense scenes, at four resolutions",
+}
+_COVERAGE_TOLERANCE = 1e-4
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scenes", nargs="*", help="by default, those that suit the device")
+    parser.add_argument(
+        "--suite",
+        action="append",
+        choices=_SUITES,
+        help="; ".join(f"{name}: {about}" for name, about in _SUITES.items())
+        + ". May be repeated. The default is speed and, where Blender is present, blender",
+    )
+    parser.add_argument(
+        "--frames", type=_positive, default=30, help="to time; fewer where they are slow"
+    )
+    parser.add_argument(
+        "--size", type=_positive, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT")
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..native_bridge import devices
+    from ..native_bridge.calibration import tuning
+    from ..native_bridge.passes.rasterizer import MAX_FRAME
+    from ..native_bridge.tiling import check_size
+    from .benchmarks import suites
+    from .benchmarks.scenes import BENCHMARKS
+    from .benchmarks.timing import Plan, timed
+
+    if unknown := [name for name in arguments.scenes if name not in BENCHMARKS]:
+        raise MeshletError(
+            f"There is no scene '{unknown[0]}'. Choose from {', '.join(BENCHMARKS)}."
+        )
+    has_blender = "bpy" in sys.modules or find_spec("bpy") is not None
+    chosen = arguments.suite or ["speed", *["blender"] * has_blender]
+    if "blender" in chosen and not has_blender:
+        raise MeshletError("The blender suite needs Blender: install bpy, on Python 3.13.")
+    width, height = arguments.size
+    check_size(width, height, MAX_FRAME)
+
+    device = devices.shared()
+    plan = Plan((width, height), arguments.frames, warm_up=12)
+    calibration_ms, split = timed(tuning, device)
+    log = sys.stderr if arguments.json else sys.stdout
+    print(f"{device.report.name}, {device.report.driver}, {width}x{height}, {split}", file=log)
+    rows = []
+    for suite in chosen:
+        for row in getattr(suites, suite)(arguments.scenes, plan):
+            rows.append({"suite": suite, "right": _is_right(row)} | row)
+            print(_describe(rows[-1]), file=log, flush=True)
+    if arguments.json:
+        calibration = asdict(split) | {"ms": calibration_ms}
+        about = {"device": asdict(device.report), "calibration": calibration} | asdict(plan)
+        print(json.dumps(about | {"results": rows}, indent=1))
+    return int(not all(row["right"] for row in rows))
+
+
+def _is_right(row: dict[str, Any]) -> bool:
+    if row["what"] in ("ID_PREPASS half", "ID_PREPASS quarter"):  # these are meant to be lossy
+        return True
+    expected = row.get("expected_covered")
+    miscovered = expected and abs(row["covered"] / expected - 1) > _COVERAGE_TOLERANCE
+    return not (row.get("wrong") or row.get("wrong_frames") or miscovered)
+
+
+def _describe(row: dict[str, Any]) -> str:
+    parts = [
+        f"{row['scene']:<16}{row['what']:<22}{row['median_ms']:10.3f} ms",
+        f"({row['p10_ms']:.3f} to {row['p90_ms']:.3f})",
+    ]
+    if "first_ms" in row:
+        parts.append(f"first {row['first_ms']:.0f}")
+    if "meshlets" in row:
+        parts.append(f"{row['meshlets']['drawn']:,} of {row['meshlets']['total']:,} meshlets")
+    if "covered" in row:
+        parts.append(f"{row['covered']:,} pixels")
+    if row.get("wrong"):
+        parts.append(f"{row['wrong']:,} differ")
+    if "memory_bytes" in row:
+        parts.append(f"{row['memory_bytes'] / 1e6:,.0f} MB")
+    if stages := [f"{name} {ms:.3g}" for name, ms in row.get("ms", {}).items() if ms >= 0.002]:
+        parts.append(f"[{', '.join(stages)}]")
+    return "  ".join(parts + ["WRONG"] * (not row["right"]))

@@ -1,0 +1,1 @@
+"""The scenes, timers and peers of `meshlet-render bench`."""

@@ -1,0 +1,87 @@
+"""A benchmark's scene as Blender data, with z up and the camera looking along +y."""
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+from numpy.typing import ArrayLike, NDArray
+
+from ...native_bridge.camera import Camera
+from ...native_bridge.geometry.model import Mesh
+from ..staging import add_object
+from .scenes import SUN_POWER, Benchmark
+
+_Z_UP = np.eye(4)[[0, 2, 1, 3]]
+_UNMIRRORED = np.diag([-1.0, 1.0, 1.0, 1.0])  # swapping two axes mirrors the camera
+
+
+def link(name: str, data: bpy.types.ID) -> bpy.types.Object:
+    return add_object(bpy.context.scene, data, name)
+
+
+def make_mesh(name: str, source: Mesh) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(source.positions))
+    mesh.loops.add(source.triangles.size)
+    mesh.polygons.add(len(source.triangles))
+    mesh.vertices.foreach_set("co", source.positions.ravel())
+    mesh.loops.foreach_set("vertex_index", source.triangles.ravel().astype(np.int32))
+    mesh.polygons.foreach_set("loop_start", np.arange(0, len(mesh.loops), 3, dtype=np.int32))
+    mesh.update()
+    return mesh
+
+
+def add_instancer(name: str, source: bpy.types.Object, points: ArrayLike) -> bpy.types.Object:
+    """Geometry Nodes instances of an object, which is itself hidden."""
+    made = link(name, bpy.data.meshes.new(name))
+    positions = np.asarray(points, np.float32)
+    made.data.vertices.add(len(positions))
+    made.data.vertices.foreach_set("co", positions.ravel())
+    tree = bpy.data.node_groups.new(name, "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    kinds = "NodeGroupInput GeometryNodeObjectInfo GeometryNodeInstanceOnPoints NodeGroupOutput"
+    start, info, scatter, end = map(tree.nodes.new, kinds.split())
+    info.inputs["Object"].default_value, info.transform_space = source, "RELATIVE"
+    tree.links.new(start.outputs[0], scatter.inputs["Points"])
+    tree.links.new(info.outputs["Geometry"], scatter.inputs["Instance"])
+    tree.links.new(scatter.outputs[0], end.inputs[0])
+    made.modifiers.new("Scatter", "NODES").node_group = tree
+    source.hide_viewport = source.hide_render = True
+    return made
+
+
+def clear() -> None:
+    """Leaves only a sun."""
+    bpy.data.batch_remove([*bpy.data.objects, *bpy.data.meshes])
+    sun = link("Sun", bpy.data.lights.new("Sun", "SUN"))
+    sun.data.energy, sun.rotation_euler = SUN_POWER, (0.9, 0.0, 0.5)
+
+
+def places(benchmark: Benchmark) -> NDArray[np.float64]:
+    return benchmark.offsets()[:, [0, 2, 1]]
+
+
+def build(benchmark: Benchmark) -> None:
+    """Replaces the scene's objects. Materials are left out."""
+    clear()
+    made = link(benchmark.name, make_mesh(benchmark.name, benchmark.mesh()))
+    offsets = places(benchmark)
+    if len(offsets) > 1:
+        add_instancer("Copies", made, offsets)
+    else:
+        made.location = offsets[0]
+    bpy.context.view_layer.update()
+
+
+def add_camera(benchmark: Benchmark, size: tuple[int, int]) -> None:
+    scene, view = bpy.context.scene, benchmark.camera(0, size)
+    scene.render.resolution_x, scene.render.resolution_y = size
+    scene.camera = link("Camera", bpy.data.cameras.new("Camera"))
+    lens = scene.camera.data
+    lens.sensor_fit, lens.lens = "HORIZONTAL", lens.sensor_width / (2 * view.window[1])
+    lens.clip_start, lens.clip_end = view.near, view.far
+    place_camera(view)
+
+
+def place_camera(view: Camera) -> None:
+    bpy.context.scene.camera.matrix_world = Matrix((_Z_UP @ view.to_world @ _UNMIRRORED).tolist())

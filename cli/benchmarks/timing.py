@@ -1,0 +1,147 @@
+"""Times frames under a moving camera, and checks each against a frame drawn with no culling."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...native_bridge import devices
+from ...native_bridge.calibration import calibrated
+from ...native_bridge.device_scene import DeviceScene
+from ...native_bridge.frame import Stats
+from ...native_bridge.passes.rasterizer import Rasterizer
+from ...native_bridge.renderer import Renderer
+from ...native_bridge.scene import SEEN_BY_CAMERA
+from ...native_bridge.settings import Settings
+from ...native_bridge.stats import count_stats
+from .plain_draw import PlainDraw
+from .scenes import Benchmark
+
+Result = dict[str, Any]
+
+_WARM_UP_SECONDS = 0.5
+_TIMED_MS = 2000
+_EMPTY_KEY = 2**64 - 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    size: tuple[int, int]
+    frames: int
+    warm_up: int
+
+    @property
+    def steps(self) -> range:
+        """Frame numbers, of which the negative ones warm up."""
+        return range(-self.warm_up, self.frames)
+
+    def for_pace(self, frame_ms: float) -> "Plan":
+        """Fewer frames, where they are slow."""
+        most = max(int(_TIMED_MS / frame_ms), 3)
+        return Plan(self.size, min(self.frames, most), min(self.warm_up, max(most // 4, 2)))
+
+
+def spread(milliseconds: list[float]) -> Result:
+    low, median, high = np.percentile(milliseconds, [10, 50, 90]).tolist()
+    return {"median_ms": median, "p10_ms": low, "p90_ms": high}
+
+
+def timed[T](work: Callable[..., T], *arguments: Any) -> tuple[float, T]:
+    started = perf_counter()
+    result = work(*arguments)
+    return 1e3 * (perf_counter() - started), result
+
+
+def warm_up(work: Callable[..., object], *arguments: Any) -> float:
+    """Returns the work's milliseconds. An idle GPU needs a while under load to reach its clock."""
+    work(*arguments)
+    end = perf_counter() + _WARM_UP_SECONDS * (devices.shared().report.kind != "cpu")
+    while perf_counter() < end:
+        work(*arguments)
+    return timed(work, *arguments)[0]
+
+
+def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, plan: Plan) -> Result:
+    """Wall time to clear, cull and rasterize, with submitting and waiting."""
+    device = scene.device
+    settings = calibrated(device, settings)
+
+    def nearest_keys(raster: Rasterizer) -> NDArray[np.uint64]:
+        pixels = plan.size[0] * plan.size[1]
+        keys = device.read(raster.keys, np.uint64, pixels)
+        return (
+            np.minimum(keys, device.read(raster.layers, np.uint64, pixels))
+            if raster.layers
+            else keys
+        )
+
+    with Rasterizer(device) as raster, Rasterizer(device) as reference:
+        times, stages = [], []
+        start = benchmark.camera(-plan.warm_up, plan.size)
+        plan = plan.for_pace(warm_up(raster.draw, scene, start, settings))
+        cameras = {frame: benchmark.camera(frame, plan.size) for frame in plan.steps}
+        for frame, camera in cameras.items():
+            ms, _ = timed(raster.draw, scene, camera, settings)
+            if frame >= 0:
+                times.append(ms)
+                stages.append(raster.ms)
+        totals = scene.totals(SEEN_BY_CAMERA)
+        stats = count_stats(raster.counters, totals, settings.lod_error > 0)
+        # Drawing is repeatable, so the same path again gives the frames that were timed.
+        wrong = covered = 0
+        for frame, camera in cameras.items():
+            raster.draw(scene, camera, settings)
+            if frame >= 0:
+                reference.draw(scene, camera, replace(settings, use_culling=False))
+                keys = nearest_keys(raster)
+                wrong = max(wrong, int(np.count_nonzero(keys != nearest_keys(reference))))
+                covered = covered or int(np.count_nonzero(keys != _EMPTY_KEY))
+    return spread(times) | stats | {"ms": _medians(stages), "wrong": wrong, "covered": covered}
+
+
+def time_frames(benchmark: Benchmark, scene: DeviceScene, settings: Settings, plan: Plan) -> Result:
+    """Wall time for a whole viewport frame: shadows, raster, shading and readback."""
+    times, stats = [], []
+    with Renderer() as renderer:
+
+        def checksum(frame: int, chosen: Settings) -> int:
+            return zlib.crc32(renderer.refine(scene.scene, cameras[frame], chosen, 0).color.data)
+
+        start = benchmark.camera(-plan.warm_up, plan.size)
+        first = renderer.refine, scene.scene, start, settings, 0
+        first_ms, _ = timed(*first)
+        plan = plan.for_pace(warm_up(*first))
+        cameras = {frame: benchmark.camera(frame, plan.size) for frame in plan.steps}
+        for camera in cameras.values():
+            ms, preview = timed(renderer.refine, scene.scene, camera, settings, 0)
+            times.append(ms)
+            stats.append(preview.stats)
+        sums = {frame: checksum(frame, settings) for frame in cameras}
+        unculled = replace(settings, use_culling=False)
+        wrong = sum(checksum(frame, unculled) != sums[frame] for frame in range(plan.frames))
+    measured: list[Stats] = stats[plan.warm_up :]
+    return spread(times[plan.warm_up :]) | {
+        "first_ms": first_ms,
+        "ms": _medians([frame["ms"] for frame in measured]),
+        "translucency": measured[-1]["translucency"],
+        "memory_bytes": measured[-1]["memory_bytes"],
+        "wrong_frames": wrong,
+    }
+
+
+def time_plain_draw(benchmark: Benchmark, scene: DeviceScene, plan: Plan) -> Result:
+    frames = 1 if devices.shared().report.kind == "cpu" else 3
+    with PlainDraw(scene, benchmark.mesh(), plan.size) as peer:
+        peer.draw(benchmark.camera(0, plan.size))
+        covered = peer.covered()
+        times = [timed(peer.draw, benchmark.camera(n, plan.size))[0] for n in range(frames)]
+    return spread(times) | {"covered": covered}
+
+
+def _medians(frames: list[dict[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for frame in frames for name in frame)
+    return {name: float(np.median([frame.get(name, 0.0) for frame in frames])) for name in names}

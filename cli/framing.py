@@ -1,0 +1,120 @@
+"""Finds where a camera must stand to see all of a scene."""
+
+import itertools
+import math
+from contextlib import closing
+
+import bpy
+import numpy as np
+from mathutils import Euler, Matrix
+from numpy.typing import NDArray
+
+from ..addon.export.rows import Rows
+from ..addon.export.shapes import Shape
+from ..addon.export.sync import SceneSync
+from ..native_bridge.geometry.model import Mesh
+
+Points = NDArray[np.float64]
+
+_DIRECTIONS = np.array([d for d in itertools.product((-1, 0, 1), repeat=3) if d > (0, 0, 0)], "f4")
+_MARGIN = 1.16  # also covers what bulges out between a mesh's extreme points
+_FRAMES_SAMPLED = 8
+_MANY_COPIES = 1000  # past which only the outermost count
+
+
+def _extremes(points: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The indices of at most 26 points that span all the others."""
+    along = _DIRECTIONS @ points.T
+    return np.union1d(along.argmin(axis=1), along.argmax(axis=1))
+
+
+def _outline(mesh: Mesh) -> NDArray[np.float32]:
+    sound = np.isfinite(mesh.positions).all(axis=1)
+    triangles = mesh.triangles[(mesh.triangles < len(sound)).all(axis=1)]
+    used = np.zeros_like(sound)
+    used[triangles[sound[triangles].all(axis=1)]] = True
+    points = mesh.positions[used]
+    return points[_extremes(points)] if len(points) else points
+
+
+def _placed_outlines(rows: Rows) -> list[Points]:
+    drawn = np.flatnonzero(rows.drawable)
+    drawn = drawn[np.argsort(rows.part[drawn])]
+    groups = np.split(drawn, np.searchsorted(rows.part[drawn], range(1, len(rows.parts))))
+    outlines: dict[Shape, NDArray[np.float32]] = {}
+    placed = []
+    for part, copies in zip(rows.parts, groups, strict=False):
+        if isinstance(shape := part.content, Shape):
+            if shape not in outlines:
+                outlines[shape] = _outline(shape.content.mesh)
+            matrices = rows.transforms[copies]
+            if len(matrices) > _MANY_COPIES:
+                matrices = matrices[_outermost(matrices)]
+            linear, offsets = matrices[:, :, :3].astype(np.float64), matrices[:, None, :, 3]
+            placed.append((outlines[shape] @ linear.transpose(0, 2, 1) + offsets).reshape(-1, 3))
+    return placed
+
+
+def _outermost(matrices: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The instances at the edge of a crowd, the largest ones, and an even sample of the rest."""
+    sizes = np.abs(matrices[:, :, :3]).sum(axis=(1, 2))
+    largest = np.argpartition(sizes, -_MANY_COPIES)[-_MANY_COPIES:]
+    sample = np.arange(0, len(matrices), len(matrices) // _MANY_COPIES)
+    return np.concatenate([_extremes(matrices[:, :, 3]), largest, sample])
+
+
+def _show_as_rendered() -> None:
+    """Scripts get only the viewport's evaluation, so the viewport must hide what renders hide."""
+    for each in (*bpy.data.objects, *bpy.data.collections):
+        if each.hide_viewport != each.hide_render:
+            each.hide_viewport = each.hide_render
+    for made in bpy.data.objects:
+        for modifier in made.modifiers:
+            if modifier.show_viewport != modifier.show_render:
+                modifier.show_viewport = modifier.show_render
+    for made in [each for each in bpy.context.view_layer.objects if each.hide_get()]:
+        made.hide_set(False)
+    layers = [bpy.context.view_layer.layer_collection]
+    for layer in layers:
+        layers += layer.children
+        if layer.hide_viewport:
+            layer.hide_viewport = False
+
+
+def span(scene: bpy.types.Scene, frames: list[int]) -> Points:
+    """Points that outline all that is rendered, through these frames."""
+    _show_as_rendered()
+    parts: list[Points] = [np.empty((0, 3))]
+    for frame in [*frames[:-1][:: math.ceil(len(frames) / _FRAMES_SAMPLED)], frames[-1]]:
+        scene.frame_set(frame)
+        with closing(SceneSync()) as sync:  # a new one, as a script's graph lists no updates
+            sync.update(bpy.context.evaluated_depsgraph_get())
+            parts += _placed_outlines(sync.rows())
+    return np.concatenate(parts)
+
+
+def facing(azimuth: float, elevation: float) -> Euler:
+    """Turns a camera or a sun to look in from this direction."""
+    return Euler((math.radians(90 - elevation), 0, math.radians(azimuth)))
+
+
+def aim(scene: bpy.types.Scene, points: Points, orbit: list[float] | None) -> None:
+    """Moves the scene's camera as near as it can be with every point in view."""
+    extent = np.ptp(points, axis=0)
+    is_flat = extent[2] < 0.2 * extent[:2].min()
+    turn = facing(*(orbit or (30, 40 if is_flat else 18)))
+    rotation = np.array(turn.to_matrix())
+    local = points @ rotation
+
+    camera = scene.camera
+    corner = camera.data.view_frame(scene=scene)[0]
+    slopes = np.abs([corner.x / corner.z, corner.y / corner.z]) / _MARGIN
+    # Where each side of the frustum, pushed in until it touches a point, crosses z = 0
+    upper = (local[:, :2] + local[:, 2:] * slopes).max(axis=0)
+    lower = (local[:, :2] - local[:, 2:] * slopes).min(axis=0)
+    nearest, farthest, size = local[:, 2].max(), local[:, 2].min(), np.linalg.norm(extent) or 1.0
+    z = max(((upper - lower) / (2 * slopes)).max(), nearest + 0.1 * size)
+    location = rotation @ (*(upper + lower) / 2, z)
+    camera.matrix_world = Matrix.LocRotScale(location, turn, None)
+    camera.data.clip_start = (z - nearest) / 4
+    camera.data.clip_end = z - farthest + size

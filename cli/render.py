@@ -1,0 +1,164 @@
+"""Renders a .blend, glTF, OBJ, PLY, STL, FBX or USD file.
+A file with no camera is framed, and one with no light is lit."""
+
+import argparse
+import math
+import re
+from pathlib import Path
+
+from ..native_bridge.errors import MeshletError, UnsupportedError
+
+# Blender's operator, by the file's extension
+IMPORTERS = {
+    ".blend": "wm.open_mainfile",
+    **dict.fromkeys((".gltf", ".glb"), "import_scene.gltf"),
+    ".obj": "wm.obj_import",
+    ".ply": "wm.ply_import",
+    ".stl": "wm.stl_import",
+    ".fbx": "wm.fbx_import",
+    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "wm.usd_import"),
+}
+OUTPUT_FORMATS = {
+    ".png": "PNG",
+    **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),
+    ".exr": "OPEN_EXR",
+    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
+    ".webp": "WEBP",
+    ".bmp": "BMP",
+    ".tga": "TARGA",
+    ".hdr": "HDR",
+    ".mp4": "FFMPEG",
+}
+_LAST_FRAME = 1_048_574  # Blender's
+
+
+def image_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
+    if not match or not all(4 <= int(side) <= 65536 for side in match.groups()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not WIDTHxHEIGHT, each from 4 to 65536")
+    return int(match[1]), int(match[2])
+
+
+def frame_list(text: str) -> list[int]:
+    frames: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d+)(?:(?:\.\.|-)(\d+))?", part.strip())
+        if not match or not int(match[1]) <= int(match[2] or match[1]) <= _LAST_FRAME:
+            raise argparse.ArgumentTypeError(f"{part!r} is not a frame, or a range such as 1..10")
+        frames += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return frames
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
+
+
+def _degrees(text: str) -> float:
+    if not math.isfinite(angle := float(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an angle")
+    return angle
+
+
+def add_picture_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--stats", type=Path, metavar="F.json", help="write the last frame's statistics")
+    add("--size", type=image_size, metavar="WxH", help="in pixels, such as 1280x720")
+    add("--samples", metavar="N", help="samples a pixel")
+    add("--frames", type=frame_list, metavar="LIST", help="such as 7, or 1..10,20")
+    add("--transparent", action="store_true", help="leave the background transparent")
+    add(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting of scene.meshlet, such as view=MESHLET or lod_error=1; may be repeated",
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help=" ".join(IMPORTERS))
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help=f"{' '.join(OUTPUT_FORMATS)}; with --frames, #### stands for the frame",
+    )
+    add_picture_arguments(parser)
+    add("--scene", metavar="NAME", help="a scene of a .blend other than the one that opens")
+    view = parser.add_mutually_exclusive_group().add_argument
+    view("--camera", metavar="NAME", help="one of the file's cameras")
+    view(
+        "--orbit",
+        type=_degrees,
+        nargs=2,
+        metavar=("AZIMUTH", "ELEVATION"),
+        help="frame everything from this direction, in degrees; 0 0 is the front",
+    )
+    add("--up", choices=("Y", "Z"), type=str.upper, help="the up axis of an OBJ, PLY or STL")
+    add(
+        "--lights",
+        choices=("auto", "file", "studio"),
+        default="auto",
+        help="the file's, or a studio set-up in their place; auto lights what would be dark",
+    )
+    add("--allow-scripts", action="store_true", help="run the scripts and drivers in a .blend")
+    add("--verbose", action="store_true", help="show all that Blender's importer prints")
+
+
+def is_video(arguments: argparse.Namespace) -> bool:
+    return OUTPUT_FORMATS[arguments.output.suffix.lower()] == "FFMPEG"
+
+
+def check_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.output.suffix.lower() not in OUTPUT_FORMATS:
+        raise MeshletError(
+            f"Cannot write {arguments.output}: its name must end in {', '.join(OUTPUT_FORMATS)}."
+        )
+    frames = arguments.frames
+    if is_video(arguments) and frames and frames != list(range(frames[0], frames[-1] + 1)):
+        raise MeshletError("A video takes one unbroken range of frames, such as 1..100.")
+    if arguments.stats and arguments.stats.resolve() == arguments.output.resolve():
+        raise MeshletError(f"--stats would overwrite the picture, {arguments.output}.")
+
+
+def _check_input(arguments: argparse.Namespace) -> None:
+    path = arguments.file
+    if not path.is_file():
+        reason = "it is not a file" if path.exists() else "there is no such file"
+        raise MeshletError(f"Cannot read {path}: {reason}.")
+    if path.suffix.lower() not in IMPORTERS:
+        raise MeshletError(f"Cannot read {path}: the known types are {', '.join(IMPORTERS)}.")
+    if not path.stat().st_size:
+        raise MeshletError(f"Cannot read {path}: it is empty.")
+    if arguments.up and path.suffix.lower() not in (".obj", ".ply", ".stl"):
+        raise MeshletError(f"--up does not apply to {path}, which states its own up axis.")
+    if arguments.stats and arguments.stats.resolve() == path.resolve():
+        raise MeshletError(f"--stats would overwrite the input, {path}.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check_input(arguments)
+    check_outputs(arguments)
+    try:
+        import bpy  # noqa: F401
+    except ImportError as error:
+        raise UnsupportedError(
+            f"Rendering a file needs Blender's bpy module, on Python 3.13 ({error}). "
+            "With the add-on installed, `blender --command meshlet` does the same."
+        ) from error
+    from .. import register
+    from . import loading, shooting, staging
+
+    register()
+    scene = loading.load(arguments)
+    shooting.configure(scene, arguments)
+    staging.stage(scene, arguments)
+    shooting.shoot(scene, arguments, arguments.file)
+    return 0

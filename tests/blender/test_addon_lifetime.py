@@ -1,0 +1,81 @@
+"""What registering adds, and what unregistering and loading a file take away."""
+
+import threading
+
+import bpy
+import pytest
+import support
+
+import meshlet_renderer
+from meshlet_renderer.native_bridge import devices
+
+
+def footprint():
+    handlers = [getattr(bpy.app.handlers, name) for name in dir(bpy.app.handlers)]
+    panels = bpy.types.Panel.__subclasses__()
+    return {
+        "handlers": sum(len(each) for each in handlers if isinstance(each, list)),
+        "classes": [name for name in dir(bpy.types) if name.startswith("MESHLET_")],
+        "panels": [each for each in panels if "MESHLET" in getattr(each, "COMPAT_ENGINES", ())],
+        "settings": hasattr(bpy.types.Scene, "meshlet"),
+    }
+
+
+def render_monkey():
+    support.add_primitive("monkey", support.emissive((1, 0, 0)))
+    support.add_camera()
+    bpy.context.scene.render.use_persistent_data = True
+    return support.render()
+
+
+def test_unregistering_removes_all_that_registering_added():
+    meshlet_renderer.unregister()
+    meshlet_renderer.unregister()
+    bare = footprint()
+    assert not (bare["classes"] or bare["panels"] or bare["settings"])
+    meshlet_renderer.register()
+    once = footprint()
+    meshlet_renderer.register()
+    assert footprint() == once != bare
+    meshlet_renderer.unregister()
+    assert footprint() == bare
+
+
+@pytest.mark.parametrize(
+    "end", [meshlet_renderer.unregister, lambda: bpy.ops.wm.read_homefile(use_empty=True)]
+)
+def test_workers_and_device_end_and_the_next_render_works(end):
+    before = render_monkey()
+    device = devices.shared()
+    end()
+    assert not device.usable
+    assert threading.enumerate() == [threading.main_thread()]
+    assert meshlet_renderer.last_stats() == {}
+
+    meshlet_renderer.register()
+    support.reset()
+    assert (render_monkey() == before).all()
+
+
+def test_last_stats_is_the_callers_own_copy():
+    render_monkey()
+    meshlet_renderer.last_stats()["triangles"]["total"] = 0
+    assert meshlet_renderer.last_stats()["triangles"]["total"] == 968
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "RENDER_PT_output",
+        "RENDER_PT_color_management",
+        "DATA_PT_lens",
+        "DATA_PT_camera_dof",
+        "DATA_PT_EEVEE_light",
+        "DATA_PT_spot",
+        "EEVEE_MATERIAL_PT_context_material",
+        "EEVEE_MATERIAL_PT_surface",
+        "EEVEE_WORLD_PT_surface",
+    ],
+)
+def test_blenders_own_panels_stay_available(name):
+    assert "MESHLET" in getattr(bpy.types, name).COMPAT_ENGINES

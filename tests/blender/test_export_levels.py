@@ -1,0 +1,123 @@
+"""When hierarchies are built, and what a viewport does when memory is short."""
+
+import time
+
+import bpy
+import numpy as np
+import pytest
+import support
+from export_support import Nodes, exported, in_render, live_sync
+
+import meshlet_renderer
+from meshlet_renderer.addon import preferences
+from meshlet_renderer.addon.export import schedule
+
+
+def levels(scene):
+    return [len(geometry.arrays["levels"]) for geometry in scene.geometries]
+
+
+def add_ball(rings=40, **placement):
+    material = support.showing("ShaderNodeTexCoord", "UV")
+    options = {"segments": 2 * rings, "ring_count": rings, **placement}
+    return support.add_primitive("uv_sphere", material, smooth=True, **options)
+
+
+@pytest.fixture
+def forest():
+    """A hundred balls, which a hierarchy pays for, and one monkey, which it does not."""
+    ball = add_ball()
+    nodes = Nodes(ball)
+    nodes.output(nodes.scatter(nodes.input, 10, 25))
+    support.add_primitive("monkey").name = "Zoo"
+    support.add_camera((0, -20, 20))
+    return ball
+
+
+def test_a_final_render_has_full_detail_unless_asked(scene, forest):
+    assert levels(in_render(exported)) == [1, 1]
+    scene.meshlet.lod_error = 1
+    assert min(levels(in_render(exported))) > 1
+
+
+def test_a_final_render_is_the_same_from_the_disk_cache(scene, monkeypatch, tmp_path):
+    monkeypatch.setenv("MESHLET_CACHE_DIR", str(tmp_path))
+    add_ball(41)
+    support.add_camera()
+    scene.meshlet.lod_error = 2
+    built, pictures = [], []
+    for _ in range(2):
+        pictures.append(support.render())
+        built.append(meshlet_renderer.last_stats()["meshes_built"])
+    assert built == [1, 0]
+    assert np.array_equal(*pictures)
+    assert meshlet_renderer.last_stats()["culled_triangles"]["lod"] > 0
+
+
+def test_a_viewport_swaps_hierarchies_in_after_its_first_picture(forest, monkeypatch):
+    monkeypatch.setattr(schedule, "_FIRST_PICTURE_SECONDS", 0.05)
+    seen = []
+    with live_sync() as (sync, current):
+        while current(wait=False) and sync.pending:
+            seen.append(levels(current(wait=False)))
+            time.sleep(0.01)
+        ball, monkey = levels(current(wait=False))
+    assert [1, 1] in seen
+    assert ball > 1 and monkey == 1
+
+
+def test_a_viewport_hierarchy_changes_no_bit_of_a_final_render(scene, forest):
+    scene.render.resolution_x, scene.render.resolution_y = 64, 48
+    alone = support.render()
+    with live_sync() as (_, current):
+        assert levels(current())[0] > 1
+        assert np.array_equal(support.render(), alone)
+        assert meshlet_renderer.last_stats()["meshes_built"] == 0
+
+
+def test_a_light_scene_or_no_allowed_error_builds_none(scene, forest):
+    scene.meshlet.viewport_lod_error = 0
+    with live_sync() as (_, current):
+        assert levels(current()) == [1, 1]
+    scene.meshlet.viewport_lod_error = 1
+    forest.modifiers.clear()
+    with live_sync() as (_, current):
+        assert levels(current()) == [1, 1]
+
+
+def test_a_mesh_being_edited_or_deformed_gets_none(forest, monkeypatch):
+    monkeypatch.setattr(schedule, "_FIRST_PICTURE_SECONDS", 0)
+    monkeypatch.setattr(schedule, "_LEVELS_SECONDS", 1e6)
+    bpy.context.view_layer.objects.active = forest
+    bpy.ops.object.mode_set(mode="EDIT")
+    with live_sync() as (sync, current):
+        assert levels(current()) == [1, 1]
+        bpy.ops.object.mode_set(mode="OBJECT")
+        assert levels(current())[0] > 1
+        sync.take_stats()
+        forest.data.vertices[0].co.z += 0.01
+        assert levels(current(wait=False)) == [1, 1]
+        assert sync.take_stats()[0] == 0
+
+
+def test_past_the_memory_budget_a_viewport_keeps_coarser_levels(scene, monkeypatch):
+    add_ball(100)
+    support.add_primitive("monkey").name = "Zoo"
+    with live_sync() as (sync, current):
+        full = current()
+        assert not sync.problems
+        budget = full.geometries[0].nbytes // 2
+        limited = preferences.read()._replace(memory_budget=budget)
+        with monkeypatch.context() as patch:
+            patch.setattr(preferences, "read", lambda: limited)
+            scene.update_tag()
+            ball, monkey = current().geometries
+            assert ball.nbytes + monkey.nbytes <= budget
+            assert 0 < ball.triangle_count < full.geometries[0].triangle_count
+            assert monkey is full.geometries[1]
+            assert "memory budget" in sync.problems[0]
+            final = in_render(exported)
+            assert final.geometries[0].triangle_count == full.geometries[0].triangle_count
+        scene.update_tag()
+        assert current().geometries[0].triangle_count == full.geometries[0].triangle_count
+        assert not sync.problems
