@@ -13,7 +13,7 @@ from ..errors import OutOfMemoryError
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
 
-Kind = Literal["device", "upload", "readback"]
+Kind = Literal["device", "mapped", "upload", "readback"]
 
 # Drivers allow as few as 4,096 allocations, so small buffers share blocks that grow with use.
 BLOCK_BYTES = 4 << 20, 256 << 20
@@ -179,6 +179,7 @@ class Allocator(Closing):
         host = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
         choices = {
             "device": [local | host] if self.unified else [local, 0],
+            "mapped": [local | host, host],
             "upload": [host],
             "readback": [host | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, host],
         }[kind]

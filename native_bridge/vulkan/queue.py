@@ -5,10 +5,11 @@ from time import perf_counter
 
 import numpy as np
 
+from ..errors import OutOfMemoryError
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
-from .commands import Commands, Step, barrier, copy_regions, timestamp
-from .memory import Allocator, Closing
+from .commands import Commands, Step, Work, barrier, timestamp
+from .memory import Allocator, Buffer, Closing
 from .pipelines import UNIFORM_BLOCK_BYTES, Pipelines
 
 MAX_STAGES = 1024
@@ -40,13 +41,10 @@ class Queue(Closing):
             info = new("VkQueryPoolCreateInfo", queryType=kind, queryCount=MAX_STAGES)
             self._queries = create("VkQueryPool", vk.vkCreateQueryPool, device, info)
             stack.callback(vk.vkDestroyQueryPool, device, self._queries, vk.ffi.NULL)
-            self._staged = stack.enter_context(allocator.buffer(UNIFORM_BYTES, "upload"))
-            self._uniforms = stack.enter_context(
-                allocator.buffer(UNIFORM_BYTES + UNIFORM_BLOCK_BYTES)
-            )
+            self._uniforms = stack.enter_context(_uniform_buffer(allocator))
             self._stack = stack.pop_all()
         self._fences = vk.ffi.new("VkFence[]", [self._fence])
-        self._staged_bytes = self._staged.array().data
+        self._uniform_bytes = self._uniforms.array(count=UNIFORM_BYTES).data
         self._bind_uniforms(pipelines.uniform_set)
 
     def submit(self, commands: Commands) -> dict[str, float]:
@@ -54,7 +52,7 @@ class Queue(Closing):
 
         They may be submitted again, with other uniform data but no further steps.
         """
-        self._staged_bytes[: len(commands.uniform_data)] = commands.uniform_data
+        self._uniform_bytes[: len(commands.uniform_data)] = commands.uniform_data
         if self._generation != self._allocator.generation:
             self._generation = self._allocator.generation
             while self._recorded:
@@ -99,10 +97,6 @@ class Queue(Closing):
         timed = commands.stages and self._adapter.timestamp_bits
         if timed:
             vk.vkCmdResetQueryPool(buffer, self._queries, 0, len(commands.stages) + 1)
-        if commands.uniform_data:
-            region = (self._staged.offset, self._uniforms.offset, len(commands.uniform_data))
-            copy_regions(buffer, self._staged.block.handle, self._uniforms.block.handle, (region,))
-            barrier(buffer)
         for function, *arguments in commands.steps:
             if function is not timestamp:
                 function(buffer, *arguments)
@@ -110,7 +104,7 @@ class Queue(Closing):
                 timestamp(buffer, arguments[0], self._queries)
         if timed:
             timestamp(buffer, len(commands.stages), self._queries)
-        barrier(buffer, for_host=True)
+        barrier(buffer, after=Work.OTHER | Work.HOST)
         check(vk.vkEndCommandBuffer(buffer), "record commands")
         return new("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=made)
 
@@ -147,3 +141,12 @@ class Queue(Closing):
             pBufferInfo=[block, block],
         )
         vk.vkUpdateDescriptorSets(self._device, 1, write, 0, vk.ffi.NULL)
+
+
+def _uniform_buffer(allocator: Allocator) -> Buffer:
+    """Written in place. A copy before each frame would cost a GPU 8 microseconds."""
+    size = UNIFORM_BYTES + UNIFORM_BLOCK_BYTES
+    try:
+        return allocator.buffer(size, "mapped")
+    except OutOfMemoryError:  # other programs may have used up the mappable part of the device
+        return allocator.buffer(size, "upload")
