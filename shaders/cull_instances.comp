@@ -69,7 +69,7 @@ uint cull(uint index, uint geometry, out Candidate candidate, out uint bundles) 
 void list(Candidate candidate, uint bundles) {
     if (!subgroupAny(bundles > 0u)) return;
     uvec2 place;
-    RESERVE(phase.at[0].candidates, phase.at[0].groups, bundles, place);
+    RESERVE(phase.at[0].candidates, bundles, place, {});
     candidate.before = place.x;
     if (bundles > 0u) draw.candidates.at[place.y] = candidate;
 }

@@ -1,50 +1,53 @@
 #version 460
-// A lane culls a bundle. Then the whole subgroup culls the meshlets of each bundle that passed,
-// picks their level of detail, and lists those to draw.
+// A thread culls a bundle, and queues those of its meshlets that this phase has to judge. Then the
+// whole workgroup culls the queue, picks the level of detail, and lists the meshlets to draw.
+// They meet in shared memory: with broadcasts in these loops, NVIDIA's code was three times as long.
 #include "raster/cull.glsl"
 
-layout(local_size_x_id = 0) in;
+layout(local_size_x = 128) in;
+
+const uint ROUND_BUNDLES = 32;
 
 // In a bundle under this many pixels across, a meshlet is seen in one frame and missed in the next,
 // so a mark on any of them counts for all.
 const int FLICKER_SPAN = 28;
-const uint FEW_MESHLETS = 3; // that a lane culls by itself
 
-// Meshlets and triangles of each fate. Not arrays: lavapipe would keep those in memory.
-uvec4 culledMeshlets = uvec4(0u);
-u64vec4 culledTriangles = u64vec4(0);
-uint drawnMeshlets = 0u;
-uint64_t drawnTriangles = 0;
+// A bundle whose meshlets were queued.
+struct Survivor {
+    MeshletPtr meshlets;
+    uint instance;
+    uint first; // meshlet
+    uint firstSlot;
+    uint state; // its fate | HAS_LEVELS
+};
+
+shared Survivor survivors[ROUND_BUNDLES];
+shared uint queue[ROUND_BUNDLES * BUNDLE_MESHLETS]; // survivor * BUNDLE_MESHLETS + its meshlet
+shared uint queued;
+
+// A round's triangles | meshlets << TALLY_SHIFT, by fate. A thread's are no array, which lavapipe
+// would keep in memory.
+const uint TALLY_SHIFT = 20;
+shared uint tallies[FATES];
+uvec4 culledTallies;
+uint drawnTally;
 
 void tally(uint fate, uint meshlets, uint triangles) {
-    uvec4 matches = uvec4(equal(uvec4(fate), uvec4(FRUSTUM, BACKFACE, CONTRIBUTION, OCCLUDED)));
-    culledMeshlets += matches * meshlets;
-    culledTriangles += matches * triangles;
-    drawnMeshlets += fate == DRAWN ? meshlets : 0u;
-    drawnTriangles += fate == DRAWN ? triangles : 0u;
+    uint both = triangles | meshlets << TALLY_SHIFT;
+    culledTallies += mix(uvec4(0u), uvec4(both), equal(uvec4(fate), uvec4(FRUSTUM, BACKFACE, CONTRIBUTION, OCCLUDED)));
+    drawnTally += fate == DRAWN ? both : 0u;
 }
 
-void report(uint fate, uint meshlets, uint64_t triangles) {
-    if (!subgroupAny(meshlets != 0u)) return;
-    meshlets = subgroupAdd(meshlets);
-    triangles = subgroupAdd(triangles);
-    if (subgroupElect()) {
-        atomicAdd(draw.counters.at[STRIPE].meshlets[fate], uint64_t(meshlets));
-        atomicAdd(draw.counters.at[STRIPE].triangles[fate], triangles);
-    }
+void report() {
+    if (drawnTally != 0u) atomicAdd(tallies[DRAWN], drawnTally);
+    [[unroll]] for (uint i = 0u; i < 4u; i++)
+        if (culledTallies[i] != 0u) atomicAdd(tallies[FRUSTUM + i], culledTallies[i]);
+    barrier();
+    uint fate = gl_LocalInvocationIndex, both = fate < FATES ? tallies[fate] : 0u;
+    if (both == 0u) return;
+    atomicAdd(draw.counters.at[STRIPE].meshlets[fate], uint64_t(both >> TALLY_SHIFT));
+    atomicAdd(draw.counters.at[STRIPE].triangles[fate], uint64_t(bitfieldExtract(both, 0, int(TALLY_SHIFT))));
 }
-
-// The meshlets in range of a bundle that passed.
-struct Survivor {
-    uint instance;
-    uint first;
-    uint marks; // a bit a meshlet of the bundle
-    uint state; // their count | the bundle's fate << 8 | flags
-};
-const uint SETTLED = 0x10000; // the early phase counts all its meshlets, and the late one skips it
-
-uint meshletCount(Survivor survivor) { return survivor.state & 0xFFu; }
-uint bundleFate(Survivor survivor) { return survivor.state >> 8 & 0xFFu; }
 
 Candidate findCandidate(uint index, uint count) {
     uint low = 0u, high = count - 1u;
@@ -56,12 +59,13 @@ Candidate findCandidate(uint index, uint count) {
     return draw.candidates.at[low];
 }
 
-bool cullBundle(uint index, uint candidateCount, out Survivor survivor) {
+// Returns a bit for each meshlet to queue. The early phase takes the marked ones.
+uint cullBundle(uint index, uint candidateCount) {
     Candidate candidate = findCandidate(index, candidateCount);
     uint local = candidate.first / BUNDLE_MESHLETS + index - candidate.before;
-    Placement placement = draw.placements.at[candidate.instance];
-    uint geometry = view.scene.instances.at[candidate.instance].geometry;
-    Bundle bundle = view.scene.geometries.at[geometry].bundles.at[local];
+    Placement placement = ELEMENT(PlacementPtr, draw.placements, candidate.instance);
+    Instance instance = ELEMENT(InstancePtr, view.scene.instances, candidate.instance);
+    Bundle bundle = ELEMENT(BundlePtr, view.scene.geometries.at[instance.geometry].bundles, local);
     vec4 sphere = toViewSphere(placement, bundle.sphere);
 
     uint marks = 0u;
@@ -69,26 +73,34 @@ bool cullBundle(uint index, uint candidateCount, out Survivor survivor) {
         if (has(options, MARKS_SEEN)) marks = draw.seenMeshlets.at[seenWord(placement.firstBundle + local)];
         else marks = sphere.z - 0.5 * sphere.w < draw.guessDepth ? ~0u : 0u;
     }
-    if (has(options, EARLY) && marks == 0u) return false;
+    if (has(options, EARLY) && marks == 0u) return 0u;
     bool hasLevels = has(candidate.end, HAS_LEVELS);
-    if (hasLevels && !errorShows(placement, bundle.parentError, outerRange(placement, bundle.parentSphere).x)) return false;
+    if (hasLevels && !errorShows(placement, bundle.parentError, outerRange(placement, bundle.parentSphere).x)) return 0u;
 
     ivec4 samples;
     uint fate = screenFate(sphere, samples);
     if (fate == DRAWN && marks == 0u && (unmarkedIsHidden() || isOccluded(sphere, samples))) fate = OCCLUDED;
     bool flickers = !has(options, TRUSTS_MARKS) && all(lessThan(samples.zw - samples.xy, ivec2(FLICKER_SPAN)));
-    bool settled = fate == DRAWN && marks != 0u && (flickers || marks == ~0u);
-    if (settled && !has(options, EARLY)) return false;
+    marks = fate != DRAWN ? 0u : flickers && marks != 0u ? ~0u : marks;
 
-    uint first = max(local * BUNDLE_MESHLETS, candidate.first);
-    uint count = min((local + 1u) * BUNDLE_MESHLETS, candidate.end & ~(IS_MARKED | HAS_LEVELS)) - first;
-    uint state = count | fate << 8 | (settled ? SETTLED : 0u) | (candidate.end & HAS_LEVELS);
-    survivor = Survivor(candidate.instance, first, settled ? ~0u : marks, state);
-    if (fate == DRAWN) return true;
-    if (has(options, EARLY)) return false;
-    if (hasLevels) return true; // only its meshlets can tell which of them are in the cut
-    tally(fate, count, bundle.triangleCount);
-    return false;
+    uint first = local * BUNDLE_MESHLETS, end = candidate.end & ~(IS_MARKED | HAS_LEVELS);
+    uint before = max(candidate.first, first) - first, after = BUNDLE_MESHLETS - min(end - first, BUNDLE_MESHLETS);
+    uint wanted = (~0u << before) & (~0u >> after) & (has(options, EARLY) ? marks : ~marks);
+    // With levels, only its meshlets can tell which of them are in the cut.
+    if (fate != DRAWN && !hasLevels && wanted != 0u) {
+        tally(fate, bitCount(wanted), bundle.triangleCount);
+        return 0u;
+    }
+    MeshletPtr meshlets = view.scene.geometries.at[instance.geometry].meshlets;
+    survivors[gl_LocalInvocationIndex] = Survivor(meshlets, candidate.instance, first, instance.firstSlot, fate | candidate.end & HAS_LEVELS);
+    return wanted;
+}
+
+void enqueue(uint meshlets) {
+    if (meshlets == 0u) return;
+    uint place = atomicAdd(queued, bitCount(meshlets));
+    do queue[place++] = gl_LocalInvocationIndex * BUNDLE_MESHLETS + findLSB(meshlets);
+    while ((meshlets &= meshlets - 1u) != 0u);
 }
 
 bool isInCut(Placement placement, uint geometry, Meshlet meshlet) {
@@ -115,39 +127,51 @@ bool facesAway(Placement placement, Meshlet meshlet) {
     return dot(ray, cone.xyz) > cone.w * length(ray) + (parallel ? 0.0 : meshlet.sphere.w);
 }
 
-// Returns its fate, or NONE if this phase passes it over.
-uint meshletFate(Survivor survivor, Placement placement, Meshlet meshlet, uint index, uint flags) {
-    if (bundleFate(survivor) != DRAWN) return bundleFate(survivor);
+uint meshletFate(Placement placement, Meshlet meshlet, uint flags) {
     vec4 sphere = toViewSphere(placement, meshlet.sphere);
     ivec4 samples;
     uint fate = screenFate(sphere, samples);
     if (fate != DRAWN) return fate;
     if (has(flags, CULLS_BACKFACES) && facesAway(placement, meshlet)) return BACKFACE;
-    bool marked = has(survivor.marks, 1u << index % BUNDLE_MESHLETS);
-    if (marked != has(options, EARLY)) return NONE;
-    if (marked) return DRAWN;
+    if (has(options, EARLY)) return DRAWN;
     if (has(options, TRUSTS_MARKS) && !has(flags, LETS_LIGHT_THROUGH)) return OCCLUDED;
-    return isOccluded(sphere, samples) ? OCCLUDED : DRAWN;
+    if (!has(options, TESTS_DEPTH)) return DRAWN;
+    return isOccluded(meshletFootprint(placement, meshlet, sphere, samples), MESHLET_CELLS) ? OCCLUDED : DRAWN;
+}
+
+uint rasterSubgroups(uint items) {
+    return max(max(min(items, FEW_ITEMS) * ITEM_PARTS, min(items, MANY_ITEMS)), items / ITEM_RUN);
 }
 
 void list(uint listKind, bool wanted, Item item) {
     uvec4 ballot = subgroupBallot(wanted);
-    uint count = subgroupBallotBitCount(ballot), start = 0u;
+    uint count = laneCount(ballot), start = 0u;
     if (count == 0u) return;
-    if (subgroupElect()) {
+    if (gl_SubgroupInvocationID == 0u) {
         start = atomicAdd(lists.at[listKind].items, count);
-        uvec2 ends = uvec2(start, start + count);
-        uvec2 subgroups = max(max(min(ends, FEW_ITEMS) * ITEM_PARTS, min(ends, MANY_ITEMS)), ends / ITEM_RUN);
-        COVER(lists.at[listKind].rasterGroups, subgroups.x, subgroups.y, RASTER_SUBGROUPS, RASTER_GROUPS);
+        COVER(lists.at[listKind].rasterGroups, rasterSubgroups(start), rasterSubgroups(start + count), RASTER_SUBGROUPS, RASTER_GROUPS);
     }
-    uint index = subgroupBroadcastFirst(start) + subgroupBallotExclusiveBitCount(ballot);
-    if (wanted && index < draw.itemCapacity) draw.items.at[listKind * draw.itemCapacity + index] = item;
+    uint index = subgroupBroadcast(start, 0u) + lanesBefore(ballot);
+    if (wanted && index < draw.itemCapacity) ELEMENT(ItemPtr, draw.items, listKind * draw.itemCapacity + index) = item;
 }
 
-void charge(uint owner, uint triangles) {
-    bool together = subgroupAllEqual(owner);
-    uint total = subgroupAdd(triangles);
-    if (subgroupElect() || !together) atomicAdd(draw.ownerCosts.at[owner], uint64_t(together ? total : triangles));
+// A thread adds up its triangles for as long as they are one object's.
+uint owner = 0u;
+uint64_t owed = 0;
+
+void charge(uint instance, uint triangles) {
+    uint next = view.scene.instances.at[instance].owner;
+    if (next != owner && owed != 0) atomicAdd(draw.ownerCosts.at[owner], owed);
+    owed = (next == owner ? owed : 0) + triangles;
+    owner = next;
+}
+
+void settle() {
+    if (!subgroupAny(owed != 0)) return;
+    uint chosen = subgroupMax(owed != 0 ? owner : 0u);
+    uint64_t total = subgroupAdd(owner == chosen ? owed : 0);
+    if (subgroupElect()) atomicAdd(draw.ownerCosts.at[chosen], total);
+    if (owner != chosen && owed != 0) atomicAdd(draw.ownerCosts.at[owner], owed);
 }
 
 uint drawnFlags(uint slotFlags) {
@@ -155,71 +179,56 @@ uint drawnFlags(uint slotFlags) {
     return (slotFlags & ALPHA_VARIES) | (has(slotFlags, THINS_SHADOW | ALPHA_VARIES) ? LETS_LIGHT_THROUGH : 0u);
 }
 
-// The whole subgroup calls this together. A lane whose `place` is past the count does nothing.
-void cullMeshlet(Survivor survivor, uint place) {
-    uint fate = NONE, flags = 0u, owner = 0u;
-    Item item;
-    if (place < meshletCount(survivor)) {
-        Placement placement = draw.placements.at[survivor.instance];
-        Instance instance = view.scene.instances.at[survivor.instance];
-        uint index = survivor.first + place;
-        Meshlet meshlet = view.scene.geometries.at[instance.geometry].meshlets.at[index];
-        Slot slot = view.scene.slots.at[instance.firstSlot + materialSlot(meshlet.counts)];
-        flags = drawnFlags(slot.flags) | placement.flags | uint(slot.shadowOpacity * 255.0 + 0.5) << 8;
-        bool wanted = !has(options, ONLY_TRANSLUCENT) || has(flags, LETS_LIGHT_THROUGH);
-        if (wanted && has(survivor.state, HAS_LEVELS)) wanted = isInCut(placement, instance.geometry, meshlet);
-        if (wanted) fate = meshletFate(survivor, placement, meshlet, index, flags);
-        // Back faces go whatever the settings say. Without culling they count as discarded.
-        if (fate == DRAWN || !has(options, EARLY) || has(survivor.state, SETTLED))
-            tally(fate == BACKFACE && draw.culls == 0u ? DRAWN : fate, 1u, triangleCount(meshlet.counts));
-        owner = instance.owner;
-        item = Item(survivor.instance, index, meshlet.topology, (meshlet.counts & 0xFFFFu) | flags << 16);
-    }
-    if (subgroupAny(fate == DRAWN)) {
-        bool charges = uint64_t(draw.ownerCosts) != 0 && !has(options, ONLY_TRANSLUCENT);
-        if (charges && fate == DRAWN) charge(owner, triangleCount(item.counts));
-        list(0u, fate == DRAWN && !has(flags, ALPHA_VARIES), item);
-        list(1u, fate == DRAWN && has(flags, ALPHA_VARIES), item);
-    }
+// Returns whether to draw it.
+bool cullMeshlet(uint entry, out Item item) {
+    Survivor survivor = survivors[entry / BUNDLE_MESHLETS];
+    uint index = survivor.first + entry % BUNDLE_MESHLETS;
+    Meshlet meshlet = ELEMENT(MeshletPtr, survivor.meshlets, index);
+    Placement placement = ELEMENT(PlacementPtr, draw.placements, survivor.instance);
+    Slot slot = view.scene.slots.at[survivor.firstSlot + materialSlot(meshlet.counts)];
+    uint flags = drawnFlags(slot.flags) | placement.flags | uint(slot.shadowOpacity * 255.0 + 0.5) << 8;
+    item = Item(survivor.instance, index, meshlet.topology, (meshlet.counts & 0xFFFFu) | flags << 16);
+    if (has(options, ONLY_TRANSLUCENT) && !has(flags, LETS_LIGHT_THROUGH)) return false;
+    if (has(survivor.state, HAS_LEVELS) && !isInCut(placement, view.scene.instances.at[survivor.instance].geometry, meshlet)) return false;
+
+    uint fate = survivor.state & ~HAS_LEVELS;
+    if (fate == DRAWN) fate = meshletFate(placement, meshlet, flags);
+    // Back faces go whatever the settings say. Without culling they count as discarded.
+    tally(fate == BACKFACE && draw.culls == 0u ? DRAWN : fate, 1u, triangleCount(meshlet.counts));
+    if (fate == DRAWN && uint64_t(draw.ownerCosts) != 0 && !has(options, ONLY_TRANSLUCENT))
+        charge(survivor.instance, triangleCount(meshlet.counts));
+    return fate == DRAWN;
 }
 
-// Survivors with few meshlets stay in their lanes. Each of the others takes the whole subgroup.
-void cullMeshlets(Survivor own) {
-    bool many = meshletCount(own) > FEW_MESHLETS;
-    uint64_t rest = packUint2x32(subgroupBallot(many).xy);
-    if (rest != 0) do {
-        uint lane = subgroupBallotFindLSB(uvec4(unpackUint2x32(rest), 0u, 0u)), start = 0u;
-        uvec4 taken = subgroupBroadcast(uvec4(own.instance, own.first, own.marks, own.state), lane);
-        Survivor survivor = Survivor(taken.x, taken.y, taken.z, taken.w);
-        do cullMeshlet(survivor, start + gl_SubgroupInvocationID);
-        while ((start += SUBGROUP_SIZE) < meshletCount(survivor));
-    } while ((rest &= rest - 1) != 0);
-
-    uint place = many ? BUNDLE_MESHLETS : 0u;
-    if (subgroupAny(place < meshletCount(own))) do cullMeshlet(own, place++);
-    while (subgroupAny(place < meshletCount(own)));
+void cullQueue() {
+    uint count = queued, start = gl_SubgroupID * SUBGROUP_SIZE;
+    if (start < count) do {
+        uint place = start + gl_SubgroupInvocationID;
+        Item item;
+        bool drawn = place < count && cullMeshlet(queue[place], item);
+        list(0u, drawn && !has(item.counts, ALPHA_VARIES << 16), item);
+        list(1u, drawn && has(item.counts, ALPHA_VARIES << 16), item);
+    } while ((start += gl_WorkGroupSize.x) < count);
 }
 
 void main() {
     // A slice takes every sliceCount-th bundle, which spreads the load evenly.
     uvec2 totals = unpackUint2x32(phase.at[0].candidates);
     uint count = totals.x > slice ? (totals.x - slice - 1u) / sliceCount + 1u : 0u;
-    // With few bundles, each gets a subgroup of its own.
-    uint lanes = clamp((count + gl_NumWorkGroups.x - 1u) / gl_NumWorkGroups.x, 1u, SUBGROUP_SIZE);
-    uint start = gl_WorkGroupID.x * lanes;
+    // Few bundles are spread over all the workgroups.
+    uint each = clamp((count + gl_NumWorkGroups.x - 1u) / gl_NumWorkGroups.x, 1u, ROUND_BUNDLES);
+    uint start = gl_WorkGroupID.x * each, own = gl_LocalInvocationIndex;
     if (start >= count) return;
     do {
-        uint index = start + gl_SubgroupInvocationID;
-        Survivor own;
-        bool survives = gl_SubgroupInvocationID < lanes && index < count
-            && cullBundle(index * sliceCount + slice, totals.y, own);
-        if (!survives) own.state = 0u;
-        cullMeshlets(own);
-    } while ((start += gl_NumWorkGroups.x * lanes) < count);
-
-    report(DRAWN, drawnMeshlets, drawnTriangles);
-    report(FRUSTUM, culledMeshlets.x, culledTriangles.x);
-    report(BACKFACE, culledMeshlets.y, culledTriangles.y);
-    report(CONTRIBUTION, culledMeshlets.z, culledTriangles.z);
-    report(OCCLUDED, culledMeshlets.w, culledTriangles.w);
+        if (own < FATES) tallies[own] = 0u;
+        if (own == 0u) queued = 0u;
+        culledTallies = uvec4(drawnTally = 0u);
+        barrier();
+        uint index = start + own;
+        if (own < each && index < count) enqueue(cullBundle(index * sliceCount + slice, totals.y));
+        barrier();
+        cullQueue();
+        report();
+    } while ((start += gl_NumWorkGroups.x * each) < count);
+    settle();
 }

@@ -9,5 +9,5 @@ void main() {
     Triangle t = pieceTriangle(piece);
     int corner = gl_VertexIndex % 3;
     gl_Position = clipPosition(corner == 0 ? t.a : corner == 1 ? t.b : t.c);
-    handover = handOver(t, draw.items.at[piece.source / MAX_TRIANGLES], piece.source % MAX_TRIANGLES);
+    handover = handOver(t, sourceItem(piece.source), piece.source);
 }

@@ -11,7 +11,12 @@ uint keyDepth(ivec2 pixel) {
     pixel = min(pixel, view.size - 1);
     // When peeling, a finished pixel needs nothing more, as if something covered it.
     bool finished = has(options, ONLY_TRANSLUCENT) && draw.floors.at[pixelIndex(pixel)] == EMPTY_KEY;
-    return finished ? 0u : farthest(0, pixel);
+    return finished ? 0u : farthest(pyramidLevel(0), pixel);
+}
+
+void store(int level, ivec2 cell, uint depth) {
+    Grid grid = pyramidLevel(level);
+    CELL(grid, cell) = depth;
 }
 
 void main() {
@@ -20,17 +25,16 @@ void main() {
     [[unroll]] for (int i = 0; i < 4; i++)
         [[unroll]] for (int j = 0; j < 4; j++)
             quarters[i] = max(quarters[i], keyDepth(cell * 4 + ivec2(i & 1, i >> 1) * 2 + ivec2(j & 1, j >> 1)));
-    [[unroll]] for (int i = 0; i < 4; i++)
-        draw.pyramid.at[pyramidCell(1, cell * 2 + ivec2(i & 1, i >> 1))] = quarters[i];
+    [[unroll]] for (int i = 0; i < 4; i++) store(1, cell * 2 + ivec2(i & 1, i >> 1), quarters[i]);
 
     uint depth = max(max(quarters.x, quarters.y), max(quarters.z, quarters.w));
-    draw.pyramid.at[pyramidCell(2, cell)] = depths[own.y][own.x] = depth;
+    store(2, cell, depths[own.y][own.x] = depth);
     [[unroll]] for (int level = 3; level <= PYRAMID_LEVELS; level++) {
         int step = 1 << (level - 3);
         barrier();
         if (((own.x | own.y) & (2 * step - 1)) == 0) {
             depth = max(max(depth, depths[own.y][own.x + step]), max(depths[own.y + step][own.x], depths[own.y + step][own.x + step]));
-            draw.pyramid.at[pyramidCell(level, cell >> (level - 2))] = depths[own.y][own.x] = depth;
+            store(level, cell >> (level - 2), depths[own.y][own.x] = depth);
         }
     }
 }

@@ -60,15 +60,16 @@ void listForHardware(Piece piece) {
 
 void listForTiles(Piece piece, ivec2 tiles) {
     uvec2 place;
-    RESERVE(lists.at[0].tilePieces, lists.at[0].tileGroups, uint(tiles.x * tiles.y), place);
+    RESERVE(lists.at[0].tilePieces, uint(tiles.x * tiles.y), place,
+        COVER(lists.at[0].tileGroups, uint(start), uint(end), 1u, draw.maxGroups));
     piece.firstTile = place.x;
     if (place.y < draw.pieceCapacity) draw.pieces.at[place.y] = piece;
 }
 
 // Returns how many triangles it sent to software and to hardware: one at most.
-uvec2 setUp(uint itemIndex, uint triangle) {
-    Item item = draw.items.at[itemIndex];
-    mat3 corners = loadCorners(item, triangle);
+uvec2 setUp(uint source) {
+    Item item = sourceItem(source);
+    mat3 corners = loadCorners(item, source);
     Triangle t = snapAll(corners);
     bool clipped = needsClipping(corners, t);
     bool hardware = goesToHardware(clipped, boxSamples(sampleBox(t)));
@@ -91,7 +92,7 @@ uvec2 setUp(uint itemIndex, uint triangle) {
         t = anticlockwise(t, area);
         ivec4 box = sampleBox(t);
         if (signedArea(t, false) > 0.0 && boxSamples(box) > 0u) {
-            Piece piece = Piece(ivec2[](t.a, t.b, t.c), t.depths, itemIndex * MAX_TRIANGLES + triangle, 0u);
+            Piece piece = Piece(ivec2[](t.a, t.b, t.c), t.depths, source, 0u);
             if (hardware) listForHardware(piece);
             else listForTiles(piece, tileCounts(box));
             listed = true;
@@ -101,14 +102,12 @@ uvec2 setUp(uint itemIndex, uint triangle) {
 }
 
 void main() {
-    uint run = gl_WorkGroupID.x, runs = lists.at[0].toSetup * (MAX_TRIANGLES / SUBGROUP_SIZE);
-    if (deferredOverflowed() || run >= runs) return;
+    uint first = gl_WorkGroupID.x * SUBGROUP_SIZE, count = lists.at[0].toSetup;
+    if (deferredOverflowed() || first >= count) return;
     uvec2 totals = uvec2(0u);
     do {
-        uint entry = run * SUBGROUP_SIZE / MAX_TRIANGLES;
-        uint triangle = run * SUBGROUP_SIZE % MAX_TRIANGLES + gl_SubgroupInvocationID;
-        if (has(draw.deferred.at[entry].mask[triangle / 32u], 1u << (triangle % 32u)))
-            totals += setUp(draw.deferred.at[entry].item, triangle);
-    } while ((run += gl_NumWorkGroups.x) < runs);
+        uint index = first + gl_SubgroupInvocationID;
+        if (index < count) totals += setUp(draw.deferred.at[index]);
+    } while ((first += gl_NumWorkGroups.x * SUBGROUP_SIZE) < count);
     COUNT_DRAWN(totals);
 }

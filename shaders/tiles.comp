@@ -29,8 +29,8 @@ void drawTile(Piece piece, int tile) {
     ivec2 size = min(box.zw - origin, int(TILE_SIZE));
     Edges edges = edgesFrom(t, origin, false);
     DepthPlane plane = depthPlane(t, false);
-    Item item = draw.items.at[piece.source / MAX_TRIANGLES];
-    uint64_t id = triangleId(item, piece.source % MAX_TRIANGLES);
+    Item item = sourceItem(piece.source);
+    uint64_t id = triangleId(item, piece.source);
     ivec3 bestCorner = (max(edges.stepX, 0) + max(edges.stepY, 0)) * (BLOCK_SIZE - 1);
     int lane = int(gl_SubgroupInvocationID), lanes = int(SUBGROUP_SIZE);
 

@@ -1,6 +1,10 @@
-"""Spheres and normal cones. Points come as (3, rows, points a row), which NumPy reduces fastest."""
+"""Spheres, normal cones and slabs.
+
+Points come as (3, rows, points a row), which NumPy reduces fastest.
+"""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..layout import struct
 from .clusters import CHUNK, Clusters
@@ -10,12 +14,13 @@ from .workers import parallel_slices
 
 ROUNDING = 1 + 2**-20  # covers the float32 error of a distance
 NEVER_CULLS = 127
+_SLAB_STEPS = 32767
 
 
 def bound_meshlets(
     meshlets: Records, topology: Words, positions: Floats, clusters: Clusters | None = None
 ) -> Records:
-    """Fills in the meshlets' spheres and cones, and returns their bundles, which have no parent.
+    """Fills in the meshlets' bounds, and returns their bundles, which have no parent.
 
     The clusters that were packed into the topology, if at hand, save unpacking it.
     """
@@ -37,8 +42,10 @@ def bound_bundles(
     """As bound_meshlets, for a few meshlets whose bundles start at `firsts`."""
     points = _gather(positions, vertices)
     low, high = points.min(axis=2), points.max(axis=2)
-    meshlets["sphere"] = _spheres(points, low, high)
-    meshlets["cone"] = _cones(points, meshlets["sphere"][:, 3], local)
+    spheres = meshlets["sphere"] = _spheres(points, low, high)
+    cones = _cones(points, spheres[:, 3], local)
+    meshlets["cone"] = cones.view(np.uint32)[:, 0]
+    meshlets["slab"] = _slabs(points, spheres, cones[:, :3])
 
     centres = (np.minimum.reduceat(low, firsts, 1) + np.maximum.reduceat(high, firsts, 1)) * 0.5
     offsets = points - centres.repeat(np.diff(firsts, append=len(local)), axis=1)[:, :, None]
@@ -122,7 +129,7 @@ def _radii(offsets: Floats) -> Floats:
     return radii
 
 
-def _cones(points: Floats, radii: Floats, local: Bytes) -> Words:
+def _cones(points: Floats, radii: Floats, local: Bytes) -> NDArray[np.int8]:
     """Axis and cutoff for `dot(centre - camera, axis) >= cutoff * distance + radius`."""
     # Units near the radius keep products in range, and a power of two loses no precision.
     scale = np.ldexp(np.float32(1), -np.frexp(np.maximum(radii, 1e-18))[1])
@@ -142,6 +149,16 @@ def _cones(points: Floats, radii: Floats, local: Bytes) -> Words:
         units = axes / np.sqrt(_dot(axes, axes))
         cosines = np.fmin.reduce(_dot(normals, units[:, :, None]), axis=1)
         cutoffs = np.floor(np.sqrt(np.maximum(1 - cosines**2, 0)) * 127 + 1.1)
-    useful = (cosines > 0) & (cutoffs < NEVER_CULLS)
-    cones = np.where(useful, np.vstack([axes, cutoffs]), [[0], [0], [0], [NEVER_CULLS]])
-    return np.ascontiguousarray(cones.T, np.int8).view(np.uint32)[:, 0]
+    cutoffs = np.where((cosines > 0) & (cutoffs < NEVER_CULLS), cutoffs, NEVER_CULLS)
+    return np.ascontiguousarray(np.vstack([np.nan_to_num(axes), cutoffs]).T, np.int8)
+
+
+def _slabs(points: Floats, spheres: Floats, axes: NDArray[np.int8]) -> Words:
+    """The least and greatest `dot(point - centre, axis) / radius`, rounded outward."""
+    units = (axes / 127).astype(np.float32)
+    heights = _dot(points - spheres.T[:3, :, None], units.T[:, :, None])
+    with np.errstate(all="ignore"):
+        ends = np.stack([heights.min(axis=1), heights.max(axis=1)], axis=1) / spheres[:, 3:]
+    steps = np.rint(np.nan_to_num(ends).clip(-1, 1) * _SLAB_STEPS) + np.array([-1, 1])
+    words: Words = steps.clip(-_SLAB_STEPS, _SLAB_STEPS).astype(np.int16).view(np.uint32)[:, 0]
+    return words

@@ -14,7 +14,7 @@ from ..settings import Settings
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Buffer, Closing
 from .run import EARLY, PYRAMID_LEVELS, TESTS_DEPTH, Job, Run, Tick, top_cells
-from .view import Record, view_record
+from .view import Record, resized, view_record
 from .visibility import OcclusionRest, guess_occluders, table_words
 from .worklists import WorkLists, drawn_and_occluded, sum_counters
 
@@ -163,10 +163,7 @@ class Rasterizer(Closing):
     def _draw_after_prepass(self, divisor: int, record: Callable[[Run], None]) -> None:
         job = self.job
         size = max(job.size[0] // divisor, 1), max(job.size[1] // divisor, 1)
-        view, draw = job.view.copy(), job.draw.copy()
-        view["size"] = size
-        for field in ("focal", "center"):
-            view[field] *= np.divide(size, job.size)
+        view, draw = resized(job.view, size), job.draw.copy()
         sink = job.sink | {_COUNTS_OVERDRAW: False}
         prepass = replace(job, view=view, draw=draw, size=size, sink=sink)
         self._until_complete(self._draw_all, prepass)

@@ -18,7 +18,8 @@ _STEP = Struct("<QQIIII")  # the push constants of raster/step.glsl
 _GUARD_SIZE = constant("GUARD_SIZE")
 _GUARD_START = (constant("MAX_FRAME") - _GUARD_SIZE) // 2
 _VIEWPORT = _GUARD_START, _GUARD_START, _GUARD_SIZE, _GUARD_SIZE
-_AT = offsets("Lists") | offsets("Phase")
+_CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
+_AT = offsets("Lists")
 
 Tick = Callable[[], None]  # called between submissions, and raises to cancel
 
@@ -84,12 +85,14 @@ class Run:
             return _STEP.pack(state.address + phase_at, own, options, part, lists.slices, kind)
 
         self._cull_instances(culling or self.uniforms, step(0))
+        # An indirect dispatch would cost more than the workgroups that find nothing to do.
+        most = int(self._job.draw["maxGroups"]) // _CULL_SUBGROUPS
+        groups = min(int(self._job.scene.tables["bundleCount"]), most), 1, 1
         for part in range(lists.slices):
             if part and not self._submit_slice():
                 return
             self.commands.stage("cull")
             kernel = self._kernel("cull_meshlets.comp", self._shape)
-            groups = (state, phase_at + _AT["groups"])
             self.commands.dispatch(kernel, groups, culling or self.uniforms, step(part))
             for kind in range(1 + self._job.varying_alpha):
                 self._rasterize(lists.lists_offset(phase, part, kind), step(part, kind), kind)
@@ -159,9 +162,9 @@ class Run:
 
 def launch_shape(device_kind: str, subgroup_size: int) -> dict[int, int]:
     """The specialization constants of raster/step.glsl and raster.comp."""
-    if device_kind == "cpu":
+    if device_kind == "cpu":  # lavapipe loses work where a workgroup's subgroups wait unevenly
         return {6: 1, 7: 256, 8: subgroup_size, 10: 1, 11: 0}
-    return {6: 2, 7: MAX_GROUPS, 8: 2 * subgroup_size, 10: 3, 11: 2048}
+    return {6: 2, 7: MAX_GROUPS, 8: 2 * subgroup_size, 10: 96 // subgroup_size, 11: 2048}
 
 
 def top_cells(width: int, height: int) -> tuple[int, int]:

@@ -7,21 +7,35 @@ from numpy.typing import NDArray
 
 from ..camera import Camera
 from ..device_scene import DeviceScene
-from ..layout import packer, struct
+from ..layout import constant, packer, struct
 
 Record = NDArray[np.void]
 
 _VEC3 = Struct("3f")
 _VIEW = packer(
-    "View", "scene", "keys", "toWorld", "origin", "originRest", "focal", "center",
+    "View", "scene", "keys", "toWorld", "origin", "originRest", "focal", "center", "toGuard",
     "frame", "size", "near", "far", "orthographic", "sampleIndex", "clipCount",
 )  # fmt: skip
+_GUARD_SIZE = constant("GUARD_SIZE")
+# Where snap() in raster/triangle.glsl wants the frame's corner, in pixels from the guard band's
+_FRAME_CORNER = (_GUARD_SIZE - constant("MAX_FRAME")) / 2 + 0.5 - 0.5 ** constant("SUBPIXEL_BITS")
 _FORWARD = np.array([[1.0], [1.0], [-1.0]])  # view space looks along +z, a Camera along -z
 
 
 def view_axes(camera: Camera) -> NDArray[np.float64]:
     """View space's x, y and z in the world, one a row."""
     return camera.to_world[:3, :3].T * _FORWARD
+
+
+def resized(view: Record, size: tuple[int, int]) -> Record:
+    """The same view, on another grid of pixels."""
+    scale, result = np.divide(size, view["size"]), view.copy()
+    result["size"] = size
+    for field in ("focal", "center"):
+        result[field] *= scale
+    corner = np.array([0.0, 0.0, 1.0, 1.0]) * _FRAME_CORNER / _GUARD_SIZE
+    result["toGuard"] = (view["toGuard"] - corner) * np.tile(scale, 2) + corner
+    return result
 
 
 def view_record(
@@ -34,6 +48,7 @@ def view_record(
     """`keys` is an address, and `offset` moves each sample from its pixel's centre."""
     left, right, bottom, top = camera.window
     focal = camera.width / (right - left), camera.height / (top - bottom)
+    center = -left * focal[0] - offset[0], -bottom * focal[1] - offset[1]
     (xx, yx, zx, x), (xy, yy, zy, y), (xz, yz, zz, z), _ = camera.to_world.tolist()
     whole, crop_x, crop_y = camera.whole or (camera, 0, 0)
     origin = _VEC3.unpack(_VEC3.pack(x, y, z))
@@ -41,7 +56,8 @@ def view_record(
         scene.tables.tobytes(), keys,
         xx, xy, xz, yx, yy, yz, -zx, -zy, -zz,
         *origin, x - origin[0], y - origin[1], z - origin[2],
-        *focal, -left * focal[0] - offset[0], -bottom * focal[1] - offset[1],
+        *focal, *center, focal[0] / _GUARD_SIZE, focal[1] / _GUARD_SIZE,
+        (center[0] + _FRAME_CORNER) / _GUARD_SIZE, (center[1] + _FRAME_CORNER) / _GUARD_SIZE,
         1 / whole.width, 1 / whole.height,
         (crop_x + offset[0]) / whole.width, (crop_y + offset[1]) / whole.height,
         camera.width, camera.height, camera.near, camera.far, camera.orthographic,

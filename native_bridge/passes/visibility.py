@@ -13,6 +13,7 @@ _NEAR_SHARE = 0.15  # of the meshlets in view
 # A prepass transforms all geometry once more, and pays where filling pixels would cost far more.
 _DEEP_OVERDRAW, _PIXELS_A_TRIANGLE = 8, 4
 _REST_SHARE, _REST_FRAMES = 0.15, 15
+_FEW_SHARE, _FEW_MESHLETS = 0.25, 1000  # so few do not pay for the fixed cost of a second pass
 _REST_TURN = np.cos(np.radians(10))
 
 
@@ -30,7 +31,8 @@ class OcclusionRest:
 
     def observe(self, camera: Camera, rested: bool, drawn: int, occluded: int) -> None:
         if not rested:
-            self._frames = _REST_FRAMES if occluded < _REST_SHARE * (drawn + occluded) else 0
+            share = _FEW_SHARE if occluded < _FEW_MESHLETS else _REST_SHARE
+            self._frames = _REST_FRAMES if occluded < share * (drawn + occluded) else 0
             self._forward, self._meshlets = camera.to_world[:3, 2].copy(), drawn + occluded
         elif abs(drawn - self._meshlets) > _REST_SHARE * self._meshlets:
             self._frames = 0

@@ -24,14 +24,7 @@ _MESHLETS_AT = offsets("Counters")["meshlets"]
 _PHASES_AT = _STRIPES * COUNTERS.itemsize
 _LISTS_AT = _PHASES_AT + PHASES * PHASE.itemsize
 _DEMANDS = packer(
-    "Lists",
-    "tilePieces",
-    "fill",
-    "items",
-    "toSetup",
-    "toMeshShader",
-    "hardwarePieces",
-    "setupTriangles",
+    "Lists", "tilePieces", "fill", "items", "toSetup", "toMeshShader", "hardwarePieces"
 )
 _IDLE_FRAMES = 8  # after this many with nothing to do, a pass is left out until it is missed
 MAX_GROUPS = 65535  # the least that a device may allow along one axis, of compute or task groups
@@ -45,11 +38,12 @@ class Caps(NamedTuple):
 
 
 CAPS = {
-    "discrete": Caps(1 << 23, MAX_GROUPS * constant("TASK_ENTRIES"), 1 << 21, 1 << 32),
-    "cpu": Caps(1 << 18, 1 << 17, 1 << 18, 1 << 27),
+    "discrete": Caps(1 << 23, 1 << 21, 1 << 21, 1 << 32),
+    "cpu": Caps(1 << 18, 1 << 18, 1 << 18, 1 << 27),
 }
-OTHER_CAPS = Caps(1 << 19, 1 << 18, 1 << 19, 1 << 30)
+OTHER_CAPS = Caps(1 << 19, 1 << 19, 1 << 19, 1 << 30)
 _ONE_BUNDLE = 1 << 15  # pieces, if every triangle is clipped
+_ENTRY_BYTES = {"items": struct("Item").itemsize, "deferred": 4, "pieces": struct("Piece").itemsize}
 _STREAMED = 1 << 18  # meshlets a slice
 
 
@@ -58,8 +52,8 @@ def _caps(device: Device) -> Caps:
     *counts, fill = CAPS.get(device.report.kind, OTHER_CAPS)
     room = device.memory.budget // 16
     items, deferred, pieces = (
-        min(count, max(room // (2 * struct(kind).itemsize), _ONE_BUNDLE))
-        for count, kind in zip(counts, ("Item", "Deferred", "Piece"), strict=True)
+        min(count, max(room // (2 * size), _ONE_BUNDLE))
+        for count, size in zip(counts, _ENTRY_BYTES.values(), strict=True)
     )
     return Caps(items, deferred, pieces, fill)
 
@@ -101,14 +95,14 @@ class WorkLists(Closing):
     def allocate(self, draw: Record, instances: int, kinds: int) -> None:
         """Points a Draw record at the lists."""
         capacity = self._capacity
-        for field, kind, count in (
-            ("placements", "Placement", instances),
-            ("candidates", "Candidate", instances),
-            ("items", "Item", kinds * capacity["items"]),
-            ("deferred", "Deferred", 2 * capacity["deferred"]),
-            ("pieces", "Piece", 2 * capacity["pieces"]),
-        ):
-            draw[field] = self._buffers.get(field, count * struct(kind).itemsize).address
+        sizes = {
+            "placements": instances * struct("Placement").itemsize,
+            "candidates": instances * struct("Candidate").itemsize,
+        }
+        for name, lists in ("items", kinds), ("deferred", 2), ("pieces", 2):
+            sizes[name] = lists * capacity[name] * _ENTRY_BYTES[name]
+        for field, size in sizes.items():
+            draw[field] = self._buffers.get(field, size).address
         state_bytes = self.lists_offset(PHASES, 0)
         self.state = self._buffers.get("state", state_bytes)
         self.host_state = self._buffers.get("host state", self.state.size, "readback")
@@ -135,8 +129,8 @@ class WorkLists(Closing):
     def review(self) -> bool:
         """Whether the last run drew everything. If not, the next gets what this one lacked."""
         rows = _DEMANDS.iter_unpack(self._results[_LISTS_AT:])
-        tile_pieces, fill, items, to_setup, to_mesh, pieces, to_cut = map(max, *rows)
-        demands = items, max(to_setup, to_mesh), max(tile_pieces >> 32, pieces, to_cut)
+        tile_pieces, fill, items, to_setup, to_mesh, pieces = map(max, *rows)
+        demands = items, max(to_setup, to_mesh), max(tile_pieces >> 32, pieces, to_setup)
         fill = fill * self._limits_fill / self._caps.fill
         load = max(fill, *map(truediv, demands, self._caps))
         self._peak = max(self._peak, load)

@@ -2,7 +2,7 @@
 #ifndef COMMON_GLSL
 #define COMMON_GLSL
 
-#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference2 : require
 #extension GL_EXT_scalar_block_layout : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_EXT_shader_atomic_int64 : require
@@ -10,10 +10,14 @@
 #extension GL_EXT_control_flow_attributes : require
 
 // A device address of an array: pointer.at[index]. Python takes any type named ...Ptr as a uint64.
-#define POINTER(Name, Type, alignment) \
-    layout(buffer_reference, scalar, buffer_reference_align = alignment) buffer Name { Type at[]; }
-#define READ_POINTER(Name, Type, alignment) \
-    layout(buffer_reference, scalar, buffer_reference_align = alignment) readonly buffer Name { Type at[]; }
+#define DECLARE_POINTER(Name, Type, alignment, access) \
+    layout(buffer_reference, scalar, buffer_reference_align = alignment) access Name##Element { Type value; }; \
+    layout(buffer_reference, scalar, buffer_reference_align = alignment) access Name { Type at[]; }
+#define POINTER(Name, Type, alignment) DECLARE_POINTER(Name, Type, alignment, buffer)
+#define READ_POINTER(Name, Type, alignment) DECLARE_POINTER(Name, Type, alignment, readonly buffer)
+
+// As pointer.at[index], from one 64-bit address. Only then does NVIDIA's compiler merge the loads.
+#define ELEMENT(Name, pointer, index) Name##Element(pointer)[index].value
 
 POINTER(UintPtr, uint, 4);
 POINTER(FloatPtr, float, 4);

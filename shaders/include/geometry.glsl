@@ -11,6 +11,7 @@ const uint BUNDLE_MESHLETS = 32;
 struct Meshlet {
     vec4 sphere;   // centre and radius; holds every vertex
     uint cone;     // meshoptimizer's cone_axis_s8 and cone_cutoff_s8; a cutoff of 127 never culls
+    uint slab;     // two snorm16: its vertices' range along the cone's axis, from the centre, in radii
     uint topology; // word offset of its vertex indices; three bytes a triangle follow them
     uint counts;   // vertices | triangles << 8 | material slot << 16
     uint source;   // the group that was simplified to make it, or NONE at full detail
@@ -37,7 +38,7 @@ struct Level {
     float parentError; // the largest of their parents'; infinite if one has no parent
 };
 
-READ_POINTER(MeshletPtr, Meshlet, 4);
+READ_POINTER(MeshletPtr, Meshlet, 8);
 READ_POINTER(GroupPtr, Group, 4);
 READ_POINTER(BundlePtr, Bundle, 4);
 READ_POINTER(LevelPtr, Level, 4);

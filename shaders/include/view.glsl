@@ -12,6 +12,7 @@ struct View {
     vec3 originRest; // and what the rounding lost
     vec2 focal;      // pixel = xy / z * focal + center, with z = 1 if orthographic
     vec2 center;     // includes this sample's offset; pixel centres are at half integers
+    vec4 toGuard;    // xy / z * toGuard.xy + toGuard.zw runs from 0 to 1 over the guard band
     vec4 frame;      // pixel * xy + zw runs from 0 to 1 over the whole frame, of which this may be a crop
     ivec2 size;
     float near;

@@ -14,7 +14,7 @@ def probe(device, tmp_path, monkeypatch):
     if not shutil.which("glslang"):
         pytest.skip("a probe shader needs glslang")
 
-    def run(source, groups, *buffers):
+    def run(source, groups, *buffers, view=b""):
         name = f"{tmp_path.name}.comp"  # the device remembers pipelines by name
         (tmp_path / "spv").mkdir()
         (tmp_path / name).write_text(source)
@@ -23,7 +23,8 @@ def probe(device, tmp_path, monkeypatch):
         monkeypatch.setattr(pipelines, "SHADERS", tmp_path)
         commands = device.commands()
         push = b"".join(pack("<Q", buffer.address) for buffer in buffers)
-        commands.dispatch(device.pipelines.compute(name), (groups, 1, 1), push=push)
+        uniforms = commands.uniforms(view), 0
+        commands.dispatch(device.pipelines.compute(name), (groups, 1, 1), uniforms, push)
         device.submit(commands)
 
     return run

@@ -7,7 +7,7 @@ from drawing import UNLIT, assert_counts_add_up, sphere_rows, square
 from meshlet_renderer.native_bridge.geometry.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.passes.visibility import guess_occluders
+from meshlet_renderer.native_bridge.passes import visibility
 from meshlet_renderer.native_bridge.procedural import (
     bumpy_sphere,
     look_at,
@@ -76,6 +76,44 @@ def test_culling_changes_no_pixel_as_everything_moves(renderer, shapes, occlusio
     assert culled > 0
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_meshlets_that_graze_an_outline_change_no_pixel(renderer, seed, monkeypatch):
+    monkeypatch.setattr(visibility, "_REST_FRAMES", 0)
+    random = np.random.default_rng(seed)
+    origin = 2000.0 if seed == 3 else 0.0
+    transforms = random_transforms(random, 12, origin)
+    linear = transforms[..., :3]
+    linear *= (
+        random.uniform(1, 3, (12, 1, 1)) / np.linalg.norm(linear, 2, axis=(1, 2))[:, None, None]
+    )
+    scene = make_scene([build_geometry(bumpy_sphere(160))], transforms)
+    settings = replace(UNLIT, view="TRIANGLE")
+    lens = {"orthographic": True, "half_width": 9.0} if seed % 2 else {}
+    eye, size = random.normal(size=3), random.integers(200, 500, 2).tolist()
+    eye *= 12 / np.linalg.norm(eye)
+    with Renderer() as reference:
+        for _ in range(3):
+            eye += random.normal(size=3) * 0.3
+            camera = look_at(eye + origin, (origin,) * 3, *size, **lens)
+            got = renderer.refine(scene, camera, settings, 0)
+            expected = reference.refine(scene, camera, replace(settings, use_culling=False), 0)
+            assert np.array_equal(got.color, expected.color)
+            assert got.stats["meshlets"]["occluded"] > 0
+
+
+def test_meshlets_just_behind_an_outline_are_found_hidden_by_their_flatness(renderer):
+    geometry = build_geometry(bumpy_sphere(300))
+    meshlets = geometry.arrays["meshlets"].copy()
+    meshlets["slab"] = np.array([-32767, 32767], np.int16).view(np.uint32)  # the whole sphere
+    round_ones = replace(geometry, arrays=geometry.arrays | {"meshlets": meshlets})
+    hidden = []
+    for each in geometry, round_ones:
+        scene = make_scene([each], translations([0, 0.7, 2]))
+        renderer.render(scene, AHEAD, UNLIT)
+        hidden.append(renderer.render(scene, AHEAD, UNLIT).stats["meshlets"]["occluded"])
+    assert hidden[0] > hidden[1] + 0.02 * len(meshlets)
+
+
 @pytest.mark.parametrize("occlusion", ["TWO_PASS", "ID_PREPASS"])
 def test_rows_behind_the_first_are_mostly_occluded_with_or_without_history(renderer, occlusion):
     scene = sphere_rows()
@@ -101,7 +139,7 @@ def test_a_deep_pile_of_coarse_things_is_culled_exactly_with_no_history(renderer
     camera = look_at((0, 20, -20), (0, 0, 0), 400, 300, half_width=7.0, orthographic=True)
     settings = replace(UNLIT, view="TRIANGLE")
     frame = renderer.render(scene, camera, settings)
-    assert guess_occluders(renderer._sampler.scene, camera).prepass_divisor
+    assert visibility.guess_occluders(renderer._sampler.scene, camera).prepass_divisor
     assert frame.stats["instances"]["occluded"] > 0
     unculled = renderer.render(scene, camera, replace(settings, use_culling=False))
     assert np.array_equal(frame.color, unculled.color)

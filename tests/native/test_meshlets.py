@@ -106,6 +106,20 @@ def test_cones_cull_only_back_faces(rng, scale):
     assert np.mean(shares) > 0.15
 
 
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e15])
+def test_slabs_hold_their_meshlets_and_are_thin_on_a_smooth_surface(rng, scale):
+    mesh = torus(rng, 150, 100, noise=0.001)
+    geometry = build_geometry(replace(mesh, positions=mesh.positions * np.float32(scale)))
+    drawn = read(geometry)
+    meshlets = geometry.arrays["meshlets"][drawn.meshlets]
+    axes = meshlets["cone"].copy().view(np.int8).reshape(-1, 4)[:, :3] / 127
+    low, high = meshlets["slab"].copy().view(np.int16).reshape(-1, 2).T / 32767
+    spheres = meshlets["sphere"].astype(float)
+    heights = np.einsum("tcx,tx->ct", drawn.corners - spheres[:, None, :3], axes) / spheres[:, 3]
+    assert ((low <= heights) & (heights <= high)).all()
+    assert np.median(high - low) < 0.3
+
+
 def test_flat_faces_store_no_normal(rng):
     mesh = replace(torus(rng), attributes={})
     all_flat = replace(mesh, flat=np.ones(len(mesh.triangles), bool))

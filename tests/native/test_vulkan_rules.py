@@ -26,12 +26,13 @@ def test_validation_reports_a_missing_barrier(device):
 @pytest.mark.parametrize(
     ("types", "expected"),
     [
-        ([0, LOCAL, HOST, HOST | CACHED, LOCAL | HOST], [1, 2, 3]),
-        ([LOCAL, LOCAL | HOST, HOST | CACHED], [0, 2, 2]),
-        ([LOCAL, LOCAL | HOST, LOCAL | HOST | CACHED], [0, 1, 2]),
-        ([LOCAL | HOST], [0, 0, 0]),
+        ([0, LOCAL, HOST, HOST | CACHED, LOCAL | HOST], [1, 2, 3, 4]),
+        ([LOCAL, LOCAL | HOST, HOST | CACHED], [0, 2, 2, 1]),
+        ([LOCAL, LOCAL | HOST, LOCAL | HOST | CACHED], [0, 1, 2, 1]),
+        ([LOCAL | HOST], [0, 0, 0, 0]),
+        ([LOCAL, HOST], [0, 1, 1, 1]),
     ],
-    ids=["discrete", "mapped video memory first", "unified", "one type"],
+    ids=["discrete", "mapped video memory first", "unified", "one type", "none mapped"],
 )
 def test_host_buffers_stay_out_of_video_memory(device, monkeypatch, types, expected):
     properties = new(
@@ -41,13 +42,13 @@ def test_host_buffers_stay_out_of_video_memory(device, monkeypatch, types, expec
     )
     monkeypatch.setattr(device.memory, "_properties", properties)
     monkeypatch.setattr(device.memory, "unified", False)
-    kinds = "device", "upload", "readback"
+    kinds = "device", "upload", "readback", "mapped"
     assert [device.memory._memory_type(0xFF, kind) for kind in kinds] == expected
 
 
 @pytest.mark.parametrize("caps", [*CAPS.values(), OTHER_CAPS])
 def test_a_full_deferred_list_fits_one_task_dispatch(caps):
-    groups, rest = divmod(caps.deferred, constant("TASK_ENTRIES"))
+    groups, rest = divmod(caps.deferred, constant("TASK_TRIANGLES"))
     assert groups <= 65535
     assert not rest
 

@@ -1,15 +1,13 @@
 // The tests that instances, bundles and meshlets share. None may change a pixel.
 #ifndef CULL_GLSL
 #define CULL_GLSL
+#include "footprint.glsl"
 #include "pyramid.glsl"
 #include "sphere.glsl"
 
-const int OCCLUSION_CELLS = 3; // the most pyramid cells that a box spans, less one
-const float SNAP_MARGIN = 1.0 / 128.0; // pixels: snapping's 1/512, and rounding
-
-vec4 toViewSphere(Placement placement, vec4 sphere) {
-    return vec4(vec4(sphere.xyz, 1.0) * placement.toView, sphere.w * placement.scale + placement.slack);
-}
+// The most pyramid cells, less one, that a footprint spans across and along
+const ivec2 BOX_CELLS = ivec2(3), MESHLET_CELLS = ivec2(6, 12);
+const int PROBES = 4; // cells read at once
 
 // `samples` is the first and the last pixel that the sphere may cover.
 uint screenFate(vec4 sphere, out ivec4 samples) {
@@ -26,25 +24,32 @@ uint screenFate(vec4 sphere, out ivec4 samples) {
     return tooSmall || any(greaterThan(samples.xy, samples.zw)) ? CONTRIBUTION : DRAWN;
 }
 
-bool isOccluded(vec4 sphere, ivec4 samples) {
-    if (!has(options, TESTS_DEPTH)) return false;
-    float z = sphere.z - sphere.w;
-    if (z <= view.near) return false;
+bool isOccluded(Footprint footprint, ivec2 mostCells) {
+    if (!has(options, TESTS_DEPTH) || footprint.z <= view.near) return false;
     // A few units of the last place cover the rounding of the depth itself.
-    uint code = depthCode(screenDepth(z));
+    uint code = depthCode(screenDepth(footprint.z));
     code = (max(code, 1024u) - 1024u) & ~uint(view.scene.idMask >> 32);
-    ivec2 span = samples.zw - samples.xy;
+    vec2 span = vec2(footprint.box.zw - footprint.box.xy);
+    span.x = min(span.x, floor(footprint.across.y - footprint.across.x));
+    span = (span + 0.5) / vec2(mostCells);
     int finest = has(options, ONLY_TRANSLUCENT) ? 1 : 0; // the keys do not show finished pixels
-    int level = clamp(findMSB(max(span.x, span.y) / OCCLUSION_CELLS) + 1, finest, int(PYRAMID_LEVELS));
-    ivec4 cells = samples >> level;
-    ivec2 cell = cells.xy;
-    bool hidden;
+    int level = clamp(findMSB(int(max(span.x, span.y))) + 1, finest, int(PYRAMID_LEVELS));
+    Grid grid = pyramidLevel(level);
+    if (footprint.turned) grid.steps = grid.steps.yx;
+    int row = footprint.box.y >> level, done = 0;
+    uint depth = 0u;
     do {
-        hidden = max(farthest(level, cell), farthest(level, ivec2(min(cell.x + 1, cells.z), cell.y))) < code;
-        cell = cell.x + 2 > cells.z ? ivec2(cells.x, cell.y + 1) : ivec2(cell.x + 2, cell.y);
-    } while (hidden && cell.y <= cells.w);
-    return hidden;
+        ivec2 rows = ivec2(max(row << level, footprint.box.y), min((row + 1 << level) - 1, footprint.box.w));
+        ivec2 samples = samplesAcross(footprint, rows), cells = ivec2(done, 0) + (samples >> level);
+        if (samples.x <= samples.y) [[unroll]] for (int i = 0; i < PROBES; i++)
+            depth = max(depth, farthest(grid, ivec2(min(cells.x + i, cells.y), row)));
+        done = cells.x + PROBES > cells.y ? 0 : done + PROBES;
+        row += int(done == 0);
+    } while (depth < code && row <= footprint.box.w >> level);
+    return depth < code;
 }
+
+bool isOccluded(vec4 sphere, ivec4 samples) { return isOccluded(boxFootprint(sphere, samples), BOX_CELLS); }
 
 // True if the ID prepass settles it: only translucent things could have been missed.
 bool unmarkedIsHidden() { return has(options, TRUSTS_MARKS) && !has(options, TESTS_DEPTH); }

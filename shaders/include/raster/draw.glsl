@@ -35,7 +35,7 @@ const uint MIRRORED = 8;
 const uint PYRAMID_LEVELS = 6;
 const uint COUNTER_STRIPES = 16; // copies of the counters, so that atomics seldom meet
 const uint MARK_ROWS = 8;        // of keys that one thread of mark.comp reads
-const uint TASK_ENTRIES = 8;     // deferred entries for one task workgroup
+const uint TASK_TRIANGLES = 512; // for one task workgroup
 
 // An instance as this view sees it.
 struct Placement {
@@ -58,7 +58,7 @@ struct Candidate {
 const uint IS_MARKED = 0x40000000;
 const uint HAS_LEVELS = 0x80000000;
 
-// A meshlet to draw.
+// A meshlet to draw. The source of one of its triangles is item * MAX_TRIANGLES + triangle.
 struct Item {
     uint instance;
     uint meshlet;
@@ -66,24 +66,16 @@ struct Item {
     uint counts; // a meshlet's, with flags in place of the slot
 };
 
-// The triangles of an item that were too large for one thread.
-struct Deferred {
-    uint item;
-    uint mask[4];
-};
-
 // A clipped and snapped triangle.
 struct Piece {
     ivec2 corners[3];
     vec3 depths;
-    uint source;    // item * MAX_TRIANGLES + triangle
+    uint source;
     uint firstTile; // tiles in the pieces before it
 };
 
 struct Phase {
     uint64_t candidates; // their count << 32 | their bundles
-    uvec3 groups;
-    uint spare;
 };
 
 // The lists of one slice of a phase, for one kind of material. Counts run on past capacity, which
@@ -95,8 +87,6 @@ struct Lists {
     uint toSetup;
     uint toMeshShader;
     uint hardwarePieces;
-    uint setupTriangles; // about the pieces that set-up will make
-    uint spare;
     uvec3 rasterGroups;
     uvec3 setupGroups;
     uvec3 taskGroups;
@@ -116,7 +106,6 @@ struct Counters {
 POINTER(PlacementPtr, Placement, 16);
 POINTER(CandidatePtr, Candidate, 16);
 POINTER(ItemPtr, Item, 16);
-POINTER(DeferredPtr, Deferred, 4);
 POINTER(PiecePtr, Piece, 4);
 POINTER(PhasePtr, Phase, 8);
 POINTER(ListsPtr, Lists, 8);
@@ -126,7 +115,7 @@ struct Draw {
     PlacementPtr placements;
     CandidatePtr candidates;
     ItemPtr items;       // plain materials, then those whose alpha varies: itemCapacity each
-    DeferredPtr deferred; // for set-up, then for mesh shaders: deferredCapacity each
+    UintPtr deferred;    // sources of large triangles, for set-up and then for mesh shaders: deferredCapacity each
     PiecePtr pieces;     // for tiles, then for hardware: pieceCapacity each
     CountersPtr counters;
     UintPtr seenMeshlets; // a word a bundle, hashed

@@ -9,9 +9,9 @@ struct Handover {
     vec2 range;
 };
 
-Handover handOver(Triangle t, Item item, uint triangle) {
+Handover handOver(Triangle t, Item item, uint source) {
     DepthPlane p = depthPlane(t, false);
-    uvec4 originAndId = uvec4(p.origin, unpackUint2x32(triangleId(item, triangle)));
+    uvec4 originAndId = uvec4(p.origin, unpackUint2x32(triangleId(item, source)));
     return Handover(originAndId, vec4(p.plane, float(itemFlags(item))), p.range);
 }
 
@@ -20,9 +20,12 @@ vec4 clipPosition(ivec2 snapped) {
     return vec4(vec2(snapped + SUBPIXELS / 2 - GUARD_CENTER) / float(GUARD_SIZE / 2u * SUBPIXELS), 0.5, 1.0);
 }
 
-// The words of the deferred masks that have work, as entry * 4 + word.
+const uint MESH_TRIANGLES = 32; // for one mesh workgroup
+
+// A run of the list that was deferred to mesh shaders.
 struct TaskPayload {
-    uint words[TASK_ENTRIES * 4u];
+    uint first;
+    uint count;
 };
 
 #endif

@@ -3,16 +3,22 @@
 #define PYRAMID_GLSL
 #include "step.glsl"
 
+// The words of one level. Level 0 is the keys' high halves.
+struct Grid {
+    UintPtr words;
+    ivec2 steps;
+};
+
 // Sizes are rounded up to whole cells of the top level, so each level is a quarter of the last.
-uint pyramidCell(int level, ivec2 cell) {
+Grid pyramidLevel(int level) {
     ivec2 top = ((view.size - 1) >> PYRAMID_LEVELS) + 1;
-    ivec2 size = top << (PYRAMID_LEVELS - level);
-    return uint((size.x * size.y - top.x * top.y) / 3 + cell.y * size.x + cell.x);
+    int below = int(PYRAMID_LEVELS) - level, before = top.x * top.y * (0x55555555 & ~(~0 << 2 * below));
+    uint64_t address = level == 0 ? uint64_t(view.keys) + 4u : uint64_t(draw.pyramid) + uint(4 * before);
+    return Grid(UintPtr(address), level == 0 ? ivec2(2, 2 * view.size.x) : ivec2(1, top.x << below));
 }
 
-uint farthest(int level, ivec2 cell) {
-    uint64_t cells = level == 0 ? uint64_t(view.keys) : uint64_t(draw.pyramid);
-    return UintPtr(cells).at[level == 0 ? 2u * pixelIndex(cell) + 1u : pyramidCell(level, cell)];
-}
+#define CELL(grid, cell) ELEMENT(UintPtr, (grid).words, uint((cell).x * (grid).steps.x + (cell).y * (grid).steps.y))
+
+uint farthest(Grid grid, ivec2 cell) { return CELL(grid, cell); }
 
 #endif

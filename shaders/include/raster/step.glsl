@@ -21,6 +21,14 @@ layout(push_constant, scalar) uniform Step {
     uint kind;
 };
 
+const uint FILL_UNIT = 4; // pixels; keeps a subgroup's sum within 32 bits
+
+// The same as the built-in functions, in fewer instructions where a ballot is one word.
+uint laneCount(uvec4 ballot) { return SUBGROUP_SIZE > 32u ? subgroupBallotBitCount(ballot) : bitCount(ballot.x); }
+uint lanesBefore(uvec4 ballot) {
+    return SUBGROUP_SIZE > 32u ? subgroupBallotExclusiveBitCount(ballot) : bitCount(ballot.x & ~(~0u << gl_SubgroupInvocationID));
+}
+
 #define STRIPE (gl_WorkGroupID.x % COUNTER_STRIPES)
 
 // Grows an indirect dispatch to cover a list that grew from start to end. It grows in steps, since
@@ -35,13 +43,15 @@ uint groupsFor(uint count, uint each, uint most) { return min(((count + each - 1
     }
 
 // Gives each lane with some `work` a list slot, in place.y, and the work listed before it, in
-// place.x. One atomic yields both, so the list is sorted by that total. `groups` covers the work.
-#define RESERVE(totals, groups, work, place) { \
+// place.x. One atomic yields both, so the list is sorted by that total. One lane then runs `grown`,
+// with the totals before and after in `start` and `end`.
+#define RESERVE(totals, work, place, grown) { \
     uint64_t own = (work) > 0u ? packUint2x32(uvec2(work, 1u)) : 0; \
     uint64_t together = subgroupAdd(own), start = 0; \
     if (subgroupElect() && together != 0) { \
         start = atomicAdd(totals, together); \
-        COVER(groups, uint(start), uint(start + together), 1u, draw.maxGroups); \
+        uint64_t end = start + together; \
+        grown \
     } \
     place = unpackUint2x32(subgroupBroadcastFirst(start) + subgroupExclusiveAdd(own)); \
 }

@@ -14,7 +14,6 @@ const uint MAX_FRAME = 8192;
 const int GUARD_CENTER = int(MAX_FRAME) / 2 * SUBPIXELS;
 const int UNCLIPPED_REACH = (int(GUARD_SIZE) / 2 - 96) * SUBPIXELS;
 const int CLIP_REACH = UNCLIPPED_REACH + 32 * SUBPIXELS;
-const int GUARD_REACH = CLIP_REACH + 32 * SUBPIXELS;
 
 const uint THREAD_SAMPLES = 128; // the largest box that one thread draws
 const int THREAD_EXTENT = 128 * SUBPIXELS; // and its longest side, which keeps products in 32 bits
@@ -36,14 +35,16 @@ vec3 toView(mat3x4 matrix, vec3 point) {
 
 bool isBehind(vec3 point) { return view.orthographic == 0u && point.z < view.near; }
 
+// Adding 2 rounds to 22 bits, which are a position's, faster than a cast. As SNAP_ZERO is a subpixel
+// short of a pixel, the bits above SUBPIXEL_BITS tell the first pixel at or after the position.
+const int SNAP_ZERO = 0x40000000 + int(GUARD_SIZE) / 2 * SUBPIXELS - GUARD_CENTER + SUBPIXELS - 1;
+
 ivec2 snap(vec3 point, out float depth) {
     precise float inverse = view.orthographic != 0u ? 1.0 : 1.0 / point.z;
     precise float mapped = (view.orthographic != 0u ? point.z - view.near : inverse) * draw.depthScale;
-    precise vec2 position = fma(point.xy * inverse, view.focal * SUBPIXELS, (view.center - 0.5) * SUBPIXELS);
-    // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, faster than a cast.
-    precise vec2 rounded = clamp(position, float(GUARD_CENTER - GUARD_REACH), float(GUARD_CENTER + GUARD_REACH)) + 12582912.0;
+    precise vec2 rounded = clamp(fma(point.xy * inverse, view.toGuard.xy, view.toGuard.zw), 0.0, 1.0) + 2.0;
     depth = mapped;
-    return floatBitsToInt(rounded) - 0x4B400000;
+    return floatBitsToInt(rounded) - SNAP_ZERO;
 }
 
 ivec2 lowCorner(Triangle t) { return min(min(t.a, t.b), t.c); }
@@ -91,7 +92,7 @@ Edges edgesFrom(Triangle t, ivec2 origin, bool small) {
     [[unroll]] for (int i = 0; i < 3; i++) {
         ivec2 along = corners[(i + 1) % 3] - corners[i];
         ivec2 toOrigin = origin * SUBPIXELS - corners[i];
-        int bias = along.y < 0 || (along.y == 0 && along.x > 0) ? 0 : 1; // the top-left rule
+        int bias = int(along.y >= int(along.x > 0)); // the top-left rule
         // Steps are whole pixels, so the low bits never change the sign.
         edges.atOrigin[i] = small ? (narrowCross(along, toOrigin) - bias) >> SUBPIXEL_BITS
             : int(clamp((wideCross(along, toOrigin) - bias) >> SUBPIXEL_BITS, int64_t(-(1 << 30)), int64_t(1 << 30)));
@@ -127,16 +128,17 @@ float depthAt(DepthPlane p, ivec2 pixel) {
 
 uint itemFlags(Item item) { return materialSlot(item.counts); }
 
-uint64_t triangleId(uint firstBundle, Item item, uint triangle) {
-    return (uint64_t(firstBundle) << BUNDLE_SHIFT) + (uint64_t(item.meshlet) * MAX_TRIANGLES + triangle);
+Item sourceItem(uint source) { return ELEMENT(ItemPtr, draw.items, source / MAX_TRIANGLES); }
+
+uint64_t triangleId(Item item, uint source) {
+    uint64_t firstBundle = draw.placements.at[item.instance].firstBundle;
+    return (firstBundle << BUNDLE_SHIFT) + (uint64_t(item.meshlet) * MAX_TRIANGLES + source % MAX_TRIANGLES);
 }
 
-uint64_t triangleId(Item item, uint triangle) { return triangleId(draw.placements.at[item.instance].firstBundle, item, triangle); }
-
 // A triangle's corners in view space, a corner a column.
-mat3 loadCorners(Item item, uint triangle) {
+mat3 loadCorners(Item item, uint source) {
     Placement placement = draw.placements.at[item.instance];
-    uvec3 local = localCorners(triangleBytes(placement.topology, item.topology, item.counts, triangle));
+    uvec3 local = localCorners(triangleBytes(placement.topology, item.topology, item.counts, source % MAX_TRIANGLES));
     mat3 corners;
     [[unroll]] for (int i = 0; i < 3; i++)
         corners[i] = toView(placement.toView, placement.positions.at[placement.topology.at[item.topology + local[i]]]);
