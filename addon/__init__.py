@@ -16,6 +16,7 @@ from . import (
     operators,
     panels,
     preferences,
+    removals,
     settings,
     standard_panels,
     stats_panel,
@@ -71,7 +72,7 @@ def register() -> None:
             undo.callback(bpy.utils.unregister_class, cls)
         bpy.types.Scene.meshlet = bpy.props.PointerProperty(type=settings.MeshletSettings)
         undo.callback(delattr, bpy.types.Scene, "meshlet")
-        for module in (farm, standard_panels, viewport):
+        for module in (farm, removals, standard_panels, viewport):
             module.register()
             undo.callback(module.unregister)
         command = bpy.utils.register_cli_command("meshlet", _run_command)

@@ -217,6 +217,57 @@ def test_persistent_data_builds_only_what_changed(scene):
     assert (built(), built()) == (2, 2)
 
 
+@pytest.mark.parametrize("next_step", ["update", "frame"])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("kind", ["objects", "collections", "materials"])
+def test_geometry_nodes_let_go_of_what_is_removed(kind, nested, next_step, scene):
+    props = add_collection("Props")
+    add_fan(5, collection=props)
+    host, material = add_fan(4, name="Host"), support.emissive((1, 0, 0))
+    nodes = Nodes(host)
+    nodes.output(
+        nodes.SetMaterial(Geometry=nodes.input, Material=material),
+        nodes.CollectionInfo(Collection=props),
+        nodes.ObjectInfo("Geometry", Object=add_fan(6, name="Lone"), As_Instance=True),
+    )
+    if nested:
+        host.modifiers.clear()
+        outer = Nodes(host)
+        outer.output(outer.Group(node_tree=nodes.tree, Geometry=outer.input))
+    gone = {"objects": bpy.data.objects["Lone"], "collections": props, "materials": material}[kind]
+    with live_sync() as (_, current):
+        before = described(current())
+        getattr(bpy.data, kind).remove(gone)
+        if next_step == "frame":
+            scene.frame_set(2)
+        after = described(current())
+    host.update_tag()
+    assert before != after == described(in_viewport(exported))
+
+
+def test_a_handler_may_remove_what_geometry_nodes_use_during_an_animation(scene, tmp_path):
+    support.add_camera()
+    nodes = Nodes(add_fan(4, name="Host"))
+    lone = nodes.ObjectInfo("Geometry", Object=add_fan(6, name="Lone"), As_Instance=True)
+    nodes.output(
+        nodes.SetMaterial(Geometry=nodes.input, Material=support.emissive((1, 0, 0))), lone
+    )
+
+    def remove(scene, *_):
+        if scene.frame_current == 2 and "Lone" in bpy.data.objects:
+            bpy.data.batch_remove([bpy.data.objects["Lone"], bpy.data.materials["Emissive"]])
+
+    scene.render.use_persistent_data, scene.render.filepath = True, f"{tmp_path}/#"
+    scene.frame_end = 2
+    bpy.app.handlers.frame_change_pre.append(remove)
+    try:
+        bpy.ops.render.render(animation=True)
+    finally:
+        bpy.app.handlers.frame_change_pre.remove(remove)
+    assert [support.read_image(tmp_path / f"{n}.png")[..., 0].max() > 0.5 for n in (1, 2)] == [1, 0]
+    assert meshlet_renderer.last_stats()["triangles"]["total"] == 2
+
+
 SWITCHES = [
     "hide_viewport", "hide_render", "visible_camera", "visible_shadow", "is_holdout",
     "show_instancer_for_viewport", "show_instancer_for_render",
@@ -278,10 +329,6 @@ class Editor:
     def edit_delete(self):
         if sum(ob.type == "MESH" for ob in bpy.data.objects) > 4:
             bpy.data.objects.remove(self.any_object())
-            # Blender 5.2.2 goes on instancing the freed object, under any engine. 5.2.6 does not.
-            for ob in bpy.data.objects if bpy.app.version < (5, 2, 6) else ():
-                if ob.modifiers:
-                    ob.update_tag()
 
     def edit_move(self):
         self.any_object().location = self.place()
