@@ -2,11 +2,11 @@
 
 import argparse
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import bpy
 
+from ..addon.export.instancers import enabled_collections
 from . import framing
 from .loading import by_name, no_geometry
 from .shooting import chosen_frames
@@ -82,13 +82,6 @@ def _emits(tree: bpy.types.NodeTree | None, floor: float) -> bool:
     return False
 
 
-def _rendered(layer: bpy.types.LayerCollection) -> Iterator[bpy.types.Object]:
-    if not layer.collection.hide_render:
-        yield from () if layer.exclude else layer.collection.objects
-        for child in layer.children:
-            yield from _rendered(child)
-
-
 def _has_lamp(scene: bpy.types.Scene) -> bool:
     """Errs toward yes: evaluating the scene to be sure could take as long as its render."""
     lamps = {
@@ -101,7 +94,8 @@ def _has_lamp(scene: bpy.types.Scene) -> bool:
     shown = scene
     while shown:
         for layer in shown.view_layers:
-            if layer.use and not lamps.isdisjoint(_rendered(layer.layer_collection)):
+            enabled = enabled_collections(layer.layer_collection, final=True)
+            if layer.use and any(not lamps.isdisjoint(each.objects) for each in enabled):
                 return True
         shown = shown.background_set
     users = bpy.data.user_map(subset=[*lamps, *bpy.data.collections])

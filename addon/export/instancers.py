@@ -90,6 +90,34 @@ def shown_members(collection: bpy.types.Collection, final: bool) -> set[int]:
     return shown.union(*(shown_members(child, final) for child in collection.children))
 
 
+def enabled_collections(
+    layer: bpy.types.LayerCollection, final: bool
+) -> Iterator[bpy.types.Collection]:
+    """Those that are neither excluded nor disabled. An excluded one's children may be included."""
+    if not is_hidden(layer.collection, final):
+        yield from () if layer.exclude else (layer.collection,)
+        for child in layer.children:
+            yield from enabled_collections(child, final)
+
+
+def scene_layers(depsgraph: bpy.types.Depsgraph) -> Iterator[bpy.types.ViewLayer]:
+    """The evaluated view layer, and that of each background scene."""
+    yield depsgraph.view_layer_eval
+    scene = depsgraph.scene_eval
+    while scene := scene.background_set:
+        yield scene.view_layers[0]
+
+
+def scene_members(depsgraph: bpy.types.Depsgraph) -> set[int]:
+    """The objects in enabled collections. The graph holds others too, but not their geometry."""
+    members = set()
+    for layer in scene_layers(depsgraph):
+        root = layer.id_data.original.view_layers[layer.name].layer_collection
+        for collection in enabled_collections(root, depsgraph.mode == "RENDER"):
+            members.update(read(collection.objects, "session_uid", np.int32).tolist())
+    return members
+
+
 def is_stamped(ob: bpy.types.Object) -> bool:
     """Whether its parent copies it to vertices or faces, and so hides it."""
     return ob.parent is not None and ob.parent.instance_type in {"VERTS", "FACES"}

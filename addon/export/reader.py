@@ -3,7 +3,7 @@
 `Depsgraph.object_instances` would give the same rows, but one Python object at a time.
 """
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import bpy
@@ -41,6 +41,7 @@ class Reader:
         self._depsgraph, self._records, self._palette = depsgraph, records, palette
         self._final = depsgraph.mode == "RENDER"
         self._open: set[int] = set()
+        self._in_collection: set[int] = set()  # what the collection being read shows
         self._linked: dict[tuple[int, Needs, int], Shape] = {}
 
     def object(self, ob: bpy.types.Object, key: int) -> Record:
@@ -159,9 +160,11 @@ class Reader:
         shown = instancers.shown_members(collection, self._final)
         numbers = [number for number, member in enumerate(keys) if member in shown]
         objects = [members[number] for number in numbers]
+        outer, self._in_collection = self._in_collection, shown
         children = [
             EMPTY if instancers.is_stamped(ob) else self._instance(ob, Record()) for ob in objects
         ]
+        self._in_collection = outer
         transforms = from_packed([packed(ob.matrix_world) for ob in objects])
         transforms[..., 3] -= collection.instance_offset
         ids = np.array(range(0, 2 * len(numbers), 2) if from_nodes else numbers, np.uint32)
@@ -172,13 +175,17 @@ class Reader:
         return record.whole
 
     def _stamps(self, ob: bpy.types.Object, record: Record, mesh: bpy.types.Mesh) -> Assembly:
-        placed = []
+        placed, beside = [], () if uid(ob) in self._in_scene else self._in_collection
         for original in ob.original.children_recursive:
-            child = original.evaluated_get(self._depsgraph)
-            if child.is_evaluated and not is_hidden(child, self._final):
+            child, key = original.evaluated_get(self._depsgraph), uid(original)
+            if (key in self._in_scene or key in beside) and not is_hidden(child, self._final):
                 placement = instancers.stamp_placement(ob, mesh, child)
                 placed.append(place([self._instance(child, record)], placement))
         return join(*placed)
+
+    @cached_property
+    def _in_scene(self) -> set[int]:
+        return instancers.scene_members(self._depsgraph)
 
     def _materials(self, ob: bpy.types.Object, data: bpy.types.Mesh) -> tuple[int, ...]:
         """An instanced mesh has its own materials, but those linked to the object win."""

@@ -6,7 +6,7 @@ import bpy
 
 from ...native_bridge.scene import CASTS_SHADOW, HOLDOUT, SEEN_BY_CAMERA
 from .arrays import uid
-from .instancers import is_stamped
+from .instancers import is_stamped, scene_layers, scene_members
 from .traits import is_hidden
 
 _ALL_RAYS = SEEN_BY_CAMERA | CASTS_SHADOW
@@ -70,18 +70,18 @@ def _hidden_instancers(depsgraph: bpy.types.Depsgraph) -> Iterator[tuple[int, bp
     """`Depsgraph.objects` leaves out an instancer that shows its instances but not itself."""
     final = depsgraph.mode == "RENDER"
     switch = "show_instancer_for_render" if final else "show_instancer_for_viewport"
-    layer, scene = depsgraph.view_layer_eval, depsgraph.scene_eval
-    while layer:
-        for ob in [ob for ob in layer.objects if not getattr(ob, switch)]:
-            if final:
-                shown = not is_hidden(ob, final) and not is_stamped(ob)
-            else:
-                shown = ob.is_from_set or not ob.original.hide_get(view_layer=depsgraph.view_layer)
-                shown = shown and not is_hidden(ob, final)
-            if shown and ob.is_evaluated:
-                yield uid(ob), ob
-        scene = scene.background_set
-        layer = scene and scene.view_layers[0]
+    layers = scene_layers(depsgraph)
+    found = [ob for layer in layers for ob in layer.objects if not getattr(ob, switch)]
+    members = scene_members(depsgraph) if found else ()
+    for ob in found:
+        if not ob.is_evaluated or uid(ob) not in members or is_hidden(ob, final):
+            continue
+        if final:
+            shown = not is_stamped(ob)
+        else:
+            shown = ob.is_from_set or not ob.original.hide_get(view_layer=depsgraph.view_layer)
+        if shown:
+            yield uid(ob), ob
 
 
 def _collections(layer: bpy.types.ViewLayer) -> Iterator[bpy.types.LayerCollection]:

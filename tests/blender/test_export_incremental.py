@@ -245,6 +245,15 @@ def test_geometry_nodes_let_go_of_what_is_removed(kind, nested, next_step, scene
     assert before != after == described(in_viewport(exported))
 
 
+def test_a_stamped_child_follows_its_collections_switch(scene):
+    off = add_collection("Off", scene.collection)
+    child = add_fan(5, collection=off, parent=add_fan(4, name="Parent", instance_type="VERTS"))
+    support.add_object("Follower").constraints.new("COPY_LOCATION").target = child
+    with live_sync() as (_, current):
+        for off.hide_viewport, copies in (False, 4), (True, 0), (False, 4):
+            assert names_shown(current()).count("Parent") == 1 + copies
+
+
 def test_a_handler_may_remove_what_geometry_nodes_use_during_an_animation(scene, tmp_path):
     support.add_camera()
     nodes = Nodes(add_fan(4, name="Host"))

@@ -274,6 +274,32 @@ def excluded_and_hidden_collections():
     root.children["NoViewport"].hide_viewport = True
 
 
+@case
+def disabled_instancers_that_stay_in_the_graph():
+    off = add_collection("Off", bpy.context.scene.collection)
+    unseen = {"show_instancer_for_render": False, "show_instancer_for_viewport": False}
+    nodes = Nodes(scatterer := add_fan(5, collection=off, **unseen))
+    nodes.output(nodes.scatter(nodes.input, 2))
+    for ob in scatterer, add_instancer(props(), within=off, **unseen):
+        ob.keyframe_insert("hide_render")
+        ob.keyframe_insert("hide_viewport")
+    off.hide_render = off.hide_viewport = True
+    add_fan(6)
+
+
+@case
+def disabled_children_that_stay_in_the_graph():
+    off, trees = add_collection("Off", bpy.context.scene.collection), add_collection("Trees")
+    add_instancer(trees)
+    follower = support.add_object("Follower")
+    for parent in stamper("VERTS"), stamper("FACES", trees):
+        plain, modified = (add_fan(sides, collection=off, parent=parent) for sides in (6, 7))
+        modified.modifiers.new("Array", "ARRAY")
+        for child in plain, modified:
+            follower.constraints.new("COPY_LOCATION").target = child
+    off.hide_render = off.hide_viewport = True
+
+
 def listed_by_blender(depsgraph):
     meshes, lights = [], []
     for instance in depsgraph.object_instances:
