@@ -180,7 +180,8 @@ class SceneSync:
     @contextmanager
     def _timed(self) -> Iterator[None]:
         start, collecting = time.perf_counter(), gc.isenabled()
-        gc.disable()  # we make no cycles, and its scans of a large scene's records take a third
+        if collecting:  # or another thread has turned it off, and will turn it on
+            gc.disable()  # we make no cycles, and its scans of a large scene's records take a third
         try:
             yield
         finally:

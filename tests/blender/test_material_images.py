@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 import support
+from export_support import exported, live_sync
 from node_cases import UV, random_pixels, with_alpha
 from node_trees import Sheet, glowing, image, material, node
 
@@ -74,11 +75,13 @@ def test_alpha_modes_match_cycles(tmp_path):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-def test_udim_tiles_match_cycles(tmp_path, packed):
+@pytest.mark.parametrize(("depth", "space"), [("8", "sRGB"), ("16", "sRGB"), ("16", "Non-Color")])
+def test_udim_tiles_match_cycles(tmp_path, depth, space, packed):
     for number in (1001, 1002, 1012):
         pixels = random_pixels(2 + number % 3, 2, opaque=True, seed=number)
-        path = _saved(tmp_path / f"skin.{number}.png", pixels)
+        path = _saved(tmp_path / f"skin.{number}.png", pixels, depth=depth)
     tiled = bpy.data.images.load(path)
+    tiled.colorspace_settings.name = space
     tiled.source, tiled.filepath = "TILED", str(tmp_path / "skin.<UDIM>.png")
     tiled.reload()
     assert len(tiled.tiles) == 3
@@ -86,7 +89,11 @@ def test_udim_tiles_match_cycles(tmp_path, packed):
         tiled.pack()
         for file in tmp_path.iterdir():
             file.unlink()
-    shown = _showing(tiled, vector=node("Mapping", UV, Scale=(3, 2, 1)))
+    # Cycles interpolates 16-bit sRGB before it makes it linear.
+    interpolation = "Closest" if (depth, space) == ("16", "sRGB") else "Linear"
+    shown = _showing(
+        tiled, vector=node("Mapping", UV, Scale=(3, 2, 1)), interpolation=interpolation
+    )
     assert Sheet([shown], pixels=48).differences(tolerance=0.02) == {}
     assert tiled.name in bpy.data.images and "tile" not in bpy.data.images
 
@@ -104,6 +111,51 @@ def test_a_sequence_follows_the_frame(scene, tmp_path):
     for frame in (1, 2, 1):
         scene.frame_set(frame)
         assert support.render()[4, 4, 0] == pytest.approx(frame / 4)
+
+
+def _sequence(folder, suffix="png", frames=range(12), **settings):
+    """A plane whose red is a twentieth of its image's number."""
+    kind = {"png": ("PNG", "8"), "exr": ("OPEN_EXR", "32")}[suffix]
+    for frame in frames:
+        pixels = np.full((2, 2, 4), (frame / 20, 0, 0, 1))
+        path = _saved(folder / f"take2_{frame:02}b.{suffix}", pixels, *kind)
+    sequence = bpy.data.images.load(path)
+    sequence.source = "SEQUENCE"
+    shown = support.showing("ShaderNodeTexImage", "Color", image=sequence)
+    for name, value in settings.items():
+        setattr(shown.node_tree.nodes["Image Texture"].image_user, name, value)
+    support.add_plane(shown), support.add_camera()
+
+
+@pytest.mark.parametrize("cyclic", [False, True])
+def test_a_sequence_without_auto_refresh_shows_the_frame_of_cycles(cyclic, scene, tmp_path):
+    timing = {"frame_start": 3, "frame_duration": 4, "frame_offset": 7, "use_cyclic": cyclic}
+    _sequence(tmp_path, "exr", use_auto_refresh=False, **timing)
+    with live_sync() as (_, current):
+        for frame in (1, 2, 3, 6, 7, 12):
+            scene.frame_set(frame)
+            (in_viewport,) = _images_of(current().materials[0])
+            expected = pytest.approx(support.render("CYCLES")[32, 48, 0], abs=1e-3)
+            assert in_viewport.pixels[0, 0, 0] == expected
+            assert support.render()[32, 48, 0] == expected
+
+
+@pytest.mark.parametrize("suffix", ["png", "exr"])
+def test_reading_a_sequence_leaves_the_users_graph_alone(suffix, tmp_path):
+    _sequence(tmp_path, suffix, [1], frame_duration=1)
+    depsgraph, updates = bpy.context.evaluated_depsgraph_get(), []
+    assert exported(depsgraph).materials[0].problems == ()
+    handlers = bpy.app.handlers.depsgraph_update_post
+    handlers.append(lambda _, graph: updates.extend(it.id.name for it in graph.updates))
+    depsgraph.update()
+    handlers.pop()
+    assert updates == []
+
+
+def test_a_missing_frame_is_named(tmp_path):
+    _sequence(tmp_path, frames=[2], frame_duration=2)
+    (problem,) = exported(bpy.context.evaluated_depsgraph_get()).materials[0].problems
+    assert problem == "the image 'take2_01b.png' is missing or cannot be read"
 
 
 def test_a_missing_image_is_magenta_and_named(tmp_path, capfd):

@@ -8,7 +8,7 @@ from weakref import ref
 from ....native_bridge.materials import plain
 from ....native_bridge.materials.model import Material
 from .compiler import compile_material, compile_world
-from .images import ImageCache, frame_of
+from .images import ImageCache
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ class MaterialExporter:
     def world(self, world: Any) -> Material:
         return self._no_world if world is None else self._get(world, compile_world)
 
+    def set_frame(self, frame: int) -> None:
+        """The scene's, which image sequences follow."""
+        self._images.scene_frame = frame
+
     def invalidate(self, changed: Any) -> None:
         """Takes a material, world, node group or image."""
         uid = changed.original.session_uid
@@ -61,20 +65,20 @@ class MaterialExporter:
         uid = owner.original.session_uid
         entry = self._entries.get(uid)
         if entry and entry.dependencies.animated:
-            entry.stale |= _dependencies(owner) != entry.dependencies
+            entry.stale |= _dependencies(owner, self._images) != entry.dependencies
         known = entry.compiled() if entry else None
         if entry and known and not entry.stale:
             return known
         compiled = compile_it(owner, self._images)
         if known and known.same_as(compiled):
             compiled = known
-        entry = self._entries[uid] = _Entry(ref(compiled), _dependencies(owner))
+        entry = self._entries[uid] = _Entry(ref(compiled), _dependencies(owner, self._images))
         for used in entry.dependencies.ids:
             self._users.setdefault(used, set()).add(uid)
         return compiled
 
 
-def _dependencies(owner: Any) -> _Dependencies:
+def _dependencies(owner: Any, images: ImageCache) -> _Dependencies:
     """Unplugged images count, so that plugging one in again does not decode it again."""
     ids: set[int] = set()
     frames: set[tuple[int, int]] = set()
@@ -88,6 +92,6 @@ def _dependencies(owner: Any) -> _Dependencies:
             trees.append(getattr(node, "node_tree", None))
             if node.type in ("TEX_IMAGE", "TEX_ENVIRONMENT") and node.image:
                 ids.add(uid := node.image.original.session_uid)
-                frames.add((uid, frame_of(node.image, node.image_user)))
+                frames.add((uid, images.frame_of(node.image, node.image_user)))
                 animated |= node.image.source == "SEQUENCE"
     return _Dependencies(frozenset(ids), frozenset(frames), animated)

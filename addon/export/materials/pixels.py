@@ -15,14 +15,21 @@ _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 class UnreadableImageError(Exception):
-    """Its message names the image."""
+    def __init__(self, name: str) -> None:
+        super().__init__(f"the image '{name}' is missing or cannot be read")
 
 
 def decode(image: Any, name: str) -> tuple[Image, list[str]]:
     """The image, and what is wrong with it."""
-    pixels = _bytes_of_file(image)
-    if pixels is None:
-        pixels = _pixels_in_blender(image, name)
+    pixels = None
+    if image.source == "FILE" and not image.is_dirty:
+        path = bpy.path.abspath(image.filepath, library=image.library)
+        pixels = bytes_of_file(image, path, image.packed_file)
+    return convert(image, pixels_in_blender(image, name) if pixels is None else pixels, name)
+
+
+def convert(image: Any, pixels: NDArray[Any], name: str) -> tuple[Image, list[str]]:
+    """Takes RGBA as Blender would hold it for this image, and may overwrite it."""
     space, is_float = image.colorspace_settings, pixels.dtype == np.float32
     white = 1 if is_float else 255
     if image.alpha_mode == "NONE":
@@ -47,15 +54,12 @@ def decode(image: Any, name: str) -> tuple[Image, list[str]]:
     return Image(pixels, not is_linear, premultiplied, opaque), problems
 
 
-def _bytes_of_file(image: Any) -> NDArray[Any] | None:
-    """An unedited 8-bit file, without the two float copies that `image.pixels` would make."""
-    if image.source != "FILE" or image.is_dirty or image.alpha_mode == "PREMUL":
+def bytes_of_file(image: Any, path: str, packed: Any) -> NDArray[Any] | None:
+    """An 8-bit file, without the two float copies that `image.pixels` would make."""
+    if image.alpha_mode == "PREMUL":
         return None
     try:
-        if image.packed_file:
-            loaded = imbuf.load_from_buffer(image.packed_file.data)
-        else:
-            loaded = imbuf.load(bpy.path.abspath(image.filepath, library=image.library))
+        loaded = imbuf.load_from_buffer(packed.data) if packed else imbuf.load(path)
     except (OSError, ValueError):
         return None
     if loaded.buffer_type != "BYTE":
@@ -64,12 +68,12 @@ def _bytes_of_file(image: Any) -> NDArray[Any] | None:
         return np.array(view)
 
 
-def _pixels_in_blender(image: Any, name: str) -> NDArray[Any]:
+def pixels_in_blender(image: Any, name: str) -> NDArray[Any]:
     """RGBA, as float32 or uint8."""
     was_loaded = image.has_data
     width, height = image.size
     if width * height == 0:
-        raise UnreadableImageError(f"the image '{name}' is missing or cannot be read")
+        raise UnreadableImageError(name)
     pixels = np.empty((height, width, image.channels), np.float32)
     image.pixels.foreach_get(pixels.reshape(-1))
     is_float = image.is_float
