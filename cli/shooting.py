@@ -126,11 +126,15 @@ def _render(source: Path | str, temporary: Path, **options: bool) -> None:
 def _render_to_files(
     scene: bpy.types.Scene, source: Path | str, temporary: Path, **options: bool
 ) -> None:
-    """Lets Blender write. It adds each stereo view's suffix to the name."""
+    """Lets Blender write. It adds each stereo view's suffix to the name.
+
+    Only for what `save_render` cannot do, since Blender prints the temporary name as if it stayed.
+    """
     # Blender would expand # and {} in the user's name.
     plain = temporary.with_name(f"frames{temporary.suffix.lower()}")
     scene.render.filepath = str(plain).replace("{", "{{").replace("}", "}}")
-    scene.render.use_file_extension = False
+    scene.render.use_file_extension, scene.render.save_output = False, True
+    scene.render.image_settings.use_preview = False  # an EXR's JPEG would be renamed over it
     _render(source, temporary, **options)
     for written in list(temporary.parent.iterdir()):
         written.replace(temporary.with_stem(temporary.stem + written.stem.removeprefix(plain.stem)))
@@ -183,8 +187,9 @@ def _shoot_stills(
                 _render_to_files(scene, source, temporary, write_still=True)
             else:
                 _render(source, temporary)
+                result = next(it for it in bpy.data.images if it.type == "RENDER_RESULT")
                 try:
-                    bpy.data.images["Render Result"].save_render(str(temporary))
+                    result.save_render(str(temporary), scene=scene)
                 except RuntimeError as error:
                     raise MeshletError(f"Cannot write {output}: {reason(error)}") from error
             # One frame of an animation may well be empty.

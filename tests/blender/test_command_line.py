@@ -253,6 +253,30 @@ def test_stereo_gives_a_file_for_each_eye(suffix, scene, capfd):
     assert f"Wrote {left}, {right} in" in capfd.readouterr().out
 
 
+def test_an_image_named_like_the_result_is_not_taken_for_it():
+    bpy.data.images.new("Render Result", 4, 4).use_fake_user = True
+    support.add_primitive("monkey")
+    assert_framed_and_lit(picture(save(), "--transparent"))
+
+
+def test_a_video_is_written_though_the_file_has_its_output_off(scene):
+    support.add_primitive("cube")
+    scene.render.save_output = False
+    assert run(save(), "--frames", "1..2", output="out.mp4") == 0
+    assert bpy.data.movieclips.load(str(Path("out.mp4").absolute())).frame_duration == 2
+
+
+def test_a_preview_does_not_take_the_place_of_a_stereo_exr(scene, monkeypatch):
+    listed = Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda path: sorted(listed(path)))  # the JPEG comes last
+    support.add_primitive("cube")
+    settings, scene.render.use_multiview = scene.render.image_settings, True
+    settings.file_format, settings.use_preview = "OPEN_EXR", True
+    assert run(save(), output="out.exr") == 0
+    written = {path.name: path.read_bytes()[:4] for path in Path().glob("out*")}
+    assert written == dict.fromkeys(["out_L.exr", "out_R.exr"], b"v/1\x01")
+
+
 def test_framing_drops_the_files_render_region(scene):
     support.add_primitive("monkey")
     support.add_camera()
