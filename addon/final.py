@@ -108,6 +108,7 @@ class FinalRender:
             frame, subframe = depsgraph.scene.frame_current, depsgraph.scene.frame_subframe
             # A marker may switch cameras, but the vectors are this one's.
             own = _camera_object(engine, depsgraph).original
+            sync.update(depsgraph)  # frame_set clears Blender's list of updates
             try:
                 for step in (-1, 1):
                     engine.frame_set(frame + step, subframe)

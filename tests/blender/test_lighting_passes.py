@@ -97,3 +97,15 @@ def test_occlusion_pass_works_with_occlusion_off(layer, scene):
     ours = support.render_passes([name])[name][..., 0]
     theirs = support.render_passes([name], "CYCLES", 256)[name][..., 0]
     assert np.abs(ours - theirs).mean() < 0.025
+
+
+def test_edits_between_renders_survive_persistent_data_with_the_vector_pass(scene):
+    scene.render.use_persistent_data = bpy.context.view_layer.use_pass_vector = True
+    material = support.emissive((1, 0, 0))
+    plane = support.add_plane(material)
+    support.add_camera()
+    assert support.render()[32, 48].tolist() == [1, 0, 0, 1]
+    material.node_tree.nodes["Emission"].inputs["Color"].default_value = (0, 1, 0, 1)
+    assert support.render()[32, 48].tolist() == [0, 1, 0, 1]
+    plane.location.x = 50
+    assert support.render()[32, 48, 1] < 0.5
