@@ -73,7 +73,9 @@ def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
         return constant("LOBE_EMISSION"), {"emission": shader.amount("emission")}
     known = dict(zip(known, _for_ray(list(known.values()), shadow=False), strict=True))
     # A zero normal stands for the mesh's, which saves most materials a program.
-    known = {name: value(0.0) if it.equals(inputs.normal()) else it for name, it in known.items()}
+    for name in ("normal", "coatNormal"):
+        if name in known and known[name].equals(inputs.normal()):
+            known[name] = value(0.0)
     lobes, fields = 0, {"roughness": known.get("roughness", value(0.5))}
     for lobe, names in _LOBES.items():
         if names[0] in known and not known[names[0]].equals(0.0):

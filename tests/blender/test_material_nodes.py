@@ -104,3 +104,10 @@ def test_window_coordinates_span_the_whole_frame_in_a_border_render(scene):
     scene.render.use_border = True
     scene.render.border_min_x, scene.render.border_max_y = 0.5, 0.75
     assert support.agreement(support.render(), support.render("CYCLES")) == 1
+
+
+@pytest.mark.parametrize("output", ["Normal", "True Normal", "Position", "Incoming"])
+def test_a_vector_wired_straight_to_emission_matches_cycles(scene, output):
+    support.add_primitive("uv_sphere", support.showing("ShaderNodeNewGeometry", output), True)
+    support.add_camera((1, -2, 4))  # from above, edges would run through pixel centres
+    assert support.agreement(support.render(), support.render("CYCLES")) > 0.995
