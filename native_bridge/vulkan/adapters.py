@@ -19,6 +19,7 @@ REQUIRED_FEATURES = {
         "shaderBufferInt64Atomics",
         "bufferDeviceAddress",
         "scalarBlockLayout",
+        "hostQueryReset",
         "shaderSubgroupExtendedTypes",
         "subgroupBroadcastDynamicId",
         "runtimeDescriptorArray",

@@ -53,6 +53,7 @@ class Queue(Closing):
         They may be submitted again, with other uniform data but no further steps.
         """
         self._uniform_bytes[: len(commands.uniform_data)] = commands.uniform_data
+        vk.vkResetQueryPool(self._device, self._queries, 0, len(commands.stages) + 1)
         if self._generation != self._allocator.generation:
             self._generation = self._allocator.generation
             while self._recorded:
@@ -95,8 +96,6 @@ class Queue(Closing):
         buffer = made[0]
         check(vk.vkBeginCommandBuffer(buffer, new("VkCommandBufferBeginInfo")), "record commands")
         timed = commands.stages and self._adapter.timestamp_bits
-        if timed:
-            vk.vkCmdResetQueryPool(buffer, self._queries, 0, len(commands.stages) + 1)
         for function, *arguments in commands.steps:
             if function is not timestamp:
                 function(buffer, *arguments)
