@@ -1,5 +1,7 @@
 """Turns Blender's list of updates into the records that must be read again."""
 
+from collections.abc import Iterable
+
 import bpy
 
 from .arrays import uid
@@ -16,6 +18,7 @@ class Changes:
     def __init__(
         self,
         depsgraph: bpy.types.Depsgraph,
+        updates: Iterable[bpy.types.DepsgraphUpdate],
         records: Records,
         palette: Palette,
         hidden: dict[int, bool],
@@ -26,7 +29,7 @@ class Changes:
         self._records, self._palette = records, palette
         self._final = depsgraph.mode == "RENDER"
         flagged, repainted, restyled = [], set(), False
-        for update in depsgraph.updates:
+        for update in updates:
             block = update.id
             if isinstance(block, bpy.types.Object):
                 key = block.original.session_uid

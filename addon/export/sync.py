@@ -92,11 +92,12 @@ class SceneSync:
             records.drop_all()
             self._palette = palette = Palette() if self._graph else palette
             self._graph, self._roots, self._rows, self._view = graph, {}, None, None
+        updates = () if self._frame is None else depsgraph.updates  # at first, all is read anyway
         if self._frame != scene.frame_current_final:
             self._frame = scene.frame_current_final
             palette.invalidate()
         shading = palette.world, list(palette.materials.values())
-        changes = Changes(depsgraph, records, palette, self._hidden)
+        changes = Changes(depsgraph, updates, records, palette, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))
 
         view = (depsgraph.view_layer.name, view_filter(space))
