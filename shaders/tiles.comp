@@ -9,8 +9,9 @@ layout(local_size_x_id = 0) in;
 const int BLOCK_SIZE = 8;
 const int BLOCKS = int(TILE_SIZE) / BLOCK_SIZE; // along a tile's side
 
-Piece findPiece(uint tile, uint count) {
-    uint low = 0u, high = count - 1u;
+// Every piece has a tile and most have just one, which leaves little to search.
+Piece findPiece(uint tile, uint tiles, uint count) {
+    uint low = tile - min(tile, tiles - count), high = min(tile, count - 1u);
     while (low < high) {
         uint middle = (low + high + 1u) >> 1;
         if (draw.pieces.at[middle].firstTile <= tile) low = middle;
@@ -56,7 +57,7 @@ void main() {
     uint tile = gl_WorkGroupID.x;
     if (totals.y > draw.pieceCapacity || tile >= totals.x) return;
     do {
-        Piece piece = findPiece(tile, totals.y);
+        Piece piece = findPiece(tile, totals.x, totals.y);
         drawTile(piece, int(tile - piece.firstTile));
     } while ((tile += gl_NumWorkGroups.x) < totals.x);
 }
