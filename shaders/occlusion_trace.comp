@@ -12,16 +12,27 @@ const int STEPS = 8;
 const vec2 THICKNESS = vec2(0.3, 1.3);
 const float MAX_THICKNESS = 0.3; // of the frame's width
 
-vec3 pointAt(ivec2 texel) {
-    vec2 pixel = (vec2(texel) - lighting.occlusionOffset) / lighting.occlusionScale;
-    return unproject(pixel + 0.5, depths.at[occlusionIndex(texel)]);
-}
+// What every tap needs of the uniforms, as factors: lavapipe divides where a GPU would multiply.
+struct Grid {
+    vec2 scale;  // with the next, from a texel to its place at depth 1
+    vec2 offset;
+    float perspective; // 1 or 0
+    float texelSize;   // at depth 1
+};
+
+Grid grid;
+
+float widthAt(float z) { return z * grid.perspective + (1.0 - grid.perspective); }
+vec2 placeOf(ivec2 texel) { return vec2(texel) * grid.scale + grid.offset; }
+float depthAt(ivec2 texel) { return depths.at[occlusionIndex(texel)]; }
+vec3 pointAt(ivec2 texel, float z) { return vec3(placeOf(texel) * widthAt(z), z); }
+vec3 pointAt(ivec2 texel) { return pointAt(texel, depthAt(texel)); }
 
 // The step to whichever neighbour better continues the surface, or 0 if both break from it.
 vec3 tangentAt(ivec2 texel, ivec2 step, vec3 point) {
     vec3 ahead = pointAt(texel + step) - point, behind = point - pointAt(texel - step);
-    vec2 bend = abs(vec2(depths.at[occlusionIndex(texel + 2 * step)] - point.z - 2.0 * ahead.z,
-        point.z - depths.at[occlusionIndex(texel - 2 * step)] - 2.0 * behind.z)) + 0.1 * abs(vec2(ahead.z, behind.z));
+    vec2 bend = abs(vec2(depthAt(texel + 2 * step) - point.z - 2.0 * ahead.z,
+        point.z - depthAt(texel - 2 * step) - 2.0 * behind.z)) + 0.1 * abs(vec2(ahead.z, behind.z));
     bool first = any(lessThan(texel - step, ivec2(0))), last = any(greaterThanEqual(texel + step, lighting.occlusionSize));
     vec3 tangent = (first || bend.x < bend.y) && !last ? ahead : behind;
     float size = occlusionTexelSize(point.z);
@@ -30,8 +41,8 @@ vec3 tangentAt(ivec2 texel, ivec2 step, vec3 point) {
 
 // The sectors below a direction. They are even in the sine of the angle to the normal.
 uint sectorsBelow(vec2 direction, float side, float dither) {
-    float sine = direction.y > 0.0 ? direction.x * inversesqrt(dot(direction, direction)) : side;
-    uint count = uint(max(nearestInt(sine * 16.0 + 15.5 + dither), 0));
+    float sine = mix(side, direction.x / length(direction), direction.y > 0.0);
+    uint count = uint(max(nearestInt(sine * 16.0 + (15.5 + dither)), 0));
     return count >= 32u ? ~0u : (1u << count) - 1u;
 }
 
@@ -69,19 +80,25 @@ uint hiddenSectors(ivec2 texel, vec3 point, vec3 normal, vec2 heading, mat2x3 pl
     float reach = min(room.x, room.y);
     if (reach < 1.0) return 0u;
     float frameWidth = float(max(lighting.occlusionSize.x, lighting.occlusionSize.y));
-    float growth = pow(reach, 1.0 / float(STEPS)), radius = pow(growth, jitter.x);
-    bool overFloor = lighting.hasFloor != 0u && all(lessThan(abs((vec4(point, 1.0) * lighting.toFloor).xy), vec2(1.0)));
-    uint hidden = overFloor ? 0u : sectorsBeyondFrame(texel, point, normal, heading * reach, plane, side, jitter.y);
+    float stride = log2(reach) / float(STEPS), growth = exp2(stride), radius = exp2(stride * jitter.x);
+    // All the loads come first, so that they wait together.
+    float radii[STEPS], tapDepths[STEPS];
     [[unroll]] for (int step = 0; step < STEPS; step++, radius *= growth) {
-        vec3 other = pointAt(texel + nearestInt(heading * radius));
-        vec3 front = other - point;
-        float across = radius * occlusionTexelSize(other.z);
-        float thickness = min(dot(THICKNESS, vec2(abs(front.z), across)), MAX_THICKNESS * frameWidth * occlusionTexelSize(other.z));
-        vec3 back = front + thickness * (view.orthographic != 0u ? vec3(0.0, 0.0, 1.0) : other / other.z);
+        radii[step] = radius;
+        tapDepths[step] = depthAt(texel + nearestInt(heading * radius));
+    }
+    vec2 onFloor = abs((vec4(point, 1.0) * lighting.toFloor).xy);
+    bool overFloor = all(bvec2(lighting.hasFloor != 0u, max(onFloor.x, onFloor.y) < 1.0));
+    uint hidden = overFloor ? 0u : sectorsBeyondFrame(texel, point, normal, heading * reach, plane, side, jitter.y);
+    [[unroll]] for (int step = 0; step < STEPS; step++) {
+        ivec2 tap = texel + nearestInt(heading * radii[step]);
+        vec3 other = pointAt(tap, tapDepths[step]), front = other - point;
+        float size = grid.texelSize * widthAt(other.z);
+        float thickness = min(dot(THICKNESS, vec2(abs(front.z), radii[step] * size)), MAX_THICKNESS * frameWidth * size);
+        vec3 back = front + thickness * vec3(placeOf(tap) * grid.perspective, 1.0);
+        uint sectors = sectorsBelow(front * plane, side, jitter.y) ^ sectorsBelow(back * plane, side, jitter.y);
         // Rounding to a texel leaves the slice, so only the true normal tells what is above the surface.
-        if (other.z < NO_SURFACE && dot(front, normal) > 0.0) {
-            hidden |= sectorsBelow(front * plane, side, jitter.y) ^ sectorsBelow(back * plane, side, jitter.y);
-        }
+        hidden |= mix(0u, sectors, all(bvec2(other.z < NO_SURFACE, dot(front, normal) > 0.0)));
     }
     return hidden;
 }
@@ -89,11 +106,13 @@ uint hiddenSectors(ivec2 texel, vec3 point, vec3 normal, vec2 heading, mat2x3 pl
 void main() {
     ivec2 texel = ivec2(gl_GlobalInvocationID.xy);
     if (any(greaterThanEqual(texel, lighting.occlusionSize))) return;
-    vec3 point = pointAt(texel);
-    if (point.z >= NO_SURFACE) {
+    if (depthAt(texel) >= NO_SURFACE) {
         traced.at[occlusionIndex(texel)] = packOcclusion(vec4(0.0), NO_SURFACE);
         return;
     }
+    grid = Grid(1.0 / (lighting.occlusionScale * view.focal), unproject(0.5 - lighting.occlusionOffset / lighting.occlusionScale, 1.0).xy,
+        float(view.orthographic == 0u), occlusionTexelSize(1.0));
+    vec3 point = pointAt(texel);
     vec3 toViewer = view.orthographic != 0u ? vec3(0.0, 0.0, -1.0) : -normalize(point);
     vec3 normal = normalize(cross(tangentAt(texel, ivec2(0, 1), point), tangentAt(texel, ivec2(1, 0), point)));
 
