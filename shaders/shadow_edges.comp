@@ -5,7 +5,7 @@
 #include "lighting/state.glsl"
 
 layout(local_size_x = 32, local_size_y = 4) in;
-layout(push_constant, scalar) uniform Push { FloatPtr depths; FloatPtr source; FloatPtr target; ivec2 axis; };
+layout(push_constant, scalar) uniform Push { FloatPtr depths; KeyPtr source; KeyPtr target; ivec2 axis; };
 
 const int FARTHEST = 12; // cells
 const int SPAN = int(SHADOW_CELL) + 2;
@@ -13,11 +13,13 @@ const int SPAN = int(SHADOW_CELL) + 2;
 void main() {
     ivec2 cell = ivec2(gl_GlobalInvocationID.xy), cells = shadowCells(view.size);
     if (any(greaterThanEqual(cell, cells))) return;
-    float calm = float(FARTHEST);
+    ShadowCell found = ShadowCell(depths.at[pixelIndex(shadowCellMiddle(cell, view.size))], NO_CASTER, FARTHEST);
 #ifdef SPREAD
-    for (int step = -FARTHEST; step <= FARTHEST; step++) {
+    [[unroll]] for (int step = -FARTHEST; step <= FARTHEST; step++) {
         ivec2 other = clamp(cell + axis * step, ivec2(0), cells - 1);
-        calm = min(calm, max(source.at[2 * (other.y * cells.x + other.x) + 1], abs(float(step))));
+        ShadowCell seen = unpackCell(source.at[other.y * cells.x + other.x]);
+        found.calm = min(found.calm, max(seen.calm, abs(step)));
+        if (abs(step) <= NEARBY_CELLS) found.nearest = min(found.nearest, seen.nearest);
     }
 #else
     // The window slides inward at the map's edges, where repeated texels would look like a crease.
@@ -31,14 +33,13 @@ void main() {
             if (x > 0) steepest = max(steepest, max(abs(up), abs(row[x] - row[max(x - 1, 0)])));
             if (x > 1) bend = max(bend, abs(row[x] - 2.0 * row[max(x - 1, 0)] + row[max(x - 2, 0)]));
             if (y > 1) bend = max(bend, abs(up - rise[x]));
+            found.nearest = min(found.nearest, row[x]);
             last[x] = row[x];
             rise[x] = up;
         }
     }
     float texel = (view.orthographic != 0u ? 1.0 : min(abs(last[0]), 1e6)) / view.focal.x;
-    if (bend > texel || steepest > MAX_SHADOW_SLOPE * texel) calm = 0.0;
+    if (bend > texel || steepest > MAX_SHADOW_SLOPE * texel) found.calm = 0;
 #endif
-    int index = 2 * (cell.y * cells.x + cell.x);
-    target.at[index] = depths.at[pixelIndex(shadowCellMiddle(cell, view.size))];
-    target.at[index + 1] = calm;
+    target.at[cell.y * cells.x + cell.x] = packCell(found);
 }

@@ -146,14 +146,17 @@ float lampVisibility(Lamp lamp, Incident incident, Hit hit, ivec2 pixel, float c
 
     // Far from any caster's outline one texel tells, and mostly the cell's own, which is in cache.
     ivec2 cell = ivec2(uvec2(texelAt(receiver, receiver.texel)) / SHADOW_CELL);
-    vec2 summary = uintBitsToFloat(unpackUint2x32(map.cells.at[cell.y * shadowCells(map.size).x + cell.x]));
+    ShadowCell summary = unpackCell(map.cells.at[cell.y * shadowCells(map.size).x + cell.x]);
+    // Nothing within reach is far enough in front to widen the shadow's edge.
+    float widest = PENUMBRA_SCALE * spread * (receiver.depth - summary.nearest);
+    if (reach <= float(NEARBY_CELLS * SHADOW_CELL) && widest <= float(SHADOW_FILTER)) reach = 0.0;
     vec2 outside = abs(receiver.texel - 0.5 * vec2(map.size)) - 0.5 * vec2(map.size);
     float clearance = max(reach, float(SHADOW_FILTER));
     if (max(outside.x, outside.y) >= clearance + float(SHADOW_CELL)) return 1.0;
-    if ((summary.y - 1.0) * float(SHADOW_CELL) >= clearance) {
+    if (float((summary.calm - 1) * int(SHADOW_CELL)) >= clearance) {
         float rise = riseTo(receiver, shadowCellMiddle(cell, map.size));
-        float gap = (receiver.depth + rise - summary.x) * map.focal / perspective; // in texels
-        if (summary.x >= NO_CASTER || (gap <= 0.0 && gap > -4.0)) return 1.0;
+        float gap = (receiver.depth + rise - summary.middle) * map.focal / perspective; // in texels
+        if (summary.middle >= NO_CASTER || (gap <= 0.0 && gap > -4.0)) return 1.0;
         if (gap > 2.0 * MAX_SHADOW_SLOPE * float(SHADOW_CELL)) return 0.0;
         return float(casterLead(receiver, receiver.texel) <= 0.0);
     }

@@ -23,6 +23,7 @@ const uint LAMP_ELLIPSE = 4;
 
 const uint LAMP_CELL = 32;  // pixels across
 const uint SHADOW_CELL = 8; // texels across
+const int NEARBY_CELLS = 3;
 const float MAX_SHADOW_SLOPE = 10.0;
 const float NO_CASTER = 1e18;
 
@@ -47,7 +48,7 @@ struct Lamp {
 // A window of a sun's plane, or of a face of the cube around a lamp.
 struct ShadowMap {
     FloatPtr depths; // z for a sun and -1 / z for the rest: both are linear across the map
-    KeyPtr cells;    // two floats: the depth in its middle, and how many cells away the surface breaks
+    KeyPtr cells;    // see ShadowCell
     vec3 origin;
     uint face;       // see toFace
     vec2 center;     // texel = xy / z * focal + center, with z = 1 for a sun
@@ -81,6 +82,21 @@ layout(set = 0, binding = 1, scalar) uniform LightingBlock { LightingState light
 vec3 aboutCamera(vec3 world) {
     precise vec3 position = (world - view.origin) - view.originRest;
     return position;
+}
+
+struct ShadowCell {
+    float middle;  // the depth there
+    float nearest; // the least depth within NEARBY_CELLS
+    int calm;      // how many cells away the surface breaks, below 16: it takes the low bits of `nearest`
+};
+
+uint64_t packCell(ShadowCell cell) {
+    return packUint2x32(uvec2(floatBitsToUint(cell.middle), floatBitsToUint(cell.nearest) & ~15u | uint(cell.calm)));
+}
+
+ShadowCell unpackCell(uint64_t word) {
+    uvec2 halves = unpackUint2x32(word);
+    return ShadowCell(uintBitsToFloat(halves.x), uintBitsToFloat(halves.y), int(halves.y & 15u));
 }
 
 ivec2 shadowCells(ivec2 size) { return ivec2((uvec2(size) + SHADOW_CELL - 1u) / SHADOW_CELL); }
