@@ -49,24 +49,41 @@ layout(push_constant, scalar) uniform FilmBlock { Film film; };
 uint64_t packFloats(vec2 pair) { return packUint2x32(floatBitsToUint(pair)); }
 vec2 unpackFloats(uint64_t word) { return uintBitsToFloat(unpackUint2x32(word)); }
 
-void writeColor(uint index, vec4 color) {
-    // One NaN from a material would otherwise spoil every later sample.
-    color = mix(clamp(color, -1e30, 1e30), vec4(0.0), isnan(color));
-    if (view.sampleIndex > 0u && IS_SET(film.mean)) {
-        vec4 mean = vec4(unpackFloats(film.mean.at[2u * index]), unpackFloats(film.mean.at[2u * index + 1u]));
-        color = mean + (color - mean) / float(view.sampleIndex + 1u);
-    }
+// Rounds to the nearest half float. Lavapipe's own conversion takes a tree of branches.
+uvec4 halfBits(vec4 color) {
+    vec4 size = min(abs(color), 65504.0);
+    uvec4 bits = floatBitsToUint(size);
+    uvec4 normal = (bits - 0x37FFF001u + (bits >> 13 & 1u)) >> 13;
+    uvec4 subnormal = floatBitsToUint(size + 0.5) - 0x3F000000u;
+    return mix(normal, subnormal, lessThan(size, vec4(1.0 / 16384.0))) | floatBitsToUint(color) >> 16 & 0x8000u;
+}
+
+void storeColor(uint index, vec4 color) {
     if (IS_SET(film.result)) {
         film.result.at[2u * index] = packFloats(color.rg);
         film.result.at[2u * index + 1u] = packFloats(color.ba);
     }
     if (IS_SET(film.halves)) {
-        color = clamp(color, -65504.0, 65504.0);
-        film.halves.at[index] = packUint2x32(uvec2(packHalf2x16(color.rg), packHalf2x16(color.ba)));
+        uvec4 halves = halfBits(color);
+        film.halves.at[index] = packUint2x32(halves.xz | halves.yw << 16);
+    }
+}
+
+void writeColor(uint index, vec4 color) {
+    // One NaN from a material would otherwise spoil every later sample.
+    color = mix(clamp(color, -1e30, 1e30), vec4(0.0), isnan(color));
+    // Each side stores, since lavapipe pays for every value that leaves a branch.
+    if (all(bvec2(view.sampleIndex > 0u, IS_SET(film.mean)))) {
+        vec4 mean = vec4(unpackFloats(film.mean.at[2u * index]), unpackFloats(film.mean.at[2u * index + 1u]));
+        storeColor(index, mean + (color - mean) / float(view.sampleIndex + 1u));
+    } else {
+        storeColor(index, color);
     }
 }
 
 void writeNearest(uint index, uint64_t key) {
+    // Lavapipe would run each short branch below with its lanes off.
+    if ((uint64_t(film.depths) | uint64_t(film.instances)) == 0ul) return;
     bool empty = key == EMPTY_KEY;
     if (IS_SET(film.depths)) film.depths.at[index] = empty ? view.far : keyZ(key);
     if (IS_SET(film.instances))
