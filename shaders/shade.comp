@@ -1,61 +1,77 @@
 #version 460
+// variant: LAYERED
 #extension GL_KHR_shader_subgroup_arithmetic : require
-// Shades each pixel's keys, once each, and blends them front to back.
+#extension GL_KHR_shader_subgroup_vote : require
+// Shades each pixel's key. LAYERED shades its translucent keys too, and blends them front to back.
+// That is no specialization constant, since a driver inlines both sides before it drops one.
 #include "film.glsl"
 #include "lighting.glsl"
 
 layout(local_size_x = 16, local_size_y = 8) in;
-layout(constant_id = 1) const bool TRANSLUCENT = false;
 
 // Pixels that a thread takes along its row. On a CPU, a run spreads the cost of starting a thread
-// and lets the processor prefetch the keys.
+// and of loading a triangle. Neighbouring threads then take neighbouring rows.
 layout(constant_id = 2) const uint RUN = 1;
-const uint RUN_LANES = 8; // threads that go along side by side: lavapipe's subgroup
 
-const float NEGLIGIBLE = 1.0 / 1024.0;
+const Blend NOTHING = Blend(vec3(0.0), 0.0, vec3(1.0), 1.0);
 
 float meanOf(vec3 color) { return (color.r + color.g + color.b) / 3.0; }
 
-void blendSurface(inout Blend blend, uint64_t key, ivec2 pixel, bool opaque) {
-    Hit hit = loadHit(key, pixel);
-    Closure closure = evaluateMaterial(hit);
+// What all of a triangle's pixels share.
+struct Facet {
+    Hit triangle;
+    Curvature curvature;
+    Closure closure;
+    bool holdout;
+};
+
+Facet loadFacet(uint64_t key) {
+    Hit triangle = loadTriangle(key);
+    bool holdout = has(view.scene.objects.at[triangle.owner].flags, HOLDOUT);
+    return Facet(triangle, loadCurvature(triangle), readClosure(materialRecord(triangle.material)), holdout);
+}
+
+// `kept` is what X-ray leaves of the surface.
+void blendSurface(inout Blend blend, Facet facet, ivec2 pixel, bool opaque, float kept) {
+    Hit hit = intersect(facet.triangle, pixel);
+    vec3 bulge = toSmoothSurface(hit, facet.curvature);
+    Closure closure = evaluateMaterial(hit, shadingNormal(hit, facet.curvature), facet.closure);
     vec3 transmittance;
-    vec3 light = lightSurface(hit, closure, pixel, opaque, transmittance);
+    vec3 light = lightSurface(hit, bulge, closure, pixel, opaque, transmittance);
     vec3 transparent = closure.transparent;
     float holdout = closure.holdout;
-    if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT)) {
+    if (facet.holdout) {
         light = vec3(0.0);
         transmittance = transparent;
         holdout = 1.0 - meanOf(transparent);
     }
-    float kept = TRANSLUCENT ? film.xrayAlpha : 1.0;
     blend.color += blend.through * light * kept;
     blend.holdout += meanOf(blend.through) * holdout * kept;
     transmittance = opaque ? vec3(0.0) : mix(vec3(1.0), transmittance, kept);
     blend.through *= transmittance;
-    if (TRANSLUCENT)
-        blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
+    blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
 }
 
-vec4 finish(Blend blend, ivec2 pixel) {
-    float empty = has(film.flags, FILM_TRANSPARENT) ? blend.clear : 0.0;
-    vec3 behind = blend.through * (1.0 - empty);
-    if (meanOf(behind) > 0.0) blend.color += behind * background(pixel);
+vec4 overEmptyFilm(Blend blend, float empty) {
     return vec4(blend.color, clamp(1.0 - meanOf(blend.through) * empty - blend.holdout, 0.0, 1.0));
 }
 
+vec4 overBackground(Blend blend, ivec2 pixel) {
+    float empty = blend.clear * float(has(film.flags, FILM_TRANSPARENT));
+    vec3 behind = blend.through * (1.0 - empty);
+    if (WORLD_FEATURES == 0u || meanOf(behind) > 0.0) blend.color += behind * background(pixel);
+    return overEmptyFilm(blend, empty);
+}
+
+#ifdef LAYERED
+
+const float NEGLIGIBLE = 1.0 / 1024.0;
+
 // Returns the translucent fragments that it shaded, and whether more may lie behind them.
-uvec2 shadePixel(ivec2 pixel) {
+uvec2 shadeLayers(ivec2 pixel) {
     uint index = pixelIndex(pixel);
     uint64_t opaqueKey = view.keys.at[index];
-    Blend blend = Blend(vec3(0.0), 0.0, vec3(1.0), 1.0);
-    if (!TRANSLUCENT) {
-        writeNearest(index, opaqueKey);
-        if (opaqueKey != EMPTY_KEY) blendSurface(blend, opaqueKey, pixel, true);
-        writeColor(index, finish(blend, pixel));
-        return uvec2(0u);
-    }
-
+    Blend blend = NOTHING;
     if (!has(film.flags, FILM_RESUMES)) writeNearest(index, min(layerKey(index, 0u), opaqueKey));
     else if (film.floors.at[index] == EMPTY_KEY) return uvec2(0u);
     else blend = film.blends.at[index];
@@ -65,7 +81,7 @@ uvec2 shadePixel(ivec2 pixel) {
     bool more;
     do {
         key = layer < film.layerCount ? min(layerKey(index, layer), opaqueKey) : opaqueKey;
-        if (key != EMPTY_KEY) blendSurface(blend, key, pixel, key == opaqueKey);
+        if (key != EMPTY_KEY) blendSurface(blend, loadFacet(key), pixel, key == opaqueKey, film.xrayAlpha);
         more = key != opaqueKey;
         counts.x += uint(more);
         if (more && all(lessThan(abs(blend.through), vec3(NEGLIGIBLE)))) {
@@ -80,21 +96,59 @@ uvec2 shadePixel(ivec2 pixel) {
         return counts;
     }
     film.floors.at[index] = EMPTY_KEY;
-    writeColor(index, finish(blend, pixel));
+    writeColor(index, overBackground(blend, pixel));
     return counts;
 }
 
-void main() {
+void shadeRun(ivec2 pixel, int end) {
     uvec2 counts = uvec2(0u);
-    uint x = gl_GlobalInvocationID.x;
-    ivec2 pixel = ivec2(x / RUN_LANES * RUN_LANES * RUN + x % RUN_LANES, gl_GlobalInvocationID.y);
-    int end = min(pixel.x + int(RUN * RUN_LANES), view.size.x);
-    if (all(lessThan(pixel, view.size))) [[dont_unroll]] do counts += shadePixel(pixel);
-    while (RUN > 1u && (pixel.x += int(RUN_LANES)) < end);
-    if (!TRANSLUCENT) return;
+    [[dont_unroll]] do counts += shadeLayers(pixel);
+    while (RUN > 1u && ++pixel.x < end);
     counts = subgroupAdd(counts);
     if (subgroupElect() && counts.x != 0u) {
         atomicAdd(film.counters.at[gl_WorkGroupID.x].fragments, counts.x);
         if (counts.y != 0u) atomicAdd(film.counters.at[gl_WorkGroupID.x].overflowing, counts.y);
     }
+}
+
+#else
+
+uint64_t nextKey(ivec2 pixel, int end) {
+    return RUN > 1u ? view.keys.at[pixelIndex(ivec2(min(pixel.x + 1, end - 1), pixel.y))] : EMPTY_KEY;
+}
+
+// Each thread runs ahead over a plain background, so that all have a surface when they come to light it.
+void shadeRun(ivec2 pixel, int end) {
+    uint64_t key = view.keys.at[pixelIndex(pixel)];
+    bool more = true;
+    [[dont_unroll]] do {
+        if (key == EMPTY_KEY) {
+            vec4 color = overBackground(NOTHING, pixel);
+            [[dont_unroll]] do {
+                writeNearest(pixelIndex(pixel), EMPTY_KEY);
+                writeColor(pixelIndex(pixel), color);
+                key = nextKey(pixel, end);
+                more = RUN > 1u && ++pixel.x < end;
+            } while (WORLD_FEATURES == 0u && more && key == EMPTY_KEY);
+        }
+        if (more && key != EMPTY_KEY) {
+            uint64_t id = key & view.scene.idMask;
+            Facet facet = loadFacet(key);
+            [[dont_unroll]] do {
+                writeNearest(pixelIndex(pixel), key);
+                key = nextKey(pixel, end);
+                Blend blend = NOTHING;
+                blendSurface(blend, facet, pixel, true, 1.0);
+                writeColor(pixelIndex(pixel), overEmptyFilm(blend, 0.0));
+                more = RUN > 1u && ++pixel.x < end;
+            } while (RUN > 1u && subgroupAll(more && key != EMPTY_KEY && (key & view.scene.idMask) == id));
+        }
+    } while (RUN > 1u && more);
+}
+
+#endif
+
+void main() {
+    ivec2 pixel = ivec2(RUN > 1u ? gl_GlobalInvocationID.yx * uvec2(RUN, 1u) : gl_GlobalInvocationID.xy);
+    if (all(lessThan(pixel, view.size))) shadeRun(pixel, min(pixel.x + int(RUN), view.size.x));
 }

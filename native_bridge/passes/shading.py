@@ -18,7 +18,7 @@ _GROUP = 16, 8
 _TRANSPARENT, _RESUMES, _LAST_PEEL = map(
     constant, ("FILM_TRANSPARENT", "FILM_RESUMES", "FILM_LAST_PEEL")
 )
-_TRANSLUCENT_ID, _RUN_ID, _SHOWN_ID = 1, 2, 9
+_RUN_ID, _SHOWN_ID = 2, 9
 _CPU_RUN = 128
 
 
@@ -56,7 +56,8 @@ class Shader(Closing):
         job = raster.job
         film = self._film(raster, settings, outputs)
         run = _CPU_RUN if self._device.report.kind == "cpu" and settings.view == "SHADED" else 1
-        groups = (-(-camera.width // (_GROUP[0] * run)), -(-camera.height // _GROUP[1]), 1)
+        threads = (camera.height, -(-camera.width // run)) if run > 1 else job.size
+        groups = (-(-threads[0] // _GROUP[0]), -(-threads[1] // _GROUP[1]), 1)
         counters = self._buffers.get("counters", 8 * groups[0])
         host_counters = self._buffers.get("host counters", counters.size, "readback")
         film["counters"] = counters.address
@@ -69,7 +70,7 @@ class Shader(Closing):
                 commands.stage("lighting")
                 block = lighting.prepare(commands, view, camera)
                 constants = job.scene.materials.constants | lighting.constants | {_RUN_ID: run}
-                shader, constants = "shade.comp", constants | {_TRANSLUCENT_ID: bool(raster.layers)}
+                shader = "shade.comp.LAYERED" if raster.layers else "shade.comp"
             else:
                 block = commands.uniforms(job.draw)
                 shader, constants = "debug_view.comp", {_SHOWN_ID: _VIEWS.index(settings.view)}

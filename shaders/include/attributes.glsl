@@ -29,20 +29,30 @@ uvec3 packedFrames(Hit hit, uint normals) {
     return uvec3(shading.at[at.x], shading.at[at.y], shading.at[at.z]);
 }
 
-// Dividing first keeps the square in range under any scale.
-vec3 unitOr(vec3 vector, vec3 fallback) {
-    float largest = max(max(abs(vector.x), abs(vector.y)), abs(vector.z));
-    return largest > 1e-36 ? normalize(vector / largest) : fallback;
+// The normals at a triangle's corners.
+struct Curvature {
+    bool isFlat;
+    mat3 normals;      // unit, in object space
+    mat3 worldNormals; // their greatest coordinate is 1
+};
+
+Curvature loadCurvature(Hit hit) {
+    uint offset = view.scene.geometries.at[hit.geometry].normals;
+    if (offset == NONE || (hit.bytes & FLAT_BIT) != 0u) return Curvature(true, mat3(0.0), mat3(0.0));
+    uvec3 words = packedFrames(hit, offset);
+    mat3 normals = mat3(unpackNormal(words.x), unpackNormal(words.y), unpackNormal(words.z));
+    mat3 world = mat3(normalToWorld(hit, normals[0]), normalToWorld(hit, normals[1]), normalToWorld(hit, normals[2]));
+    vec3 sizes = max(max(abs(world[0]), abs(world[1])), abs(world[2]));
+    return Curvature(false, normals, world / max(max(sizes.x, sizes.y), max(sizes.z, 1e-36)));
 }
 
 // Unit, on world axes, out of the front face.
-vec3 shadingNormal(Hit hit) {
-    uint normals = view.scene.geometries.at[hit.geometry].normals;
-    if (normals == NONE || (hit.bytes & FLAT_BIT) != 0u) return hit.faceNormal;
-    uvec3 words = packedFrames(hit, normals);
-    vec3 normal = mat3(unpackNormal(words.x), unpackNormal(words.y), unpackNormal(words.z)) * hit.weights;
-    return unitOr(normalToWorld(hit, normal), hit.faceNormal);
+vec3 shadingNormal(Hit hit, Curvature curvature) {
+    vec3 normal = curvature.worldNormals * hit.weights;
+    return mix(hit.faceNormal, normalize(normal), bvec3(dot(normal, normal) > 1e-30));
 }
+
+vec3 shadingNormal(Hit hit) { return shadingNormal(hit, loadCurvature(hit)); }
 
 // A unit tangent on world axes. The bitangent is tangent.w * cross(normal, tangent.xyz), under a
 // mirroring transform too. False if the mesh has no tangents.

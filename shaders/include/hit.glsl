@@ -14,15 +14,20 @@ struct Hit {
     uint material;
     uint owner;
     mat3x4 transform; // see relativeTransform
+    bool mirrored;
+    mat3 corners;   // the triangle in object space, a corner a column
+    mat3 span;      // its first corner about the camera, and the edges from there
+    mat3 viewSpan;  // the same in view space
+    vec3 plane;     // as faceNormal, but zero if it has no area
+
+    // The rest depend on the pixel.
     vec3 weights;   // perspective-correct barycentrics
     vec3 weightsDx; // and their change over one pixel
     vec3 weightsDy;
-    mat3 corners;   // the triangle in object space, a corner a column
     vec3 position;  // about the camera: add view.origin for the world position
     vec3 incoming;  // unit, toward the viewer
     vec3 faceNormal; // unit, out of the front face
     bool backfacing;
-    bool mirrored;
 };
 
 // Transforms a normal: the inverse transpose, up to a positive factor.
@@ -31,29 +36,42 @@ vec3 normalToWorld(Hit hit, vec3 normal) {
     return normal * mat3(cross(y, z), cross(z, x), cross(x, y)) * (hit.mirrored ? -1.0 : 1.0);
 }
 
-// Barycentrics of the ray through a pixel, from the triangle's view-space corner and edges.
-void intersect(inout Hit hit, vec3 corner, vec3 edge1, vec3 edge2, ivec2 pixel) {
+// Dividing first keeps the square in range under any scale.
+vec3 unitOr(vec3 vector, vec3 fallback) {
+    float largest = max(max(abs(vector.x), abs(vector.y)), abs(vector.z));
+    return largest > 1e-36 ? normalize(vector / largest) : fallback;
+}
+
+// Completes the result of loadTriangle with the ray through a pixel.
+Hit intersect(Hit hit, ivec2 pixel) {
+    vec3 corner = hit.viewSpan[0], edge1 = hit.viewSpan[1], edge2 = hit.viewSpan[2];
     bool parallel = view.orthographic != 0u;
-    vec2 slope = (vec2(pixel) + 0.5 - view.center) / view.focal;
+    vec2 slope = (vec2(pixel) + 0.5 - view.center) * (1.0 / view.focal);
     // Shearing the ray onto the z axis leaves a 2D problem with no cancellation.
     vec2 shear = parallel ? vec2(0.0) : slope;
     vec2 toRay = slope * (parallel ? 1.0 : corner.z) - corner.xy;
     vec2 a = edge1.xy - shear * edge1.z, b = edge2.xy - shear * edge2.z;
     float area = a.x * b.y - a.y * b.x;
-    float inverse = abs(area) > 1e-36 ? 1.0 / area : 0.0;
-    vec2 alongX = vec2(b.y, -a.y) * inverse, alongY = vec2(-b.x, a.x) * inverse;
-    vec2 uv = alongX * toRay.x + alongY * toRay.y;
+    bool hasArea = abs(area) > 1e-36;
+    vec2 uv = vec2(b.y, -a.y) * toRay.x + vec2(-b.x, a.x) * toRay.y;
     // Snapping lets a tiny triangle cover a sample that lies just outside it.
-    vec3 weights = max(vec3(1.0 - uv.x - uv.y, uv), 0.0);
-    hit.weights = weights / (weights.x + weights.y + weights.z);
+    vec3 weights = max(vec3(area - uv.x - uv.y, uv) * (area < 0.0 ? -1.0 : 1.0), 0.0);
+    hit.weights = mix(vec3(1.0, 0.0, 0.0), weights / (weights.x + weights.y + weights.z), bvec3(hasArea));
+    float inverse = hasArea ? 1.0 / area : 0.0;
+    vec2 alongX = vec2(b.y, -a.y) * inverse, alongY = vec2(-b.x, a.x) * inverse;
     float z = corner.z + hit.weights.y * edge1.z + hit.weights.z * edge2.z;
     vec2 footprint = (parallel ? 1.0 : z) / view.focal;
     hit.weightsDx = vec3(-alongX.x - alongX.y, alongX) * footprint.x;
     hit.weightsDy = vec3(-alongY.x - alongY.y, alongY) * footprint.y;
     hit.incoming = view.toWorld * -normalize(vec3(shear, 1.0));
+    hit.position = hit.span * vec3(1.0, hit.weights.yz);
+    hit.faceNormal = mix(hit.plane, hit.incoming, bvec3(hit.plane == vec3(0.0)));
+    hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;
+    return hit;
 }
 
-Hit loadHit(uint64_t key, ivec2 pixel) {
+// The fields that all of a triangle's pixels share.
+Hit loadTriangle(uint64_t key) {
     Hit hit;
     uint64_t id = key & view.scene.idMask;
     uint bundle = uint(id >> BUNDLE_SHIFT);
@@ -80,14 +98,12 @@ Hit loadHit(uint64_t key, ivec2 pixel) {
     vec3 corner = vec4(hit.corners[0], 1.0) * hit.transform;
     vec3 edge1 = (hit.corners[1] - hit.corners[0]) * mat3(hit.transform);
     vec3 edge2 = (hit.corners[2] - hit.corners[0]) * mat3(hit.transform);
-    intersect(hit, corner * view.toWorld, edge1 * view.toWorld, edge2 * view.toWorld, pixel);
-    hit.position = corner + hit.weights.y * edge1 + hit.weights.z * edge2;
-
-    vec3 normal = cross(edge1, edge2) * (hit.mirrored ? -1.0 : 1.0);
-    float largest = max(max(abs(normal.x), abs(normal.y)), abs(normal.z));
-    hit.faceNormal = largest > 1e-36 ? normalize(normal / largest) : hit.incoming;
-    hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;
+    hit.span = mat3(corner, edge1, edge2);
+    hit.viewSpan = mat3(corner * view.toWorld, edge1 * view.toWorld, edge2 * view.toWorld);
+    hit.plane = unitOr(cross(edge1, edge2) * (hit.mirrored ? -1.0 : 1.0), vec3(0.0));
     return hit;
 }
+
+Hit loadHit(uint64_t key, ivec2 pixel) { return intersect(loadTriangle(key), pixel); }
 
 #endif

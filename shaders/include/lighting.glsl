@@ -8,17 +8,17 @@
 #include "lighting/cells.glsl"
 #include "lighting/shadows.glsl"
 
-vec3 lightFromLamp(uint index, Hit hit, Surface surface, ivec2 pixel) {
+vec3 lightFromLamp(uint index, Hit hit, vec3 bulge, Surface surface, ivec2 pixel) {
     Lamp lamp = lighting.lamps.at[index];
     Incident incident = seeLamp(lamp, hit.position);
     float cosine = max(dot(surface.main.normal, incident.direction), dot(surface.coat.normal, incident.direction));
     float seen = incident.irradiance > 0.0 && sourceCosine(cosine, incident.sineSquared) > 0.0 ? 1.0 : 0.0;
-    if (USE_SHADOWS && lamp.mapCount != 0u && seen > 0.0) seen = lampVisibility(lamp, incident, hit, pixel, cosine);
+    if (USE_SHADOWS && lamp.mapCount != 0u && seen > 0.0) seen = lampVisibility(lamp, incident, hit, bulge, pixel, cosine);
     return seen > 0.0 ? seen * reflectLamp(surface, lamp, incident) : vec3(0.0);
 }
 
 // Emission included. `opaque` says that this is the fragment in view.keys.
-vec3 lightSurface(Hit hit, Closure closure, ivec2 pixel, bool opaque, out vec3 transmittance) {
+vec3 lightSurface(Hit hit, vec3 bulge, Closure closure, ivec2 pixel, bool opaque, out vec3 transmittance) {
     Surface surface = flatten(closure, hit.incoming);
     transmittance = surface.transmittance;
     vec3 albedo = surface.diffuse + surface.sheen + surface.main.albedo + surface.glossy.albedo + surface.coat.albedo;
@@ -36,7 +36,7 @@ vec3 lightSurface(Hit hit, Closure closure, ivec2 pixel, bool opaque, out vec3 t
             lamps = subgroupOr(lighting.cells.at[cellStart(uvec2(pixel) / LAMP_CELL, opaque) + word]);
         }
         if (lamps != 0u) do {
-            light += lightFromLamp(32u * word + uint(findLSB(lamps)), hit, surface, pixel);
+            light += lightFromLamp(32u * word + uint(findLSB(lamps)), hit, bulge, surface, pixel);
             lamps &= lamps - 1u;
         } while (lamps != 0u);
     } while (++word < lampWords());

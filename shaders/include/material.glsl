@@ -18,25 +18,22 @@ MaterialRecordPtr materialRecord(uint material) { return recordAt(material + 1u)
 
 uint materialPassIndex(uint material) { return materialRecord(material).at[0].passIndex; }
 
-ShadingPoint shadingPoint(Hit hit, bool needsNormal) {
-    vec3 normal = needsNormal ? shadingNormal(hit) : hit.faceNormal;
-    return ShadingPoint(hit, hit.backfacing ? -normal : normal, true);
-}
+ShadingPoint shadingPoint(Hit hit, vec3 normal) { return ShadingPoint(hit, hit.backfacing ? -normal : normal, true); }
 
-Closure surfaceOf(MaterialRecordPtr material, ShadingPoint point) {
-    run(SURFACE_FEATURES, material, material.at[0].surface, point);
+// Once the material's program has run. A normal that it leaves to the mesh is zero.
+Closure readClosure(MaterialRecordPtr material) {
     uint lobes = material.at[0].lobes & SCENE_LOBES;
     vec3 none = vec3(0.0), white = vec3(1.0);
     Closure closure = Closure(
-        none, none, point.normal,
+        none, none, none,
         none, none, 0.0, vec3(0.04), 1.5, 0.5,
         0.0, white, none, 0.5,
         0.0, white, 1.5,
-        0.0, 0.0, 1.5, white, point.normal, none, 0.5,
+        0.0, 0.0, 1.5, white, none, none, 0.5,
         0.0);
 #define READ(field) closure.field = resolve(SURFACE_FEATURES, material.at[0].closure.field)
     READ(roughness);
-    if (has(lobes, LOBE_NORMAL)) { READ(normal); closure.normal = unitOr(closure.normal, point.normal); }
+    if (has(lobes, LOBE_NORMAL)) { READ(normal); closure.normal = unitOr(closure.normal, none); }
     if (has(lobes, LOBE_EMISSION)) READ(emission);
     if (has(lobes, LOBE_TRANSPARENT)) READ(transparent);
     if (has(lobes, LOBE_DIFFUSE)) READ(diffuse);
@@ -48,21 +45,31 @@ Closure surfaceOf(MaterialRecordPtr material, ShadingPoint point) {
     if (has(lobes, LOBE_HOLDOUT)) READ(holdout);
     if (has(lobes, LOBE_COAT)) {
         READ(coat); READ(coatRoughness); READ(coatIor); READ(coatTint); READ(coatNormal);
-        closure.coatNormal = unitOr(closure.coatNormal, point.normal);
+        closure.coatNormal = unitOr(closure.coatNormal, none);
     }
 #undef READ
     return closure;
 }
 
-Closure evaluateMaterial(Hit hit) {
-    return surfaceOf(materialRecord(hit.material), shadingPoint(hit, true));
+// `fixedClosure` is readClosure's for the hit's material, and serves where no material has a program.
+Closure evaluateMaterial(Hit hit, vec3 normal, Closure fixedClosure) {
+    ShadingPoint point = shadingPoint(hit, normal);
+    MaterialRecordPtr material = materialRecord(hit.material);
+    run(SURFACE_FEATURES, material, material.at[0].surface, point);
+    Closure closure = fixedClosure;
+    if (SURFACE_FEATURES != 0u) closure = readClosure(material);
+    closure.normal = mix(closure.normal, point.normal, bvec3(closure.normal == vec3(0.0)));
+    closure.coatNormal = mix(closure.coatNormal, point.normal, bvec3(closure.coatNormal == vec3(0.0)));
+    return closure;
 }
+
+Closure evaluateMaterial(Hit hit) { return evaluateMaterial(hit, shadingNormal(hit), readClosure(materialRecord(hit.material))); }
 
 // For the camera, 0 is empty and 1 hides all behind it. For shadows, the share of light stopped.
 float materialOpacity(Hit hit, bool forShadows) {
     MaterialRecordPtr material = materialRecord(hit.material);
     uint used = ALPHA_FEATURES & material.at[0].alphaFeatures;
-    ShadingPoint point = shadingPoint(hit, has(used, FEATURE_RAY | FEATURE_NORMAL_MAP));
+    ShadingPoint point = shadingPoint(hit, has(used, FEATURE_RAY | FEATURE_NORMAL_MAP) ? shadingNormal(hit) : hit.faceNormal);
     run(ALPHA_FEATURES, material, material.at[0].alpha[int(forShadows)], point);
     return resolve(ALPHA_FEATURES, material.at[0].opacity[int(forShadows)]);
 }

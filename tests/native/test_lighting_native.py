@@ -13,7 +13,9 @@ from meshlet_renderer.native_bridge.geometry.model import Mesh
 from meshlet_renderer.native_bridge.lighting import bounds, pipeline, shadows, sky
 from meshlet_renderer.native_bridge.lighting.lamps import distant_light, lamp_table
 from meshlet_renderer.native_bridge.lighting.model import Light
-from meshlet_renderer.native_bridge.materials import plain
+from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
+from meshlet_renderer.native_bridge.materials.build import build_material
+from meshlet_renderer.native_bridge.passes import shading
 from meshlet_renderer.native_bridge.renderer import Renderer
 from meshlet_renderer.native_bridge.settings import Settings
 
@@ -245,3 +247,39 @@ def test_a_sky_keeps_its_light_when_its_sun_is_taken():
         rest = 4 * math.pi * sky.irradiance(level)[0, 0]
         assert rest + sun.color[0] == pytest.approx(total, rel=0.01)
     assert sky.take_sun(np.ones((65, 65, 3), np.float32)) is None
+
+
+@pytest.mark.parametrize("alpha", [1.0, 0.6])
+@pytest.mark.parametrize("world", ["plain", "varying"])
+def test_runs_of_pixels_are_shaded_as_single_pixels_are(renderer, monkeypatch, alpha, world):
+    """A GPU takes single pixels, so this is also the test of its path."""
+    scene = replace(still_life(), materials=[plain.principled("Grey", alpha=alpha)])
+    if world == "varying":
+        light = shaders.emission(inputs.incoming())
+        scene = replace(scene, world=build_material("World", light, is_world=True))
+    view, settings = camera(width=203, height=99), Settings(samples=2)
+    in_runs = renderer.render(scene, view, settings)
+    monkeypatch.setattr(shading, "_CPU_RUN", 1)
+    singly = renderer.render(scene, view, settings)
+    assert np.allclose(in_runs.color, singly.color, rtol=0, atol=1e-5)
+    assert in_runs.stats["translucency"] == singly.stats["translucency"]
+
+
+def test_a_small_sun_blurs_the_shadow_of_a_high_caster_only(renderer):
+    """The search for a penumbra is skipped by what lies nearby, which must include the caster."""
+    floor, roof = (flat(size * SQUARE, [(0, 1, 2), (0, 2, 3)]) for size in (100, 1))
+    sun = distant_light(np.array([0.0, 1.0, 0.0]), (1, 1, 1), 3.0, 0.01)
+    view = procedural.look_at((1, 0.01, 0), (1, 0, 0.0001), 64, 64, half_width=3.0)
+
+    def penumbra(height):
+        places = procedural.translations(np.array([(0, 0, 0), (0, height, 0)]))
+        scene = procedural.make_scene(
+            [floor, roof], places, geometry=[0, 1], materials=[plain.diffuse("Grey")], lights=[sun]
+        )
+        light = renderer.render(scene, replace(view, near=0.001), Settings()).color[32, :, 0]
+        light = (light - light.min()) / np.ptp(light)
+        return ((light > 0.05) & (light < 0.95)).sum() * 0.06 / 64
+
+    assert penumbra(0.1) < 0.005
+    # The middle 90% of a disc spans 0.8 of its width.
+    assert penumbra(3.0) == pytest.approx(0.8 * 3.0 * 0.01, rel=0.4)

@@ -25,7 +25,7 @@ float dielectricFresnel(float cosine, float ior) {
 // From 0 face on to 1 at grazing incidence.
 float dielectricEdge(float cosine, float ior) {
     float facing = reflectanceFacing(ior);
-    return clamp((dielectricFresnel(cosine, ior) - facing) / (1.0 - facing), 0.0, 1.0);
+    return clamp((dielectricFresnel(cosine, ior) - facing) * (1.0 / (1.0 - facing)), 0.0, 1.0);
 }
 
 float schlickEdge(float cosine) { return square(square(1.0 - cosine)) * (1.0 - cosine); }

@@ -90,22 +90,21 @@ vec2 firstSpoke(ivec2 pixel) {
 
 // From a flat triangle up to the curved surface that its normals suggest (Hanika, "Hacking the
 // Shadow Terminator"). Without it, a coarse mesh's faces would shadow themselves in blocks.
-vec3 toSmoothSurface(Hit hit) {
-    uint normals = view.scene.geometries.at[hit.geometry].normals;
-    if (normals == NONE || (hit.bytes & FLAT_BIT) != 0u) return vec3(0.0);
-    uvec3 words = packedFrames(hit, normals);
+vec3 toSmoothSurface(Hit hit, Curvature curvature) {
+    if (!USE_SHADOWS || curvature.isFlat) return vec3(0.0);
     vec3 point = hit.corners * hit.weights, offset = vec3(0.0);
     [[unroll]] for (int corner = 0; corner < 3; corner++) {
-        vec3 normal = unpackNormal(words[corner]) * (hit.backfacing ? -1.0 : 1.0);
-        offset += hit.weights[corner] * max(dot(hit.corners[corner] - point, normal), 0.0) / dot(normal, normal) * normal;
+        vec3 normal = curvature.normals[corner];
+        float height = dot(hit.corners[corner] - point, normal);
+        offset += hit.weights[corner] * (hit.backfacing ? min(height, 0.0) : max(height, 0.0)) * normal;
     }
     return offset * mat3(hit.transform);
 }
 
-// `cosine` is between the shading normal and the lamp.
-float lampVisibility(Lamp lamp, Incident incident, Hit hit, ivec2 pixel, float cosine) {
+// `cosine` is between the shading normal and the lamp, and `bulge` is from toSmoothSurface.
+float lampVisibility(Lamp lamp, Incident incident, Hit hit, vec3 bulge, ivec2 pixel, float cosine) {
     float grazing = clamp(1.5 - 6.0 * min(cosine, dot(hit.faceNormal, incident.direction) * (hit.backfacing ? -1.0 : 1.0)), 0.0, 1.0);
-    if (grazing > 0.0) hit.position += grazing * toSmoothSurface(hit);
+    hit.position += grazing * bulge;
     bool sun = !HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN;
     // All of a lamp's maps share an origin.
     vec3 local = (hit.position - aboutCamera(lighting.maps.at[lamp.firstMap].origin)) * lamp.axes;
