@@ -74,6 +74,16 @@ def sun_window(lamp: np.void, bounds: Bounds, resolution: int) -> Window:
     )  # fmt: skip
 
 
+def pixels_across(bounds: Bounds, camera: Camera) -> float:
+    """About how wide the casters are in the picture, were the frame without edges."""
+    center, radius = bounds.things.sphere
+    depth = float(view_axes(camera)[2] @ (center - camera.to_world[:3, 3]))
+    if not camera.orthographic and depth <= radius:
+        return math.inf
+    width = 2 * radius / (1 if camera.orthographic else math.sqrt(depth**2 - radius**2))
+    return width * camera.width / (camera.window[1] - camera.window[0])
+
+
 def cascades(whole: Window, bounds: Bounds, camera: Camera) -> list[Window]:
     """Finer maps within `whole`, where the camera would see its texels. Coarse ones come first."""
     left, right, bottom, top = camera.window

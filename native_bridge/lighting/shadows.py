@@ -16,7 +16,7 @@ from ..vulkan.memory import Closing
 from .bounds import Bounds, caster_bounds
 from .changes import same_shapes
 from .lamps import SUN, Lamps
-from .shadow_layout import MAX_CASCADES, Window, cascades, local_windows, sun_window
+from .shadow_layout import MAX_CASCADES, Window, cascades, local_windows, pixels_across, sun_window
 from .shadow_maps import ShadowMaps
 
 MAX_SHADOWED = 256  # local lamps in one frame
@@ -34,7 +34,7 @@ class Shadows(Closing):
         self._scene: Scene | None = None
         self._bounds: Bounds | None = None
         self._fitted: dict[int, list[Window]] = {}  # by lamp
-        self._fitted_for: tuple[Lamps, int] | None = None
+        self._fitted_for: tuple[Lamps, int, int] | None = None
         self._shown: tuple[dict[int, list[Window]], float, Lamps] | None = None
 
     def update(
@@ -80,14 +80,17 @@ class Shadows(Closing):
         """Each shadowed lamp's windows, in the order of the lamps."""
         is_sun = lamps["kind"] == SUN
         suns, local = np.flatnonzero(casts & is_sun), np.flatnonzero(casts & ~is_sun)
-        resolution = self._resolution(camera, len(suns))
-        fitted_for = self._fitted_for
-        if not fitted_for or fitted_for[0] is not lamps or fitted_for[1] != resolution:
-            self._fitted, self._fitted_for, self._shown = {}, (lamps, resolution), None
+        side = max(camera.width, camera.height)
+        resolution = sun_resolution = self._resolution(side, len(suns))
+        if self._device.report.kind == "cpu":  # where a sun's map takes longer than a frame
+            sun_resolution = self._resolution(min(side, pixels_across(bounds, camera)), len(suns))
+        fitted_for, wanted = self._fitted_for, (lamps, resolution, sun_resolution)
+        if not fitted_for or fitted_for[0] is not lamps or fitted_for[1:] != wanted[1:]:
+            self._fitted, self._fitted_for, self._shown = {}, wanted, None
         plan = {}
         for index in suns.tolist():
             if index not in self._fitted:
-                self._fitted[index] = [sun_window(lamps[index], bounds, resolution)]
+                self._fitted[index] = [sun_window(lamps[index], bounds, sun_resolution)]
             whole = self._fitted[index][0]
             plan[index] = [whole, *cascades(whole, bounds, camera)]
         if len(local):
@@ -100,9 +103,9 @@ class Shadows(Closing):
                 plan[index] = self._fitted[index]
         return dict(sorted(plan.items()))
 
-    def _resolution(self, camera: Camera, suns: int) -> int:
-        """Texels across a sun's map. Suns may take half of the memory."""
-        resolution = 2048 if max(camera.width, camera.height) > 1024 else 1024
+    def _resolution(self, pixels: float, suns: int) -> int:
+        """Texels across a map that shows so many pixels wide. Suns may take half of the memory."""
+        resolution = 2048 if pixels > 1024 else 1024
         if self._device.report.kind != "cpu":
             resolution *= 2
         texels = self._cap // 8 // (max(suns, 1) * (1 + MAX_CASCADES))

@@ -283,3 +283,14 @@ def test_a_small_sun_blurs_the_shadow_of_a_high_caster_only(renderer):
     assert penumbra(0.1) < 0.005
     # The middle 90% of a disc spans 0.8 of its width.
     assert penumbra(3.0) == pytest.approx(0.8 * 3.0 * 0.01, rel=0.4)
+
+
+def test_a_cpu_draws_a_smaller_map_for_casters_that_are_small_in_the_frame(renderer, device):
+    scene = procedural.make_scene([build_geometry(procedural.bumpy_sphere(24))], lights=[SUN])
+    sides = []
+    for distance in 6, 1.5, 0.5:
+        view = procedural.look_at((0, 0, distance), (0, 0, 0), 1280, 16)
+        renderer.render(scene, view, Settings())
+        plan = renderer._sampler.lighting.shadows._shown[0]
+        sides.append(max(plan[0][0].size))
+    assert sides == ([1024, 2048, 2048] if device.report.kind == "cpu" else [4096] * 3)
