@@ -52,7 +52,7 @@ def assemble(
     header = header_of(surface.positions, meshlets, bundles, groups, table)
     shading, seams = _extended(shading, triangles, clusters, surface)
     return header, {
-        "positions": surface.positions,
+        "positions": surface.positions.copy(),  # without its spare room
         "topology": words,
         "meshlets": meshlets,
         "bundles": bundles,

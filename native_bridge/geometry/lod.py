@@ -1,6 +1,7 @@
 """The hierarchy of meshlets: each level is the one below, simplified group by group."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -78,8 +79,12 @@ def _simplify(level: Level, grouping: Words, surface: Surface) -> list[Patch]:
     user[places] = grouping[:, None]
     shared = np.zeros(len(user), np.bool_)
     shared[places[user.take(places) != grouping[:, None]]] = True
-    a_wedge = np.zeros(len(user), np.uint32)
-    a_wedge[wedges.vertices] = np.arange(len(wedges), dtype=np.uint32)
+
+    @cache  # few levels have a group that needs it
+    def a_wedge_of_each_vertex() -> Words:
+        found = np.zeros(len(user), np.uint32)
+        found[wedges.vertices] = np.arange(len(wedges), dtype=np.uint32)
+        return found
 
     def simplify(members: Indices) -> Patch:
         used = in_use(clusters.triangle_counts[members])
@@ -89,7 +94,7 @@ def _simplify(level: Level, grouping: Words, surface: Surface) -> list[Patch]:
         numbers = np.cumsum(used, dtype=np.uint32).reshape(used.shape) - np.uint32(1)
         same = replace(
             clusters[members],
-            vertices=a_wedge.take(clusters.vertices[members]),
+            vertices=a_wedge_of_each_vertex().take(clusters.vertices[members]),
             triangles=np.where(used, numbers, numbers[:, :1]),
         )
         return Patch(triangles, same, wedges.take(numbers[0, :0]), 0.0)

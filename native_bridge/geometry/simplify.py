@@ -46,14 +46,16 @@ def simplify_group(
     kept, offsets, error = _reduce(triangles, own, places, locked, surface.is_uv)
     if len(kept) == 0:
         return None
-    positions, moved = own.positions, offsets.any(axis=1)
-    if moved.any():
-        positions = np.where(moved[:, None], surface.confine(positions + offsets), positions)
     used = np.zeros(len(own), np.bool_)
     used[kept] = True
-    vertices = _first_alike(own.vertices)
+    vertices = places if np.array_equal(own.vertices, own.places) else _first_alike(own.vertices)
     used[vertices[used]] = True
-    new = np.flatnonzero(moved & used).astype(np.uint32)
+    x, y, z = offsets.T != 0
+    new = np.flatnonzero((x | y | z) & used).astype(np.uint32)
+    made = own.take(new)
+    shifted = surface.confine(made.positions + offsets.take(new, axis=0))
+    positions = own.positions.copy()
+    positions[new] = shifted
 
     slots = own.kinds.take(kept[:, 0]) >> 1
     size = fitting_size(len(kept), int(np.count_nonzero(np.bincount(vertices[used]))))
@@ -62,10 +64,10 @@ def simplify_group(
         return None
     numbers[new] = np.arange(len(wedges), len(wedges) + len(new))
     made = replace(
-        own.take(new),
-        positions=positions[new],
-        vertices=_first_alike(vertices[new]),
-        places=_first_alike(places[new]),
+        made,
+        positions=shifted,
+        vertices=_first_below(vertices.take(new), len(own)),
+        places=_first_below(places.take(new), len(own)),
     )
     clusters = replace(clusters, vertices=numbers.take(clusters.vertices))
     return Patch(numbers.take(kept), clusters, made, error)
@@ -113,10 +115,14 @@ def _distinct(indices: Words) -> tuple[Words, Words]:
 
 def _first_alike(values: Words) -> Words:
     """For each value, where it first occurs."""
-    numbers, count = meshopt.number_rows(values[:, None])
-    firsts = np.empty(count, np.uint32)
-    firsts[numbers[::-1]] = np.arange(len(values), dtype=np.uint32)[::-1]
-    return firsts.take(numbers)
+    return _first_below(*meshopt.number_rows(values[:, None]))
+
+
+def _first_below(values: Words, limit: int) -> Words:
+    """As _first_alike, for values below a small limit."""
+    firsts = np.empty(limit, np.uint32)
+    firsts[values[::-1]] = np.arange(len(values), dtype=np.uint32)[::-1]
+    return firsts.take(values)
 
 
 def _collapse(

@@ -5,14 +5,14 @@ material slot and whether the face is flat. A place is all the vertices at one p
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
 from . import meshopt
 from .attributes import finite
 from .bounds import enclose_points
-from .model import Attribute, Bytes, Floats, Mask, Mesh, Origin, Words
+from .model import Array, Attribute, Bytes, Floats, Mask, Mesh, Origin, Words
 from .seams import Rows, renumbered
 from .workers import check_cancelled
 
@@ -35,12 +35,14 @@ class Wedges:
         return len(self.vertices)
 
     def take(self, indices: Words) -> "Wedges":
-        return Wedges(*(getattr(self, field.name).take(indices, 0) for field in fields(self)))
+        return Wedges(*(getattr(self, name).take(indices, 0) for name in _COLUMNS))
 
     @staticmethod
     def join(parts: Sequence["Wedges"]) -> "Wedges":
-        names = [field.name for field in fields(Wedges)]
-        return Wedges(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+        return Wedges(*(np.concatenate([getattr(p, name) for p in parts]) for name in _COLUMNS))
+
+
+_COLUMNS = [column.name for column in fields(Wedges)]
 
 
 @dataclass(eq=False)
@@ -54,23 +56,38 @@ class Surface:
     is_uv: Mask  # which channels are texture coordinates
     sphere: Floats  # around the mesh, and centred on its box
     half_size: Floats  # of that box
+    _rooms: dict[str, Array] = field(default_factory=dict)  # the arrays above are their starts
 
     def add(self, moved: Wedges) -> None:
         """Their vertices and places come as indices of the first such wedge among them."""
         firsts = moved.vertices == np.arange(len(moved))
         numbers = np.cumsum(firsts, dtype=np.uint32) + np.uint32(len(self.positions) - 1)
         moved = replace(moved, vertices=numbers[moved.vertices], places=numbers[moved.places])
-        self.wedges = Wedges.join([self.wedges, moved])
-        self.positions = np.concatenate([self.positions, moved.positions[firsts]])
-        self.places = np.concatenate([self.places, moved.places[firsts]])
+        self.wedges = Wedges(
+            *(self._append(it, getattr(self.wedges, it), getattr(moved, it)) for it in _COLUMNS)
+        )
+        rows = np.flatnonzero(firsts)
+        positions, places = moved.positions.take(rows, axis=0), moved.places.take(rows)
+        self.positions = self._append("vertex positions", self.positions, positions)
+        self.places = self._append("vertex places", self.places, places)
 
     def confine(self, points: Floats) -> Floats:
         """Keeps widened parts near the mesh's outline, as dense foliage would otherwise swell."""
         centre, radius = self.sphere[:3], float(self.sphere[3]) * _SWELL
         offsets = np.clip(points - centre, -self.half_size * _SWELL, self.half_size * _SWELL)
-        distances = np.linalg.norm(offsets, axis=1, keepdims=True)
+        x, y, z = offsets.T
+        distances = np.sqrt(x * x + y * y + z * z)[:, None]
         confined: Floats = centre + offsets * (radius / np.maximum(distances, radius + 1e-30))
         return confined
+
+    def _append(self, name: str, array: Array, more: Array) -> Array:
+        """Levels shrink by more than half, so room for as much again holds all the later ones."""
+        end, room = len(array) + len(more), self._rooms.get(name)
+        if room is None or len(room) < end:
+            room = self._rooms[name] = np.empty((end + len(more), *array.shape[1:]), array.dtype)
+            room[: len(array)] = array
+        room[len(array) : end] = more
+        return room[:end]
 
 
 def make_surface(
