@@ -148,7 +148,14 @@ void shadeRun(ivec2 pixel, int end) {
 
 #endif
 
+// Lavapipe gives each core an equal stretch of the workgroups. Their rows are a power of two, and
+// take the frame's bands in bit-reversed order, so that every stretch is a fair sample of it.
+uvec2 startOfRun() {
+    uint band = bitfieldReverse(gl_WorkGroupID.y) >> 1 >> (31 - findMSB(gl_NumWorkGroups.y));
+    return (uvec2(gl_WorkGroupID.x, band) * gl_WorkGroupSize.yx + gl_LocalInvocationID.yx) * uvec2(RUN, 1u);
+}
+
 void main() {
-    ivec2 pixel = ivec2(RUN > 1u ? gl_GlobalInvocationID.yx * uvec2(RUN, 1u) : gl_GlobalInvocationID.xy);
+    ivec2 pixel = ivec2(RUN > 1u ? startOfRun() : gl_GlobalInvocationID.xy);
     if (all(lessThan(pixel, view.size))) shadeRun(pixel, min(pixel.x + int(RUN), view.size.x));
 }

@@ -56,8 +56,7 @@ class Shader(Closing):
         job = raster.job
         film = self._film(raster, settings, outputs)
         run = _CPU_RUN if self._device.report.kind == "cpu" and settings.view == "SHADED" else 1
-        threads = (camera.height, -(-camera.width // run)) if run > 1 else job.size
-        groups = (-(-threads[0] // _GROUP[0]), -(-threads[1] // _GROUP[1]), 1)
+        groups = _groups(camera, run)
         counters = self._buffers.get("counters", 8 * groups[0])
         host_counters = self._buffers.get("host counters", counters.size, "readback")
         film["counters"] = counters.address
@@ -112,6 +111,14 @@ class Shader(Closing):
         else:
             self._buffers.drop("blends")
         return film
+
+
+def _groups(camera: Camera, run: int) -> tuple[int, int, int]:
+    """See main() in shade.comp."""
+    if run == 1:
+        return -(-camera.width // _GROUP[0]), -(-camera.height // _GROUP[1]), 1
+    bands = -(-camera.height // _GROUP[0])
+    return -(-camera.width // (_GROUP[1] * run)), 1 << (bands - 1).bit_length(), 1
 
 
 _VIEWS = get_args(View)
