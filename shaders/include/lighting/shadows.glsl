@@ -90,22 +90,21 @@ vec2 firstSpoke(ivec2 pixel) {
 
 // From a flat triangle up to the curved surface that its normals suggest (Hanika, "Hacking the
 // Shadow Terminator"). Without it, a coarse mesh's faces would shadow themselves in blocks.
-vec3 toSmoothSurface(Hit hit) {
-    uint normals = view.scene.geometries.at[hit.geometry].normals;
-    if (normals == NONE || (hit.bytes & FLAT_BIT) != 0u) return vec3(0.0);
-    uvec3 words = packedFrames(hit, normals);
+vec3 toSmoothSurface(Hit hit, Curvature curvature) {
+    if (!USE_SHADOWS || curvature.isFlat) return vec3(0.0);
     vec3 point = hit.corners * hit.weights, offset = vec3(0.0);
     [[unroll]] for (int corner = 0; corner < 3; corner++) {
-        vec3 normal = unpackNormal(words[corner]) * (hit.backfacing ? -1.0 : 1.0);
-        offset += hit.weights[corner] * max(dot(hit.corners[corner] - point, normal), 0.0) / dot(normal, normal) * normal;
+        vec3 normal = curvature.normals[corner];
+        float height = dot(hit.corners[corner] - point, normal);
+        offset += hit.weights[corner] * (hit.backfacing ? min(height, 0.0) : max(height, 0.0)) * normal;
     }
     return offset * mat3(hit.transform);
 }
 
-// `cosine` is between the shading normal and the lamp.
-float lampVisibility(Lamp lamp, Incident incident, Hit hit, ivec2 pixel, float cosine) {
+// `cosine` is between the shading normal and the lamp, and `bulge` is from toSmoothSurface.
+float lampVisibility(Lamp lamp, Incident incident, Hit hit, vec3 bulge, ivec2 pixel, float cosine) {
     float grazing = clamp(1.5 - 6.0 * min(cosine, dot(hit.faceNormal, incident.direction) * (hit.backfacing ? -1.0 : 1.0)), 0.0, 1.0);
-    if (grazing > 0.0) hit.position += grazing * toSmoothSurface(hit);
+    hit.position += grazing * bulge;
     bool sun = !HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN;
     // All of a lamp's maps share an origin.
     vec3 local = (hit.position - aboutCamera(lighting.maps.at[lamp.firstMap].origin)) * lamp.axes;
@@ -146,14 +145,17 @@ float lampVisibility(Lamp lamp, Incident incident, Hit hit, ivec2 pixel, float c
 
     // Far from any caster's outline one texel tells, and mostly the cell's own, which is in cache.
     ivec2 cell = ivec2(uvec2(texelAt(receiver, receiver.texel)) / SHADOW_CELL);
-    vec2 summary = uintBitsToFloat(unpackUint2x32(map.cells.at[cell.y * shadowCells(map.size).x + cell.x]));
+    ShadowCell summary = unpackCell(map.cells.at[cell.y * shadowCells(map.size).x + cell.x]);
+    // Nothing within reach is far enough in front to widen the shadow's edge.
+    float widest = PENUMBRA_SCALE * spread * (receiver.depth - summary.nearest);
+    if (reach <= float(NEARBY_CELLS * SHADOW_CELL) && widest <= float(SHADOW_FILTER)) reach = 0.0;
     vec2 outside = abs(receiver.texel - 0.5 * vec2(map.size)) - 0.5 * vec2(map.size);
     float clearance = max(reach, float(SHADOW_FILTER));
     if (max(outside.x, outside.y) >= clearance + float(SHADOW_CELL)) return 1.0;
-    if ((summary.y - 1.0) * float(SHADOW_CELL) >= clearance) {
+    if (float((summary.calm - 1) * int(SHADOW_CELL)) >= clearance) {
         float rise = riseTo(receiver, shadowCellMiddle(cell, map.size));
-        float gap = (receiver.depth + rise - summary.x) * map.focal / perspective; // in texels
-        if (summary.x >= NO_CASTER || (gap <= 0.0 && gap > -4.0)) return 1.0;
+        float gap = (receiver.depth + rise - summary.middle) * map.focal / perspective; // in texels
+        if (summary.middle >= NO_CASTER || (gap <= 0.0 && gap > -4.0)) return 1.0;
         if (gap > 2.0 * MAX_SHADOW_SLOPE * float(SHADOW_CELL)) return 0.0;
         return float(casterLead(receiver, receiver.texel) <= 0.0);
     }
