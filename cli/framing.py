@@ -3,6 +3,7 @@
 import itertools
 import math
 from contextlib import closing
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -13,6 +14,8 @@ from ..addon.export.rows import Rows
 from ..addon.export.shapes import Shape
 from ..addon.export.sync import SceneSync
 from ..native_bridge.geometry.model import Mesh
+from ..native_bridge.scene import SEEN_BY_CAMERA
+from .shooting import run_engine
 
 Points = NDArray[np.float64]
 
@@ -38,7 +41,9 @@ def _outline(mesh: Mesh) -> NDArray[np.float32]:
 
 
 def _placed_outlines(rows: Rows) -> list[Points]:
-    drawn = np.flatnonzero(rows.drawable)
+    of_roots = np.array([root.flags for root in rows.roots], np.uint32).take(rows.root_of_row)
+    of_parts = np.array([part.flags for part in rows.parts], np.uint32).take(rows.part)
+    drawn = np.flatnonzero(rows.drawable & (of_roots & of_parts & SEEN_BY_CAMERA != 0))
     drawn = drawn[np.argsort(rows.part[drawn])]
     groups = np.split(drawn, np.searchsorted(rows.part[drawn], range(1, len(rows.parts))))
     outlines: dict[Shape, NDArray[np.float32]] = {}
@@ -63,33 +68,38 @@ def _outermost(matrices: NDArray[np.float32]) -> NDArray[np.intp]:
     return np.concatenate([_extremes(matrices[:, :, 3]), largest, sample])
 
 
-def _show_as_rendered() -> None:
-    """Scripts get only the viewport's evaluation, so the viewport must hide what renders hide."""
-    for each in (*bpy.data.objects, *bpy.data.collections):
-        if each.hide_viewport != each.hide_render:
-            each.hide_viewport = each.hide_render
-    for made in bpy.data.objects:
-        for modifier in made.modifiers:
-            if modifier.show_viewport != modifier.show_render:
-                modifier.show_viewport = modifier.show_render
-    for made in [each for each in bpy.context.view_layer.objects if each.hide_get()]:
-        made.hide_set(False)
-    layers = [bpy.context.view_layer.layer_collection]
-    for layer in layers:
-        layers += layer.children
-        if layer.hide_viewport:
-            layer.hide_viewport = False
-
-
-def span(scene: bpy.types.Scene, frames: list[int]) -> Points:
-    """Points that outline all that is rendered, through these frames."""
-    _show_as_rendered()
+def span(scene: bpy.types.Scene, frames: list[int], source: Path) -> Points:
+    """Points that outline all that the camera may see, in these frames of every view layer."""
+    sampled = [*frames[:-1][:: math.ceil(len(frames) / _FRAMES_SAMPLED)], frames[-1]]
     parts: list[Points] = [np.empty((0, 3))]
-    for frame in [*frames[:-1][:: math.ceil(len(frames) / _FRAMES_SAMPLED)], frames[-1]]:
-        scene.frame_set(frame)
-        with closing(SceneSync()) as sync:  # a new one, as a script's graph lists no updates
-            sync.update(bpy.context.evaluated_depsgraph_get())
-            parts += _placed_outlines(sync.rows())
+    failures: list[Exception] = []
+
+    class Survey(bpy.types.RenderEngine):
+        """Only an engine is given the scene as it is rendered, and not as a viewport shows it."""
+
+        bl_idname = bl_label = "MESHLET_SURVEY"
+        bl_use_postprocess = False  # no compositor and no sequencer
+        bl_use_custom_freestyle = True
+
+        def render(self, depsgraph: bpy.types.Depsgraph) -> None:
+            try:
+                with closing(SceneSync()) as sync:
+                    for frame in sampled:
+                        self.frame_set(frame, 0.0)
+                        sync.update(depsgraph)
+                        parts.extend(_placed_outlines(sync.rows()))
+            except Exception as error:  # Blender would print it and go on
+                failures.append(error)
+
+    bpy.utils.register_class(Survey)
+    engine, scene.render.engine = scene.render.engine, Survey.bl_idname
+    try:
+        run_engine(source)
+    finally:
+        scene.render.engine = engine
+        bpy.utils.unregister_class(Survey)
+    if failures:
+        raise failures[0]
     return np.concatenate(parts)
 
 

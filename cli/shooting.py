@@ -89,7 +89,7 @@ def chosen_frames(scene: bpy.types.Scene, arguments: argparse.Namespace) -> list
 
 
 @contextmanager
-def _interruptible(scratch: Path) -> Iterator[None]:
+def _interruptible(scratch: Path | None) -> Iterator[None]:
     """Makes Ctrl+C end the command, and leave no part of a picture or a video behind."""
     cancelled = []
 
@@ -97,7 +97,8 @@ def _interruptible(scratch: Path) -> Iterator[None]:
         cancelled.append(True)
 
     def leave(*_: object) -> None:  # Blender would print an exception, and render on
-        shutil.rmtree(scratch, ignore_errors=True)
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
         os._exit(130)
 
     with ExitStack() as undo:
@@ -110,13 +111,17 @@ def _interruptible(scratch: Path) -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-def _render(source: Path | str, temporary: Path, **options: bool) -> None:
-    last_frame.clear()
+def run_engine(source: Path | str, scratch: Path | None = None, **options: bool) -> None:
     try:
-        with _interruptible(temporary.parent):
+        with _interruptible(scratch):
             bpy.ops.render.render(**options)
     except RuntimeError as error:
         raise MeshletError(f"Cannot render {source}: {reason(error)}") from error
+
+
+def _render(source: Path | str, temporary: Path, **options: bool) -> None:
+    last_frame.clear()
+    run_engine(source, temporary.parent, **options)
     if not last_frame.latest():
         raise MeshletError(
             f"Cannot render {source}: its compositor or its sequencer makes no use of the scene."

@@ -120,22 +120,25 @@ def _is_lit(scene: bpy.types.Scene, composed: bool) -> bool:
     )
 
 
+def _look_through(scene: bpy.types.Scene, camera: bpy.types.Object) -> None:
+    scene.camera = camera
+    for marker in scene.timeline_markers:  # they would switch cameras again
+        marker.camera = None
+
+
 def _choose_camera(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
     cameras = [made for made in scene.objects if made.type == "CAMERA"]
     if arguments.camera:
-        scene.camera = by_name(cameras, arguments.camera, "camera", arguments.file)
+        _look_through(scene, by_name(cameras, arguments.camera, "camera", arguments.file))
     elif arguments.orbit or not (scene.camera or cameras):
-        points = framing.span(scene, chosen_frames(scene, arguments))
+        _look_through(scene, add_object(scene, bpy.data.cameras.new("Framing")))
+        scene.render.use_border = False  # it was drawn for another view
+        points = framing.span(scene, chosen_frames(scene, arguments), arguments.file)
         if not len(points):
             raise no_geometry(arguments.file)
-        scene.camera = add_object(scene, bpy.data.cameras.new("Framing"))
-        scene.render.use_border = False  # it was drawn for another view
         framing.aim(scene, points, arguments.orbit)
     else:
         scene.camera = scene.camera or cameras[0]
-        return
-    for marker in scene.timeline_markers:  # they would switch cameras again
-        marker.camera = None
 
 
 def stage(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:

@@ -8,7 +8,9 @@ import bpy
 import numpy as np
 import pytest
 import support
+from export_support import Nodes, add_collection
 
+from meshlet_renderer.cli import shooting
 from meshlet_renderer.cli.main import main
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import UnsupportedError
@@ -104,6 +106,52 @@ def test_framing_takes_in_what_only_the_viewport_hides(hide):
     cube.hide_set(hide == "hide_set")
     cube.hide_viewport = hide == "hide_viewport"
     assert_framed_and_lit(picture(save(), "--transparent"))
+
+
+@pytest.mark.parametrize("frame", ["1", "2"])
+def test_framing_follows_animated_visibility(frame):
+    for x, shown in ((0, 1), (30, 2)):
+        cube = support.add_primitive("cube", location=(x, 0, 0))
+        for each in (1, 2):
+            cube.hide_render = each != shown
+            cube.keyframe_insert("hide_render", frame=each)
+    assert_framed_and_lit(picture(save(), "--transparent", "--frames", frame))
+
+
+def test_framing_leaves_out_what_the_camera_does_not_see():
+    support.add_plane(size=40, location=(0, 0, -2), visible_camera=False)
+    instancer = support.add_plane(size=40, instance_type="FACES", show_instancer_for_render=False)
+    support.add_primitive("cube").parent = instancer
+    assert_framed_and_lit(picture(save(), "--transparent"))
+
+
+def test_framing_takes_the_view_layer_that_is_rendered(scene):
+    group = add_collection("Group", scene.collection)
+    support.add_object("Cube", support.add_primitive("cube").data, (30, 0, 0), group)
+    bpy.data.objects.remove(bpy.context.object)
+    scene.view_layers.new("Rendered")
+    active = bpy.context.view_layer
+    active.use, active.layer_collection.children["Group"].exclude = False, True
+    assert_framed_and_lit(picture(save(), "--transparent"))
+
+
+def test_framing_takes_geometry_nodes_as_they_are_rendered():
+    nodes = Nodes(support.add_plane(size=0.1))
+    branches = {"False": nodes.MeshCube(), "True": nodes.input}
+    nodes.output(nodes.Switch(input_type="GEOMETRY", Switch=nodes.IsViewport(), **branches))
+    assert_framed_and_lit(picture(save(), "--transparent"))
+
+
+def test_framing_does_not_run_the_compositor(scene, folder, monkeypatch):
+    support.add_primitive("cube")
+    tree = scene.compositing_node_group = bpy.data.node_groups.new("Files", "CompositorNodeTree")
+    output = tree.nodes.new("CompositorNodeOutputFile")
+    output.directory, output.file_name = str(folder / "passes"), "####"
+    output.file_output_items.new("RGBA", "Image")
+    tree.links.new(tree.nodes.new("CompositorNodeRLayers").outputs[0], output.inputs[0])
+    monkeypatch.setattr(shooting, "shoot", lambda *_: None)
+    assert run(save()) == 0
+    assert not (folder / "passes").exists()
 
 
 def test_framing_takes_in_a_crowd():
