@@ -57,6 +57,10 @@ def _light(scene: bpy.types.Scene) -> None:
     for made in bpy.data.objects:
         if made.type == "LIGHT":
             made.hide_render = True
+            made.data.animation_data_clear()
+            made.data.energy = 0  # animation may show the object again
+    for layer in scene.view_layers:
+        layer.world_override = None
     bpy.context.view_layer.update()
     right = scene.camera.matrix_world.col[0]
     behind_camera = math.degrees(math.atan2(right.y, right.x))
@@ -71,6 +75,8 @@ def _light(scene: bpy.types.Scene) -> None:
 def _emits(tree: bpy.types.NodeTree | None, floor: float) -> bool:
     """Whether a node may give off more light than `floor`. What is linked is taken to."""
     for node in tree.nodes if tree else ():
+        if not any(output.is_linked for output in node.outputs):
+            continue
         if node.type == "GROUP" and _emits(node.node_tree, floor):
             return True
         if node.type in ("BACKGROUND", "EMISSION", "BSDF_PRINCIPLED"):
@@ -113,9 +119,10 @@ def _has_lamp(scene: bpy.types.Scene) -> bool:
 
 def _is_lit(scene: bpy.types.Scene, composed: bool) -> bool:
     """In a `composed` scene, one set up for rendering, glowing materials may be all the light."""
+    worlds = {layer.world_override or scene.world for layer in scene.view_layers if layer.use}
     return (
         _has_lamp(scene)
-        or _emits(scene.world and scene.world.node_tree, 0.06)  # above Blender's default grey
+        or any(_emits(each and each.node_tree, 0.06) for each in worlds)  # above the default grey
         or (composed and any(_emits(each.node_tree, 0) for each in bpy.data.materials))
     )
 

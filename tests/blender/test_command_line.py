@@ -350,6 +350,28 @@ def test_only_lamps_that_may_be_rendered_count_as_lighting(place, scene):
     assert red > 0.3 and (green < 0.02 if place in ("instanced", "shown") else green > 0.3)
 
 
+def test_a_view_layers_own_world_counts_as_lighting():
+    support.add_primitive("cube")
+    bpy.context.view_layer.world_override = support.set_world((1, 0, 0))
+    support.set_world((0, 0, 0))
+    assert picture(save())[..., 1].max() < 0.02
+
+
+def test_an_unplugged_node_does_not_count_as_lighting(scene):
+    support.add_primitive("cube")
+    scene.world.node_tree.nodes.new("ShaderNodeBackground")
+    assert_framed_and_lit(picture(save(), "--transparent"))
+
+
+def test_the_studio_replaces_animated_lamps_and_a_view_layers_world():
+    support.add_primitive("cube")
+    expected = picture(save())
+    bpy.ops.wm.revert_mainfile()
+    support.add_light(color=(1, 0, 0)).keyframe_insert("hide_render")
+    bpy.context.view_layer.world_override = support.set_world((1, 0, 0))
+    assert (picture(save(), "--lights", "studio", "--frames", "1") == expected).all()
+
+
 @pytest.mark.parametrize("kind", ["text", "driver", "freestyle"])
 def test_scripts_in_a_blend_run_only_when_asked(kind, scene, folder):
     touch = f"open({str(folder / 'ran')!r}, 'w').close()"
