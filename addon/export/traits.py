@@ -19,7 +19,7 @@ class Traits(NamedTuple):
     pass_index: int
     flags: int
     materials: tuple[int, ...]
-    instancing: tuple[str, int, bool] | None  # its kind, collection, and if it shows itself
+    instancing: tuple[str, int, bool, bool] | None  # kind, collection, shows itself, turns copies
     lights: tuple[bool, bool] | None  # whether a lamp lights diffuse and glossy surfaces
 
 
@@ -27,7 +27,8 @@ def read_traits(ob: bpy.types.Object, palette: Palette, final: bool) -> Traits:
     shows_self = ob.show_instancer_for_render if final else ob.show_instancer_for_viewport
     instancing = None
     if ob.is_instancer or not shows_self:
-        instancing = (ob.instance_type, uid(ob.instance_collection), shows_self)
+        turns = ob.use_instance_vertices_rotation  # Blender flags no geometry for this switch
+        instancing = (ob.instance_type, uid(ob.instance_collection), shows_self, turns)
     return Traits(
         ob.name,
         ob.pass_index,

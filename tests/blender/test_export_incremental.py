@@ -254,6 +254,16 @@ def test_a_stamped_child_follows_its_collections_switch(scene):
             assert names_shown(current()).count("Parent") == 1 + copies
 
 
+def test_vertex_instances_turn_once_they_are_aligned_to_normals():
+    instancer = support.add_primitive("cube")
+    instancer.instance_type = "VERTS"
+    add_fan(5, parent=instancer)
+    with live_sync() as (_, current):
+        before = described(current())
+        instancer.use_instance_vertices_rotation = True
+        assert before != described(current()) == described(in_viewport(exported))
+
+
 def test_a_handler_may_remove_what_geometry_nodes_use_during_an_animation(scene, tmp_path):
     support.add_camera()
     nodes = Nodes(add_fan(4, name="Host"))
