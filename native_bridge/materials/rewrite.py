@@ -32,6 +32,8 @@ def _input_change(node: Node, axis: int) -> Value:
     """How much one of the interpolated inputs changes over a pixel."""
     if node.op == RESULT:
         source, index = cast(Node, node.operands[0]), cast(int, node.payload)
+        if source.op == "POSITION":
+            index %= 9  # its last vector is the first, less the camera's position
         if source.op in _INTERPOLATED and index < 3:
             return Value([scalar(RESULT, (source,), index + 3 + 3 * axis)])
     return _ZERO

@@ -111,3 +111,9 @@ def test_a_vector_wired_straight_to_emission_matches_cycles(scene, output):
     support.add_primitive("uv_sphere", support.showing("ShaderNodeNewGeometry", output), True)
     support.add_camera((1, -2, 4))  # from above, edges would run through pixel centres
     assert support.agreement(support.render(), support.render("CYCLES")) > 0.995
+
+
+def test_camera_coordinates_give_a_bump():
+    waves = node("TexNoise", node("TexCoord")["Camera"], Scale=2, Detail=0)
+    bumpy = material(glowing(node("Bump", Distance=0.3, Height=waves)))
+    assert Sheet([bumpy], pixels=32).differences(tolerance=0.02) == {}
