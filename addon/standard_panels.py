@@ -19,6 +19,7 @@ _FROM_EEVEE = {
     "EEVEE_WORLD_PT_surface",
     "EEVEE_WORLD_PT_mist",
     "NODE_DATA_PT_EEVEE_light",
+    "VIEWLAYER_PT_filter",
     "VIEWLAYER_PT_override",
 }
 

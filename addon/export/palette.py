@@ -60,7 +60,8 @@ class Palette:
         """Compiles what changed. Returns the materials whose geometry must be read again."""
         layer = depsgraph.view_layer_eval
         self._exporter.set_frame(int(depsgraph.scene_eval.frame_current_final))
-        self.world = self._exporter.world(layer.world_override or depsgraph.scene_eval.world)
+        world = layer.world_override or depsgraph.scene_eval.world
+        self.world = self._exporter.world(world if layer.use_sky else None)
         override = uid(layer.material_override)
         if not self._stale and override == self._override:
             return []

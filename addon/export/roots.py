@@ -17,6 +17,8 @@ def find_roots(
     depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None
 ) -> dict[int, bpy.types.Object]:
     """Evaluated objects by uid."""
+    if not depsgraph.view_layer_eval.use_solid:
+        return {}
     objects = {ob.original.session_uid: ob for ob in depsgraph.objects}
     objects.update(_hidden_instancers(depsgraph))
     if depsgraph.mode == "RENDER":

@@ -1,9 +1,10 @@
 """The world's node tree, seen by the camera."""
 
+import bpy
 import pytest
 import support
 from node_cases import random_pixels
-from node_trees import image, node, wired
+from node_trees import image, material, node, wired
 
 from meshlet_renderer.addon.export.materials import MaterialExporter
 
@@ -49,3 +50,16 @@ def test_the_camera_may_see_another_world_than_the_one_that_lights(scene):
     assert picture[0, 0, :3] == pytest.approx((1, 0, 0))
     assert picture[32, 48, :3] == pytest.approx((0, 0.5, 0), abs=0.02)
     assert MaterialExporter().world(scene.world).constant_emission == (0, 0.5, 0)
+
+
+@pytest.mark.parametrize("switches", ["camera", "diffuse glossy", "use_sky", "use_solid"])
+def test_switches_that_hide_the_world_or_surfaces_match_cycles(scene, switches):
+    rays = support.set_world((0.2, 0.4, 0.6)).cycles_visibility
+    glow = node("AddShader", node("BsdfDiffuse"), node("Emission", (0.5, 0, 0)))
+    support.add_plane(material(glow))
+    support.add_camera()
+    scene.render.use_persistent_data = True
+    support.render()
+    for name in switches.split():
+        setattr(rays if hasattr(rays, name) else bpy.context.view_layer, name, False)
+    assert support.agreement(support.render(), support.render("CYCLES", 16), 0.05) > 0.97

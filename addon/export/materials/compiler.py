@@ -6,8 +6,10 @@ from typing import Any
 import bpy
 
 from ....native_bridge.errors import LimitError
-from ....native_bridge.materials import plain
+from ....native_bridge.materials import inputs, plain
 from ....native_bridge.materials.build import build_material
+from ....native_bridge.materials.functions import mix
+from ....native_bridge.materials.graph import Value, value
 from ....native_bridge.materials.model import Material
 from ....native_bridge.materials.shaders import Shader
 from . import color_nodes, image_nodes, math_nodes, relay_nodes, sky_node  # noqa: F401 (handlers)
@@ -46,6 +48,14 @@ def _output_of(tree: Any) -> Any:
     return tree.get_output_node("CYCLES") or tree.get_output_node("EEVEE")
 
 
+def _ray_visibility(world: Any) -> Value:
+    """Cycles' switches, which are absent while that is disabled."""
+    rays = getattr(world, "cycles_visibility", None)
+    if rays is None:
+        return value(1.0)
+    return mix(float(rays.diffuse or rays.glossy), float(rays.camera), inputs.camera_ray())
+
+
 def _compile(owner: Any, images: ImageCache) -> Material:
     is_world = isinstance(owner, bpy.types.World)
     output = _output_of(owner.node_tree)
@@ -57,6 +67,8 @@ def _compile(owner: Any, images: ImageCache) -> Material:
         output = _output_of(flat.node_tree)
     reader = TreeReader(images, is_world, 0 if is_world else owner.pass_index)
     shader = surface_of(NodeView(reader, output)) if output else Shader()
+    if is_world:
+        shader *= _ray_visibility(owner)
     solid_shadow = not is_world and not owner.use_transparent_shadow
     made = build_material(owner.name, shader, is_world, solid_shadow)
     return replace(made, problems=tuple(reader.problems))
