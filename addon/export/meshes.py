@@ -148,7 +148,7 @@ def _attributes(
             elif name == DEFAULT_COLOR:
                 source = data.color_attributes.default_color_name
             if source not in by_source:
-                by_source[source] = _attribute(data, source)
+                by_source[source] = _attribute(data, source) or _vertex_group(data, owner, source)
             attribute = by_source[source]
         if attribute:
             found[name] = attribute
@@ -170,6 +170,19 @@ def _attribute(data: bpy.types.Mesh, name: str) -> Attribute | None:
         means = np.stack(sums, axis=1) / np.bincount(ends, minlength=count).clip(1)[:, None]
         return Attribute("POINT", means.astype(np.float32))
     return Attribute(attribute.domain, values)
+
+
+def _vertex_group(data: bpy.types.Mesh, owner: bpy.types.Object, name: str) -> Attribute | None:
+    """Python sees the names of groups only on the object, and their weights only one by one."""
+    number = owner.vertex_groups.find(name)
+    if number < 0 or owner.type != "MESH" or len(owner.data.vertices) != len(data.vertices):
+        return None
+    weights = np.zeros((len(data.vertices), 1), np.float32)
+    for index, vertex in enumerate(data.vertices):
+        for member in vertex.groups:
+            if member.group == number:
+                weights[index] = member.weight
+    return Attribute("POINT", weights)
 
 
 def _undeformed(

@@ -124,6 +124,23 @@ def test_mesh_attributes(domain, kind, field, channels):
     assert assert_matches_cycles()[..., :3].max() > 0.5
 
 
+@pytest.mark.parametrize("state", ["plain", "SUBSURF", "NODES", "EDIT"])
+def test_vertex_groups_are_attributes(state):
+    shown = support.showing("ShaderNodeAttribute", "Color", attribute_name="Wear")
+    ob = support.add_primitive("monkey", shown)
+    ob.vertex_groups.new(name="Other").add(range(300), 1, "REPLACE")
+    ob.vertex_groups.new(name="Wear").add(range(100, 400), 0.7, "REPLACE")
+    if state == "NODES":
+        nodes = Nodes(ob)
+        bar = nodes.SetMaterial(Geometry=nodes.MeshCube(Size=(0.1, 3, 0.1)), Material=shown)
+        nodes.output(bar, nodes.input)
+    elif state == "SUBSURF":
+        ob.modifiers.new("Smooth", state).render_levels = 1
+    elif state == "EDIT":
+        bpy.ops.object.mode_set(mode=state)
+    assert assert_matches_cycles()[..., 0].max() == pytest.approx(0.7, abs=0.01)
+
+
 def test_the_render_uv_map_and_colour_are_the_defaults():
     for x, (node, output) in enumerate([("ShaderNodeTexCoord", 2), ("ShaderNodeVertexColor", 0)]):
         mesh = support.add_plane(support.showing(node, output), location=(2.2 * x - 1, 0, 0)).data
