@@ -142,7 +142,7 @@ class Rows:
         """The nearest instancer's value, or else the root's, or else the object's own."""
         if name not in self._attributes:
             column = _colors([part.values.get(name) for part in self.parts], 0).take(self.part, 0)
-            if name.startswith("INSTANCER:"):
+            if name.startswith("INSTANCER:") or name == "OBJECT:color":  # as in Object Info
                 values = [(root.record.values or {}).get(name) for root in self.roots]
                 for given in (
                     _colors(values, np.nan).take(self.root_of_row, 0),

@@ -191,7 +191,7 @@ def test_object_info(output):
 
 
 @pytest.mark.parametrize("kind", ["OBJECT", "INSTANCER"])
-@pytest.mark.parametrize("name", ["tint", "outer", "scale", "missing"])
+@pytest.mark.parametrize("name", ["tint", "outer", "scale", "color", "missing"])
 def test_object_and_instancer_attributes(kind, name):
     crowd(support.showing("ShaderNodeAttribute", "Color", attribute_type=kind, attribute_name=name))
     assert_matches_cycles()
