@@ -52,13 +52,15 @@ def _shape(data: Any) -> dict[str, Any]:
 def _node_emission(data: Any) -> tuple[Any, tuple[str, ...]]:
     """The Emission node at a light's output, and its problems. What varies counts as 1."""
     output = data.node_tree and data.node_tree.get_output_node("CYCLES")
-    if output and output.target == "ALL" and len(data.node_tree.links) > 1:
+    if not output:
+        return 1.0, ()
+    if output.target == "ALL" and len(data.node_tree.links) > 1:
         # This folds Blackbody, Math, groups and the like. Its tree lives as long as `flat`.
         flat = bpy.types.InlineShaderNodes.from_light(data)
         output = flat.node_tree.get_output_node("CYCLES")
-    links = output.inputs["Surface"].links if output else ()
-    if not links:
-        return 1.0, ()
+    links = output.inputs["Surface"].links
+    if not links or links[0].is_muted or links[0].from_node.mute:
+        return 0.0, ()
     if links[0].from_node.type != "EMISSION":
         return 1.0, _IGNORED
     color, strength = (links[0].from_node.inputs[name] for name in ("Color", "Strength"))

@@ -226,6 +226,16 @@ def test_material_and_world_overrides(scene):
     assert_matches_cycles()
 
 
+@pytest.mark.parametrize("fault", ["unplugged", "muted", "muted link"])
+def test_a_lamp_whose_emission_is_off_gives_no_light(fault):
+    support.add_plane()
+    tree = support.add_light().data.node_tree
+    tree.nodes["Emission"].mute, tree.links[0].is_muted = fault == "muted", fault == "muted link"
+    if fault == "unplugged":
+        tree.links.clear()
+    assert not assert_matches_cycles()[..., :3].any()
+
+
 def test_a_flattened_object_is_still_drawn():
     support.add_primitive("monkey", support.emissive(RED)).scale = (1, 1, 0)
     flat = support.render()
