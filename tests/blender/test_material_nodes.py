@@ -1,5 +1,7 @@
 """Each node, wired to emission, against Cycles."""
 
+from functools import partial
+
 import bpy
 import node_cases
 import numpy as np
@@ -117,3 +119,13 @@ def test_camera_coordinates_give_a_bump():
     waves = node("TexNoise", node("TexCoord")["Camera"], Scale=2, Detail=0)
     bumpy = material(glowing(node("Bump", Distance=0.3, Height=waves)))
     assert Sheet([bumpy], pixels=32).differences(tolerance=0.02) == {}
+
+
+def test_grey_follows_the_working_space():
+    choose = partial(bpy.ops.wm.set_working_color_space, convert_colors=False)
+    choose(working_space="ACEScg")
+    try:
+        grey = material(glowing(node("RGBToBW", node("TexCoord")["UV"])))
+        assert Sheet([grey]).differences() == {}
+    finally:
+        choose(working_space="Linear Rec.709")

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from mathutils import Color
+
 from ....native_bridge.materials import inputs, shaders
 from ....native_bridge.materials.functions import average, dot, if_less, truncate
 from ....native_bridge.materials.graph import Value, value
 from ....native_bridge.materials.shaders import Shader
 from .images import ImageCache
+from .spaces import IDENTITY
 
 type Result = Value | Shader | None  # None leaves a socket as if it were not linked
 type Handler = Callable[["NodeView"], Result]
@@ -29,7 +32,11 @@ def handles(*types: str) -> Callable[[Handler], Handler]:
 
 
 def luminance(color: Value) -> Value:
-    return color[0] if color.equals(color[0]) else dot(color, value((0.2126, 0.7152, 0.0722)))
+    """By the primaries of the file's working space."""
+    if color.equals(color[0]):
+        return color[0]
+    primaries = (Color(axis.xyz).from_scene_linear_to_xyz_d65() for axis in IDENTITY[:3])
+    return dot(color, value(y for _, y, _ in primaries))
 
 
 def _converted(source: Value, kind: str, wanted: str) -> Value:
