@@ -1,5 +1,7 @@
 """The MESHLET render engine. It only forwards, and imports the renderer on first use."""
 
+import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import bpy
@@ -45,7 +47,9 @@ class MeshletEngine(bpy.types.RenderEngine):
     _final: "FinalRender | None" = None
     _session: "ViewportSession | None" = None
 
-    def __del__(self) -> None:
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if exiting():  # all is closed already, and modules may have lost their globals
+            return
         # Blender has freed the engine by now, and plain attribute access would raise.
         for held in object.__getattribute__(self, "__dict__").values():
             held.close()

@@ -5,6 +5,7 @@ import threading
 import bpy
 import pytest
 import support
+from test_final_render import needs_module, python
 
 import meshlet_renderer
 from meshlet_renderer.native_bridge import devices
@@ -55,6 +56,18 @@ def test_workers_and_device_end_and_the_next_render_works(end):
     meshlet_renderer.register()
     support.reset()
     assert (render_monkey() == before).all()
+
+
+@needs_module
+def test_an_engine_that_outlives_the_modules_goes_quietly():
+    code = """
+import addon_utils
+addon_utils.disable("cycles", default_set=True)  # which changes the order of Python's teardown
+render = bpy.context.scene.render
+render.engine, render.resolution_percentage, render.use_persistent_data = "MESHLET", 1, True
+bpy.ops.render.render()"""
+    done = python(code)
+    assert done.returncode == 0 and "Traceback" not in done.stderr
 
 
 def test_last_stats_is_the_callers_own_copy():
