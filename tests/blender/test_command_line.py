@@ -148,7 +148,8 @@ def test_framing_does_not_run_the_compositor(scene, folder, monkeypatch):
     output = tree.nodes.new("CompositorNodeOutputFile")
     output.directory, output.file_name = str(folder / "passes"), "####"
     output.file_output_items.new("RGBA", "Image")
-    tree.links.new(tree.nodes.new("CompositorNodeRLayers").outputs[0], output.inputs[0])
+    tree.nodes.new("CompositorNodeRLayers")
+    tree.links.new(tree.nodes.new("ShaderNodeTexChecker").outputs[0], output.inputs[0])
     monkeypatch.setattr(shooting, "shoot", lambda *_: None)
     assert run(save()) == 0
     assert not (folder / "passes").exists()
