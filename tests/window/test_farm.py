@@ -89,4 +89,6 @@ def test_the_command_line_is_also_a_blender_command(start, blend, tmp_path):
     assert "Ready to render" in start(*command, "doctor")
     assert "triangles  3,212" in start(*command, "render", blend, "-o", tmp_path / "out.png")
     assert (tmp_path / "out.png").exists()
+    framed = start(*command, "render", blend, "-o", tmp_path / "out.png", "--orbit", 20, 20)
+    assert "triangles  3,212" in framed
     assert "gone.obj" in start(*command, "render", "gone.obj", "-o", "out.png", status=1)
