@@ -57,6 +57,10 @@ def _light(scene: bpy.types.Scene) -> None:
     for made in bpy.data.objects:
         if made.type == "LIGHT":
             made.hide_render = True
+            made.data.animation_data_clear()
+            made.data.energy = 0  # animation may show the object again
+    for layer in scene.view_layers:
+        layer.world_override = None
     bpy.context.view_layer.update()
     right = scene.camera.matrix_world.col[0]
     behind_camera = math.degrees(math.atan2(right.y, right.x))
@@ -71,6 +75,8 @@ def _light(scene: bpy.types.Scene) -> None:
 def _emits(tree: bpy.types.NodeTree | None, floor: float) -> bool:
     """Whether a node may give off more light than `floor`. What is linked is taken to."""
     for node in tree.nodes if tree else ():
+        if not any(output.is_linked for output in node.outputs):
+            continue
         if node.type == "GROUP" and _emits(node.node_tree, floor):
             return True
         if node.type in ("BACKGROUND", "EMISSION", "BSDF_PRINCIPLED"):
@@ -113,29 +119,33 @@ def _has_lamp(scene: bpy.types.Scene) -> bool:
 
 def _is_lit(scene: bpy.types.Scene, composed: bool) -> bool:
     """In a `composed` scene, one set up for rendering, glowing materials may be all the light."""
+    worlds = {layer.world_override or scene.world for layer in scene.view_layers if layer.use}
     return (
         _has_lamp(scene)
-        or _emits(scene.world and scene.world.node_tree, 0.06)  # above Blender's default grey
+        or any(_emits(each and each.node_tree, 0.06) for each in worlds)  # above the default grey
         or (composed and any(_emits(each.node_tree, 0) for each in bpy.data.materials))
     )
+
+
+def _look_through(scene: bpy.types.Scene, camera: bpy.types.Object) -> None:
+    scene.camera = camera
+    for marker in scene.timeline_markers:  # they would switch cameras again
+        marker.camera = None
 
 
 def _choose_camera(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
     cameras = [made for made in scene.objects if made.type == "CAMERA"]
     if arguments.camera:
-        scene.camera = by_name(cameras, arguments.camera, "camera", arguments.file)
+        _look_through(scene, by_name(cameras, arguments.camera, "camera", arguments.file))
     elif arguments.orbit or not (scene.camera or cameras):
-        points = framing.span(scene, chosen_frames(scene, arguments))
+        _look_through(scene, add_object(scene, bpy.data.cameras.new("Framing")))
+        scene.render.use_border = False  # it was drawn for another view
+        points = framing.span(scene, chosen_frames(scene, arguments), arguments.file)
         if not len(points):
             raise no_geometry(arguments.file)
-        scene.camera = add_object(scene, bpy.data.cameras.new("Framing"))
-        scene.render.use_border = False  # it was drawn for another view
         framing.aim(scene, points, arguments.orbit)
     else:
         scene.camera = scene.camera or cameras[0]
-        return
-    for marker in scene.timeline_markers:  # they would switch cameras again
-        marker.camera = None
 
 
 def stage(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:

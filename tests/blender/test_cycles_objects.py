@@ -124,6 +124,23 @@ def test_mesh_attributes(domain, kind, field, channels):
     assert assert_matches_cycles()[..., :3].max() > 0.5
 
 
+@pytest.mark.parametrize("state", ["plain", "SUBSURF", "NODES", "EDIT"])
+def test_vertex_groups_are_attributes(state):
+    shown = support.showing("ShaderNodeAttribute", "Color", attribute_name="Wear")
+    ob = support.add_primitive("monkey", shown)
+    ob.vertex_groups.new(name="Other").add(range(300), 1, "REPLACE")
+    ob.vertex_groups.new(name="Wear").add(range(100, 400), 0.7, "REPLACE")
+    if state == "NODES":
+        nodes = Nodes(ob)
+        bar = nodes.SetMaterial(Geometry=nodes.MeshCube(Size=(0.1, 3, 0.1)), Material=shown)
+        nodes.output(bar, nodes.input)
+    elif state == "SUBSURF":
+        ob.modifiers.new("Smooth", state).render_levels = 1
+    elif state == "EDIT":
+        bpy.ops.object.mode_set(mode=state)
+    assert assert_matches_cycles()[..., 0].max() == pytest.approx(0.7, abs=0.01)
+
+
 def test_the_render_uv_map_and_colour_are_the_defaults():
     for x, (node, output) in enumerate([("ShaderNodeTexCoord", 2), ("ShaderNodeVertexColor", 0)]):
         mesh = support.add_plane(support.showing(node, output), location=(2.2 * x - 1, 0, 0)).data
@@ -174,7 +191,7 @@ def test_object_info(output):
 
 
 @pytest.mark.parametrize("kind", ["OBJECT", "INSTANCER"])
-@pytest.mark.parametrize("name", ["tint", "outer", "scale", "missing"])
+@pytest.mark.parametrize("name", ["tint", "outer", "scale", "color", "missing"])
 def test_object_and_instancer_attributes(kind, name):
     crowd(support.showing("ShaderNodeAttribute", "Color", attribute_type=kind, attribute_name=name))
     assert_matches_cycles()
@@ -207,6 +224,16 @@ def test_material_and_world_overrides(scene):
     layer.world_override = support.set_world(BLUE)
     support.set_world(GREEN)
     assert_matches_cycles()
+
+
+@pytest.mark.parametrize("fault", ["unplugged", "muted", "muted link"])
+def test_a_lamp_whose_emission_is_off_gives_no_light(fault):
+    support.add_plane()
+    tree = support.add_light().data.node_tree
+    tree.nodes["Emission"].mute, tree.links[0].is_muted = fault == "muted", fault == "muted link"
+    if fault == "unplugged":
+        tree.links.clear()
+    assert not assert_matches_cycles()[..., :3].any()
 
 
 def test_a_flattened_object_is_still_drawn():
