@@ -16,7 +16,8 @@ void main() {
     uint index = 0u;
     [[dont_unroll]] do {
         vec2 position = vec2(texel) + 0.5 * vec2(index & 1u, index >> 1) - 0.25;
-        sum += evaluateWorld(worldDirection(clamp(position / float(size - 1u) * 2.0 - 1.0, -1.0, 1.0)), false);
+        vec3 direction = worldDirection(clamp(position / float(size - 1u) * 2.0 - 1.0, -1.0, 1.0));
+        sum += evaluateWorld(direction, direction, false);
     } while (++index < 4u);
     radiance.at[texel.y * size + texel.x] = vec4(0.25 * sum, 0.0);
 }

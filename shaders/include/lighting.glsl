@@ -44,8 +44,9 @@ vec3 lightSurface(Hit hit, vec3 bulge, Closure closure, ivec2 pixel, bool opaque
 }
 
 vec3 background(ivec2 pixel) {
-    vec2 slope = view.orthographic != 0u ? vec2(0.0) : unproject(vec2(pixel) + 0.5, 1.0).xy;
-    return evaluateWorld(view.toWorld * normalize(vec3(slope, 1.0)), true);
+    vec3 through = unproject(vec2(pixel) + 0.5, 1.0);
+    vec3 direction = view.orthographic != 0u ? vec3(0.0, 0.0, 1.0) : normalize(through);
+    return evaluateWorld(view.toWorld * direction, view.toWorld * through, true);
 }
 
 #endif

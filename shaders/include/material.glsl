@@ -76,10 +76,10 @@ float materialOpacity(Hit hit, bool forShadows) {
 
 float materialOpacity(Hit hit) { return materialOpacity(hit, false); }
 
-// The light that comes from a unit direction
-vec3 evaluateWorld(vec3 direction, bool cameraRay) {
+// The light that comes from a unit direction. `through` is a point of its ray, from the camera.
+vec3 evaluateWorld(vec3 direction, vec3 through, bool cameraRay) {
     ShadingPoint point;
-    point.hit.position = direction;
+    point.hit.position = through;
     point.hit.backfacing = false;
     point.normal = point.hit.faceNormal = point.hit.incoming = -direction;
     point.cameraRay = cameraRay;

@@ -33,11 +33,13 @@ SKIES = {
 }
 
 
-@pytest.mark.parametrize("name", SKIES)
-def test_the_background_matches_cycles(scene, name):
+@pytest.mark.parametrize(
+    ("name", "camera"), [*((name, "PERSP") for name in SKIES), ("Window", "ORTHO")]
+)
+def test_the_background_matches_cycles(scene, name, camera):
     wired(scene.world, node("Background", SKIES[name](), 0.7))
     scene.world.cycles.sampling_method = "NONE"
-    support.add_camera((1, -4, 2), lens=15)
+    support.add_camera((1, -4, 2), lens=15, type=camera)
     assert support.agreement(support.render(), support.render("CYCLES"), 0.02) > 0.99
 
 
