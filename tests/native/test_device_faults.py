@@ -73,12 +73,14 @@ def out_of_memory():
 
 
 def test_every_failed_buffer_frees_all_and_the_next_render_works(device, scene, monkeypatch):
+    with Renderer() as renderer:  # a GPU's first frame also calibrates it
+        expected = renderer.render(scene, CAMERA, Settings()).color
     with Renderer() as renderer, monkeypatch.context() as patch:
         calls = fail_from(patch, Allocator, "buffer", 10**9, None)
-        expected = renderer.render(scene, CAMERA, Settings()).color
+        renderer.render(scene, CAMERA, Settings())
     level = ranges_in_use(device)
     with Renderer() as renderer:
-        for call in range(len(calls) - 1):
+        for call in range(len(calls)):
             with monkeypatch.context() as patch:
                 fail_from(patch, Allocator, "buffer", call, out_of_memory)
                 with pytest.raises(OutOfMemoryError):
