@@ -118,32 +118,38 @@ uint64_t nextKey(ivec2 pixel, int end) {
 }
 
 // Each thread runs ahead over a plain background, so that all have a surface when they come to light it.
+// Without runs, all threads write together: scattered writes to the host's memory are slow on a GPU.
 void shadeRun(ivec2 pixel, int end) {
-    uint64_t key = view.keys.at[pixelIndex(pixel)];
+    uint first = pixelIndex(pixel);
+    uint64_t key = view.keys.at[first];
+    if (RUN == 1u) writeNearest(first, key);
+    vec4 color;
     bool more = true;
     [[dont_unroll]] do {
         if (key == EMPTY_KEY) {
-            vec4 color = overBackground(NOTHING, pixel);
-            [[dont_unroll]] do {
+            color = overBackground(NOTHING, pixel);
+            if (RUN > 1u) [[dont_unroll]] do {
                 writeNearest(pixelIndex(pixel), EMPTY_KEY);
                 writeColor(pixelIndex(pixel), color);
                 key = nextKey(pixel, end);
-                more = RUN > 1u && ++pixel.x < end;
+                more = ++pixel.x < end;
             } while (WORLD_FEATURES == 0u && more && key == EMPTY_KEY);
         }
         if (more && key != EMPTY_KEY) {
             uint64_t id = key & view.scene.idMask;
             Facet facet = loadFacet(key);
             [[dont_unroll]] do {
-                writeNearest(pixelIndex(pixel), key);
+                if (RUN > 1u) writeNearest(pixelIndex(pixel), key);
                 key = nextKey(pixel, end);
                 Blend blend = NOTHING;
                 blendSurface(blend, facet, pixel, true, 1.0);
-                writeColor(pixelIndex(pixel), overEmptyFilm(blend, 0.0));
+                color = overEmptyFilm(blend, 0.0);
+                if (RUN > 1u) writeColor(pixelIndex(pixel), color);
                 more = RUN > 1u && ++pixel.x < end;
             } while (RUN > 1u && subgroupAll(more && key != EMPTY_KEY && (key & view.scene.idMask) == id));
         }
     } while (RUN > 1u && more);
+    if (RUN == 1u) writeColor(first, color);
 }
 
 #endif
