@@ -5,6 +5,7 @@ import time
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import bpy
@@ -26,6 +27,7 @@ from .settings import read_settings
 
 if TYPE_CHECKING:
     from ..native_bridge.renderer import Renderer
+    from ..native_bridge.tiling import Tile
 
 _COSTLIEST = 10
 _STRIP_PIXELS = 1 << 16
@@ -90,14 +92,14 @@ class FinalRender:
         for view, camera in cameras.items():
             engine.active_view_set(view)
             engine.update_stats("", "Rendering")
-            frame = self._renderer.render(scene, camera, settings, self._progress(engine))
-            started = time.perf_counter()
-            _write(engine, frame, layer, view)
-            frame.stats["meshes_built"], frame.stats["ms"]["export"] = self._built, self._export_ms
-            frame.stats["ms"]["display"] = (time.perf_counter() - started) * 1e3
+            deliver = partial(_write, engine, layer, view)
+            stats = self._renderer.render_tiles(
+                scene, camera, settings, deliver, self._progress(engine)
+            )
+            stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
-            last_frame.publish(frame.stats, self._sync.problems, costliest, number)
+            last_frame.publish(stats, self._sync.problems, costliest, number)
 
     def _export(
         self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, moving: bool
@@ -167,15 +169,18 @@ def _cameras(
     return cameras
 
 
-def _write(engine: bpy.types.RenderEngine, frame: Frame, layer: str, view: str) -> None:
+def _write(
+    engine: bpy.types.RenderEngine, layer: str, view: str, tile: "Tile", frame: Frame
+) -> None:
     """In strips: Blender copies each, and a small copy reuses memory that a large one must map."""
-    height, width = frame.color.shape[:2]
+    started = time.perf_counter()
+    x, y, width, height = tile
     pixels = {PASSES[key].name: values for key, values in frame.passes.items()}
     pixels["Combined"] = frame.color
     step = max(_STRIP_PIXELS // width, 1)
     for bottom in range(0, height, step):
         rows = min(step, height - bottom)
-        result = engine.begin_result(0, bottom, width, rows, layer=layer, view=view)
+        result = engine.begin_result(x, y + bottom, width, rows, layer=layer, view=view)
         try:
             for target in result.layers[0].passes:
                 if (values := pixels.get(target.name)) is not None:
@@ -185,6 +190,7 @@ def _write(engine: bpy.types.RenderEngine, frame: Frame, layer: str, view: str) 
                     target.rect.foreach_set(np.require(strip, np.float32, "C").reshape(-1))
         finally:
             engine.end_result(result)
+    frame.stats["ms"]["display"] = (time.perf_counter() - started) * 1e3
 
 
 def _fail(engine: bpy.types.RenderEngine, error: Exception) -> None:

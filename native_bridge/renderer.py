@@ -22,6 +22,8 @@ from .settings import Settings
 from .vulkan.memory import Closing
 
 Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
+# Takes a tile and its picture. The colour views the renderer's memory, and lasts only for the call.
+Deliver = Callable[[tiling.Tile, Frame], None]
 
 
 class Renderer(Closing):
@@ -38,13 +40,36 @@ class Renderer(Closing):
     def render(
         self, scene: Scene, camera: Camera, settings: Settings, progress: Progress | None = None
     ) -> Frame:
-        """Every sample of a frame, in tiles if it is large or memory is short."""
+        """Every sample of a frame, in arrays of its own."""
+        tiling.check_size(camera.width, camera.height)
+        passes = empty_passes(camera, settings)
+        color = np.empty((camera.height, camera.width, 4), np.float32)
+
+        def keep(tile: tiling.Tile, part: Frame) -> None:
+            color[tile.region] = part.color
+            for name, values in passes.items():
+                values[tile.region] = part.passes[name]
+
+        return Frame(color, passes, self.render_tiles(scene, camera, settings, keep, progress))
+
+    def render_tiles(
+        self,
+        scene: Scene,
+        camera: Camera,
+        settings: Settings,
+        deliver: Deliver,
+        progress: Progress | None = None,
+    ) -> Stats:
+        """Every sample of a frame, in one tile unless it is large or memory is short.
+
+        If memory runs out on the way, all of it is delivered again in smaller tiles.
+        """
         tiling.check_size(camera.width, camera.height)
         limit = tiling.max_pixels(devices.shared().report.kind)
         max_pixels = whole = min(camera.width * camera.height, limit)
         while True:
             try:
-                return self._render_tiles(scene, camera, settings, progress, max_pixels)
+                return self._render_tiles(scene, camera, settings, deliver, progress, max_pixels)
             except OutOfMemoryError:
                 if max_pixels > tiling.MIN_TILE_PIXELS:
                     max_pixels //= 2
@@ -154,14 +179,13 @@ class Renderer(Closing):
         scene: Scene,
         camera: Camera,
         settings: Settings,
+        deliver: Deliver,
         progress: Progress | None,
         max_pixels: int,
-    ) -> Frame:
+    ) -> Stats:
         self._accumulated = None
         margin = depth_of_field.margin(camera, settings)
         tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
-        passes = empty_passes(camera, settings)
-        color = np.empty((camera.height, camera.width, 4), np.float32)
         tile_stats: list[Stats] = []
         for index, tile in enumerate(tiles):
             part, kept = tiling.view_of(tile, camera, margin)
@@ -175,12 +199,14 @@ class Renderer(Closing):
                     outputs = Outputs(mean, result if last else mean)
                     stats = sampler.draw(scene, part, settings, sample, outputs, tick)
                     if last:
-                        shaded = result.array(np.float32, 4 * pixels)
-                        color[tile.region] = shaded.reshape(part.height, part.width, 4)[kept.region]
-                        for name, values in passes.items():
-                            values[tile.region] = sampler.passes.read(name, part)[kept.region]
+                        color = result.array(np.float32, 4 * pixels).reshape(part.height, -1, 4)
+                        passes = {
+                            name: sampler.passes.read(name, part)[kept.region]
+                            for name in settings.passes
+                        }
+                        deliver(tile, Frame(color[kept.region], passes, stats))
                         tile_stats.append(stats)
-        return Frame(color, passes, _combined(tile_stats))
+        return _combined(tile_stats)
 
 
 def _ticker(progress: Progress | None, done: float) -> Tick:

@@ -14,6 +14,7 @@ from export_support import Nodes, add_collection, add_fan
 import meshlet_renderer
 from meshlet_renderer.addon import engine, final, last_frame
 from meshlet_renderer.addon.export import schedule
+from meshlet_renderer.native_bridge import tiling
 from meshlet_renderer.native_bridge.errors import OutOfMemoryError
 from meshlet_renderer.native_bridge.geometry.workers import check_cancelled
 
@@ -257,3 +258,17 @@ meshlet_renderer.unregister()"""
     assert done.returncode == 0
     assert "Vulkan" in done.stdout.partition("REPORTED")[2]
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("border", [False, True])
+def test_a_frame_in_tiles_equals_one_drawn_whole(scene, monkeypatch, border):
+    support.add_primitive("monkey", support.showing("ShaderNodeNewGeometry", "Position"))
+    support.add_camera((1, -4, 2))
+    scene.render.use_border, scene.render.border_min_x, scene.render.border_min_y = border, 0.3, 0.2
+    bpy.context.view_layer.use_pass_z = True
+    whole = support.render_passes(["Image", "Depth"])
+    monkeypatch.setattr(tiling, "max_pixels", lambda kind: 1000)
+    tiled = support.render_passes(["Image", "Depth"])
+    assert meshlet_renderer.last_stats()["tiles"] > 3
+    for name in whole:
+        assert np.allclose(tiled[name], whole[name], atol=1e-3), name
