@@ -19,6 +19,7 @@ _SWITCH = "show_object_viewport_mesh"
 _CUES = ("HEADER", "TOOL_HEADER", "TOOLS", "UI")
 # Each shows something of a mesh that only Blender can draw.
 _MESH_OVERLAYS = ("show_wireframes", "show_face_orientation")
+_FEW_OBJECTS, _FEW_CORNERS = 100, 100_000
 
 _suspended: set[int] = set()  # addresses of the spaces whose switch is off
 _skipped_meshes = False
@@ -56,7 +57,17 @@ def _is_worthwhile(context: bpy.types.Context) -> bool:
     elif any(getattr(space.overlay, name) for name in _MESH_OVERLAYS):
         return False
     sessions = (live.sessions.get(view.as_pointer()) for view in live.views(context.area))
-    return any(session is None or session.stands_in for session in sessions)
+    return any(it.stands_in if it else not _is_plainly_light(context) for it in sessions)
+
+
+def _is_plainly_light(context: bpy.types.Context) -> bool:
+    """Before a first picture has counted the scene: a few small objects that generate nothing."""
+    objects = context.view_layer.objects
+    if len(objects) > _FEW_OBJECTS or context.scene.background_set:
+        return False
+    if any(ob.modifiers or ob.is_instancer for ob in objects):
+        return False
+    return sum(len(ob.data.loops) for ob in objects if ob.type == "MESH") < _FEW_CORNERS
 
 
 def _suspend(area: bpy.types.Area) -> None:

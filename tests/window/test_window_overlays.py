@@ -54,6 +54,14 @@ def test_geometry_hides_empties_behind_it_but_never_the_cursor(overlaid, project
     assert overlaid.run("skipped[-1]")
 
 
+def test_a_first_picture_skips_blenders_pass_only_if_the_scene_may_be_heavy(overlaid, weight):
+    overlaid.do("add_card('Card', RED)")
+    overlaid.run("space().shading.type = 'SOLID'")
+    overlaid.wait("not module('addon.viewport.live').sessions")
+    overlaid.run("skipped.clear(); space().shading.type = 'RENDERED'")
+    assert overlaid.wait("skipped")[0] == (weight == "heavy")
+
+
 def test_blenders_pass_is_skipped_in_every_layout_but_not_where_it_is_needed(overlaid):
     def skips_after(change):
         overlaid.do(change)
