@@ -93,7 +93,8 @@ class Rasterizer(Closing):
         elif history != state or not self._draw_steadily(self._draw_seen_first):
             self._draw_without_history(camera)
         self._counters = self._lists.counters()
-        if self._options and settings.occlusion == "TWO_PASS":
+        # A frame with no history only guesses its occluders, and finds too little to judge by.
+        if self._options and settings.occlusion == "TWO_PASS" and history == state:
             self._rest.observe(camera, rested, *drawn_and_occluded(self._counters))
         self._history = state
 

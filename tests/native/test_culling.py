@@ -125,11 +125,20 @@ def test_rows_behind_the_first_are_mostly_occluded_with_or_without_history(rende
 
 def test_occlusion_rests_while_nothing_is_hidden_and_wakes_when_the_view_turns(renderer):
     flat = make_scene([square()], translations([(x, 0, 5) for x in (-2, 0, 2)]))
-    stages = [set(renderer.refine(flat, AHEAD, UNLIT, 0).stats["ms"]) for _ in range(18)]
-    assert ["occlusion" in each for each in stages] == [True, *[False] * 15, True, False]
+    stages = [set(renderer.refine(flat, AHEAD, UNLIT, 0).stats["ms"]) for _ in range(19)]
+    assert ["occlusion" in each for each in stages] == [True, True, *[False] * 15, True, False]
 
     turned = look_at((0, 0.7, 0), (0.3, 0.7, 1), 160, 120)
     assert "occlusion" in renderer.refine(flat, turned, UNLIT, 0).stats["ms"]
+
+
+def test_a_poor_first_guess_does_not_put_occlusion_to_rest(renderer):
+    # The guess takes the ball in front, and misses the wall that hides the other four.
+    offsets = [(2, 0.7, 4), (-10, -10, 30), *((x, 0.7, 34) for x in (-6, -3, 0, 3))]
+    shapes = [build_geometry(bumpy_sphere(100)), square(20)]
+    scene = make_scene(shapes, translations(offsets), geometry=[0, 1, 0, 0, 0, 0])
+    first, second = (renderer.render(scene, AHEAD, UNLIT).stats["meshlets"] for _ in range(2))
+    assert first["occluded"] < 0.15 * first["total"] < 0.5 * second["occluded"]
 
 
 def test_a_deep_pile_of_coarse_things_is_culled_exactly_with_no_history(renderer):
