@@ -56,11 +56,6 @@ def _run_command(argv: list[str]) -> int:
     return main(argv, "blender --command meshlet")
 
 
-def _stop_redrawing() -> None:
-    if bpy.app.timers.is_registered(stats_panel.redraw_when_stale):
-        bpy.app.timers.unregister(stats_panel.redraw_when_stale)
-
-
 def register() -> None:
     global _registered
     if _registered is not None:
@@ -72,14 +67,15 @@ def register() -> None:
             undo.callback(bpy.utils.unregister_class, cls)
         bpy.types.Scene.meshlet = bpy.props.PointerProperty(type=settings.MeshletSettings)
         undo.callback(delattr, bpy.types.Scene, "meshlet")
-        for module in (farm, removals, standard_panels, viewport):
+        for module in (farm, removals, standard_panels):
             module.register()
             undo.callback(module.unregister)
+        viewport.register(undo)
         command = bpy.utils.register_cli_command("meshlet", _run_command)
         undo.callback(bpy.utils.unregister_cli_command, command)
         if not bpy.app.background:
             bpy.app.timers.register(stats_panel.redraw_when_stale, persistent=True)
-            undo.callback(_stop_redrawing)
+            undo.callback(viewport.live.stop_timer, stats_panel.redraw_when_stale)
         bpy.app.handlers.load_post.append(_release_after_load)
         undo.callback(bpy.app.handlers.load_post.remove, _release_after_load)
         atexit.register(_release)

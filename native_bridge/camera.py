@@ -27,6 +27,11 @@ class Camera:
     # For a crop: the camera of the whole frame, and this one's first pixel in it
     whole: "tuple[Camera, int, int] | None" = None
 
+    @property
+    def in_frame(self) -> "tuple[Camera, int, int]":
+        """As `whole`, for any camera: one that is no crop is its own whole frame."""
+        return self.whole or (self, 0, 0)
+
     def cropped(self, x: int, y: int, width: int, height: int) -> "Camera":
         """The camera of a rectangle of this one's pixels."""
         if (x, y, width, height) == (0, 0, self.width, self.height):
@@ -39,6 +44,6 @@ class Camera:
             self.motion[0].cropped(x, y, width, height),
             self.motion[1].cropped(x, y, width, height),
         )
-        source, old_x, old_y = self.whole or (self, 0, 0)
+        source, old_x, old_y = self.in_frame
         whole = source, old_x + x, old_y + y
         return replace(self, window=window, width=width, height=height, motion=motion, whole=whole)

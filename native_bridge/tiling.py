@@ -59,7 +59,7 @@ def view_of(tile: Tile, camera: Camera, margin: int) -> tuple[Camera, Tile]:
 
     A border's margin runs on into the rest of the whole frame.
     """
-    whole, x, y = camera.whole or (camera, 0, 0)
+    whole, x, y = camera.in_frame
     inner = tile._replace(x=x + tile.x, y=y + tile.y)
     outer = inner.grown(margin, whole.width, whole.height)
     kept = tile._replace(x=inner.x - outer.x, y=inner.y - outer.y)

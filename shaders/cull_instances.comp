@@ -90,7 +90,7 @@ void main() {
     for (uint counted = 0u; counted < FATES; counted++) {
         if (!subgroupAny(fate == counted)) continue;
         bool culled = fate == counted && fate != DRAWN;
-        uint instances = subgroupBallotBitCount(subgroupBallot(fate == counted));
+        uint instances = laneCount(subgroupBallot(fate == counted));
         uint meshlets = subgroupAdd(culled ? view.scene.geometries.at[geometry].detailCount : 0u);
         uint64_t triangles = subgroupAdd(uint64_t(culled ? view.scene.geometries.at[geometry].triangleCount : 0u));
         if (subgroupElect()) {

@@ -51,11 +51,7 @@ void report() {
 
 Candidate findCandidate(uint index, uint count) {
     uint low = 0u, high = count - 1u;
-    do {
-        uint middle = (low + high + 1u) >> 1;
-        if (draw.candidates.at[middle].before <= index) low = middle;
-        else high = middle - 1u;
-    } while (low < high);
+    FIND_LAST(low, high, draw.candidates.at[middle].before, index);
     return draw.candidates.at[low];
 }
 

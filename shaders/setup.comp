@@ -48,13 +48,13 @@ Triangle fanTriangle(uint i) { return snapAll(mat3(polygon[0], polygon[i - 1u], 
 // Lanes that arrive together share one atomic.
 void listForHardware(Piece piece) {
     uvec4 lanes = subgroupBallot(true);
-    uint start = 0u, count = subgroupBallotBitCount(lanes);
+    uint start = 0u, count = laneCount(lanes);
     if (subgroupElect()) {
         start = atomicAdd(lists.at[0].hardwarePieces, count);
         atomicMax(lists.at[0].pieceDraw.x, 3u * min(start + count, draw.pieceCapacity));
         lists.at[0].pieceDraw.y = 1u;
     }
-    uint index = subgroupBroadcastFirst(start) + subgroupBallotExclusiveBitCount(lanes);
+    uint index = subgroupBroadcastFirst(start) + lanesBefore(lanes);
     if (index < draw.pieceCapacity) draw.pieces.at[draw.pieceCapacity + index] = piece;
 }
 

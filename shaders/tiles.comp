@@ -12,11 +12,7 @@ const int BLOCKS = int(TILE_SIZE) / BLOCK_SIZE; // along a tile's side
 // Every piece has a tile and most have just one, which leaves little to search.
 Piece findPiece(uint tile, uint tiles, uint count) {
     uint low = tile - min(tile, tiles - count), high = min(tile, count - 1u);
-    while (low < high) {
-        uint middle = (low + high + 1u) >> 1;
-        if (draw.pieces.at[middle].firstTile <= tile) low = middle;
-        else high = middle - 1u;
-    }
+    FIND_LAST(low, high, draw.pieces.at[middle].firstTile, tile);
     return draw.pieces.at[low];
 }
 

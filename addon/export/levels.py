@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...native_bridge import devices
-from ...native_bridge.geometry.cache import GeometryCache, content_key
+from ...native_bridge.geometry.cache import GeometryCache
 from ...native_bridge.geometry.lod import build_hierarchy
 from ...native_bridge.geometry.model import Geometry, Mesh
 from ...native_bridge.geometry.workers import check_cancelled
@@ -54,15 +55,11 @@ def hierarchies(meshes: list[Mesh], cache: GeometryCache, built: list[int]) -> l
     found = []
     for index, mesh in enumerate(meshes):
         check_cancelled()
-        cached = cache.size_cap > 0 and len(mesh.triangles) >= _CACHED_TRIANGLES
-        key = content_key(mesh) if cached else None
-        geometry = cache.load(key) if key else None
-        if geometry is None:
-            geometry = build_hierarchy(mesh)
+        if len(mesh.triangles) >= _CACHED_TRIANGLES:
+            found.append(cache.hierarchy(mesh, partial(built.append, index)))
+        else:
+            found.append(build_hierarchy(mesh))
             built.append(index)
-            if key:
-                cache.store(key, geometry)
-        found.append(geometry)
     return found
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...native_bridge.errors import CancelledError
 from ...native_bridge.geometry.build import build_geometries
 from ...native_bridge.geometry.cache import GeometryCache
-from ...native_bridge.geometry.lod import coarsened
+from ...native_bridge.geometry.coarsen import coarsened
 from ...native_bridge.geometry.model import Geometry
 from ...native_bridge.geometry.workers import parallel_map
 from . import drafts

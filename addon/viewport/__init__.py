@@ -6,8 +6,6 @@ import bpy
 
 from . import live, operators, suspension
 
-_registered = ExitStack()
-
 
 class MESHLET_PT_viewport_lighting(bpy.types.Panel):
     """Blender shows these two switches of the shading popover for its own engines only."""
@@ -32,15 +30,11 @@ def _draw_overlays() -> None:
         session.draw_overlays(bpy.context)
 
 
-def register() -> None:
+def register(undo: ExitStack) -> None:
     for cls in (MESHLET_PT_viewport_lighting, *operators.CLASSES):
         bpy.utils.register_class(cls)
-        _registered.callback(bpy.utils.unregister_class, cls)
-    operators.add_keys(_registered)
-    suspension.register(_registered)
-    live.add_draw_handler(_registered, _draw_overlays, "WINDOW", "POST_VIEW")
-    _registered.callback(live.close_all)
-
-
-def unregister() -> None:
-    _registered.close()
+        undo.callback(bpy.utils.unregister_class, cls)
+    operators.add_keys(undo)
+    suspension.register(undo)
+    live.add_draw_handler(undo, _draw_overlays, "WINDOW", "POST_VIEW")
+    undo.callback(live.close_all)

@@ -40,6 +40,11 @@ def add_draw_handler(undo: ExitStack, draw: Callable[[], None], region: str, sta
     undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, region)
 
 
+def stop_timer(function: Callable[[], float | None]) -> None:
+    if bpy.app.timers.is_registered(function):
+        bpy.app.timers.unregister(function)
+
+
 def watch() -> None:
     """Polls the sessions until all are idle, because their threads may not ask for a redraw."""
     if not bpy.app.timers.is_registered(_poll):
@@ -54,5 +59,4 @@ def _poll() -> float | None:
 def close_all() -> None:
     for session in list(sessions.values()):
         session.close()
-    if bpy.app.timers.is_registered(_poll):
-        bpy.app.timers.unregister(_poll)
+    stop_timer(_poll)

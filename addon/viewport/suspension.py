@@ -140,15 +140,10 @@ def _pad_other_editors(undo: ExitStack) -> None:
                 undo.callback(bpy.props.RemoveProperty, editor, attr=_SWITCH)
 
 
-def _stop_timer() -> None:
-    if bpy.app.timers.is_registered(_resume_all):
-        bpy.app.timers.unregister(_resume_all)
-
-
 def register(undo: ExitStack) -> None:
     _pad_other_editors(undo)
     undo.callback(_resume_all)
-    undo.callback(_stop_timer)
+    undo.callback(live.stop_timer, _resume_all)
     bpy.utils.register_class(MESHLET_AST_before_drawing)
     undo.callback(bpy.utils.unregister_class, MESHLET_AST_before_drawing)
     for cue in _CUES:

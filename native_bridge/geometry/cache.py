@@ -10,7 +10,7 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,15 +40,15 @@ class GeometryCache:
         self.size_cap = size_cap  # in bytes; 0 turns the cache off
         self._room = 0  # bytes to write before the folder is measured again
 
-    def hierarchy(self, mesh: Mesh) -> Geometry:
+    def hierarchy(self, mesh: Mesh, on_built: Callable[[], object] = lambda: None) -> Geometry:
         """What build_hierarchy gives, from the disk if it is there."""
-        if self.size_cap <= 0:
-            return build_hierarchy(mesh)
-        key = content_key(mesh)
-        geometry = self.load(key)
+        key = content_key(mesh) if self.size_cap > 0 else None
+        geometry = self.load(key) if key else None
         if geometry is None:
             geometry = build_hierarchy(mesh)
-            self.store(key, geometry)
+            on_built()
+            if key:
+                self.store(key, geometry)
         return geometry
 
     def load(self, key: str) -> Geometry | None:

@@ -13,13 +13,10 @@ from .bounds import enclose, spheres_of
 from .build import build_checked, full_detail
 from .checks import checked
 from .clusters import Clusters, bundle_order, in_use, split_by
-from .coarsen import coarsened
 from .model import NONE, Geometry, Indices, Mesh, Records, Words
 from .simplify import Patch, simplify_group
 from .wedges import Surface, Wedges, make_surface
 from .workers import check_cancelled, parallel_map
-
-__all__ = ["ROOT_TRIANGLES", "build_hierarchy", "coarsened"]
 
 ROOT_TRIANGLES = 24  # a level this small is the last
 # Smaller groups follow distance more closely, and larger ones spend less time in Python.

@@ -92,10 +92,6 @@ def _normals(corners: Floats) -> Floats:
     return _cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
 
 
-def _area(corners: Floats) -> float:
-    return float(_length(_normals(corners)).sum())
-
-
 def _at_vertices(values: Floats, triangles: Words, count: int) -> Floats:
     return np.bincount(triangles.T.ravel(), values.ravel(), count).astype(np.float32)
 

@@ -27,7 +27,7 @@ def margin(camera: Camera, settings: Settings) -> int:
 
 
 def _max_radius(camera: Camera) -> float:
-    whole = camera.whole[0] if camera.whole else camera
+    whole = camera.in_frame[0]
     return min(max(MAX_BLUR * max(whole.width, whole.height), MIN_BLUR_LIMIT), MAX_BLUR_LIMIT)
 
 
@@ -54,7 +54,7 @@ class DepthOfField(Closing):
             return
         assert shaded.halves and shaded.depths
         size, pixels = np.array([camera.width, camera.height]), camera.width * camera.height
-        offset = np.remainder(camera.whole[1:] if camera.whole else (0, 0), _CELL)
+        offset = np.remainder(camera.in_frame[1:], _CELL)
         cells = -(-(size + offset) // _CELL)
         lens = np.zeros((), struct("Lens"))
         lens["sharp"], lens["depths"] = shaded.halves.address, shaded.depths.address

@@ -41,7 +41,7 @@ class Occlusion(Closing):
         self, state: Record, scene: DeviceScene, camera: Camera, settings: Settings, tick: Tick
     ) -> None:
         """Fills in the state's fields. For a crop it also traces, and record() need not."""
-        whole, x, y = camera.whole or (camera, 0, 0)
+        whole, x, y = camera.in_frame
         divisor = self._divisor(whole)
         size = -(-whole.width // divisor), -(-whole.height // divisor)
         first = (divisor - 1) // 2  # the pixel under texel 0

@@ -54,7 +54,7 @@ class Lighting(Closing):
         self, scene: DeviceScene, camera: Camera, settings: Settings, tick: Tick = lambda: None
     ) -> None:
         """Bakes the world and draws shadow maps where they are out of date."""
-        state, whole = self.state, camera.whole[0] if camera.whole else camera
+        state, whole = self.state, camera.in_frame[0]
         self._prepared = False
         self._read_materials(scene.scene)
         self._choose_lights(scene, whole, settings)
@@ -65,7 +65,7 @@ class Lighting(Closing):
             self.shadows.close()
         state["lamps"] = self._buffers.mirror("lamps", (lamps,), lambda: lamps).address
         state["lampCount"], state["maps"] = len(lamps), self.shadows.address
-        state["firstPixel"] = camera.whole[1:] if camera.whole else 0
+        state["firstPixel"] = camera.in_frame[1:]
         state["lodError"] = settings.lod_error
 
         occluded = settings.use_ambient_occlusion and bool(state["ambient"].any())

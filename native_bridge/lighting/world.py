@@ -8,6 +8,7 @@ from ..camera import Camera
 from ..device_scene import DeviceScene
 from ..layout import constant
 from ..materials.model import Material
+from ..materials.variants import WORLD_CONSTANTS
 from ..passes.view import view_record
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
@@ -15,7 +16,6 @@ from . import sky
 from .model import Light
 
 SIZE, LEVELS = constant("WORLD_MAP_SIZE"), constant("WORLD_MAP_LEVELS")
-_WORLD_CONSTANTS = 102, 104  # of material.glsl; the rest would only compile the bake again
 _BRIGHTEST = 65000.0  # fits a half float
 
 
@@ -53,7 +53,7 @@ class World(Closing):
         fixed = Camera(np.eye(4), (-1.0, 1.0, -1.0, 1.0), SIZE, SIZE)
         side = SIZE + 1
         with self._device.buffer(16 * side**2, "readback") as target:
-            constants = {number: scene.materials.constants[number] for number in _WORLD_CONSTANTS}
+            constants = {number: scene.materials.constants[number] for number in WORLD_CONSTANTS}
             commands = self._device.commands()
             commands.dispatch(
                 self._device.pipelines.compute("world_bake.comp", constants),

@@ -14,6 +14,7 @@ from .model import Program
 # The specialization constants of material.glsl and nodes/
 SURFACE_FEATURES, ALPHA_FEATURES, WORLD_FEATURES, LOBES, REGISTERS, ANISOTROPIC = range(100, 106)
 ALPHA_CONSTANTS = ALPHA_FEATURES, REGISTERS
+WORLD_CONSTANTS = WORLD_FEATURES, REGISTERS  # the rest would only compile the world's bake again
 
 
 def _bits(prefix: str, *tiers: str) -> list[int]:

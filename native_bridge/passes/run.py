@@ -9,15 +9,12 @@ from ..layout import constant, offsets
 from ..vulkan.api import vk
 from ..vulkan.commands import Uniforms
 from ..vulkan.pipelines import Pipeline
-from .view import Record
+from .view import GUARD_BAND, Record
 from .worklists import MAX_GROUPS, WorkLists
 
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
 PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
 _STEP = Struct("<QQIIII")  # the push constants of raster/step.glsl
-_GUARD_SIZE = constant("GUARD_SIZE")
-_GUARD_START = (constant("MAX_FRAME") - _GUARD_SIZE) // 2
-_VIEWPORT = _GUARD_START, _GUARD_START, _GUARD_SIZE, _GUARD_SIZE
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _AT = offsets("Lists")
 
@@ -62,12 +59,13 @@ class Run:
             uniforms = self.bind(seen_from, self._job.draw)
         across = self._device.report.subgroup_size
         groups = -(-width // across), -(-height // constant("MARK_ROWS")), 1
-        self.commands.dispatch(self._kernel("mark.comp", {}), groups, uniforms)
+        self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms)
 
     def build_pyramid(self, options: int = 0) -> None:
         self.commands.stage("occlusion")
         groups, step = (*top_cells(*self._job.size), 1), _STEP.pack(0, 0, options, 0, 0, 0)
-        self.commands.dispatch(self._kernel("pyramid.comp"), groups, self.uniforms, step)
+        kernel = self._device.pipelines.compute("pyramid.comp")
+        self.commands.dispatch(kernel, groups, self.uniforms, step)
 
     def place_all(self) -> None:
         self._cull_instances(self.uniforms, _STEP.pack(0, 0, ONLY_PLACES, 0, 1, 0))
@@ -124,12 +122,12 @@ class Run:
         return self._complete
 
     def _kernel(self, shader: str, constants: dict[int, int] | None = None) -> Pipeline:
-        return self._device.pipelines.compute(shader, constants, by_subgroup=constants is not None)
+        return self._device.pipelines.compute(shader, constants, by_subgroup=True)
 
     def _cull_instances(self, uniforms: Uniforms, step: bytes) -> None:
         self.commands.stage("cull")
         groups = _spread(len(self._job.scene.scene.instances), 128)
-        self.commands.dispatch(self._kernel("cull_instances.comp", {}), groups, uniforms, step)
+        self.commands.dispatch(self._kernel("cull_instances.comp"), groups, uniforms, step)
 
     def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
         commands, state, job = self.commands, self._lists.state, self._job
@@ -153,7 +151,7 @@ class Run:
             dispatch("tiles.comp" + variant, sink, "tileGroups")
         if self._lists.runs("hardware") and not job.draw["clipsInSoftware"]:
             commands.stage("hardware")
-            commands.begin_drawing(job.size, _VIEWPORT)
+            commands.begin_drawing(job.size, GUARD_BAND)
             draw(("hardware.vert",), vk.vkCmdDrawIndirect, "pieceDraw")
             if job.uses_mesh_shader:
                 draw(("hardware.task", "hardware.mesh"), self._device.draw_mesh_tasks, "taskGroups")

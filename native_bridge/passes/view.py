@@ -17,8 +17,10 @@ _VIEW = packer(
     "frame", "size", "near", "far", "orthographic", "sampleIndex", "clipCount",
 )  # fmt: skip
 _GUARD_SIZE = constant("GUARD_SIZE")
+_GUARD_START = (constant("MAX_FRAME") - _GUARD_SIZE) // 2
+GUARD_BAND = _GUARD_START, _GUARD_START, _GUARD_SIZE, _GUARD_SIZE  # the hardware's viewport
 # Where snap() in raster/triangle.glsl wants the frame's corner, in pixels from the guard band's
-_FRAME_CORNER = (_GUARD_SIZE - constant("MAX_FRAME")) / 2 + 0.5 - 0.5 ** constant("SUBPIXEL_BITS")
+_FRAME_CORNER = 0.5 - _GUARD_START - 0.5 ** constant("SUBPIXEL_BITS")
 _FORWARD = np.array([[1.0], [1.0], [-1.0]])  # view space looks along +z, a Camera along -z
 
 
@@ -50,7 +52,7 @@ def view_record(
     focal = camera.width / (right - left), camera.height / (top - bottom)
     center = -left * focal[0] - offset[0], -bottom * focal[1] - offset[1]
     (xx, yx, zx, x), (xy, yy, zy, y), (xz, yz, zz, z), _ = camera.to_world.tolist()
-    whole, crop_x, crop_y = camera.whole or (camera, 0, 0)
+    whole, crop_x, crop_y = camera.in_frame
     origin = _VEC3.unpack(_VEC3.pack(x, y, z))
     packed = _VIEW.pack(
         scene.tables.tobytes(), keys,

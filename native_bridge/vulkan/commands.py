@@ -90,13 +90,9 @@ class Commands:
     def end_drawing(self) -> None:
         self._add(False, vk.vkCmdEndRendering)
 
-    def fill(
-        self, buffer: Buffer, word: int, offset: int = 0, size: int = -1, *, overlap: bool = False
-    ) -> None:
-        size = buffer.size - offset if size < 0 else size
-        self._add(
-            overlap, vk.vkCmdFillBuffer, buffer.block.handle, buffer.offset + offset, size, word
-        )
+    def fill(self, buffer: Buffer, word: int, *, overlap: bool = False) -> None:
+        handle = buffer.block.handle
+        self._add(overlap, vk.vkCmdFillBuffer, handle, buffer.offset, buffer.size, word)
 
     def copy(
         self, source: Buffer, target: Buffer, size: int = -1, *, overlap: bool = False

@@ -75,11 +75,11 @@ class Device(Closing):
             stack.pop_all()
         return buffer
 
-    def write(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None:
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
         """Takes effect before the next submission. Two writes before it must not overlap."""
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         if buffer.block.mapped is not None:
-            buffer.array()[offset : offset + len(data)] = data
+            buffer.array()[: len(data)] = data
             return
         self._staging = self._staging or self.buffer(STAGING_BYTES, "upload")
         for start in range(0, len(data), STAGING_BYTES):
@@ -87,7 +87,7 @@ class Device(Closing):
             if self._staged + len(part) > STAGING_BYTES:
                 self._flush()
             self._staging.array()[self._staged : self._staged + len(part)] = part
-            region = (self._staged, buffer.offset + offset + start, len(part))
+            region = (self._staged, buffer.offset + start, len(part))
             self._writes[buffer.block.handle].append(region)
             self._staged += len(part)
 

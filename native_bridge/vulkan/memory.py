@@ -124,10 +124,6 @@ class Allocator(Closing):
         self._released: deque[Buffer] = deque()
 
     @property
-    def available(self) -> int:
-        return self.budget - self.held
-
-    @property
     def has_released(self) -> bool:
         return bool(self._released)
 

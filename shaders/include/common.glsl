@@ -21,7 +21,6 @@
 
 POINTER(UintPtr, uint, 4);
 POINTER(FloatPtr, float, 4);
-POINTER(Uvec2Ptr, uvec2, 8);
 POINTER(Vec4Ptr, vec4, 16);
 POINTER(KeyPtr, uint64_t, 8);
 READ_POINTER(WordPtr, uint, 4);
@@ -30,6 +29,15 @@ READ_POINTER(Vec3Ptr, vec3, 4);
 // Lavapipe runs the body of a for or while loop once more with every lane off, and still makes the
 // loads whose address is the same in all lanes. A loop that would follow a stale pointer then, or
 // that is hot, is written as do-while: the test comes last, and nothing runs after it.
+
+// Raises `low` to the last index up to `high` whose key is at most `wanted`. The keys ascend, and
+// `key` is an expression in `middle`.
+#define FIND_LAST(low, high, key, wanted) \
+    if (low < high) do { \
+        uint middle = (low + high + 1u) >> 1; \
+        if ((key) <= (wanted)) low = middle; \
+        else high = middle - 1u; \
+    } while (low < high)
 
 const uint NONE = 0xFFFFFFFFu;
 const float PI = 3.14159265358979;

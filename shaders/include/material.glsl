@@ -74,8 +74,6 @@ float materialOpacity(Hit hit, bool forShadows) {
     return resolve(ALPHA_FEATURES, material.at[0].opacity[int(forShadows)]);
 }
 
-float materialOpacity(Hit hit) { return materialOpacity(hit, false); }
-
 // The light that comes from a unit direction. `through` is a point of its ray, from the camera.
 vec3 evaluateWorld(vec3 direction, vec3 through, bool cameraRay) {
     ShadingPoint point;

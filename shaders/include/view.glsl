@@ -70,11 +70,7 @@ mat3x4 relativeTransform(uint instance) {
 uint bundleOwner(uint bundle) {
     uint cell = bundle >> view.scene.ownerShift;
     uint low = view.scene.bundleOwners.at[cell], high = view.scene.bundleOwners.at[cell + 1u];
-    if (low < high) do {
-        uint middle = (low + high + 1u) >> 1;
-        if (view.scene.firstBundles.at[middle] <= bundle) low = middle;
-        else high = middle - 1u;
-    } while (low < high);
+    FIND_LAST(low, high, view.scene.firstBundles.at[middle], bundle);
     return low;
 }
 

@@ -14,7 +14,8 @@ from meshes import (
 )
 
 from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.lod import ROOT_TRIANGLES, build_hierarchy, coarsened
+from meshlet_renderer.native_bridge.geometry.coarsen import coarsened
+from meshlet_renderer.native_bridge.geometry.lod import ROOT_TRIANGLES, build_hierarchy
 from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Mesh
 from meshlet_renderer.native_bridge.procedural import bumpy_sphere, grid_triangles
 
