@@ -197,7 +197,7 @@ class Renderer(Closing):
                     last = sample == settings.samples - 1
                     result = sampler.film.get("result", 16 * pixels, "readback")
                     outputs = Outputs(mean, result if last else mean)
-                    stats = sampler.draw(scene, part, settings, sample, outputs, tick)
+                    stats = sampler.draw(scene, part, settings, sample, outputs, tick, timed=last)
                     if last:
                         color = result.array(np.float32, 4 * pixels).reshape(part.height, -1, 4)
                         passes = {

@@ -46,6 +46,8 @@ class Sampler(Closing):
         sample: int,
         outputs: Outputs,
         tick: Tick,
+        *,
+        timed: bool = True,
     ) -> Stats:
         settings = calibrated(self.device, settings)
         started = perf_counter()
@@ -61,6 +63,7 @@ class Sampler(Closing):
             sample=sample,
             offset=sample_offset(sample, settings.filter_width),
             culler=self._culler(settings, tick),
+            timed=timed,
             tick=tick,
         )
         self.passes.add_sample(self.raster, self.lighting, camera, settings)
@@ -86,5 +89,5 @@ class Sampler(Closing):
             self._frozen.close()
             return None
         plain = replace(settings, view="SHADED", layers=1)
-        self._frozen.draw(self.scene, settings.frozen_camera, plain, tick=tick)
+        self._frozen.draw(self.scene, settings.frozen_camera, plain, timed=False, tick=tick)
         return self._frozen

@@ -40,6 +40,12 @@ uvec2 meshletsInRange(Placement placement, uint geometry) {
     return range;
 }
 
+bool isMarked(uint index, vec4 sphere) {
+    if (has(options, LISTS_ONCE) && has(options, EARLY)) return true;
+    if (has(options, MARKS_SEEN)) return draw.seenInstances.at[index] != 0u;
+    return has(options, MARKS_NEAR) && sphere.z - sphere.w < draw.guessDepth;
+}
+
 // Returns its fate, or NONE if this phase passes it over.
 uint cull(uint index, uint geometry, out Candidate candidate, out uint bundles) {
     bundles = 0u;
@@ -50,13 +56,13 @@ uint cull(uint index, uint geometry, out Candidate candidate, out uint bundles) 
         return NONE;
     }
     vec4 sphere = toViewSphere(placement, bounds);
-    bool marked = has(options, MARKS_SEEN) ? draw.seenInstances.at[index] != 0u
-                                           : has(options, MARKS_NEAR) && sphere.z - sphere.w < draw.guessDepth;
+    bool marked = isMarked(index, sphere);
     if (has(options, EARLY) && !marked) return NONE;
     ivec4 samples;
     uint fate = screenFate(sphere, samples);
     if (fate != DRAWN) return fate;
     if (!marked && (unmarkedIsHidden() || isOccluded(sphere, samples))) return OCCLUDED;
+    if (has(options, LISTS_ONCE) && !has(options, EARLY)) return DRAWN;
 
     uvec2 range = meshletsInRange(placement, geometry);
     bool hasLevels = range.y > view.scene.geometries.at[geometry].detailCount;
@@ -89,7 +95,8 @@ void main() {
     if (has(options, EARLY)) return;
     for (uint counted = 0u; counted < FATES; counted++) {
         if (!subgroupAny(fate == counted)) continue;
-        bool culled = fate == counted && fate != DRAWN;
+        // The meshlets of a listed instance are counted with their bundles.
+        bool culled = fate == counted && fate != DRAWN && !(fate == OCCLUDED && has(options, LISTS_ONCE));
         uint instances = laneCount(subgroupBallot(fate == counted));
         uint meshlets = subgroupAdd(culled ? view.scene.geometries.at[geometry].detailCount : 0u);
         uint64_t triangles = subgroupAdd(uint64_t(culled ? view.scene.geometries.at[geometry].triangleCount : 0u));

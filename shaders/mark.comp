@@ -2,7 +2,7 @@
 // Enters the keys of the last frame or the ID prepass in the visibility table, and clears them.
 #include "raster/draw.glsl"
 
-layout(local_size_x_id = 0) in;
+layout(local_size_x = MARK_COLUMNS) in;
 
 void markInstance(uint bundle) {
     uint instance = bundleOwner(bundle);
@@ -10,7 +10,8 @@ void markInstance(uint bundle) {
 }
 
 void main() {
-    ivec2 first = ivec2(gl_WorkGroupID.x * SUBGROUP_SIZE + gl_SubgroupInvocationID, gl_WorkGroupID.y * MARK_ROWS);
+    ivec2 first = ivec2(gl_WorkGroupID.xy * uvec2(MARK_COLUMNS, MARK_ROWS));
+    first.x += int(gl_SubgroupID * SUBGROUP_SIZE + gl_SubgroupInvocationID);
     uint64_t keys[MARK_ROWS];
     [[unroll]] for (int row = 0; row < MARK_ROWS; row++) {
         ivec2 pixel = first + ivec2(0, row);

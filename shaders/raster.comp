@@ -8,7 +8,9 @@
 
 layout(local_size_x_id = 8) in; // SUBGROUP_SIZE * RASTER_SUBGROUPS
 layout(constant_id = 10) const uint VERTEX_BATCH = 1; // loads that a lane keeps in flight
+layout(constant_id = 12) const uint THREAD_AREA = 64; // pixels in the largest triangle that one thread draws
 
+const ivec2 TINY_BOX = ivec2(4, 8); // its samples are the bits of a word
 const int BEHIND = -0x40000000; // the x of a vertex on the wrong side of the near plane
 
 // There are at most two subgroups, so a byte can name a vertex of either.
@@ -97,7 +99,37 @@ void take(uint survivor, uint item) {
     waitingSource = item * MAX_TRIANGLES + (survivor >> 24);
 }
 
-void drawSmall(ivec4 box) {
+// Finds the covered samples first, so that the lanes write together.
+void drawTiny(Paint paint, Edges edges, ivec2 origin, ivec2 size) {
+    uint missed = 0u;
+    int row = 0;
+    [[dont_unroll]] do {
+        ivec3 here = edges.atOrigin;
+        [[unroll]] for (int x = 0; x < TINY_BOX.x; x++, here += edges.stepX)
+            missed = missed << 1 | uint(here.x | here.y | here.z) >> 31;
+        edges.atOrigin += edges.stepY;
+    } while (++row < size.y);
+    uint covered = (~missed & 0x11111111u * (0xF0u >> size.x & 0xFu)) << 32 - TINY_BOX.x * size.y;
+    if (covered != 0u) do {
+        int bit = findMSB(covered);
+        covered ^= 1u << bit;
+        writeSample(paint, origin + ivec2(~bit & 3, ~bit >> 2 & 7));
+    } while (covered != 0u);
+}
+
+void drawRows(Paint paint, Edges edges, ivec2 origin, ivec2 size) {
+    vec3 perUnit = pixelsPerUnit(edges.stepX);
+    int row = 0;
+    [[dont_unroll]] do {
+        ivec2 span = rowSpan(edges.atOrigin, perUnit, size.x);
+        if (span.x <= span.y) [[dont_unroll]] do writeIfCovered(paint, edges, origin, ivec2(span.x, 0));
+        while (++span.x <= span.y);
+        edges.atOrigin += edges.stepY;
+        origin.y++;
+    } while (++row < size.y);
+}
+
+void drawSmall(ivec4 box, bool allTiny) {
     Item item = sourceItem(waitingSource);
     float area = signedArea(waiting, true);
     if (isDropped(area, itemFlags(item))) return;
@@ -105,16 +137,12 @@ void drawSmall(ivec4 box) {
     uint64_t id = triangleId(item, waitingSource);
     Triangle t = anticlockwise(waiting, area);
     Edges edges = edgesFrom(t, box.xy, true);
-    DepthPlane plane = depthPlane(t, true);
-    ivec3 here = edges.atOrigin, toNextRow = edges.stepY - edges.stepX * (box.z - box.x - 1);
-    // One flat loop, so that lanes with boxes of different shapes stay in step.
-    ivec2 pixel = box.xy;
-    do {
-        if (isCovered(here)) writeFragment(pixel, depthAt(plane, pixel), id, itemFlags(item));
-        bool wraps = pixel.x + 1 == box.z;
-        here += wraps ? toNextRow : edges.stepX;
-        pixel = wraps ? ivec2(box.x, pixel.y + 1) : ivec2(pixel.x + 1, pixel.y);
-    } while (pixel.y < box.w);
+    Paint paint = Paint(depthPlane(t, true), id, itemFlags(item));
+#ifndef VARYING_ALPHA // where each loop would compile its own copy of the material interpreter
+    if (allTiny) drawTiny(paint, edges, box.xy, box.zw - box.xy);
+    else
+#endif
+    drawRows(paint, edges, box.xy, box.zw - box.xy);
 }
 
 void defer(bool large, uint samples) {
@@ -146,9 +174,14 @@ void drawWaiting(bool hasOne) {
     ivec4 box = sampleBox(waiting);
     uint samples = lowCorner(waiting).x == BEHIND ? uint(view.size.x * view.size.y) : boxSamples(box);
     bool shows = hasOne && samples > 0u;
-    bool small = max(extent.x, extent.y) < THREAD_EXTENT && samples <= min(THREAD_SAMPLES, draw.softwareLimit);
-    if (laneCount(subgroupBallot(shows && !small)) != 0u) defer(shows && !small, samples);
-    if (shows && small) drawSmall(box);
+    bool small = max(extent.x, extent.y) < THREAD_EXTENT && samples <= draw.softwareLimit;
+    bool tiny = small && all(lessThanEqual(box.zw - box.xy, TINY_BOX));
+    bool allTiny = laneCount(subgroupBallot(shows && !tiny)) == 0u;
+    if (!allTiny) {
+        small = small && abs(signedArea(waiting, true)) <= float(2u * THREAD_AREA) * float(SUBPIXELS * SUBPIXELS);
+        if (laneCount(subgroupBallot(shows && !small)) != 0u) defer(shows && !small, samples);
+    }
+    if (shows && small) drawSmall(box, allTiny);
 }
 
 void main() {

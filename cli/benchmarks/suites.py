@@ -9,7 +9,7 @@ from ...native_bridge import devices
 from ...native_bridge.device_scene import DeviceScene
 from ...native_bridge.scene import SEEN_BY_CAMERA
 from .scenes import BENCHMARKS, CPU_DEFAULTS, Benchmark, sphere, translucent
-from .timing import Plan, Result, time_frames, time_plain_draw, time_raster
+from .timing import Plan, Result, time_frames, time_plain_draw, time_raster, wake
 
 # A plain draw cannot be split, and past this many triangles it would near a driver's watchdog.
 _PLAIN_DRAW_LIMIT = {"discrete": 1.1e9, "cpu": 2e8}
@@ -32,9 +32,10 @@ RASTER_MODES: dict[str, dict[str, Any]] = {
 
 
 @contextmanager
-def _uploaded(benchmark: Benchmark) -> Iterator[DeviceScene]:
+def _uploaded(benchmark: Benchmark, plan: Plan) -> Iterator[DeviceScene]:
     with DeviceScene(devices.shared()) as scene:
         scene.update(benchmark.scene())
+        wake(benchmark, scene, plan)
         yield scene
 
 
@@ -47,7 +48,7 @@ def _chosen(names: list[str], defaults: tuple[str, ...]) -> list[Benchmark]:
 def speed(names: list[str], plan: Plan) -> Iterator[Result]:
     limit = _PLAIN_DRAW_LIMIT.get(devices.shared().report.kind, 1.1e8)
     for benchmark in _chosen(names, tuple(BENCHMARKS)):
-        with _uploaded(benchmark) as scene:
+        with _uploaded(benchmark, plan) as scene:
             row = {"scene": benchmark.name}
             raster = time_raster(benchmark, scene, benchmark.settings, plan)
             if benchmark.covered and plan.size == (1920, 1080):
@@ -62,7 +63,7 @@ def speed(names: list[str], plan: Plan) -> Iterator[Result]:
 def _compare(
     benchmark: Benchmark, modes: dict[str, dict[str, Any]], plan: Plan
 ) -> Iterator[Result]:
-    with _uploaded(benchmark) as scene:
+    with _uploaded(benchmark, plan) as scene:
         for mode, changes in modes.items():
             if "mesh" not in mode or scene.device.report.mesh_shaders:
                 result = time_raster(benchmark, scene, replace(benchmark.settings, **changes), plan)

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -23,7 +24,7 @@ from .scenes import Benchmark
 
 Result = dict[str, Any]
 
-_WARM_UP_SECONDS = 0.5
+_WARM_UP_SECONDS, _WAKING_SECONDS = 0.25, 2.0
 _TIMED_MS = 2000
 _EMPTY_KEY = 2**64 - 1
 
@@ -56,17 +57,33 @@ def timed[T](work: Callable[..., T], *arguments: Any) -> tuple[float, T]:
     return 1e3 * (perf_counter() - started), result
 
 
-def warm_up(work: Callable[..., object], *arguments: Any) -> float:
-    """Returns the work's milliseconds. An idle GPU needs a while under load to reach its clock."""
+def warm_up(
+    work: Callable[..., object], *arguments: Any, seconds: float = _WARM_UP_SECONDS
+) -> float:
+    """Returns the work's milliseconds."""
     work(*arguments)
-    end = perf_counter() + _WARM_UP_SECONDS * (devices.shared().report.kind != "cpu")
+    end = perf_counter() + seconds * (devices.shared().report.kind != "cpu")
     while perf_counter() < end:
         work(*arguments)
     return timed(work, *arguments)[0]
 
 
+def wake(benchmark: Benchmark, scene: DeviceScene, plan: Plan) -> None:
+    """A GPU slows its clock while a scene is built, and needs over a second of load to recover."""
+    if scene.device.report.kind != "cpu":
+        camera, settings = (
+            benchmark.camera(0, plan.size),
+            calibrated(scene.device, benchmark.settings),
+        )
+        with Rasterizer(scene.device) as raster:
+            warm_up(raster.draw, scene, camera, settings, seconds=_WAKING_SECONDS)
+
+
 def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, plan: Plan) -> Result:
-    """Wall time to clear, cull and rasterize, with submitting and waiting."""
+    """Wall time to clear, cull and rasterize, with submitting and waiting.
+
+    Stage times come from the same frames drawn again, since taking them slows a frame.
+    """
     device = scene.device
     settings = calibrated(device, settings)
 
@@ -80,27 +97,28 @@ def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, pl
         )
 
     with Rasterizer(device) as raster, Rasterizer(device) as reference:
-        times, stages = [], []
+        draw = partial(raster.draw, timed=False)
         start = benchmark.camera(-plan.warm_up, plan.size)
-        plan = plan.for_pace(warm_up(raster.draw, scene, start, settings))
+        plan = plan.for_pace(warm_up(draw, scene, start, settings))
         cameras = {frame: benchmark.camera(frame, plan.size) for frame in plan.steps}
-        for frame, camera in cameras.items():
-            ms, _ = timed(raster.draw, scene, camera, settings)
-            if frame >= 0:
-                times.append(ms)
-                stages.append(raster.ms)
+        times = [timed(draw, scene, camera, settings)[0] for camera in cameras.values()]
+        stages = []
+        for camera in cameras.values():
+            raster.draw(scene, camera, settings)
+            stages.append(raster.ms)
         totals = scene.totals(SEEN_BY_CAMERA)
         stats = count_stats(raster.counters, totals, settings.lod_error > 0)
         # Drawing is repeatable, so the same path again gives the frames that were timed.
         wrong = covered = 0
         for frame, camera in cameras.items():
-            raster.draw(scene, camera, settings)
+            draw(scene, camera, settings)
             if frame >= 0:
                 reference.draw(scene, camera, replace(settings, use_culling=False))
                 keys = nearest_keys(raster)
                 wrong = max(wrong, int(np.count_nonzero(keys != nearest_keys(reference))))
                 covered = covered or int(np.count_nonzero(keys != _EMPTY_KEY))
-    return spread(times) | stats | {"ms": _medians(stages), "wrong": wrong, "covered": covered}
+    found = {"ms": _medians(stages[plan.warm_up :]), "wrong": wrong, "covered": covered}
+    return spread(times[plan.warm_up :]) | stats | found
 
 
 def time_frames(benchmark: Benchmark, scene: DeviceScene, settings: Settings, plan: Plan) -> Result:

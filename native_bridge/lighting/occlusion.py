@@ -121,7 +121,7 @@ class Occlusion(Closing):
         )
         state["occlusionScale"], state["occlusionOffset"] = 1, 0
         with Rasterizer(self._device) as raster:
-            raster.draw(scene, sparse, settings, tick=tick)
+            raster.draw(scene, sparse, settings, timed=False, tick=tick)
             commands = self._device.commands()
             uniforms = commands.uniforms(raster.job.view), commands.uniforms(state)
             self.record(commands, state, uniforms)

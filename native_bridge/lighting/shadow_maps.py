@@ -79,7 +79,7 @@ class ShadowMaps(Closing):
             min_size=0.0,
             lod_error=window.lod_error,
         )
-        self._raster.draw(scene, window.camera(), settings, shadow=True, tick=tick)
+        self._raster.draw(scene, window.camera(), settings, shadow=True, timed=False, tick=tick)
         self.drawn += 1
         with ExitStack() as stack:
             stored = stack.enter_context(self._device.buffer(_bytes(window)))

@@ -13,10 +13,10 @@ from ..scene import CASTS_SHADOW, SEEN_BY_CAMERA
 from ..settings import Settings
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Buffer, Closing
-from .run import EARLY, PYRAMID_LEVELS, TESTS_DEPTH, Job, Run, Tick, top_cells
+from .run import EARLY, LISTS_ONCE, PYRAMID_LEVELS, TESTS_DEPTH, Job, Run, Tick, top_cells
 from .view import Record, resized, view_record
 from .visibility import OcclusionRest, guess_occluders, table_words
-from .worklists import WorkLists, drawn_and_occluded, sum_counters
+from .worklists import WorkLists, drawn_and_occluded
 
 MAX_FRAME = constant("MAX_FRAME")
 NEVER_HARDWARE = MAX_FRAME**2 + 1  # a software limit that takes clipped triangles too
@@ -27,6 +27,7 @@ _MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS, _ONLY_TRANSLUCENT = map(
 _THINS_SHADOW, _LETS_LIGHT_THROUGH, _ALPHA_VARIES = map(
     constant, ("THINS_SHADOW", "LETS_LIGHT_THROUGH", "ALPHA_VARIES")
 )
+_FEW_BUNDLES = 1 << 15  # so few are quicker to cull than to wait for their instances
 _TRANSLUCENT, _PEELING, _SECTIONED, _COUNTS_OVERDRAW, _READS_FIRST = range(1, 6)
 
 
@@ -45,10 +46,11 @@ class Rasterizer(Closing):
         self._culler = self
         self._options = 0
         self._prepared_for: tuple[object, ...] = ()
-        self._steady: dict[str, Run] = {}  # these repeat while only the view moves
+        self._timed = True
+        self._steady: dict[tuple[str, bool], Run] = {}  # these repeat while only the view moves
         self._steady_shape: tuple[int, ...] = ()
         self._rest = OcclusionRest()
-        self._counters = b""
+        self.counters = b""  # the frame's Counters
         self._costs: Buffer | None = None
         self.layers: Buffer | None = None
         self.ms: dict[str, float] = {}
@@ -63,16 +65,18 @@ class Rasterizer(Closing):
         offset: tuple[float, float] = (0.0, 0.0),
         shadow: bool = False,
         culler: "Rasterizer | None" = None,
+        timed: bool = True,
         tick: Tick = lambda: None,
     ) -> None:
         """Submits and waits. The camera is at most MAX_FRAME pixels a side.
 
         A `shadow` map has the objects that cast shadows, both faces of each, and translucent
         surfaces dithered into the keys. A `culler` has just drawn the scene from another camera,
-        and only what that camera needed is drawn.
+        and only what that camera needed is drawn. `ms` stays empty unless the draw is `timed`,
+        which costs a GPU 0.01 ms.
         """
         history, self._history = self._history, None
-        self._tick, self._culler, self.ms = tick, culler or self, {}
+        self._tick, self._culler, self._timed, self.ms = tick, culler or self, timed, {}
         lens = camera.window, camera.near, camera.far, camera.orthographic, not camera.clip_planes
         wanted = scene.version, settings, shadow, culler, camera.width, camera.height, lens
         if wanted != self._prepared_for:
@@ -92,15 +96,11 @@ class Rasterizer(Closing):
             self._draw_after_prepass(settings.prepass_divisor, self._draw_only_marked)
         elif history != state or not self._draw_steadily(self._draw_seen_first):
             self._draw_without_history(camera)
-        self._counters = self._lists.counters()
+        self.counters = self._lists.counters()
         # A frame with no history only guesses its occluders, and finds too little to judge by.
         if self._options and settings.occlusion == "TWO_PASS" and history == state:
-            self._rest.observe(camera, rested, *drawn_and_occluded(self._counters))
+            self._rest.observe(camera, rested, *drawn_and_occluded(self.counters))
         self._history = state
-
-    @property
-    def counters(self) -> np.void:
-        return sum_counters(self._counters)
 
     def peel(self) -> None:
         """Refills the layers with the translucent fragments behind each pixel's floor."""
@@ -124,8 +124,11 @@ class Rasterizer(Closing):
         run.phase(0)
 
     def _draw_seen_first(self, run: Run) -> None:
-        self._clear(run, self.job.view)
-        _draw_in_two_passes(run)
+        once = int(self.job.scene.tables["bundleCount"]) <= _FEW_BUNDLES
+        self._clear_beside_keys(run)
+        run.mark_and_clear(self.job.view, overlap=once)
+        _draw_in_two_passes(run, _MARKS_SEEN | LISTS_ONCE * once)
+        run.forgets_marks = True
 
     def _draw_near_first(self, run: Run) -> None:
         self._clear(run)
@@ -138,13 +141,14 @@ class Rasterizer(Closing):
 
     def _draw_steadily(self, record: Callable[[Run], None], job: Job | None = None) -> bool:
         """One attempt, with the last frame's commands if they still hold."""
-        if self._steady_shape == self._lists.shape and record.__name__ in self._steady:
+        name = record.__name__, self._timed
+        if self._steady_shape == self._lists.shape and name in self._steady:
             self._tick()
-            return self._steady[record.__name__].repeat(self.job.view, self.ms)
+            return self._steady[name].repeat(self.job.view, self.ms)
         run = self._begin(job or self.job)
         record(run)
         if self._lists.slices == 1:
-            self._steady[record.__name__] = run
+            self._steady[name] = run
         return run.finish()
 
     def _draw_without_history(self, camera: Camera) -> None:
@@ -171,7 +175,12 @@ class Rasterizer(Closing):
         unmarked = [view]
 
         def attempt(run: Run) -> None:
-            self._clear(run, unmarked.pop() if unmarked else None)  # the marks outlast a retry
+            if unmarked:
+                self._clear_beside_keys(run)
+                run.commands.fill(self._seen, 0)
+                run.mark_and_clear(unmarked.pop())
+            else:  # the marks outlast a retry
+                self._clear(run)
             record(run)
 
         self._until_complete(attempt)
@@ -212,19 +221,17 @@ class Rasterizer(Closing):
         if self._steady_shape != self._lists.shape:  # their buffers are about to go
             self._steady, self._steady_shape = {}, self._lists.shape
         self._lists.allocate(job.draw, len(job.scene.scene.instances), 1 + job.varying_alpha)
-        return Run(job, self._lists, self.ms, self._tick)
+        return Run(job, self._lists, self.ms, self._tick, timed=self._timed)
 
-    def _clear(self, run: Run, seen_from: Record | None = None) -> None:
-        """Empties the frame, first entering its keys in the visibility table if asked."""
+    def _clear(self, run: Run) -> None:
+        self._clear_beside_keys(run)
+        run.commands.fill(self.keys, ONES)
+
+    def _clear_beside_keys(self, run: Run) -> None:
         if self.layers:
             run.commands.fill(self.layers, ONES, overlap=True)
         for counts in filter(None, (self._overdraw, self._costs)):
             run.commands.fill(counts, 0, overlap=True)
-        if seen_from is None:
-            run.commands.fill(self.keys, ONES)
-        else:
-            run.commands.fill(self._seen, 0)
-            run.mark_and_clear(seen_from)
 
     def _prepare(
         self, scene: DeviceScene, camera: Camera, settings: Settings, shadow: bool
@@ -255,7 +262,7 @@ class Rasterizer(Closing):
         self._costs = buffer("ownerCosts", 8 * owners)
         buffer("floors", 8 * pixels * bool(layer_count))
         buffer("pyramid", 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3)
-        self._seen = self._buffers.get("seen", 4 * (words + len(scene.scene.instances)))
+        self._seen = self._buffers.zeroed("seen", 4 * (words + len(scene.scene.instances)))
         draw["seenMeshlets"] = self._seen.address
         draw["seenInstances"] = self._seen.address + 4 * words
         draw["seenMask"] = words - 1
@@ -285,9 +292,8 @@ def _draw_in_two_passes(run: Run, marks: int = _MARKS_SEEN) -> None:
 
 def _draw_options(device: Device, camera: Camera, settings: Settings, shadow: bool) -> Record:
     """A Draw record without its buffers."""
-    limit = {"HARDWARE": 0, "SOFTWARE": NEVER_HARDWARE - 1}.get(
-        settings.raster, settings.software_limit or constant("THREAD_SAMPLES")
-    )
+    forced = {"HARDWARE": 0, "SOFTWARE": NEVER_HARDWARE - 1}
+    limit = forced.get(settings.raster, settings.software_limit)
     left, right, bottom, top = camera.window
     draw = np.zeros((), struct("Draw"))
     draw["maxGroups"] = 64 if device.report.kind == "cpu" else 8192

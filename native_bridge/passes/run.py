@@ -13,9 +13,11 @@ from .view import GUARD_BAND, Record
 from .worklists import MAX_GROUPS, WorkLists
 
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
+LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
 PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
 _STEP = Struct("<QQIIII")  # the push constants of raster/step.glsl
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
+_REPORT_GROUPS = 2, 256  # the least and the most
 _AT = offsets("Lists")
 
 Tick = Callable[[], None]  # called between submissions, and raises to cancel
@@ -37,29 +39,30 @@ class Job:
 class Run:
     """Submits once at the end or, when the lists need slices, once a slice."""
 
-    def __init__(self, job: Job, lists: WorkLists, ms: dict[str, float], tick: Tick) -> None:
+    def __init__(
+        self, job: Job, lists: WorkLists, ms: dict[str, float], tick: Tick, *, timed: bool
+    ) -> None:
         self._job, self._lists, self._ms, self._tick = job, lists, ms, tick
         self._device = job.scene.device
-        self.commands = self._device.commands()
+        self.commands = self._device.commands(timed=timed)
         self.uniforms = self.bind(job.view, job.draw)
         self._phase = 0
         self._complete = True  # so far
         self._shape = launch_shape(self._device.report.kind, self._device.report.subgroup_size)
+        self.forgets_marks = False  # whether to leave the visibility table empty
         self.commands.stage("clear")
-        self.commands.fill(lists.state, 0, overlap=True)
 
     def bind(self, view: Record, draw: Record) -> Uniforms:
         return self.commands.uniforms(view), self.commands.uniforms(draw)
 
-    def mark_and_clear(self, seen_from: Record) -> None:
+    def mark_and_clear(self, seen_from: Record, *, overlap: bool = False) -> None:
         """Fills the visibility table from the keys that this view left."""
         width, height = seen_from["size"].tolist()
         uniforms = self.uniforms
         if seen_from is not self._job.view:
             uniforms = self.bind(seen_from, self._job.draw)
-        across = self._device.report.subgroup_size
-        groups = -(-width // across), -(-height // constant("MARK_ROWS")), 1
-        self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms)
+        groups = -(-width // constant("MARK_COLUMNS")), -(-height // constant("MARK_ROWS")), 1
+        self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms, overlap=overlap)
 
     def build_pyramid(self, options: int = 0) -> None:
         self.commands.stage("occlusion")
@@ -68,6 +71,7 @@ class Run:
         self.commands.dispatch(kernel, groups, self.uniforms, step)
 
     def place_all(self) -> None:
+        self.commands.stage("cull")
         self._cull_instances(self.uniforms, _STEP.pack(0, 0, ONLY_PLACES, 0, 1, 0))
 
     def phase(self, options: int, culling: Uniforms | None = None) -> None:
@@ -76,13 +80,16 @@ class Run:
             return
         lists, state = self._lists, self._lists.state
         phase, self._phase = self._phase, self._phase + 1
-        phase_at = lists.phase_offset(phase)
+        once = bool(options & LISTS_ONCE)
+        phase_at = lists.phase_offset(0 if once else phase)
 
         def step(part: int, kind: int = 0) -> bytes:
             own = state.address + lists.lists_offset(phase, part, kind)
             return _STEP.pack(state.address + phase_at, own, options, part, lists.slices, kind)
 
-        self._cull_instances(culling or self.uniforms, step(0))
+        if not once or phase:  # a timestamp would end the overlap with marking
+            self.commands.stage("cull")
+        self._cull_instances(culling or self.uniforms, step(0), overlap=once and phase > 0)
         # An indirect dispatch would cost more than the workgroups that find nothing to do.
         most = int(self._job.draw["maxGroups"]) // _CULL_SUBGROUPS
         groups = min(int(self._job.scene.tables["bundleCount"]), most), 1, 1
@@ -98,8 +105,7 @@ class Run:
     def finish(self) -> bool:
         """Whether everything was drawn."""
         if self._complete:
-            self.commands.copy(self._lists.state, self._lists.host_state, overlap=True)
-            self._submit()
+            self._report(self.forgets_marks)
         return self._complete
 
     def repeat(self, view: Record, ms: dict[str, float]) -> bool:
@@ -108,26 +114,36 @@ class Run:
         self._submit()
         return self._complete
 
+    def _report(self, forgets_marks: bool) -> None:
+        lists, state = self._lists, self._lists.state.address
+        starts = state + lists.phase_offset(0), state + lists.lists_offset(0, 0)
+        step = _STEP.pack(*starts, _FORGETS_MARKS * forgets_marks, 0, lists.slices, 0)
+        least, most = _REPORT_GROUPS
+        words = forgets_marks * int(self._job.draw["seenMask"])
+        groups = min(max(words // 1024, least), most), 1, 1
+        kernel = self._kernel("report.comp")
+        self.commands.dispatch(kernel, groups, self.uniforms, step, overlap=True)
+        self._submit()
+
     def _submit(self) -> None:
-        for name, ms in self._device.submit(self.commands).items():
-            self._ms[name] = self._ms.get(name, 0.0) + ms
+        self._device.submit(self.commands, self._ms)
         self._complete = self._lists.review()
 
     def _submit_slice(self) -> bool:
         """Whether to go on. Once a list has run over, the rest would be drawn in vain."""
-        self.finish()
+        self._report(forgets_marks=False)
         self._tick()
-        uniform_data, self.commands = self.commands.uniform_data, self._device.commands()
-        self.commands.uniform_data = uniform_data
+        last, self.commands = self.commands, self._device.commands(timed=self.commands.timed)
+        self.commands.uniform_data = last.uniform_data
         return self._complete
 
     def _kernel(self, shader: str, constants: dict[int, int] | None = None) -> Pipeline:
         return self._device.pipelines.compute(shader, constants, by_subgroup=True)
 
-    def _cull_instances(self, uniforms: Uniforms, step: bytes) -> None:
-        self.commands.stage("cull")
+    def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
         groups = _spread(len(self._job.scene.scene.instances), 128)
-        self.commands.dispatch(self._kernel("cull_instances.comp"), groups, uniforms, step)
+        kernel = self._kernel("cull_instances.comp")
+        self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
 
     def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
         commands, state, job = self.commands, self._lists.state, self._job
@@ -145,11 +161,11 @@ class Run:
 
         commands.stage("software")
         dispatch("raster.comp" + variant, sink | self._shape, "rasterGroups")
-        if self._lists.runs("setup"):
+        if self._lists.runs_setup:
             commands.stage("large")
             dispatch("setup.comp", {}, "setupGroups")
             dispatch("tiles.comp" + variant, sink, "tileGroups")
-        if self._lists.runs("hardware") and not job.draw["clipsInSoftware"]:
+        if self._lists.runs_hardware and not job.draw["clipsInSoftware"]:
             commands.stage("hardware")
             commands.begin_drawing(job.size, GUARD_BAND)
             draw(("hardware.vert",), vk.vkCmdDrawIndirect, "pieceDraw")
@@ -161,8 +177,8 @@ class Run:
 def launch_shape(device_kind: str, subgroup_size: int) -> dict[int, int]:
     """The specialization constants of raster/step.glsl and raster.comp."""
     if device_kind == "cpu":  # lavapipe loses work where a workgroup's subgroups wait unevenly
-        return {6: 1, 7: 256, 8: subgroup_size, 10: 1, 11: 0}
-    return {6: 2, 7: MAX_GROUPS, 8: 2 * subgroup_size, 10: 96 // subgroup_size, 11: 2048}
+        return {6: 1, 7: 256, 8: subgroup_size, 10: 1, 11: 0, 12: 256}
+    return {6: 2, 7: MAX_GROUPS, 8: 2 * subgroup_size, 10: 96 // subgroup_size, 11: 2048, 12: 64}
 
 
 def top_cells(width: int, height: int) -> tuple[int, int]:

@@ -83,8 +83,7 @@ class Shader(Closing):
             commands.dispatch(kernel, groups, (view, block), film.tobytes())
             if raster.layers:
                 commands.copy(counters, host_counters)
-            for name, ms in self._device.submit(commands).items():
-                raster.ms[name] = raster.ms.get(name, 0.0) + ms
+            self._device.submit(commands, raster.ms)
             if not raster.layers:
                 return stats
 

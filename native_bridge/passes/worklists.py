@@ -5,27 +5,22 @@ longer lists or, at their caps, in more slices. The caps also bound the work of 
 """
 
 import math
-from operator import le, truediv
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ..layout import constant, offsets, packer, struct
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Buffer, Closing
 from .view import Record
 
-PHASES = 2
-KINDS = 2  # plain materials, and those whose alpha varies
-LISTS, PHASE, COUNTERS = struct("Lists"), struct("Phase"), struct("Counters")
-_STRIPES = constant("COUNTER_STRIPES")
-_MESHLETS_AT = offsets("Counters")["meshlets"]
-_PHASES_AT = _STRIPES * COUNTERS.itemsize
-_LISTS_AT = _PHASES_AT + PHASES * PHASE.itemsize
+_PHASES, _KINDS, _DRAWN, _OCCLUDED = map(constant, ("PHASES", "KINDS", "DRAWN", "OCCLUDED"))
+_LISTS, _PHASE, _COUNTERS = struct("Lists"), struct("Phase"), struct("Counters")
+_PHASES_AT = constant("COUNTER_STRIPES") * _COUNTERS.itemsize
+_LISTS_AT = _PHASES_AT + _PHASES * _PHASE.itemsize
 _DEMANDS = packer(
-    "Lists", "tilePieces", "fill", "items", "toSetup", "toMeshShader", "hardwarePieces"
+    "Demands", "fill", "items", "deferred", "pieces", "toSetup", "toHardware", "bundles"
 )
+_DEMANDS_AT = offsets("Report")["demands"]
+_MESHLETS = packer("Counters", "meshlets")
 _IDLE_FRAMES = 8  # after this many with nothing to do, a pass is left out until it is missed
 MAX_GROUPS = 65535  # the least that a device may allow along one axis, of compute or task groups
 
@@ -61,22 +56,27 @@ def _caps(device: Device) -> Caps:
 class WorkLists(Closing):
     def __init__(self, device: Device) -> None:
         self._buffers = Scratch(device)
+        self._was_sliced = False
         self._caps = self._device_caps = _caps(device)
         self._capacity = {"items": 1 << 12, "deferred": 1 << 12, "pieces": _ONE_BUNDLE}
         self._limits_fill = True
         self._peak = 1.0  # the fullest that a slice has been, since the frame began
-        self._idle = {"setup": 0, "hardware": 0}
+        self._setup_frames = self._hardware_frames = _IDLE_FRAMES  # left until each is left out
         self.slices = 1
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Commands that were recorded for these lists stay valid while this is the same."""
-        running = self.runs("setup"), self.runs("hardware")
+        running = self.runs_setup, self.runs_hardware
         return self.slices, self._limits_fill, *running, *self._capacity.values()
 
-    def runs(self, name: str) -> bool:
-        """Whether to record the "setup" or the "hardware" passes."""
-        return self._idle[name] < _IDLE_FRAMES
+    @property
+    def runs_setup(self) -> bool:
+        return self._setup_frames > 0
+
+    @property
+    def runs_hardware(self) -> bool:
+        return self._hardware_frames > 0
 
     def limit(self, streamed: bool) -> None:
         """Geometry that is `streamed` over the bus is slow to read, so it gets smaller batches."""
@@ -85,12 +85,13 @@ class WorkLists(Closing):
         self._capacity["items"] = min(self._capacity["items"], self._caps.items)
 
     def begin_frame(self, meshlets: int) -> None:
-        self.slices = min(self.slices, max(math.ceil(self.slices * self._peak * 2), 1))
+        if self.slices > 1:
+            self.slices = min(self.slices, max(math.ceil(self.slices * self._peak * 2), 1))
         self._limits_fill |= self.slices == 1
         self._peak = 0.0
         self._reserve("items", meshlets)
-        for name in self._idle:
-            self._idle[name] += 1
+        self._setup_frames -= 1
+        self._hardware_frames -= 1
 
     def allocate(self, draw: Record, instances: int, kinds: int) -> None:
         """Points a Draw record at the lists."""
@@ -103,11 +104,13 @@ class WorkLists(Closing):
             sizes[name] = lists * capacity[name] * _ENTRY_BYTES[name]
         for field, size in sizes.items():
             draw[field] = self._buffers.get(field, size).address
-        state_bytes = self.lists_offset(PHASES, 0)
-        self.state = self._buffers.get("state", state_bytes)
-        self.host_state = self._buffers.get("host state", self.state.size, "readback")
-        self._results = self.host_state.array(count=state_bytes).data
-        draw["counters"] = self.state.address
+        if self._was_sliced:  # any other run leaves it zero
+            self._buffers.drop("state")
+        self._was_sliced = self.slices > 1
+        self.state = self._buffers.zeroed("state", self.lists_offset(_PHASES, 0))
+        report = self._buffers.get("report", struct("Report").itemsize, "readback")
+        self._report = report.array().data
+        draw["counters"], draw["report"] = self.state.address, report.address
         draw["itemCapacity"] = capacity["items"]
         draw["deferredCapacity"] = capacity["deferred"]
         draw["pieceCapacity"] = capacity["pieces"]
@@ -117,36 +120,39 @@ class WorkLists(Closing):
         return self._buffers.get("spare placements", instances * struct("Placement").itemsize)
 
     def phase_offset(self, phase: int) -> int:
-        return _PHASES_AT + phase * PHASE.itemsize
+        return _PHASES_AT + phase * _PHASE.itemsize
 
     def lists_offset(self, phase: int, part: int, kind: int = 0) -> int:
-        return _LISTS_AT + ((phase * self.slices + part) * KINDS + kind) * LISTS.itemsize
+        return _LISTS_AT + ((phase * self.slices + part) * _KINDS + kind) * _LISTS.itemsize
 
     def counters(self) -> bytes:
-        """The last run's, for sum_counters()."""
-        return self._results[:_PHASES_AT].tobytes()
+        """The last run's Counters."""
+        return self._report[:_DEMANDS_AT].tobytes()
 
     def review(self) -> bool:
         """Whether the last run drew everything. If not, the next gets what this one lacked."""
-        rows = _DEMANDS.iter_unpack(self._results[_LISTS_AT:])
-        tile_pieces, fill, items, to_setup, to_mesh, pieces = map(max, *rows)
-        demands = items, max(to_setup, to_mesh), max(tile_pieces >> 32, pieces, to_setup)
-        fill = fill * self._limits_fill / self._caps.fill
-        load = max(fill, *map(truediv, demands, self._caps))
+        fill, items, deferred, pieces, to_setup, to_hardware, bundles = _DEMANDS.unpack_from(
+            self._report, _DEMANDS_AT
+        )
+        caps, room = self._caps, self._capacity
+        fill = fill * self._limits_fill / caps.fill
+        load = max(fill, items / caps.items, deferred / caps.deferred, pieces / caps.pieces)
         self._peak = max(self._peak, load)
-        fits = fill <= 1 and all(map(le, demands, self._capacity.values()))
+        fits = items <= room["items"] and deferred <= room["deferred"] and pieces <= room["pieces"]
+        fits = fits and fill <= 1
         if not fits:
-            for name, count in zip(self._capacity, demands, strict=True):
+            for name, count in zip(room, (items, deferred, pieces), strict=True):
                 self._reserve(name, count)
             if load > 1:
-                self._split(load, np.frombuffer(self._results[_PHASES_AT:_LISTS_AT], PHASE))
+                self._split(load, bundles)
 
-        needed = {"setup": to_setup, "hardware": to_mesh + pieces}
-        missed = any(count and not self.runs(name) for name, count in needed.items())
-        for name, count in needed.items():
-            if count or missed or not fits:
-                self._idle[name] = 0
-        return fits and not missed
+        missed = (to_setup and not self.runs_setup) or (to_hardware and not self.runs_hardware)
+        complete: bool = fits and not missed
+        if to_setup or not complete:
+            self._setup_frames = _IDLE_FRAMES
+        if to_hardware or not complete:
+            self._hardware_frames = _IDLE_FRAMES
+        return complete
 
     def close(self) -> None:
         self._buffers.close()
@@ -155,25 +161,13 @@ class WorkLists(Closing):
         if count > self._capacity[name]:
             self._capacity[name] = min(1 << count.bit_length(), getattr(self._caps, name))
 
-    def _split(self, load: float, phases: NDArray[np.void]) -> None:
-        bundles = int((phases["candidates"] & 0xFFFFFFFF).max())
+    def _split(self, load: float, bundles: int) -> None:
         # One bundle always fits the lists, and its large triangles have to be drawn anyway.
         self._limits_fill = self.slices < bundles
         self.slices = max(min(math.ceil(self.slices * load * 1.25), bundles), self.slices)
 
 
-def drawn_and_occluded(stripes: bytes) -> tuple[int, int]:
-    """Meshlets. This runs each frame, and is quicker than sum_counters()."""
-    words = memoryview(stripes).cast("Q")
-    drawn, occluded = (
-        sum(words[_MESHLETS_AT // 8 + constant(fate) :: COUNTERS.itemsize // 8])
-        for fate in ("DRAWN", "OCCLUDED")
-    )
-    return drawn, occluded
-
-
-def sum_counters(stripes: bytes) -> np.void:
-    total: np.void = (
-        np.frombuffer(stripes, np.uint64).reshape(_STRIPES, -1).sum(0).view(COUNTERS)[0]
-    )
-    return total
+def drawn_and_occluded(counters: bytes) -> tuple[int, int]:
+    """Meshlets."""
+    meshlets = _MESHLETS.unpack(counters)
+    return meshlets[_DRAWN], meshlets[_OCCLUDED]

@@ -33,8 +33,8 @@ class Work(Flag):
 class Commands:
     """Each command waits for all before it, unless the last one was marked `overlap`."""
 
-    def __init__(self, pipelines: Pipelines) -> None:
-        self._pipelines = pipelines
+    def __init__(self, pipelines: Pipelines, timed: bool) -> None:
+        self._pipelines, self.timed = pipelines, timed
         self.steps: list[Step] = []
         self.uniform_data = bytearray()
         self.stages: list[str] = []
@@ -52,7 +52,7 @@ class Commands:
 
     def stage(self, name: str) -> None:
         """Times the commands from here to the next stage under this name."""
-        if self.stages[-1:] != [name]:
+        if self.timed and self.stages[-1:] != [name]:
             self.steps.append((timestamp, len(self.stages)))
             self.stages.append(name)
 

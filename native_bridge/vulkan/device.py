@@ -106,15 +106,15 @@ class Device(Closing):
             self.submit(commands)
             return host.array(dtype, count).copy()
 
-    def commands(self) -> Commands:
-        return Commands(self.pipelines)
+    def commands(self, *, timed: bool = True) -> Commands:
+        return Commands(self.pipelines, timed and self.adapter.timestamp_bits > 0)
 
-    def submit(self, commands: Commands) -> dict[str, float]:
-        """Runs the commands to their end, and returns each stage's device milliseconds."""
+    def submit(self, commands: Commands, ms: dict[str, float] | None = None) -> dict[str, float]:
+        """Runs the commands to their end, and adds each stage's device milliseconds to `ms`."""
         if self._writes:
             self._flush()
         try:
-            return self._queue.submit(commands)
+            return self._queue.submit(commands, {} if ms is None else ms)
         except DeviceLostError:
             self.usable = False
             raise
@@ -157,6 +157,15 @@ class Scratch(Closing):
         if buffer is None or not size <= buffer.size <= 2 * size + 4096:
             self.drop(name)
             buffer = self._buffers[name] = self._device.buffer(size, kind)
+        return buffer
+
+    def zeroed(self, name: str, size: int) -> Buffer:
+        """As get(), but a buffer that is made anew starts as zeros."""
+        old, buffer = self._buffers.get(name), self.get(name, size)
+        if buffer is not old:
+            commands = self._device.commands()
+            commands.fill(buffer, 0)
+            self._device.submit(commands)
         return buffer
 
     def mirror(

@@ -3,8 +3,6 @@
 from contextlib import ExitStack
 from time import perf_counter
 
-import numpy as np
-
 from ..errors import OutOfMemoryError
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
@@ -22,15 +20,16 @@ class Queue(Closing):
     def __init__(
         self, adapter: Adapter, device: Handle, allocator: Allocator, pipelines: Pipelines
     ) -> None:
-        self._adapter, self._device, self._allocator = adapter, device, allocator
+        self._device, self._allocator = device, allocator
         self._recorded: dict[tuple[int, tuple[Step, ...]], Handle] = {}
         self._polling_seconds = 0.0 if adapter.report.kind == "cpu" else 0.01
         self._generation = allocator.generation
         made = vk.ffi.new("VkQueue*")
         vk.vkGetDeviceQueue(device, adapter.queue_family, 0, made)
         self._queue = made[0]
-        self._ticks = np.zeros(MAX_STAGES, np.uint64)
-        self._ticks_pointer = vk.ffi.from_buffer(self._ticks)
+        self._ticks = vk.ffi.new("uint64_t[]", MAX_STAGES)
+        self._tick_mask = (1 << adapter.timestamp_bits) - 1
+        self._tick_ms = adapter.limits.timestampPeriod / 1e6
         with ExitStack() as stack:
             info = new("VkCommandPoolCreateInfo", queueFamilyIndex=adapter.queue_family)
             self._pool = create("VkCommandPool", vk.vkCreateCommandPool, device, info)
@@ -47,13 +46,14 @@ class Queue(Closing):
         self._uniform_bytes = self._uniforms.array(count=UNIFORM_BYTES).data
         self._bind_uniforms(pipelines.uniform_set)
 
-    def submit(self, commands: Commands) -> dict[str, float]:
-        """Runs the commands to their end, and returns each stage's device milliseconds.
+    def submit(self, commands: Commands, ms: dict[str, float]) -> dict[str, float]:
+        """Runs the commands to their end, and adds each stage's device milliseconds to `ms`.
 
         They may be submitted again, with other uniform data but no further steps.
         """
         self._uniform_bytes[: len(commands.uniform_data)] = commands.uniform_data
-        vk.vkResetQueryPool(self._device, self._queries, 0, len(commands.stages) + 1)
+        if commands.stages:
+            vk.vkResetQueryPool(self._device, self._queries, 0, len(commands.stages) + 1)
         if self._generation != self._allocator.generation:
             self._generation = self._allocator.generation
             while self._recorded:
@@ -64,30 +64,37 @@ class Queue(Closing):
                 self._run(submission)
             finally:
                 self._free(submission)
-            return self._stage_times(commands.stages)
-        if commands.submission is None or not commands.submission.commandBufferCount:
-            key = len(commands.uniform_data), tuple(commands.steps)
-            if key not in self._recorded:
-                if len(self._recorded) == REMEMBERED:
-                    self._free(self._recorded.pop(next(iter(self._recorded))))
-                self._recorded[key] = self._record(commands)
-            commands.submission = self._recorded[key]
-        self._run(commands.submission)
-        return self._stage_times(commands.stages)
+        else:
+            if commands.submission is None or not commands.submission.commandBufferCount:
+                commands.submission = self._remembered(commands)
+            self._run(commands.submission)
+        if commands.stages:
+            self._add_times(commands.stages, ms)
+        return ms
 
     def close(self) -> None:
         self._recorded.clear()
         self._stack.close()
 
+    def _remembered(self, commands: Commands) -> Handle:
+        key = len(commands.uniform_data), tuple(commands.steps)
+        if key not in self._recorded:
+            if len(self._recorded) == REMEMBERED:
+                self._free(self._recorded.pop(next(iter(self._recorded))))
+            self._recorded[key] = self._record(commands)
+        return self._recorded[key]
+
     def _run(self, submission: Handle) -> None:
-        fences = self._fences
-        check(vk.vkQueueSubmit(self._queue, 1, submission, self._fence), "submit work")
+        device, fence, fences = self._device, self._fence, self._fences
+        check(vk.vkQueueSubmit(self._queue, 1, submission, fence), "submit work")
         # Waking from a blocking wait takes 0.1 ms, which is most of a short frame on a GPU.
         end = perf_counter() + self._polling_seconds
-        while perf_counter() < end and vk.vkGetFenceStatus(self._device, self._fence) > 0:
-            pass
-        check(vk.vkWaitForFences(self._device, 1, fences, True, _FOREVER), "finish its work")
-        check(vk.vkResetFences(self._device, 1, fences), "reset a fence")
+        while (status := vk.vkGetFenceStatus(device, fence)) > 0:
+            if perf_counter() > end:
+                status = vk.vkWaitForFences(device, 1, fences, True, _FOREVER)
+                break
+        check(status, "finish its work")
+        check(vk.vkResetFences(device, 1, fences), "reset a fence")
 
     def _record(self, commands: Commands) -> Handle:
         made = vk.ffi.new("VkCommandBuffer[1]")
@@ -95,13 +102,11 @@ class Queue(Closing):
         check(vk.vkAllocateCommandBuffers(self._device, info, made), "allocate commands")
         buffer = made[0]
         check(vk.vkBeginCommandBuffer(buffer, new("VkCommandBufferBeginInfo")), "record commands")
-        timed = commands.stages and self._adapter.timestamp_bits
         for function, *arguments in commands.steps:
-            if function is not timestamp:
-                function(buffer, *arguments)
-            elif timed:
-                timestamp(buffer, arguments[0], self._queries)
-        if timed:
+            if function is timestamp:
+                arguments.append(self._queries)
+            function(buffer, *arguments)
+        if commands.stages:
             timestamp(buffer, len(commands.stages), self._queries)
         barrier(buffer, after=Work.OTHER | Work.HOST)
         check(vk.vkEndCommandBuffer(buffer), "record commands")
@@ -111,24 +116,17 @@ class Queue(Closing):
         vk.vkFreeCommandBuffers(self._device, self._pool, 1, submission.pCommandBuffers)
         submission.commandBufferCount = 0  # tells Commands that still hold it
 
-    def _stage_times(self, stages: list[str]) -> dict[str, float]:
-        times: dict[str, float] = {}
-        if not stages or not self._adapter.timestamp_bits:
-            return times
+    def _add_times(self, stages: list[str], ms: dict[str, float]) -> None:
         count = len(stages) + 1
         flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
         result = vk.vkGetQueryPoolResults(
-            self._device, self._queries, 0, count, 8 * count, self._ticks_pointer, 8, flags
+            self._device, self._queries, 0, count, 8 * count, self._ticks, 8, flags
         )
         check(result, "read timestamps")
-        ticks = self._ticks[:count].tolist()
-        wrap, tick_ms = (
-            1 << self._adapter.timestamp_bits,
-            self._adapter.limits.timestampPeriod / 1e6,
-        )
-        for name, start, end in zip(stages, ticks, ticks[1:], strict=False):
-            times[name] = times.get(name, 0.0) + (end - start) % wrap * tick_ms
-        return times
+        start, *ends = vk.ffi.unpack(self._ticks, count)
+        for name, end in zip(stages, ends, strict=True):
+            ms[name] = ms.get(name, 0.0) + (end - start & self._tick_mask) * self._tick_ms
+            start = end
 
     def _bind_uniforms(self, uniform_set: Handle) -> None:
         block = (self._uniforms.block.handle, self._uniforms.offset, UNIFORM_BLOCK_BYTES)

@@ -73,6 +73,26 @@ def test_coverage_and_depth_order_match_numpy(renderer, settings, seed):
     assert_counts_add_up(preview.stats)
 
 
+@pytest.mark.parametrize("path", ["software", "split-at-400"])
+@pytest.mark.parametrize("seed", range(3))
+def test_long_thin_triangles_match_numpy(renderer, path, seed):
+    random = np.random.default_rng(seed)
+    count, step, size = 150, [0.5, 0.25, 1 / 256][seed], (300, 200)
+    turns = np.where(np.arange(count) % 3, random.random(count), random.integers(8, size=count) / 8)
+    along = np.exp(2j * np.pi * turns) * np.geomspace(5, 600, count)
+    across = 1j * np.exp(2j * np.pi * turns) * random.permutation(np.geomspace(0.05, 40, count))
+    starts = random.random((count, 2)) @ (size[0], 1j * size[1]) - along / 2
+    corners = np.stack([starts, starts + along, starts + random.random(count) * along + across], 1)
+    corners = np.round(np.stack([corners.real, corners.imag], axis=-1) / step) * step
+    mesh = mesh_of(np.concatenate([corners, np.full((count, 3, 1), -5)], axis=-1))
+    layers = sum(covers(each, *size) for each in corners)
+
+    faint = plain.emissive("Faint", (1, 1, 1), alpha=0.125)
+    scene = make_scene([build_geometry(mesh)], materials=[faint])
+    frame = renderer.render(scene, pixel_camera(*size), PATHS[path])
+    assert np.allclose(frame.color[..., 3], 1 - 0.875**layers, atol=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_floor_cut_by_the_near_plane_is_whole_and_the_same_on_every_path(renderer, seed):
     random = np.random.default_rng(seed)

@@ -28,13 +28,18 @@ const uint TESTS_DEPTH = 8;      // against the depth pyramid
 const uint TRUSTS_MARKS = 16;    // opaque things that are not marked are occluded
 const uint ONLY_TRANSLUCENT = 32;
 const uint ONLY_PLACES = 64;     // fills the placements, and culls nothing
+const uint LISTS_ONCE = 128;     // the early phase lists every instance in view, for both phases
+const uint FORGETS_MARKS = 256;  // empties the visibility table once the frame is drawn
 
 // An item's flags are its slot's, and this
 const uint MIRRORED = 8;
 
+const uint PHASES = 2;
+const uint KINDS = 2;            // of material: plain ones, and those whose alpha varies
 const uint PYRAMID_LEVELS = 6;
 const uint COUNTER_STRIPES = 16; // copies of the counters, so that atomics seldom meet
-const uint MARK_ROWS = 8;        // of keys that one thread of mark.comp reads
+const uint MARK_COLUMNS = 128;   // of keys that a workgroup of mark.comp reads, one a thread
+const uint MARK_ROWS = 8;
 const uint TASK_TRIANGLES = 512; // for one task workgroup
 
 // An instance as this view sees it.
@@ -103,6 +108,22 @@ struct Counters {
     uint64_t spare[3];
 };
 
+// The most that any one list was asked to hold.
+struct Demands {
+    uint64_t fill;
+    uint items;
+    uint deferred;
+    uint pieces;
+    uint toSetup;
+    uint toHardware; // not zero if any triangle went there
+    uint bundles;    // in a phase
+};
+
+struct Report {
+    Counters counters;
+    Demands demands;
+};
+
 POINTER(PlacementPtr, Placement, 16);
 POINTER(CandidatePtr, Candidate, 16);
 POINTER(ItemPtr, Item, 16);
@@ -110,6 +131,7 @@ POINTER(PiecePtr, Piece, 4);
 POINTER(PhasePtr, Phase, 8);
 POINTER(ListsPtr, Lists, 8);
 POINTER(CountersPtr, Counters, 8);
+POINTER(ReportPtr, Report, 8);
 
 struct Draw {
     PlacementPtr placements;
@@ -117,7 +139,8 @@ struct Draw {
     ItemPtr items;       // plain materials, then those whose alpha varies: itemCapacity each
     UintPtr deferred;    // sources of large triangles, for set-up and then for mesh shaders: deferredCapacity each
     PiecePtr pieces;     // for tiles, then for hardware: pieceCapacity each
-    CountersPtr counters;
+    CountersPtr counters; // COUNTER_STRIPES of them
+    ReportPtr report;     // in the host's memory
     UintPtr seenMeshlets; // a word a bundle, hashed
     UintPtr seenInstances;
     UintPtr pyramid;

@@ -72,4 +72,17 @@ void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
     atomicMin(view.keys.at[index], key);
 }
 
+// What all the samples of a triangle share, in compute.
+struct Paint {
+    DepthPlane plane;
+    uint64_t id;
+    uint flags;
+};
+
+void writeSample(Paint paint, ivec2 pixel) { writeFragment(pixel, depthAt(paint.plane, pixel), paint.id, paint.flags); }
+
+void writeIfCovered(Paint paint, Edges edges, ivec2 origin, ivec2 offset) {
+    if (isCovered(edgesAt(edges, offset))) writeSample(paint, origin + offset);
+}
+
 #endif

@@ -15,8 +15,7 @@ const int GUARD_CENTER = int(MAX_FRAME) / 2 * SUBPIXELS;
 const int UNCLIPPED_REACH = (int(GUARD_SIZE) / 2 - 96) * SUBPIXELS;
 const int CLIP_REACH = UNCLIPPED_REACH + 32 * SUBPIXELS;
 
-const uint THREAD_SAMPLES = 128; // the largest box that one thread draws
-const int THREAD_EXTENT = 128 * SUBPIXELS; // and its longest side, which keeps products in 32 bits
+const int THREAD_EXTENT = 128 * SUBPIXELS; // the longest side that one thread draws: products fit 32 bits
 const uint TILE_SIZE = 64;
 
 struct Triangle {
@@ -102,7 +101,23 @@ Edges edgesFrom(Triangle t, ivec2 origin, bool small) {
     return edges;
 }
 
+ivec3 edgesAt(Edges edges, ivec2 offset) { return edges.atOrigin + edges.stepX * offset.x + edges.stepY * offset.y; }
+
 bool isCovered(ivec3 edges) { return (edges.x | edges.y | edges.z) >= 0; }
+
+// What rowSpan() takes. A level edge gets a huge value, which empties the rows outside it.
+vec3 pixelsPerUnit(ivec3 stepX) { return -1.0 / (vec3(stepX) + 1e-9); }
+
+// The first and the last pixel of a row that may be covered, given the edges at its start. It errs
+// outward, so isCovered() still decides.
+ivec2 rowSpan(ivec3 edges, vec3 perUnit, int width) {
+    vec3 crossings = vec3(edges) * perUnit;
+    bvec3 enters = lessThan(perUnit, vec3(0.0));
+    vec3 from = mix(vec3(0.0), crossings, enters), to = mix(crossings, vec3(width - 1), enters);
+    float first = min(max(max(from.x, from.y), from.z), float(width));
+    float last = clamp(min(min(to.x, to.y), to.z), -1.0, float(width - 1));
+    return ivec2(ceil(max(first, 0.0) - 0.001), floor(last + 0.001));
+}
 
 struct DepthPlane {
     ivec2 origin;
