@@ -24,6 +24,7 @@ class OcclusionRest:
         self._frames = 0
         self._forward = np.zeros(3)
         self._meshlets = 0
+        self._paid = False
 
     def rests(self, camera: Camera) -> bool:
         self._frames -= 1
@@ -32,8 +33,12 @@ class OcclusionRest:
     def observe(self, camera: Camera, rested: bool, drawn: int, occluded: int) -> None:
         if not rested:
             share = _FEW_SHARE if occluded < _FEW_MESHLETS else _REST_SHARE
-            self._frames = _REST_FRAMES if occluded < share * (drawn + occluded) else 0
-            self._forward, self._meshlets = camera.to_world[:3, 2].copy(), drawn + occluded
+            pays = occluded >= share * (drawn + occluded)
+            # After a cut to another view, the first frame's history shows the wrong occluders.
+            may_be_cut = self._paid or self._frames >= 0
+            self._frames, self._paid = 0 if pays or may_be_cut else _REST_FRAMES, pays
+            if self._frames:
+                self._forward, self._meshlets = camera.to_world[:3, 2].copy(), drawn + occluded
         elif abs(drawn - self._meshlets) > _REST_SHARE * self._meshlets:
             self._frames = 0
 

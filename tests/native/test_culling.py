@@ -7,7 +7,7 @@ from drawing import UNLIT, assert_counts_add_up, sphere_rows, square
 from meshlet_renderer.native_bridge.geometry.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.passes import visibility
+from meshlet_renderer.native_bridge.passes import rasterizer, visibility
 from meshlet_renderer.native_bridge.procedural import (
     bumpy_sphere,
     look_at,
@@ -121,6 +121,34 @@ def test_rows_behind_the_first_are_mostly_occluded_with_or_without_history(rende
         stats = renderer.render(scene, AHEAD, replace(UNLIT, occlusion=occlusion)).stats
         assert stats["meshlets"]["occluded"] > 0.7 * stats["meshlets"]["total"]
         assert stats["instances"]["occluded"] > 0
+
+
+def test_listing_instances_once_changes_no_pixel_and_hardly_a_count(monkeypatch):
+    scene, frames = sphere_rows(), []
+    for few in 0, 10**6:
+        monkeypatch.setattr(rasterizer, "_FEW_BUNDLES", few)
+        with Renderer() as renderer:
+            for x in 0, 0.5, 3:
+                camera = look_at((x, 0.7, 0), (x, 0.7, 1), 160, 120)
+                frame = renderer.render(scene, camera, replace(UNLIT, view="TRIANGLE"))
+        assert_counts_add_up(frame.stats)
+        frames.append(frame)
+    twice, once = frames
+    assert np.array_equal(once.color, twice.color)
+    assert once.stats["instances"] == twice.stats["instances"]
+    assert once.stats["instances"]["occluded"] > 0
+    drawn = twice.stats["meshlets"]["drawn"]
+    assert once.stats["meshlets"]["drawn"] == pytest.approx(drawn, rel=0.02)
+
+
+def test_a_cut_neither_leaves_marks_behind_nor_puts_occlusion_to_rest(renderer):
+    scene, side = sphere_rows(), look_at((-25, 0.7, 15), (0, 0.7, 15), 160, 120)
+    drawn = []
+    for camera in AHEAD, side, AHEAD:
+        for _ in range(3):
+            stats = renderer.render(scene, camera, UNLIT).stats
+        drawn.append(stats["meshlets"]["drawn"])
+    assert drawn[0] == drawn[2]
 
 
 def test_occlusion_rests_while_nothing_is_hidden_and_wakes_when_the_view_turns(renderer):
