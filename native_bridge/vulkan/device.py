@@ -99,6 +99,8 @@ class Device(Closing):
 
     def read(self, buffer: Buffer, dtype: DTypeLike, count: int = -1) -> NDArray[Any]:
         """A copy of a buffer's contents."""
+        if self.memory.unified:
+            return buffer.array(dtype, count).copy()
         size = buffer.size if count < 0 else count * np.dtype(dtype).itemsize
         with self.buffer(size, "readback") as host:
             commands = self.commands()
