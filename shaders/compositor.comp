@@ -53,7 +53,7 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     vec3 transparent = opaque ? vec3(0.0) : closure.transparent;
     float alpha = 1.0 - dot(transparent, vec3(1.0 / 3.0)), share = alpha * dot(values.through, vec3(1.0 / 3.0));
     float z = dot(hit.position, view.toWorld[2]);
-    if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT)) {
+    if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT) || closure.holdout == 1.0) {
         values.through *= transparent;
         return;
     }

@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 import support
+from node_trees import material, node
 
 SWITCHES = (
     "z", "mist", "normal", "position", "vector",
@@ -82,6 +83,14 @@ def test_holdout_in_passes(layer, scene):
     assert_passes_match(["Depth", "Mist", "Emission", "Diffuse Color"])
 
 
+@pytest.mark.parametrize("share", [0.7, 1.0])
+def test_holdout_shader_in_passes(layer, share):
+    hole = material(node("MixShader", share, node("BsdfDiffuse"), node("Holdout")))
+    hole.pass_index = 5
+    support.add_plane(hole, 1.5, location=(0, -2, 1.5), pass_index=9)
+    assert_passes_match(list(TOLERANCES))
+
+
 def test_samples_smooth_colours_but_not_depth_or_indices(layer):
     names = ["Depth", "Object Index", "Emission"]
     one, many = support.render_passes(names), support.render_passes(names, samples=8)
@@ -101,11 +110,11 @@ def test_occlusion_pass_works_with_occlusion_off(layer, scene):
 
 def test_edits_between_renders_survive_persistent_data_with_the_vector_pass(scene):
     scene.render.use_persistent_data = bpy.context.view_layer.use_pass_vector = True
-    material = support.emissive((1, 0, 0))
-    plane = support.add_plane(material)
+    glow = support.emissive((1, 0, 0))
+    plane = support.add_plane(glow)
     support.add_camera()
     assert support.render()[32, 48].tolist() == [1, 0, 0, 1]
-    material.node_tree.nodes["Emission"].inputs["Color"].default_value = (0, 1, 0, 1)
+    glow.node_tree.nodes["Emission"].inputs["Color"].default_value = (0, 1, 0, 1)
     assert support.render()[32, 48].tolist() == [0, 1, 0, 1]
     plane.location.x = 50
     assert support.render()[32, 48, 1] < 0.5
