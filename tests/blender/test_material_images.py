@@ -74,6 +74,17 @@ def test_alpha_modes_match_cycles(tmp_path):
     assert Sheet(materials).differences(tolerance=0.02) == {}
 
 
+def test_alpha_in_16_bit_files_darkens_as_in_cycles(tmp_path):
+    pixels = random_pixels()
+    pixels[..., :3] *= pixels[..., 3:]
+    materials = []
+    for kind in "TIFF", "PNG":
+        source = bpy.data.images.load(_saved(tmp_path / f"deep.{kind}", pixels, kind, "16"))
+        materials += [material(glowing(shown), label) for label, shown in with_alpha(kind, source)]
+        materials.append(_showing(source, f"{kind} interpolated"))
+    assert Sheet(materials).differences() == {}
+
+
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(("depth", "space"), [("8", "sRGB"), ("16", "sRGB"), ("16", "Non-Color")])
 def test_udim_tiles_match_cycles(tmp_path, depth, space, packed):

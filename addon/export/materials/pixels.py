@@ -47,7 +47,9 @@ def convert(image: Any, pixels: NDArray[Any], name: str) -> tuple[Image, list[st
             pixels, is_linear, is_float = linear, True, True
     if opaque and is_linear and _is_grey(pixels):
         pixels = pixels[..., :1].copy()
-    if is_float:
+    if is_float and premultiplied and _fits_srgb(pixels, space.name):
+        pixels, is_linear = _premultiplied_srgb(pixels), False
+    elif is_float:
         pixels = _floats(pixels, space.is_data)
     elif premultiplied:
         _premultiply(pixels)
@@ -100,6 +102,21 @@ def _premultiply(pixels: NDArray[Any]) -> None:
         alpha = row[:, 3].astype(np.uint16)
         for channel in range(3):
             row[:, channel] = row[:, channel] * alpha // 255
+
+
+def _fits_srgb(pixels: NDArray[np.float32], space: str) -> bool:
+    if (space, _working_space()) != ("sRGB", "Linear Rec.709"):
+        return False
+    return all(row.min() >= 0 and (row <= row[:, 3:] * 1.001).all() for row in pixels)
+
+
+def _premultiplied_srgb(pixels: NDArray[np.float32]) -> NDArray[Any]:
+    """Blender multiplies linear light by alpha. Cycles multiplies the file's own values."""
+    for row in pixels:
+        light = row[:, :3] / row[:, 3:].clip(1e-9)
+        curve = np.where(light < 0.0031308, light * 12.92, light ** (1 / 2.4) * 1.055 - 0.055)
+        row[:, :3] = curve * row[:, 3:]
+    return _quantized(pixels.clip(max=1, out=pixels), np.uint16)
 
 
 def _floats(pixels: NDArray[np.float32], is_data: bool) -> NDArray[Any]:
