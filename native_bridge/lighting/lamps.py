@@ -73,19 +73,19 @@ def distant_light(
     casts_shadow: bool = True,
 ) -> Light:
     to_world = np.eye(4)
-    to_world[:3, 0] = np.eye(3)[np.abs(toward).argmin()]
-    to_world[:3, 2] = toward
+    to_world[:3, 0], to_world[:3, 2] = 0, toward
     return Light("SUN", to_world, color, power, casts_shadow, angle)
 
 
 def _axes(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Orthonormal x, y and z as rows. A light that is scaled flat gets the world's."""
-    z = matrices[:, :, 2] / np.linalg.norm(matrices[:, :, 2], axis=1, keepdims=True)
-    y = np.cross(z, matrices[:, :, 0])
+    """Orthonormal x, y and z as rows. Any direction serves for an axis that is scaled away."""
+    x, z = matrices[:, :, 0], matrices[:, :, 2]
+    z = np.where(z.any(axis=1, keepdims=True), z, (0, 0, 1))
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    y, spare = np.cross(z, x), np.cross(z, np.eye(3)[np.abs(z).argmin(axis=1)])
+    y = np.where(y.any(axis=1, keepdims=True), y, spare)
     y /= np.linalg.norm(y, axis=1, keepdims=True)
-    axes = np.stack([np.cross(y, z), y, z], axis=1)
-    axes[~np.isfinite(axes).all(axis=(1, 2))] = np.eye(3)
-    return axes
+    return np.stack([np.cross(y, z), y, z], axis=1)
 
 
 def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
@@ -114,4 +114,5 @@ def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
         lamp["coneCosine"], lamp["coneScale"] = cosine, scale[2] / scale[:2]
         lamp["coneSharpness"] = 1 / max((1 - cosine) * light.spot_blend, 1e-7)
     power = light.power * per_watt * (1.0 if light.normalize else area)
-    lamp["intensity"] = np.multiply(light.color, power)
+    aimed = light.kind == "POINT" or scale[2] > 0
+    lamp["intensity"] = np.multiply(light.color, power * aimed)

@@ -91,6 +91,17 @@ def test_object_scale_stretches_a_lamp(name):
     assert error_against_cycles() < 0.008
 
 
+@pytest.mark.parametrize("scale", [(0, 1, 1), (1, 0, 1), (1, 1, 0)])
+@pytest.mark.parametrize("name", ["sun", "point", "spot", "rectangle"])
+def test_a_lamp_that_is_scaled_flat(name, scale):
+    kind, settings = LAMPS[name]
+    support.add_plane(matte(), 20)
+    support.add_camera((0, -4, 3))
+    support.add_light("POINT", (-2, 0, 1), energy=20)
+    support.add_light(kind, (0.4, 1, 1.6), **settings).scale = scale
+    assert error_against_cycles() < 0.005
+
+
 RED, GOLD = (0.6, 0.1, 0.05, 1), (0.9, 0.6, 0.2, 1)
 LOBES = {
     "diffuse": matte,
