@@ -63,7 +63,8 @@ def read_mesh(
 
     slots = per_triangle("material_index", np.int32) if slot_count > 1 else None
     normals = _normals(data)
-    mixed = normals and normals.domain == "CORNER" and not data.has_custom_normals
+    # Only custom normals on corners override a flat face, as in Cycles.
+    mixed = normals and (normals.domain == "CORNER") != data.has_custom_normals
     flat = per_triangle("sharp_face", np.bool_) if mixed else None
     attributes = _attributes(data, owner, needs.attributes, positions)
     uv_map = _default_uv(data) if needs.tangents else None
@@ -122,9 +123,11 @@ def _plain_copy(data: bpy.types.Mesh, owner: bpy.types.Object) -> Iterator[bpy.t
 
 def _normals(data: bpy.types.Mesh) -> Attribute | None:
     domain = data.normals_domain
+    if domain == "FACE" and data.has_custom_normals and "sharp_face" in data.attributes:
+        domain = "POINT"  # Cycles reads no custom normals of faces, only their means at vertices
     if domain == "POINT":
         return Attribute("POINT", read(data.vertex_normals, "vector", np.float32, 3))
-    if domain == "CORNER" or data.has_custom_normals:
+    if domain == "CORNER":
         return Attribute("CORNER", read(data.corner_normals, "vector", np.float32, 3))
     return None
 

@@ -93,6 +93,23 @@ def test_normals(kind):
     assert_matches_cycles(0.02)
 
 
+@pytest.mark.parametrize("mapped", [False, True])
+@pytest.mark.parametrize("shading", ["flat", "mixed", "smooth"])
+@pytest.mark.parametrize("domain", ["POINT", "FACE", "CORNER"])
+def test_free_custom_normals(domain, shading, mapped):
+    kind = "ShaderNodeNormalMap" if mapped else "ShaderNodeNewGeometry"
+    material = shifted(support.showing(kind, "Normal"))
+    mesh = support.add_primitive("ico_sphere", material, shading == "smooth", radius=1.5).data
+    if shading == "mixed":
+        mesh.polygons.foreach_set("use_smooth", np.arange(len(mesh.polygons)) % 2 == 0)
+    own = {"POINT": mesh.vertex_normals, "FACE": mesh.polygon_normals}
+    tilted = np.add([it.vector for it in own.get(domain, mesh.corner_normals)], (0.3, 0, 0))
+    tilted /= np.linalg.norm(tilted, axis=1, keepdims=True)
+    custom = mesh.attributes.new("custom_normal", "FLOAT_VECTOR", domain)
+    custom.data.foreach_set("vector", tilted.ravel())
+    assert_matches_cycles(0.02)
+
+
 @pytest.mark.parametrize("shape", ["cylinder", "torus"])  # with n-gons, and without
 def test_tangents(shape):
     material = shifted(support.showing("ShaderNodeNormalMap", "Normal"))
