@@ -51,7 +51,7 @@ def render_camera(
         far=data.clip_end,
         orthographic=data.type == "ORTHO",
     )
-    return _with_lens(pinhole, data)
+    return _with_lens(_without_shear(pinhole), data)
 
 
 def within_border(camera: Camera, render: bpy.types.RenderSettings) -> Camera:
@@ -100,15 +100,35 @@ def viewport_camera(
         orthographic=orthographic,
         clip_planes=tuple((a, b, c, d) for a, b, c, d in planes),
     )
-    return _with_lens(pinhole, data) if data else pinhole
+    return _with_lens(_without_shear(pinhole), data) if data else pinhole
 
 
 def _without_scale(matrix: NDArray[np.float64], subject: str) -> NDArray[np.float64]:
     lengths = np.linalg.norm(matrix[:3, :3], axis=0)
-    if not (np.isfinite(matrix).all() and lengths.all()):
+    if not (np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 1e-6 * lengths.prod()):
         raise MeshletError(f"{subject} has a zero scale, or a transform that is not finite.")
     matrix[:3, :3] /= lengths
     return matrix
+
+
+def _without_shear(camera: Camera) -> Camera:
+    """A parent's uneven scale shears a camera. This gives its frame on square axes, unskewed."""
+    axes = camera.to_world[:3, :3]
+    if np.abs(axes.T @ axes - np.eye(3)).max() < 1e-4:
+        return camera
+    # What must be kept comes first: the direction of parallel rays, or else the plane of the film.
+    order = [2, 0, 1] if camera.orthographic else [0, 1, 2]
+    square, triangle = np.linalg.qr(axes[:, order])
+    to_world = camera.to_world.copy()
+    to_world[:3, order] = square * np.sign(triangle.diagonal())
+    shear = to_world[:3, :3].T @ axes
+    edges = np.reshape(camera.window, (2, 2))
+    middle = edges.mean(axis=1, keepdims=True)
+    moved = shear[:2] @ np.vstack([middle, [-1]]) + (edges - middle) * shear.diagonal()[:2, None]
+    depth = float(shear[2, 2])
+    window = tuple((moved / depth).ravel().tolist())
+    near, far = camera.near * depth, camera.far * depth
+    return replace(camera, to_world=to_world, window=window, near=near, far=far)
 
 
 def _with_lens(camera: Camera, data: bpy.types.Camera) -> Camera:

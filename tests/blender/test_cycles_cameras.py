@@ -93,6 +93,13 @@ def test_border_matches_cycles(crop):
     assert support.agreement(support.render(), support.render("CYCLES")) >= 0.995
 
 
+@pytest.mark.parametrize("kind", ["PERSP", "ORTHO"])
+def test_a_camera_that_its_parent_shears_matches_cycles(kind):
+    camera = still_life(type=kind, shift_y=0.1, lens=25)
+    camera.parent = support.add_object("Rig", scale=(1, 1, 2))
+    assert support.agreement(support.render(), support.render("CYCLES")) >= 0.995
+
+
 def test_markers_switch_cameras(scene):
     first, second = still_life(), support.add_camera((-4, 4, 3))
     scene.timeline_markers.new("First", frame=1).camera = first
