@@ -85,6 +85,19 @@ def test_alpha_in_16_bit_files_darkens_as_in_cycles(tmp_path):
     assert Sheet(materials).differences() == {}
 
 
+@pytest.mark.parametrize("options", ["", "-s 2 2 1"])
+def test_an_obj_with_one_image_for_colour_and_alpha_matches_cycles(tmp_path, options):
+    _saved(tmp_path / "leaf.png", random_pixels())
+    maps = [f"map_{kind} {options} leaf.png" for kind in ("Kd", "d")]
+    (tmp_path / "leaf.mtl").write_text("\n".join(["newmtl Leaf", *maps, ""]))
+    (tmp_path / "leaf.obj").write_text("mtllib leaf.mtl\nusemtl Leaf\nv 0 0 0\nf 1 1 1\n")
+    bpy.ops.wm.obj_import(filepath=str(tmp_path / "leaf.obj"))
+    Sheet([bpy.data.materials["Leaf"]], 32)
+    name, bpy.context.view_layer.use_pass_diffuse_color = "Diffuse Color", True
+    ours, theirs = (support.render_passes([name], it)[name] for it in ("MESHLET", "CYCLES"))
+    assert support.agreement(ours, theirs) >= 0.95
+
+
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(("depth", "space"), [("8", "sRGB"), ("16", "sRGB"), ("16", "Non-Color")])
 def test_udim_tiles_match_cycles(tmp_path, depth, space, packed):

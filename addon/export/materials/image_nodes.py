@@ -1,6 +1,7 @@
 """The Image and Environment textures."""
 
 import math
+from typing import Any
 
 from mathutils import Color
 
@@ -41,9 +42,25 @@ def _texture(view: NodeView, extension: Extension) -> Texture | None:
         return None
     view.reader.problems.update(dict.fromkeys(problems))
     interpolation: Interpolation = "Cubic" if node.interpolation == "Smart" else node.interpolation
-    # Cycles leaves the colour premultiplied unless something reads the alpha.
-    reads_alpha = "Alpha" in node.outputs and node.outputs["Alpha"].is_linked
-    return Texture(source, interpolation, extension, reads_alpha)
+    return Texture(source, interpolation, extension, _reads_alpha(view))
+
+
+def _reads_alpha(view: NodeView) -> bool:
+    """Otherwise Cycles leaves the colour premultiplied.
+
+    It first merges equal nodes, and importers make one for the colour and another for the alpha.
+    """
+
+    def traits(node: Any) -> tuple[Any, ...]:
+        source = view.reader.source(node.inputs["Vector"])
+        return node.interpolation, node.projection, source and source.identifier
+
+    node = view.node
+    return any(
+        other.outputs["Alpha"].is_linked and traits(other) == traits(node)
+        for other in node.id_data.nodes
+        if other.type == "TEX_IMAGE" and other.image == node.image
+    )
 
 
 def _read(view: NodeView, texture: Texture, at: Value) -> Value:
