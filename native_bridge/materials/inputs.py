@@ -71,7 +71,8 @@ def generated() -> Value:
 def tangent_space(direction: Value, uv_map: str) -> tuple[Value, Value]:
     """A tangent-space direction on world axes, and the tangent in object space.
 
-    Meshes store tangents for their default UV map. Another map gets each triangle's own.
+    Meshes store tangents for their default UV map. Another map gets each triangle's own, and one
+    that the mesh lacks leaves the normal as it is.
     """
     tangent = handedness = value(0.0)
     if uv_map:
@@ -81,6 +82,7 @@ def tangent_space(direction: Value, uv_map: str) -> tuple[Value, Value]:
         along_u = (along_x * vy - along_y * vx) * flip
         apart = uv(uv_map) - uv()
         tangent = if_less(0.0, dot(apart, apart), along_u, 0.0)
+        direction = if_less(0.0, attribute(uv_map)[2], direction, value((0, 0, 1)))
         # On screen, a back face turns the other way.
         handedness = flip * (1 - 2 * backfacing())
     mapped, along, _, _ = call("NORMAL_MAP", direction, tangent, handedness)

@@ -70,6 +70,11 @@ def test_a_normal_map_on_a_second_uv_map_is_near_cycles():
     assert sheet.differences(tolerance=0.05) == {}
 
 
+def test_a_normal_map_on_a_uv_map_that_is_missing_does_nothing():
+    mapped = node("NormalMap", 1, (0.7, 0.3, 0.9), uv_map="Renamed")
+    assert Sheet([material(glowing(mapped))], 32, _dome((1, 1, 1))).differences(0.02) == {}
+
+
 def test_parametric_coordinates_match_cycles():
     parametric = node("NewGeometry")["Parametric"]
     assert Sheet([material(glowing(parametric))], 32, _dome((1, 1, 1))).differences() == {}
