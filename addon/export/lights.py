@@ -24,8 +24,8 @@ def export_light(ob: Any) -> tuple[Light, tuple[str, ...]]:
         power=0.0 if _is_portal(data) else data.energy * 2.0**data.exposure,
         casts_shadow=data.use_shadow,
         normalize=data.normalize,
-        diffuse_factor=data.diffuse_factor * ob.visible_diffuse,
-        specular_factor=data.specular_factor * ob.visible_glossy,
+        diffuse_factor=float(ob.visible_diffuse),
+        specular_factor=float(ob.visible_glossy),
         **_shape(data),
     )
     return light, problems

@@ -111,7 +111,9 @@ def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
         area, per_watt = 4 * (math.pi * light.radius**2 or 1.0), 1 / (4 * math.pi)
     if light.kind == "SPOT":
         cosine = math.cos(light.spot_angle / 2)
-        lamp["coneCosine"], lamp["coneScale"] = cosine, scale[2] / scale[:2]
+        rim = math.asin(min(light.radius, constant("SPOT_RIM_PERCENT") / 100))
+        lamp["coneCosine"] = math.cos(light.spot_angle / 2 + rim)
+        lamp["coneScale"] = scale[2] / scale[:2]
         lamp["coneSharpness"] = 1 / max((1 - cosine) * light.spot_blend, 1e-7)
     power = light.power * per_watt * (1.0 if light.normalize else area)
     aimed = light.kind == "POINT" or scale[2] > 0

@@ -63,6 +63,8 @@ LAMPS = {
         "SPOT",
         {"energy": 60, "spot_size": 2.6, "spot_blend": 0.1, "color": (1, 0.5, 0.2)},
     ),
+    "large spot": ("SPOT", {"energy": 90, "shadow_soft_size": 0.3, "spot_blend": 0}),
+    "with EEVEE's factors": ("SUN", {"energy": 2, "diffuse_factor": 0.2, "specular_factor": 0}),
     "small square": ("AREA", {"energy": 20, "size": 0.05}),
     "rectangle": ("AREA", {"energy": 20, "shape": "RECTANGLE", "size": 2, "size_y": 0.5}),
     "ellipse": ("AREA", {"energy": 20, "shape": "ELLIPSE", "size": 1, "size_y": 2}),
@@ -160,6 +162,24 @@ def test_shadows(name, scene):
     shadowed = error_against_cycles()
     scene.meshlet.use_shadows = False
     assert shadowed < min(0.002 if name in SHARP_SHADOWS else 0.015, error_against_cycles() / 3)
+
+
+def test_a_large_spot_has_a_soft_edge_that_stays_behind_a_wall():
+    support.add_plane(matte(), 20)
+    support.add_camera((0, 0, 1.9), lens=14)
+    support.add_light("SPOT", (0, 0, 3), energy=200, shadow_soft_size=0.3, spot_size=0.8)
+    assert error_against_cycles() < 0.005
+    support.add_primitive("cube", matte(), location=(0, 0, 2), scale=(5, 5, 0.02))
+    assert support.render()[..., :3].max() < 1e-6
+
+
+@pytest.mark.parametrize(("height", "radius"), [(2, 0.25), (2, 0.5), (2, 0.8), (0.05, 0.01)])
+def test_a_spot_that_is_wider_than_its_beam_gives_as_much_light(height, radius):
+    support.add_plane(matte(), 20)
+    support.add_camera(type="ORTHO", ortho_scale=2 * height)
+    support.add_light("SPOT", (0, 0, height), shadow_soft_size=radius, spot_size=0.3)
+    theirs = support.render("CYCLES", 64)[..., :3].sum()
+    assert support.render()[..., :3].sum() == pytest.approx(theirs, rel=0.1)
 
 
 def test_point_lamp_shadows_in_every_direction():

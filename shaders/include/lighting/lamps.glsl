@@ -96,6 +96,21 @@ void seeAreaLamp(Lamp lamp, vec3 toLamp, inout Incident incident) {
     incident.irradiance = brightness * PI * incident.sineSquared / area;
 }
 
+// A spot's size spreads its light past its cone. So coneCosine, which bounds shadow maps and culling,
+// takes in a rim whose sine is the radius, up to this.
+const uint SPOT_RIM_PERCENT = 25;
+
+// The cone's falloff, averaged over the source by matching the mean and variance of its cosines.
+float spotFalloff(Lamp lamp, float cosine, float sineSquared) {
+    float rim = min(lamp.extent.x, 0.01 * float(SPOT_RIM_PERCENT)), blend = 1.0 / lamp.coneSharpness;
+    float edge = lamp.coneCosine * sqrt(1.0 - square(rim)) + rim * sqrt(1.0 - square(lamp.coneCosine));
+    sineSquared = min(sineSquared, 0.5 * square(rim)); // or the rim would cut light off
+    float middle = edge + 0.5 * blend, cap = 1.0 - sqrt(1.0 - sineSquared);
+    float width = sqrt(square(blend) + 5.0 * max(1.0 - square(cosine), 0.0) * sineSquared + 5.0 / 3.0 * square(cap));
+    width = min(width, 2.0 * (edge - lamp.coneCosine) + blend);
+    return smoothstep(-0.5, 0.5, (cosine * (1.0 - 0.5 * cap) - middle) / width);
+}
+
 Incident seeLamp(Lamp lamp, vec3 position) {
     float tangentSquared = square(lamp.extent.x);
     Incident incident = Incident(lamp.axes[2], tangentSquared / (1.0 + tangentSquared), 1.0, false, false, mat3(0.0));
@@ -112,7 +127,7 @@ Incident seeLamp(Lamp lamp, vec3 position) {
         incident.sineSquared = radiusSquared * incident.irradiance;
         if (lamp.coneCosine > -2.0) {
             float cosine = normalize(incident.direction * lamp.axes * vec3(lamp.coneScale, 1.0)).z;
-            incident.irradiance *= smoothstep(0.0, 1.0, (cosine - lamp.coneCosine) * lamp.coneSharpness);
+            incident.irradiance *= spotFalloff(lamp, cosine, incident.sineSquared);
         }
     }
     // The fade ends where culling starts, so cells leave no edges.
