@@ -84,6 +84,14 @@ def test_lamp_lights_a_glossy_floor(name):
     assert error_against_cycles() < (0.015 if name in APPROXIMATE_HIGHLIGHTS else 0.005)
 
 
+def test_a_strip_lamp_beside_a_wall_lights_it_as_brightly():
+    support.add_primitive("cube", matte(), size=6)
+    strip = {"shape": "RECTANGLE", "size": 5, "size_y": 0.05, "use_shadow": False}
+    support.add_light("AREA", (0, 2.9, 2.8), (0, 2.9, 0), energy=300, **strip)
+    support.add_camera((0, -2.5, 0), (0, 3, 0))
+    assert error_against_cycles() < 0.005
+
+
 @pytest.mark.parametrize("name", ["spot", "rectangle"])
 def test_object_scale_stretches_a_lamp(name):
     kind, settings = LAMPS[name]
