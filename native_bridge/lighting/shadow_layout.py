@@ -158,11 +158,13 @@ def local_windows(lamp: np.void, bounds: Bounds, texels: int, resolution: int) -
         return []
     spans = np.array([high - low for low, high, _, _ in parts.values()])
     texel = max(math.sqrt(spans.prod(axis=1).sum() / texels), spans.max() / resolution, 1e-6)
+    # What lies well inside a round lamp, such as its bulb, hides little of it.
+    inside = float(lamp["extent"][0]) / math.sqrt(3) if lamp["kind"] < RECTANGLE else 0.0
     windows = []
     for face, (low, high, near, far) in parts.items():
         size = np.ceil((high - low) / texel).astype(int) + 2 * PADDING
         far = min(far * 1.01, float(reach))
-        clip = 1e-4 * far
+        clip = min(max(1e-4 * far, inside), 0.99 * far)
         windows.append(
             Window(
                 tuple(axes.ravel().tolist()), tuple(origin.tolist()), face, False,

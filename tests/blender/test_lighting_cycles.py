@@ -199,6 +199,13 @@ def test_point_lamp_shadows_in_every_direction():
     assert error_against_cycles(4) < 0.006
 
 
+def test_a_small_bulb_does_not_put_out_the_lamp_around_it():
+    add_still_life()
+    support.add_light("POINT", (-2, 0.5, 2.5), energy=100, shadow_soft_size=0.1)
+    support.add_primitive("uv_sphere", matte(), radius=0.02, location=(-2, 0.5, 2.5))
+    assert error_against_cycles() < 0.015
+
+
 def test_shadows_stay_sharp_in_a_wide_scene():
     add_still_life()
     for x in -900, 900:
