@@ -86,7 +86,7 @@ def test_lamp_lights_a_glossy_floor(name):
 
 def test_a_strip_lamp_beside_a_wall_lights_it_as_brightly():
     support.add_primitive("cube", matte(), size=6)
-    strip = {"shape": "RECTANGLE", "size": 5, "size_y": 0.05, "use_shadow": False}
+    strip = {"shape": "RECTANGLE", "size": 5, "size_y": 0.05}
     support.add_light("AREA", (0, 2.9, 2.8), (0, 2.9, 0), energy=300, **strip)
     support.add_camera((0, -2.5, 0), (0, 3, 0))
     assert error_against_cycles() < 0.005
@@ -204,6 +204,22 @@ def test_a_small_bulb_does_not_put_out_the_lamp_around_it():
     support.add_light("POINT", (-2, 0.5, 2.5), energy=100, shadow_soft_size=0.1)
     support.add_primitive("uv_sphere", matte(), radius=0.02, location=(-2, 0.5, 2.5))
     assert error_against_cycles() < 0.015
+
+
+def test_a_low_sun_leaves_thick_ground_clear_of_its_own_shadow():
+    support.add_primitive("cube", matte(), location=(0, 0, -0.1), scale=(6, 6, 0.1))
+    support.add_primitive("cube", matte(), size=0.5, location=(0, 0, 0.25))
+    support.add_camera((1, -4.5, 3))
+    support.add_light("SUN", (10, 3, 0.5), energy=25, angle=0.2)
+    assert error_against_cycles() < 0.015
+
+
+def test_a_lamp_under_a_ceiling_does_not_light_the_next_room():
+    support.add_primitive("cube", matte(), location=(0, 0, 3.1), scale=(6, 6, 0.1))
+    support.add_primitive("cube", matte(), location=(2, 0, 1.5), scale=(0.08, 6, 1.5))
+    support.add_light("POINT", (0, 0, 2.9), energy=1000, shadow_soft_size=0.25)
+    support.add_camera((4, 0, 0), (3.5, 0, 3))
+    assert shown(support.render()).mean() < 0.001
 
 
 def test_shadows_stay_sharp_in_a_wide_scene():

@@ -28,6 +28,7 @@ struct Receiver {
     vec2 texel;
     float depth;
     vec2 slope;
+    bool steep; // past MAX_SHADOW_SLOPE
 };
 
 ivec2 texelAt(Receiver receiver, vec2 place) { return nearestInt(clamp(place - 0.5, vec2(0.0), vec2(receiver.size - 1))); }
@@ -36,6 +37,9 @@ float riseTo(Receiver receiver, ivec2 texel) { return dot(vec2(texel) + 0.5 - re
 
 // How far the caster in a texel lies in front of the receiver.
 float casterLead(Receiver receiver, vec2 place) {
+    // A steep receiver would find itself on its rising side, so it looks as far the other way.
+    vec2 offset = place - receiver.texel;
+    place -= offset * (receiver.steep && dot(offset, receiver.slope) < 0.0 ? 2.0 : 0.0);
     ivec2 texel = texelAt(receiver, place);
     // Following the plane away from the lamp would dip under the far side of a crease.
     float depth = receiver.depth + min(riseTo(receiver, texel), 0.0);
@@ -136,7 +140,7 @@ float lampVisibility(Lamp lamp, Incident incident, Hit hit, vec3 bulge, ivec2 pi
     vec3 ray = sun ? vec3(0.0, 0.0, 1.0) : point * perspective;
     vec2 slope = normal.xy / max(-dot(normal, ray), lift / MAX_SHADOW_SLOPE) * perspective / map.focal;
     Receiver receiver = Receiver(map.depths, map.size, point.xy * perspective * map.focal + map.center,
-        sun ? point.z : -perspective, slope);
+        sun ? point.z : -perspective, slope, -dot(normal, ray) < lift / MAX_SHADOW_SLOPE);
 
     float spread = map.focal * sqrt(incident.sineSquared / max(1.0 - incident.sineSquared, 0.25));
     if (!sun) spread *= length(point);
