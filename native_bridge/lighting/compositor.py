@@ -73,7 +73,7 @@ class CompositorPasses(Closing):
             (view, lighting.prepare(commands, view, camera)),
             np.uint64(stored.address).tobytes(),
         )
-        raster.ms |= self._device.submit(commands)
+        self._device.submit(commands, raster.ms)
 
     def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
         shape = camera.height, camera.width, _FIELDS[name][1]

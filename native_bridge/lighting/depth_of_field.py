@@ -82,7 +82,7 @@ class DepthOfField(Closing):
             commands.dispatch(kernel, (x, y, 1), uniforms, outputs.film().tobytes())
         if outputs.depths:
             commands.copy(shaded.depths, outputs.depths, 4 * pixels)
-        raster.ms |= self._device.submit(commands)
+        self._device.submit(commands, raster.ms)
 
     def close(self) -> None:
         self._buffers.close()

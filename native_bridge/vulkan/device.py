@@ -111,12 +111,12 @@ class Device(Closing):
     def commands(self, *, timed: bool = True) -> Commands:
         return Commands(self.pipelines, timed and self.adapter.timestamp_bits > 0)
 
-    def submit(self, commands: Commands, ms: dict[str, float] | None = None) -> dict[str, float]:
+    def submit(self, commands: Commands, ms: dict[str, float] | None = None) -> None:
         """Runs the commands to their end, and adds each stage's device milliseconds to `ms`."""
         if self._writes:
             self._flush()
         try:
-            return self._queue.submit(commands, {} if ms is None else ms)
+            self._queue.submit(commands, {} if ms is None else ms)
         except DeviceLostError:
             self.usable = False
             raise

@@ -46,7 +46,7 @@ class Queue(Closing):
         self._uniform_bytes = self._uniforms.array(count=UNIFORM_BYTES).data
         self._bind_uniforms(pipelines.uniform_set)
 
-    def submit(self, commands: Commands, ms: dict[str, float]) -> dict[str, float]:
+    def submit(self, commands: Commands, ms: dict[str, float]) -> None:
         """Runs the commands to their end, and adds each stage's device milliseconds to `ms`.
 
         They may be submitted again, with other uniform data but no further steps.
@@ -70,7 +70,6 @@ class Queue(Closing):
             self._run(commands.submission)
         if commands.stages:
             self._add_times(commands.stages, ms)
-        return ms
 
     def close(self) -> None:
         self._recorded.clear()
