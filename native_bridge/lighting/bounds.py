@@ -81,6 +81,15 @@ def caster_bounds(scene: DeviceScene) -> Bounds | None:
     return Bounds(things, floor)
 
 
+def same_bounds(old: Bounds | None, new: Bounds | None) -> bool:
+    def numbers(bounds: Bounds) -> list[bytes]:
+        things, floor = bounds.things, bounds.floor
+        arrays = [things.centers, things.half_axes, things.radii]
+        return [it.tobytes() for it in arrays + ([floor.center, floor.half_axes] if floor else [])]
+
+    return old is not None and new is not None and numbers(old) == numbers(new)
+
+
 def find_floor(scene: DeviceScene) -> Floor | None:
     instances = scene.scene.instances
     for row in _largest(scene, _casters(scene.scene)).tolist():
@@ -136,10 +145,12 @@ def _boxes(scene: Scene, rows: NDArray[np.intp]) -> Boxes:
 
 
 def _enclose(scene: DeviceScene, kept: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The corners of a box around these instances' spheres."""
+    """The corners of a box around these instances' spheres, which seldom follows their moves."""
     boxes = extents(scene)
-    low = boxes.low.min(axis=1, where=kept, initial=np.inf)
-    return low.astype(float), boxes.high.max(axis=1, where=kept, initial=-np.inf).astype(float)
+    low = boxes.low.min(axis=1, where=kept, initial=np.inf).astype(float)
+    high = boxes.high.max(axis=1, where=kept, initial=-np.inf).astype(float)
+    step = np.ldexp(1 / 128, np.frexp(high - low)[1] - 1)
+    return np.floor(low / step) * step, np.ceil(high / step) * step
 
 
 def _shape(geometry: Geometry) -> Floats:

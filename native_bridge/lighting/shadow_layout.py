@@ -5,7 +5,7 @@ for one map adds cascades, and those follow the camera in coarse steps.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,7 +32,7 @@ FACES = np.array(
 
 @dataclass(frozen=True)
 class Window:
-    """All that a map's contents depend on, besides the scene."""
+    """All that a map's contents depend on, besides the scene and its detail."""
 
     axes: tuple[float, ...]  # the lamp's x, y and z
     origin: tuple[float, float, float]  # exact in float32
@@ -43,8 +43,7 @@ class Window:
     size: tuple[int, int]
     near: float
     far: float
-    nearest: float  # as in ShadowMap
-    lod_error: float = 0.0  # texels
+    nearest: float = field(compare=False)  # as in ShadowMap; the contents do not depend on it
 
     def camera(self) -> Camera:
         to_world = np.eye(4)
@@ -58,9 +57,11 @@ class Window:
 def sun_window(lamp: np.void, bounds: Bounds, resolution: int) -> Window:
     """One map over everything."""
     axes = FACES[0] @ lamp["axes"].astype(float)
-    origin = bounds.things.centers.mean(axis=0).astype(np.float32).astype(float)
-    low, high = bounds.things.along(axes, origin)
+    # Only the outermost things count, so that the rest can move without moving the map.
+    low, high = bounds.things.along(axes, np.zeros(3))
     low, high = low.min(axis=0), high.max(axis=0)
+    origin = ((low + high) / 2 @ axes).astype(np.float32).astype(float)
+    low, high = low - axes @ origin, high - axes @ origin
     texel = max(*(high - low)[:2].tolist(), 1e-6) / (resolution - 2 * PADDING)
     near = low[2]
     if bounds.floor is not None:
@@ -177,6 +178,13 @@ def local_windows(lamp: np.void, bounds: Bounds, texels: int, resolution: int) -
     return [*windows, *filter(None, details)]
 
 
+def project_boxes(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Of boxes in a face's view space that reach ahead: their rectangles and ranges of depth."""
+    near, far = np.maximum(low[..., 2:], 1e-9 * high[..., 2:]), high[..., 2:]
+    start = np.minimum(low[..., :2] / near, low[..., :2] / far)
+    return start, np.maximum(high[..., :2] / near, high[..., :2] / far), near, far
+
+
 def _detail(
     whole: Window, start: Floats, end: Floats, near: Floats, lamp_radius: float
 ) -> Window | None:
@@ -235,11 +243,9 @@ def _lit_box(lamp: np.void) -> tuple[Floats, Floats]:
 
 
 def _on_face(low: Floats, high: Floats, limit: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Of the boxes in a face's view space that it sees: their rectangles and ranges of depth."""
+    """As project_boxes(), for those that the face sees within `limit`."""
     ahead = high[:, 2] > 0
-    low, high = low[ahead], high[ahead]
-    near, far = np.maximum(low[:, 2:], 1e-9 * high[:, 2:]), high[:, 2:]
-    start = np.maximum(np.minimum(low[:, :2] / near, low[:, :2] / far), -limit)
-    end = np.minimum(np.maximum(high[:, :2] / near, high[:, :2] / far), limit)
+    start, end, near, far = project_boxes(low[ahead], high[ahead])
+    start, end = np.maximum(start, -limit), np.minimum(end, limit)
     seen = (start <= end).all(axis=1)
     return start[seen], end[seen], near[seen], far[seen]

@@ -13,15 +13,17 @@ from ..scene import Scene
 from ..settings import Settings
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
-from .bounds import Bounds, caster_bounds
-from .changes import same_shapes
+from .bounds import Bounds, caster_bounds, same_bounds
+from .changes import reshaped_rows
 from .lamps import SUN, Lamps
 from .shadow_layout import MAX_CASCADES, Window, cascades, local_windows, pixels_across, sun_window
 from .shadow_maps import ShadowMaps
+from .stale_tiles import instance_spheres
 
 MAX_SHADOWED = 256  # local lamps in one frame
 MEMORY_CAP = 1 << 30  # and a quarter of the device's budget
 MIN_RESOLUTION = 64
+_MAX_FOLLOWED = 512  # changed instances; more would leave little of any map
 
 
 class Shadows(Closing):
@@ -47,11 +49,8 @@ class Shadows(Closing):
         tick: Tick,
     ) -> Lamps:
         """Returns the lamps with their maps filled in: the same array for as long as they stay."""
-        if not same_shapes(self._scene, scene.scene):
-            self.maps.forget()
-            self._fitted_for = self._shown = None
-            self._bounds = caster_bounds(scene)
-        self._scene = scene.scene
+        if self._scene is not scene.scene:
+            self._follow(scene)
         if self._bounds is None:
             return lamps
         plan = self._plan(lamps, casts, self._bounds, camera)
@@ -60,7 +59,8 @@ class Shadows(Closing):
             self.maps.rest()
             return self._shown[2]
         self._shown = None
-        windows = [replace(it, lod_error=lod_error) for group in plan.values() for it in group]
+        windows = [window for group in plan.values() for window in group]
+        settings = replace(settings, lod_error=lod_error)
         table = self.maps.table(scene, windows, settings, self._cap, tick)
         self.address = self._buffers.mirror("maps", (table,), lambda: table).address
         lamps = lamps.copy()
@@ -73,6 +73,20 @@ class Shadows(Closing):
         self._scene = self._bounds = self._fitted_for = self._shown = None
         self.maps.close()
         self._buffers.close()
+
+    def _follow(self, scene: DeviceScene) -> None:
+        old, rows = self._scene, reshaped_rows(self._scene, scene.scene)
+        self._scene = scene.scene
+        if old is None or rows is None or len(rows) > _MAX_FOLLOWED:
+            self.maps.outdate(None)
+        elif len(rows):
+            self.maps.outdate(np.vstack([instance_spheres(it, rows) for it in (old, scene.scene)]))
+        else:
+            return
+        bounds = caster_bounds(scene)
+        if not same_bounds(self._bounds, bounds):
+            self._fitted_for = None
+        self._bounds, self._shown = bounds, None
 
     def _plan(
         self, lamps: Lamps, casts: NDArray[np.bool_], bounds: Bounds, camera: Camera

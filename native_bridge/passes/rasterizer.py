@@ -1,5 +1,6 @@
 """Culls a scene and draws it into keys: the visibility buffer, and the k+-buffer behind it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -37,9 +38,10 @@ class Rasterizer(Closing):
     job: Job
     keys: Buffer
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, *, shrinks: bool = True) -> None:
+        """Unless it `shrinks`, it keeps the buffers of its largest frame."""
         self._device = device
-        self._buffers = Scratch(device)
+        self._buffers = Scratch(device, shrinks=shrinks)
         self._lists = WorkLists(device)
         self._history: tuple[object, Buffer, tuple[int, int]] | None = None
         self._tick: Tick = lambda: None
@@ -65,6 +67,7 @@ class Rasterizer(Closing):
         offset: tuple[float, float] = (0.0, 0.0),
         shadow: bool = False,
         culler: "Rasterizer | None" = None,
+        tiles: NDArray[np.bool_] | None = None,
         timed: bool = True,
         tick: Tick = lambda: None,
     ) -> None:
@@ -72,8 +75,9 @@ class Rasterizer(Closing):
 
         A `shadow` map has the objects that cast shadows, both faces of each, and translucent
         surfaces dithered into the keys. A `culler` has just drawn the scene from another camera,
-        and only what that camera needed is drawn. `ms` stays empty unless the draw is `timed`,
-        which costs a GPU 0.01 ms.
+        and only what that camera needed is drawn. With `tiles`, rows of the depth pyramid's top
+        cells, only those are drawn, and the other keys are zero. `ms` stays empty unless the draw
+        is `timed`, which costs a GPU 0.01 ms.
         """
         history, self._history = self._history, None
         self._tick, self._culler, self._timed, self.ms = tick, culler or self, timed, {}
@@ -85,6 +89,9 @@ class Rasterizer(Closing):
             self._prepared_for = wanted
         self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
         self._lists.begin_frame(scene.totals(CASTS_SHADOW if shadow else SEEN_BY_CAMERA).meshlets)
+        if tiles is not None:
+            self._until_complete(lambda run: self._draw_tiles(run, tiles))
+            return
         state = scene.numbering, self.keys, self.job.size
         rested = self._rest.rests(camera)
         if culler:
@@ -133,6 +140,13 @@ class Rasterizer(Closing):
     def _draw_near_first(self, run: Run) -> None:
         self._clear(run)
         _draw_in_two_passes(run, _MARKS_NEAR)
+
+    def _draw_tiles(self, run: Run, tiles: NDArray[np.bool_]) -> None:
+        self._clear_beside_keys(run)
+        run.commands.fill(self.keys, 0, 8 * math.prod(self.job.size))
+        run.clear_only(tiles)
+        run.build_pyramid()
+        run.phase(TESTS_DEPTH)
 
     def _draw_behind(self, run: Run) -> None:
         assert self.layers is not None
@@ -225,7 +239,7 @@ class Rasterizer(Closing):
 
     def _clear(self, run: Run) -> None:
         self._clear_beside_keys(run)
-        run.commands.fill(self.keys, ONES)
+        run.commands.fill(self.keys, ONES, 8 * math.prod(self.job.size))
 
     def _clear_beside_keys(self, run: Run) -> None:
         if self.layers:

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from struct import Struct
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..device_scene import DeviceScene
 from ..layout import constant, offsets
 from ..vulkan.api import vk
@@ -15,6 +18,7 @@ from .worklists import MAX_GROUPS, WorkLists
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
 LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
 PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
+TOP_CELL = 1 << PYRAMID_LEVELS  # pixels across
 _STEP = Struct("<QQIIII")  # the push constants of raster/step.glsl
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _REPORT_GROUPS = 2, 256  # the least and the most
@@ -63,6 +67,12 @@ class Run:
             uniforms = self.bind(seen_from, self._job.draw)
         groups = -(-width // constant("MARK_COLUMNS")), -(-height // constant("MARK_ROWS")), 1
         self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms, overlap=overlap)
+
+    def clear_only(self, tiles: NDArray[np.bool_]) -> None:
+        """Empties these cells of the pyramid's top level, among keys that are all zero."""
+        bits = self.commands.uniforms(np.packbits(tiles, bitorder="little").tobytes())
+        kernel = self._device.pipelines.compute("mask.comp", {2: TOP_CELL})
+        self.commands.dispatch(kernel, (*top_cells(*self._job.size), 1), (self.uniforms[0], bits))
 
     def build_pyramid(self, options: int = 0) -> None:
         self.commands.stage("occlusion")

@@ -5,7 +5,7 @@ command buffer again. What changes from frame to frame belongs in uniforms, not 
 """
 
 from collections.abc import Callable
-from enum import Flag, auto
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,8 @@ Uniforms = tuple[int, int]  # from Commands.uniforms(), for bindings 0 and 1
 Rectangle = tuple[int, int, int, int]  # x, y, width and height
 Record = NDArray[np.void] | np.void
 
-
-class Work(Flag):
-    """What runs on one side of a barrier."""
-
-    COMPUTE = auto()
-    INDIRECT = auto()
-    OTHER = auto()
-    HOST = auto()
+# What runs on one side of a barrier. An enum's operators would double the cost of recording.
+COMPUTE, INDIRECT, OTHER, HOST = 1, 2, 4, 8
 
 
 class Commands:
@@ -40,7 +34,7 @@ class Commands:
         self.stages: list[str] = []
         self.repeatable = True
         self._barrier: int | None = None  # the last one's place among the steps
-        self._since_barrier = Work(0)
+        self._since_barrier = 0
         self.submission: Handle = None  # set by the queue, to submit these steps again
 
     def uniforms(self, record: Record | bytes) -> int:
@@ -70,9 +64,9 @@ class Commands:
         if len(groups) == 2:
             buffer, offset = groups
             step = vk.vkCmdDispatchIndirect, buffer.block.handle, buffer.offset + offset
-            self._add(overlap, *step, work=Work.COMPUTE | Work.INDIRECT)
+            self._add(overlap, *step, work=COMPUTE | INDIRECT)
         else:
-            self._add(overlap, vk.vkCmdDispatch, *groups, work=Work.COMPUTE)
+            self._add(overlap, vk.vkCmdDispatch, *groups, work=COMPUTE)
 
     def bind(self, pipeline: Pipeline, uniforms: Uniforms, push: bytes = b"") -> None:
         self.steps.append((_bind, self._pipelines, pipeline, uniforms, push))
@@ -90,9 +84,9 @@ class Commands:
     def end_drawing(self) -> None:
         self._add(False, vk.vkCmdEndRendering)
 
-    def fill(self, buffer: Buffer, word: int, *, overlap: bool = False) -> None:
+    def fill(self, buffer: Buffer, word: int, size: int = 0, *, overlap: bool = False) -> None:
         handle = buffer.block.handle
-        self._add(overlap, vk.vkCmdFillBuffer, handle, buffer.offset, buffer.size, word)
+        self._add(overlap, vk.vkCmdFillBuffer, handle, buffer.offset, size or buffer.size, word)
 
     def copy(
         self, source: Buffer, target: Buffer, size: int = -1, *, overlap: bool = False
@@ -105,33 +99,37 @@ class Commands:
         self.repeatable = False
         self._add(False, function, *arguments)
 
-    def _add(self, overlap: bool, *step: Any, work: Work = Work.OTHER) -> None:
+    def _add(self, overlap: bool, *step: Any, work: int = OTHER) -> None:
         self._since_barrier |= work
         if self._barrier is not None:
             self.steps[self._barrier] = (*self.steps[self._barrier][:2], self._since_barrier)
         self.steps.append(step)
         if not overlap:
             self._barrier = len(self.steps)
-            self.steps.append((barrier, self._since_barrier, Work(0)))
-            self._since_barrier = Work(0)
+            self.steps.append((barrier, self._since_barrier, 0))
+            self._since_barrier = 0
 
 
 def timestamp(buffer: Handle, index: int, pool: Handle) -> None:
     vk.vkCmdWriteTimestamp2(buffer, vk.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, pool, index)
 
 
-def barrier(buffer: Handle, before: Work = Work.OTHER, after: Work = Work.OTHER) -> None:
+def barrier(buffer: Handle, before: int = OTHER, after: int = OTHER) -> None:
+    if after:
+        vk.vkCmdPipelineBarrier2(buffer, _dependency(before, after))
+
+
+@cache
+def _dependency(before: int, after: int) -> Handle:
     """Between compute passes it names only them, which saves a GPU 3 of its 5 microseconds."""
-    if not after:
-        return
-    if Work.OTHER in before | after:
+    if (before | after) & OTHER:
         source = vk.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT
-        target = source | vk.VK_PIPELINE_STAGE_2_HOST_BIT * (Work.HOST in after)
+        target = source | vk.VK_PIPELINE_STAGE_2_HOST_BIT * bool(after & HOST)
         written, read = vk.VK_ACCESS_2_MEMORY_WRITE_BIT, vk.VK_ACCESS_2_MEMORY_READ_BIT
     else:
         source = target = vk.VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT
         written, read = vk.VK_ACCESS_2_SHADER_WRITE_BIT, vk.VK_ACCESS_2_SHADER_READ_BIT
-        if Work.INDIRECT in after:
+        if after & INDIRECT:
             target |= vk.VK_PIPELINE_STAGE_2_DRAW_INDIRECT_BIT
             read |= vk.VK_ACCESS_2_INDIRECT_COMMAND_READ_BIT
     memory = new(
@@ -141,8 +139,7 @@ def barrier(buffer: Handle, before: Work = Work.OTHER, after: Work = Work.OTHER)
         dstStageMask=target,
         dstAccessMask=read | written,
     )
-    dependency = new("VkDependencyInfo", memoryBarrierCount=1, pMemoryBarriers=memory)
-    vk.vkCmdPipelineBarrier2(buffer, dependency)
+    return new("VkDependencyInfo", memoryBarrierCount=1, pMemoryBarriers=memory)
 
 
 def copy_regions(

@@ -148,15 +148,19 @@ class Device(Closing):
 class Scratch(Closing):
     """Named buffers that are kept from frame to frame, and remade when they no longer fit."""
 
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, device: Device, *, shrinks: bool = True) -> None:
+        self._device, self._shrinks = device, shrinks
         self._buffers: dict[str, Buffer] = {}
         self._sources: dict[str, tuple[Any, ...]] = {}
 
     def get(self, name: str, size: int, kind: Kind = "device") -> Buffer:
         """At least `size` bytes. The contents last for as long as the size stays."""
         buffer = self._buffers.get(name)
-        if buffer is None or not size <= buffer.size <= 2 * size + 4096:
+        if (
+            buffer is None
+            or buffer.size < size
+            or (self._shrinks and buffer.size > 2 * size + 4096)
+        ):
             self.drop(name)
             buffer = self._buffers[name] = self._device.buffer(size, kind)
         return buffer

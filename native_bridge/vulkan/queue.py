@@ -6,7 +6,7 @@ from time import perf_counter
 from ..errors import OutOfMemoryError
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
-from .commands import Commands, Step, Work, barrier, timestamp
+from .commands import HOST, OTHER, Commands, Step, barrier, timestamp
 from .memory import Allocator, Buffer, Closing
 from .pipelines import UNIFORM_BLOCK_BYTES, Pipelines
 
@@ -107,7 +107,7 @@ class Queue(Closing):
             function(buffer, *arguments)
         if commands.stages:
             timestamp(buffer, len(commands.stages), self._queries)
-        barrier(buffer, after=Work.OTHER | Work.HOST)
+        barrier(buffer, after=OTHER | HOST)
         check(vk.vkEndCommandBuffer(buffer), "record commands")
         return new("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=made)
 

@@ -8,6 +8,7 @@ import pytest
 
 from meshlet_renderer.native_bridge import procedural, tiling
 from meshlet_renderer.native_bridge.device_scene import DeviceScene
+from meshlet_renderer.native_bridge.errors import CancelledError
 from meshlet_renderer.native_bridge.geometry.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import Mesh
 from meshlet_renderer.native_bridge.lighting import bounds, pipeline, shadows, sky
@@ -86,6 +87,67 @@ def test_maps_are_kept_for_both_a_moving_and_a_still_view(renderer):
         renderer.render(scene, camera(), Settings(lod_error=lod_error))
         counts.append(maps_drawn(renderer))
     assert counts == [1, 2, 2, 2]
+
+
+def edited(scene, rows, random):
+    """Each of these instances moves, turns and stretches, or takes another geometry."""
+    transforms, geometry = scene.instances.transforms.copy(), scene.instances.geometry.copy()
+    for row in rows:
+        if random.random() < 0.3:
+            geometry[row] = 3 - geometry[row]
+        else:
+            turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
+            transforms[row, :, :3] = turn * random.uniform(0.1, 0.4, 3)
+            transforms[row, :, 3] = random.uniform((-4, 0, -4), (4, 2, 4))
+    instances = replace(scene.instances, transforms=transforms, geometry=geometry)
+    return replace(scene, instances=instances)
+
+
+def crowd_under_lamps(random, count):
+    scene = still_life([SUN, lamp((1, 3, 1), power=100), lamp((-2, 1, 0), "SPOT", spot_angle=2)])
+    corners = np.array([(x, y, z) for x in (-9, 9) for y in (-0.5, 6) for z in (-9, 9)])
+    places = np.vstack([(0, -1, 0), corners, random.uniform((-8, 0, -8), (8, 2, 8), (count, 3))])
+    return procedural.make_scene(
+        [*scene.geometries, build_geometry(procedural.bumpy_sphere(4))],
+        procedural.translations(places, [1] * 9 + [0.3] * count),
+        geometry=[0] + [1] * (count + 8),
+        materials=[plain.principled("Solid"), plain.principled("Thin", alpha=0.5)],
+        material=np.arange(count + 9) % 7 == 6,
+        lights=scene.lights,
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_maps_that_are_patched_equal_those_drawn_whole(renderer, seed):
+    random = np.random.default_rng(seed)
+    count = [20, 300][seed % 2]
+    scene, view = crowd_under_lamps(random, count), replace(camera(), width=320, height=240)
+    renderer.render(scene, view, Settings())
+    maps = renderer._sampler.lighting.shadows.maps
+    for step in range(4):
+        scene = edited(scene, 9 + random.integers(count, size=1 + step), random)
+        if step == 2:  # what a cancelled frame left undone must still be done
+            with pytest.raises(CancelledError):
+                renderer.render(scene, view, Settings(), lambda _: random.random() < 0.5)
+            continue
+        with Renderer() as fresh:
+            expected = fresh.render(scene, view, Settings()).color
+        assert np.array_equal(renderer.render(scene, view, Settings()).color, expected)
+    assert maps.patched > 0
+
+
+def test_one_move_in_a_crowd_redraws_no_whole_map(renderer):
+    scene = crowd_under_lamps(np.random.default_rng(0), 300)
+    for lod_error in 0, 1:
+        renderer.render(scene, camera(), Settings(lod_error=lod_error))
+    drawn, moved = maps_drawn(renderer), scene.instances.transforms.copy()
+    moved[20, :, 3] = 6, 1, 5
+    instances = replace(scene.instances, transforms=moved)
+    for lod_error in 0, 1:
+        renderer.render(
+            replace(scene, instances=instances), camera(), Settings(lod_error=lod_error)
+        )
+    assert maps_drawn(renderer) == drawn
 
 
 def test_a_frame_does_not_depend_on_earlier_ones(renderer):
