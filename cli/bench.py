@@ -12,6 +12,7 @@ from ..native_bridge.errors import MeshletError
 _SUITES = {
     "speed": "raster and whole-frame times, beside a plain hardware draw",
     "blender": "F12 beside Workbench and EEVEE",
+    "motion": "whole frames while one instance moves, and its shadow with it",
     "occlusion": "each culling mode",
     "raster": "each raster mode",
     "hybrid": "the raster modes on two dense scenes, at four resolutions",

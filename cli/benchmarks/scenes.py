@@ -73,6 +73,13 @@ class Benchmark:
         return look_at(eye, (0.0, 0.0, self.distance), *size)
 
 
+def one_moved(scene: Scene, frame: int) -> Scene:
+    """An instance in the middle of the front layer sways from side to side."""
+    transforms = scene.instances.transforms.copy()
+    transforms[np.linalg.norm(transforms[:, :, 3], axis=1).argmin(), 0, 3] += np.sin(frame / 10)
+    return replace(scene, instances=replace(scene.instances, transforms=transforms))
+
+
 @cache
 def _geometry(mesh: Callable[[], Mesh], with_levels: bool) -> Geometry:
     return (build_hierarchy if with_levels else build_geometry)(mesh())

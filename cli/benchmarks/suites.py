@@ -54,10 +54,18 @@ def speed(names: list[str], plan: Plan) -> Iterator[Result]:
             if benchmark.covered and plan.size == (1920, 1080):
                 raster["expected_covered"] = benchmark.covered
             yield row | {"what": "raster"} | raster
-            yield row | {"what": "frame"} | time_frames(benchmark, scene, benchmark.settings, plan)
+            frames = time_frames(benchmark, scene.scene, benchmark.settings, plan)
+            yield row | {"what": "frame"} | frames
             plain = not scene.slot_flags and not benchmark.settings.lod_error
             if plain and scene.totals(SEEN_BY_CAMERA).triangles <= limit:
                 yield row | {"what": "plain draw"} | time_plain_draw(benchmark, scene, plan)
+
+
+def motion(names: list[str], plan: Plan) -> Iterator[Result]:
+    for benchmark in _chosen(names, ("coarse", "crowd", "instances", "billion", "foliage")):
+        with _uploaded(benchmark, plan) as scene:
+            frames = time_frames(benchmark, scene.scene, benchmark.settings, plan, moves=True)
+            yield {"scene": benchmark.name, "what": "frame, as one moves"} | frames
 
 
 def _compare(

@@ -16,11 +16,11 @@ from ...native_bridge.device_scene import DeviceScene
 from ...native_bridge.frame import Stats
 from ...native_bridge.passes.rasterizer import Rasterizer
 from ...native_bridge.renderer import Renderer
-from ...native_bridge.scene import SEEN_BY_CAMERA
+from ...native_bridge.scene import SEEN_BY_CAMERA, Scene
 from ...native_bridge.settings import Settings
 from ...native_bridge.stats import count_stats
 from .plain_draw import PlainDraw
-from .scenes import Benchmark
+from .scenes import Benchmark, one_moved
 
 Result = dict[str, Any]
 
@@ -121,26 +121,37 @@ def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, pl
     return spread(times[plan.warm_up :]) | stats | found
 
 
-def time_frames(benchmark: Benchmark, scene: DeviceScene, settings: Settings, plan: Plan) -> Result:
-    """Wall time for a whole viewport frame: shadows, raster, shading and readback."""
+def time_frames(
+    benchmark: Benchmark, scene: Scene, settings: Settings, plan: Plan, *, moves: bool = False
+) -> Result:
+    """Wall time for a whole viewport frame: shadows, raster, shading and readback.
+
+    If an instance `moves`, each frame is checked against one that keeps no shadow map.
+    """
     times, stats = [], []
     with Renderer() as renderer:
 
         def checksum(frame: int, chosen: Settings) -> int:
-            return zlib.crc32(renderer.refine(scene.scene, cameras[frame], chosen, 0).color.data)
+            return zlib.crc32(renderer.refine(*shots[frame], chosen, 0).color.data)
 
         start = benchmark.camera(-plan.warm_up, plan.size)
-        first = renderer.refine, scene.scene, start, settings, 0
+        first = renderer.refine, scene, start, settings, 0
         first_ms, _ = timed(*first)
         plan = plan.for_pace(warm_up(*first))
-        cameras = {frame: benchmark.camera(frame, plan.size) for frame in plan.steps}
-        for camera in cameras.values():
-            ms, preview = timed(renderer.refine, scene.scene, camera, settings, 0)
+        shots = {
+            frame: (one_moved(scene, frame) if moves else scene, benchmark.camera(frame, plan.size))
+            for frame in plan.steps
+        }
+        for shot in shots.values():
+            ms, preview = timed(renderer.refine, *shot, settings, 0)
             times.append(ms)
             stats.append(preview.stats)
-        sums = {frame: checksum(frame, settings) for frame in cameras}
-        unculled = replace(settings, use_culling=False)
-        wrong = sum(checksum(frame, unculled) != sums[frame] for frame in range(plan.frames))
+        sums = {frame: checksum(frame, settings) for frame in shots}
+        wrong = 0
+        for frame in range(plan.frames):
+            if moves:
+                renderer.close()
+            wrong += checksum(frame, replace(settings, use_culling=False)) != sums[frame]
     measured: list[Stats] = stats[plan.warm_up :]
     return spread(times[plan.warm_up :]) | {
         "first_ms": first_ms,

@@ -14,6 +14,13 @@ def test_the_coarse_scene_covers_the_published_pixels_as_a_plain_draw_does(capsy
     assert report["device"]["driver"]
 
 
+def test_frames_in_which_an_instance_moves_are_right(capsys):
+    options = "--suite", "motion", "--frames", "2", "--size", "160", "90", "--json"
+    assert main(["bench", "coarse", *options]) == 0
+    (row,) = json.loads(capsys.readouterr().out)["results"]
+    assert row["wrong_frames"] == 0
+
+
 def test_an_unknown_scene_is_named(capsys):
     assert main(["bench", "teapot"]) == 1
     assert "no scene 'teapot'" in capsys.readouterr().err
