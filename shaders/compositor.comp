@@ -60,7 +60,7 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
 
     float range = view.orthographic != 0u ? z : length(hit.position);
     values.clarity += share * (1.0 - pow(clamp((range - passes.mistStart) * passes.mistScale, 1e-30, 1.0), passes.mistExponent));
-    values.diffuse += values.through * (surface.diffuse + surface.sheen);
+    values.diffuse += values.through * (surface.diffuse + surface.translucent + surface.sheen);
     values.emission += values.through * surface.emission;
     if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? 1.0 - occlusionAt(pixel, z).w : 1.0);
     values.through *= transparent;

@@ -34,10 +34,10 @@ Facet loadFacet(uint64_t key) {
 // `kept` is what X-ray leaves of the surface.
 void blendSurface(inout Blend blend, Facet facet, ivec2 pixel, bool opaque, float kept) {
     Hit hit = intersect(facet.triangle, pixel);
-    vec3 bulge = toSmoothSurface(hit, facet.curvature);
+    mat2x3 bulges = mat2x3(toSmoothSurface(hit, facet.curvature, hit.backfacing), toSmoothSurface(hit, facet.curvature, !hit.backfacing));
     Closure closure = evaluateMaterial(hit, shadingNormal(hit, facet.curvature), facet.closure);
     vec3 transmittance;
-    vec3 light = lightSurface(hit, bulge, closure, pixel, opaque, transmittance);
+    vec3 light = lightSurface(hit, bulges, closure, pixel, opaque, transmittance);
     vec3 transparent = closure.transparent;
     float holdout = closure.holdout;
     if (facet.holdout) {

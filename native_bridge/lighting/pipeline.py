@@ -26,7 +26,7 @@ _SHADOWS, _OCCLUSION, _LOCAL_LAMPS, _WORLD_MAP, _SHADOW_FILTER = (
 )
 _REFLECTING_LOBES = sum(
     constant(f"LOBE_{name}")
-    for name in ("DIFFUSE", "SPECULAR", "METAL", "GLOSSY", "GLASS", "SHEEN", "COAT")
+    for name in ("DIFFUSE", "TRANSLUCENT", "SPECULAR", "METAL", "GLOSSY", "GLASS", "SHEEN", "COAT")
 )
 
 

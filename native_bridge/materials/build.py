@@ -12,9 +12,9 @@ from .functions import absolute, average, clamp, maximum, minimum
 from .graph import Node, Scalar, Value, upstream, value
 from .model import Material, Program
 from .rewrite import rewritten, unfiltered
-from .shaders import SOLID, Shader
+from .shaders import SOLID, ZERO, Shader
 
-# The fields that each lobe owns. The shader reads them only where the first is not always zero.
+# The fields that each lobe owns. The shader reads them only where it has some weight.
 _LOBES = {
     "EMISSION": ["emission"],
     "TRANSPARENT": ["transparent"],
@@ -25,9 +25,11 @@ _LOBES = {
     "GLASS": ["glass", "glassTint", "glassIor"],
     "COAT": ["coat", "coatRoughness", "coatIor", "coatTint", "coatNormal"],
     "SHEEN": ["sheen", "sheenRoughness"],
+    "TRANSLUCENT": ["translucent", "translucentBase", "translucentNormal"],
     "HOLDOUT": ["holdout"],
     "NORMAL": ["normal"],
 }
+_WEIGHT_COUNTS = {"TRANSLUCENT": 2}  # how many of the first fields are weights, if not one
 
 
 def _for_ray(values: list[Value], shadow: bool) -> list[Value]:
@@ -73,14 +75,15 @@ def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
         return constant("LOBE_EMISSION"), {"emission": shader.amount("emission")}
     known = dict(zip(known, _for_ray(list(known.values()), shadow=False), strict=True))
     # A zero normal stands for the mesh's, which saves most materials a program.
-    for name in ("normal", "coatNormal"):
+    for name in ("normal", "coatNormal", "translucentNormal"):
         if name in known and known[name].equals(inputs.normal()):
             known[name] = value(0.0)
     lobes, fields = 0, {"roughness": known.get("roughness", value(0.5))}
     for lobe, names in _LOBES.items():
-        if names[0] in known and not known[names[0]].equals(0.0):
+        weights = names[: _WEIGHT_COUNTS.get(lobe, 1)]
+        if not all(known.get(name, ZERO).equals(0.0) for name in weights):
             lobes |= constant(f"LOBE_{lobe}")
-            fields |= {name: known[name] for name in names}
+            fields |= {name: known.get(name, ZERO) for name in names}
     return lobes, fields
 
 

@@ -58,6 +58,10 @@ def diffuse(color: Value, normal: Value) -> Shader:
     return _solid(normal) + _lobe("diffuse", maximum(color, 0.0))
 
 
+def translucent(color: Value, normal: Value) -> Shader:
+    return _solid() + _lobe("translucent", maximum(color, 0.0), translucentNormal=normal)
+
+
 def glossy(color: Value, roughness: Value, normal: Value) -> Shader:
     return _solid(normal) + _lobe("glossy", maximum(color, 0.0), glossyRoughness=clamp(roughness))
 
@@ -95,6 +99,8 @@ class Principled:
     specular_tint: Value = ONE
     transmission: Value = ZERO
     thin_wall: Value = ZERO
+    subsurface: Value = ZERO  # of a thin wall
+    subsurface_anisotropy: Value = ZERO
     emission: Value = ZERO
     coat: Value = ZERO
     coat_roughness: Value = ZERO
@@ -108,10 +114,12 @@ class Principled:
         metallic, transmission = clamp(self.metallic), clamp(self.transmission)
         dielectric = (1 - metallic) * (1 - transmission)
         tint = mix(sqrt(clamp(color)), clamp(color), self.thin_wall)  # a solid has two surfaces
+        behind = clamp(self.subsurface) * clamp(0.5 + 0.5 * self.subsurface_anisotropy)
         surface = (
             _lobe(SOLID, ONE, normal=self.normal, roughness=clamp(self.roughness))
             + _lobe("emission", self.emission)
-            + _lobe("base", color * dielectric)
+            + _lobe("base", color * dielectric * (1 - behind))
+            + _lobe("translucentBase", color * dielectric * behind, translucentNormal=self.normal)
             + self._specular(dielectric, ior)
             + _lobe("metal", metallic, metalF0=clamp(color))
             + _lobe("glass", (1 - metallic) * transmission, glassTint=tint, glassIor=ior)

@@ -30,6 +30,7 @@ _LOBE_TIERS = _bits(
     "DIFFUSE SPECULAR METAL NORMAL",
     "GLOSSY GLASS COAT SHEEN",
 )
+_TRANSLUCENT = constant("LOBE_TRANSLUCENT")  # in no tier: leaves seldom come with glass or a coat
 _REGISTER_COUNTS = (48, constant("MAX_REGISTERS"))
 
 
@@ -46,11 +47,12 @@ def constants_for(world: Program, surfaces: list[Program], anisotropic: bool) ->
     registers = max(program.registers for program in [world, *surfaces])
     of_surfaces = constant("FEATURE_ATTRIBUTE") | constant("FEATURE_NORMAL_MAP")
     of_surfaces |= constant("FEATURE_OBJECT")
+    lobes = reduce(or_, of_records("lobes"), 0)
     return {
         SURFACE_FEATURES: _rounded_up((it.surface_features for it in surfaces), _FEATURE_TIERS),
         ALPHA_FEATURES: _rounded_up(of_records("alphaFeatures"), _FEATURE_TIERS),
         WORLD_FEATURES: _rounded_up([world.surface_features], _FEATURE_TIERS) & ~of_surfaces,
-        LOBES: _rounded_up(of_records("lobes"), _LOBE_TIERS),
+        LOBES: _rounded_up([lobes], _LOBE_TIERS) | lobes & _TRANSLUCENT,
         REGISTERS: next(count for count in _REGISTER_COUNTS if count >= registers),
         ANISOTROPIC: anisotropic,
     }

@@ -33,6 +33,10 @@ struct Closure {
     vec3 sheen;       // weight times tint
     float sheenRoughness;
 
+    vec3 translucent;     // Translucent nodes: diffuse, but lit from behind
+    vec3 translucentBase; // a thin wall's subsurface, under the same layers as base
+    vec3 translucentNormal;
+
     float holdout;    // the share that cuts a hole in the film
 };
 

@@ -30,6 +30,7 @@ Closure readClosure(MaterialRecordPtr material) {
         0.0, white, none, 0.5,
         0.0, white, 1.5,
         0.0, 0.0, 1.5, white, none, none, 0.5,
+        none, none, none,
         0.0);
 #define READ(field) closure.field = resolve(SURFACE_FEATURES, material.at[0].closure.field)
     READ(roughness);
@@ -47,6 +48,10 @@ Closure readClosure(MaterialRecordPtr material) {
         READ(coat); READ(coatRoughness); READ(coatIor); READ(coatTint); READ(coatNormal);
         closure.coatNormal = unitOr(closure.coatNormal, none);
     }
+    if (has(lobes, LOBE_TRANSLUCENT)) {
+        READ(translucent); READ(translucentBase); READ(translucentNormal);
+        closure.translucentNormal = unitOr(closure.translucentNormal, none);
+    }
 #undef READ
     return closure;
 }
@@ -60,6 +65,7 @@ Closure evaluateMaterial(Hit hit, vec3 normal, Closure fixedClosure) {
     if (SURFACE_FEATURES != 0u) closure = readClosure(material);
     closure.normal = mix(closure.normal, point.normal, bvec3(closure.normal == vec3(0.0)));
     closure.coatNormal = mix(closure.coatNormal, point.normal, bvec3(closure.coatNormal == vec3(0.0)));
+    closure.translucentNormal = mix(closure.translucentNormal, point.normal, bvec3(closure.translucentNormal == vec3(0.0)));
     return closure;
 }
 

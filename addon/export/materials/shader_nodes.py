@@ -29,6 +29,8 @@ def _principled(view: NodeView) -> Shader:
         return {} if weight.equals(0.0) else {name: view[it] for name, it in sockets.items()}
 
     strength, coat, sheen = view["Emission Strength"], view["Coat Weight"], view["Sheen Weight"]
+    thin_wall = view["Thin Wall"]
+    subsurface = thin_wall if thin_wall.equals(0.0) else thin_wall * view["Subsurface Weight"]
     return shaders.Principled(
         normal=view.normal(),
         coat_normal=view.normal("Coat Normal"),
@@ -40,11 +42,13 @@ def _principled(view: NodeView) -> Shader:
         specular_level=view["Specular IOR Level"],
         specular_tint=view["Specular Tint"],
         transmission=view["Transmission Weight"],
-        thin_wall=view["Thin Wall"],
+        thin_wall=thin_wall,
+        subsurface=subsurface,
         emission=strength if strength.equals(0.0) else view["Emission Color"] * strength,
         coat=coat,
         sheen=sheen if sheen.equals(0.0) else maximum(sheen, 0.0) * view["Sheen Tint"],
         **layer(coat, coat_roughness="Coat Roughness", coat_ior="Coat IOR", coat_tint="Coat Tint"),
+        **layer(subsurface, subsurface_anisotropy="Subsurface Anisotropy"),
         **layer(sheen, sheen_roughness="Sheen Roughness"),
     ).shader()
 
@@ -52,6 +56,11 @@ def _principled(view: NodeView) -> Shader:
 @handles("BSDF_DIFFUSE")
 def _diffuse(view: NodeView) -> Shader:
     return shaders.diffuse(view["Color"], view.normal())
+
+
+@handles("BSDF_TRANSLUCENT")
+def _translucent(view: NodeView) -> Shader:
+    return shaders.translucent(view["Color"], view.normal())
 
 
 @handles("BSDF_GLOSSY")
@@ -97,7 +106,8 @@ def _to_color(view: NodeView) -> Value:
     shader = view.shader("Shader")
     if view.wanted == "Alpha":
         return 1 - average(shader.amount("transparent"))
-    return shader.amount("diffuse") + shader.amount("base") + shader.amount("emission")
+    colors = "diffuse", "base", "translucent", "translucentBase", "emission"
+    return sum(map(shader.amount, colors), value(0.0))
 
 
 @handles("MIX_SHADER")

@@ -170,15 +170,19 @@ vec3 lobeResponse(Lobe lobe, Incident incident, vec3 incoming) {
     return facetResponse(lobe, cosine, lightCosine, facetCosine) * density * lightCosine;
 }
 
-vec3 reflectLamp(Surface surface, Lamp lamp, Incident incident) {
+float diffuseResponse(vec3 normal, Incident incident) {
     float sineSquared = incident.sineSquared;
     if (HAS_LOCAL_LAMPS && incident.outlined) {
         // A strip that lies along a surface reaches less far toward its horizon than a round source.
-        vec2 heights = abs((surface.main.normal * incident.outline).xy);
+        vec2 heights = abs((normal * incident.outline).xy);
         sineSquared = min(sineSquared, square(heights.x + heights.y) / dot(incident.outline[2], incident.outline[2]));
     }
-    float cosine = sourceCosine(dot(surface.main.normal, incident.direction), sineSquared);
-    vec3 diffuse = surface.diffuse * (cosine / PI), specular = vec3(0.0);
+    return sourceCosine(dot(normal, incident.direction), sineSquared) / PI;
+}
+
+vec3 reflectLamp(Surface surface, Lamp lamp, Incident incident) {
+    vec3 diffuse = surface.diffuse * diffuseResponse(surface.main.normal, incident), specular = vec3(0.0);
+    if (isTranslucent(surface)) diffuse += surface.translucent * diffuseResponse(surface.backNormal, incident);
     if (largest(surface.sheen) > 0.0) diffuse += surface.sheen * sheenResponse(surface, incident.direction);
     if (largest(surface.main.albedo) > 0.0) specular += lobeResponse(surface.main, incident, surface.incoming);
     if (largest(surface.glossy.albedo) > 0.0) specular += lobeResponse(surface.glossy, incident, surface.incoming);

@@ -94,13 +94,13 @@ vec2 firstSpoke(ivec2 pixel) {
 
 // From a flat triangle up to the curved surface that its normals suggest (Hanika, "Hacking the
 // Shadow Terminator"). Without it, a coarse mesh's faces would shadow themselves in blocks.
-vec3 toSmoothSurface(Hit hit, Curvature curvature) {
+vec3 toSmoothSurface(Hit hit, Curvature curvature, bool backfacing) {
     if (!USE_SHADOWS || curvature.isFlat) return vec3(0.0);
     vec3 point = hit.corners * hit.weights, offset = vec3(0.0);
     [[unroll]] for (int corner = 0; corner < 3; corner++) {
         vec3 normal = curvature.normals[corner];
         float height = dot(hit.corners[corner] - point, normal);
-        offset += hit.weights[corner] * (hit.backfacing ? min(height, 0.0) : max(height, 0.0)) * normal;
+        offset += hit.weights[corner] * (backfacing ? min(height, 0.0) : max(height, 0.0)) * normal;
     }
     return offset * mat3(hit.transform);
 }

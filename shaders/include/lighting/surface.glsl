@@ -9,6 +9,8 @@ struct Surface {
     vec3 emission;
     vec3 transmittance;
     vec3 diffuse;
+    vec3 translucent;
+    vec3 backNormal; // of the side that lights it
     Lobe main;   // specular, metal and glass
     Lobe glossy;
     Lobe coat;
@@ -18,6 +20,9 @@ struct Surface {
 
 const float MIN_ALPHA = 1e-3;
 const float MIN_COSINE = 1e-4;
+
+// Scenes without the lobe have a constant zero there, so the driver drops all that this guards.
+bool isTranslucent(Surface surface) { return largest(surface.translucent) > 0.0; }
 
 float viewCosine(vec3 normal, vec3 incoming) { return clamp(dot(normal, incoming), MIN_COSINE, 1.0); }
 float alphaOf(float roughness) { return clamp(square(roughness), MIN_ALPHA, 1.0); }
@@ -114,7 +119,11 @@ Surface flatten(Closure closure, vec3 incoming) {
     float cosine = viewCosine(closure.normal, incoming);
     float albedo = singleScatterAlbedo(lobe.alpha, cosine), facetCosine = meanFacetCosine(lobe.alpha, cosine);
     vec3 reflected = addDielectric(lobe, left * closure.specular, closure.specularF0, ior, albedo, facetCosine);
-    surface.diffuse = closure.diffuse + closure.base * left * max(1.0 - largest(reflected), 0.0);
+    float unreflected = max(1.0 - largest(reflected), 0.0);
+    surface.diffuse = closure.diffuse + closure.base * left * unreflected;
+    surface.translucent = closure.translucent;
+    if (largest(closure.translucentBase) > 0.0) surface.translucent += closure.translucentBase * left * unreflected;
+    surface.backNormal = -closure.translucentNormal;
     if (closure.metal > 0.0) {
         vec3 facing = clamp(closure.metalF0, 0.0, 1.0);
         vec3 weight = left * closure.metal * multipleScatterGain(mix(facing, vec3(1.0), 1.0 / 21.0), lobe.alpha, albedo);

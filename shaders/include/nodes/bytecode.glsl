@@ -64,6 +64,7 @@ const uint LOBE_COAT = 128;
 const uint LOBE_SHEEN = 256;
 const uint LOBE_HOLDOUT = 512;
 const uint LOBE_NORMAL = 1024; // the normal is not the mesh's
+const uint LOBE_TRANSLUCENT = 2048;
 
 // An operand is a float. Those with these bits or higher, next to -FLT_MAX, name a register.
 const uint FIRST_REGISTER = 0xFF7FFF00u;
@@ -117,6 +118,6 @@ READ_POINTER(MaterialRecordPtr, MaterialRecord, 4);
 READ_POINTER(TexturePtr, Texture, 4);
 READ_POINTER(MaterialHeaderPtr, MaterialHeader, 8);
 const uint MATERIAL_HEADER_BYTES = 8;
-const uint MATERIAL_RECORD_BYTES = 256; // records are padded to this
+const uint MATERIAL_RECORD_BYTES = 320; // records are padded to this
 
 #endif
