@@ -17,6 +17,7 @@ from meshlet_renderer.native_bridge.materials.graph import value, vector
 from meshlet_renderer.native_bridge.materials.model import Image, Texture
 from meshlet_renderer.native_bridge.materials.rewrite import derivative
 from meshlet_renderer.native_bridge.materials.table import MaterialTable
+from meshlet_renderer.native_bridge.materials.variants import LOBES, constants_for
 from meshlet_renderer.native_bridge.settings import Settings
 from meshlet_renderer.native_bridge.vulkan.images import ImageStore
 
@@ -150,6 +151,17 @@ def test_common_edits_need_no_other_pipeline(device):
     )
     assert constants(grey) == constants(plain.principled("Gold", metallic=1, emission=(1, 0, 0)))
     assert constants(grey, textured) == constants(grey, waved)
+
+
+def test_only_a_scene_that_is_lit_from_behind_has_that_lobe_and_it_brings_no_other():
+    def lobes(*materials):
+        programs = [material.program for material in materials]
+        return constants_for(plain.world((0, 0, 0)).program, programs, False)[LOBES]
+
+    grey, glass = plain.principled("Grey"), plain.principled("Glass", transmission=1)
+    leaf = build_material("Leaf", shaders.translucent(value(0.5), inputs.normal()))
+    assert not lobes(grey, glass) & constant("LOBE_TRANSLUCENT")
+    assert lobes(grey, leaf) == lobes(grey) | constant("LOBE_TRANSLUCENT")
 
 
 def test_an_image_past_the_device_limit_is_halved(renderer, device):
