@@ -30,6 +30,7 @@ class Settings:
     samples: int = 1  # the first is at pixel centres
     filter_width: float = 1.5  # pixels
     transparent_film: bool = False
+    exposure: float = 1.0  # a factor on the picture's light
     view: View = "SHADED"
 
     raster: Raster = "AUTO"
@@ -55,4 +56,5 @@ class Settings:
     studio_light: bool = False  # lights that follow the camera, in place of the scene's
 
     passes: tuple[Pass, ...] = ()
+    alpha_threshold: float = 0.5  # depth, normal and the like see through what is less opaque
     mist: Mist = Mist()

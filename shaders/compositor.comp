@@ -1,6 +1,6 @@
 #version 460
 // Adds one sample to the compositor's passes, as Cycles defines them. Colours and mist blend
-// through translucent layers. The rest describe the first surface that is at least half opaque.
+// through translucent layers. The rest describe the first surface that is opaque enough.
 #include "hit.glsl"
 #include "material.glsl"
 #include "lighting/compositor.glsl"
@@ -11,7 +11,6 @@ layout(local_size_x = 16, local_size_y = 8) in;
 layout(push_constant, scalar) uniform Push { CompositorPtr request; };
 Compositor passes;
 
-const float ALPHA_THRESHOLD = 0.5;
 const float BACKGROUND_DEPTH = 1e10;
 
 struct Values {
@@ -64,7 +63,7 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     values.emission += values.through * surface.emission;
     if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? 1.0 - occlusionAt(pixel, z).w : 1.0);
     values.through *= transparent;
-    if (values.found || alpha < ALPHA_THRESHOLD) return;
+    if (values.found || alpha < passes.alphaThreshold) return;
 
     values.found = true;
     values.depth = z;
@@ -101,6 +100,6 @@ void main() {
     store(passes.mist, index, 1u, vec4(1.0 - values.clarity), true);
     store(passes.normal, index, 3u, values.normal.xyzz, true);
     store(passes.diffuseColor, index, 3u, values.diffuse.rgbb, true);
-    store(passes.emission, index, 3u, values.emission.rgbb, true);
+    store(passes.emission, index, 3u, values.emission.rgbb * lighting.exposure, true);
     store(passes.ao, index, 1u, vec4(values.ao), true);
 }

@@ -53,7 +53,7 @@ void blendSurface(inout Blend blend, Facet facet, ivec2 pixel, bool opaque, floa
 }
 
 vec4 overEmptyFilm(Blend blend, float empty) {
-    return vec4(blend.color, clamp(1.0 - meanOf(blend.through) * empty - blend.holdout, 0.0, 1.0));
+    return vec4(blend.color * lighting.exposure, clamp(1.0 - meanOf(blend.through) * empty - blend.holdout, 0.0, 1.0));
 }
 
 vec4 overBackground(Blend blend, ivec2 pixel) {

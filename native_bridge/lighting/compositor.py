@@ -56,6 +56,7 @@ class CompositorPasses(Closing):
             self._targets[name] = self._buffers.get(name, 4 * channels * pixels)
             request[field] = self._targets[name].address
         request["layers"], request["layerCount"] = job.draw["layers"], job.draw["layerCount"]
+        request["alphaThreshold"] = settings.alpha_threshold
         request["mistStart"] = settings.mist.start
         request["mistScale"] = 1 / settings.mist.depth if settings.mist.depth > 0 else 0
         request["mistExponent"] = _MIST_EXPONENTS[settings.mist.falloff]

@@ -66,7 +66,7 @@ class Lighting(Closing):
         state["lamps"] = self._buffers.mirror("lamps", (lamps,), lambda: lamps).address
         state["lampCount"], state["maps"] = len(lamps), self.shadows.address
         state["firstPixel"] = camera.in_frame[1:]
-        state["lodError"] = settings.lod_error
+        state["lodError"], state["exposure"] = settings.lod_error, settings.exposure
 
         occluded = settings.use_ambient_occlusion and bool(state["ambient"].any())
         state["occlusion"] = 0

@@ -77,6 +77,27 @@ def test_passes_see_through_faint_surfaces(layer):
     assert_passes_match(["Depth", "Mist", "Position", "Emission", "Diffuse Color", "Object Index"])
 
 
+@pytest.mark.parametrize("threshold", [0.0, 0.2, 0.9])
+def test_the_alpha_threshold_picks_the_surface(layer, threshold):
+    layer.pass_alpha_threshold = threshold
+    for x, alpha in (-1, 0.3), (0.6, 0.8):
+        veil = support.emissive((0, 0, 1), alpha)
+        support.add_plane(veil, 1.5, location=(x, -2, 1.5), pass_index=9)
+    assert_passes_match(["Depth", "Position", "Object Index"])
+
+
+def test_film_exposure_scales_light_and_nothing_else(layer, scene):
+    scene.cycles.film_exposure = 2.5
+    assert_passes_match(list(TOLERANCES))
+    support.add_light("SUN", (1, -2, 3), energy=0.3)
+    support.add_plane(support.emissive((0, 0, 0.2), 0.5), 1.5, location=(-1, -2, 1.5))
+    for engine in "MESHLET", "CYCLES":
+        scene.cycles.film_exposure = 1
+        plain = support.render(engine)
+        scene.cycles.film_exposure = 2.5
+        assert np.allclose(support.render(engine), plain * (2.5, 2.5, 2.5, 1), atol=1e-4)
+
+
 def test_holdout_in_passes(layer, scene):
     scene.render.film_transparent = True
     support.add_plane(support.principled(), 1.5, location=(0, -2, 1.5), is_holdout=True)

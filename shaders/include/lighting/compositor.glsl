@@ -27,6 +27,7 @@ struct Compositor {
     KeyPtr layers;
     Moment moments[3]; // earlier, now and later
     uint layerCount;
+    float alphaThreshold;
     float mistStart;
     float mistScale;
     float mistExponent;

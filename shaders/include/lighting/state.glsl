@@ -69,6 +69,7 @@ struct LightingState {
     uint lampCount;
     ivec2 firstPixel;     // of a crop, in the whole frame
     float lodError;       // pixels
+    float exposure;       // the film's, which scales all light
     vec3 ambient[9];      // the world's irradiance over pi, as a quadratic in the normal
     ivec2 occlusionSize;
     vec2 occlusionOffset; // texel = pixel * occlusionScale + occlusionOffset
