@@ -15,7 +15,6 @@ Lamps = NDArray[np.void]
 SUN = constant("LAMP_SUN")
 RECTANGLE = constant("LAMP_RECTANGLE")
 UNCULLED_LAMPS = 8  # up to this many local lamps reach everywhere
-FAINTEST = 0.001  # the radiance of a white surface where any more lamps end
 
 STUDIO_AMBIENT = (0.2, 0.2, 0.2)
 _STUDIO = (  # toward the light on the camera's axes, irradiance, colour
@@ -36,14 +35,7 @@ def lamp_table(lights: list[Light]) -> tuple[Lamps, NDArray[np.bool_]]:
             _describe(lamp, light, scale)
     finite = np.isfinite(lamps.view(np.float32).reshape(-1, lamps.itemsize // 4)).all(axis=1)
     shines = finite & lamps["intensity"].any(axis=1)
-    lamps = lamps[shines]
-    local = lamps["kind"] != SUN
-    if local.sum() > UNCULLED_LAMPS:
-        brightest = np.abs(lamps["intensity"][local]).max(axis=1) / math.pi
-        brightest *= np.maximum(lamps["spreadScale"] * lamps["spreadTangent"], 1)[local]
-        reach = np.sqrt(brightest / FAINTEST) + 2 * np.hypot(*lamps["extent"][local].T)
-        lamps["inverseRange"][local] = 1 / reach
-    return lamps, np.array([light.casts_shadow for light in lights], bool)[shines]
+    return lamps[shines], np.array([light.casts_shadow for light in lights], bool)[shines]
 
 
 def studio_lamps(camera: Camera) -> tuple[Lamps, NDArray[np.bool_]]:

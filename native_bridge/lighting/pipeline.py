@@ -16,6 +16,8 @@ from ..vulkan.memory import Closing
 from .lamps import STUDIO_AMBIENT, SUN, UNCULLED_LAMPS, lamp_table, studio_lamps
 from .model import Light
 from .occlusion import Occlusion
+from .openings import Openings
+from .ranges import Ranges
 from .shadows import Shadows
 from .world import World
 
@@ -48,6 +50,8 @@ class Lighting(Closing):
             self._world = stack.enter_context(World(device))
             self._occlusion = stack.enter_context(Occlusion(device))
             self.shadows = stack.enter_context(Shadows(device))
+            self._ranges = stack.enter_context(Ranges())
+            self._openings = stack.enter_context(Openings(device))
             self._stack = stack.pop_all()
 
     def update(
@@ -58,10 +62,13 @@ class Lighting(Closing):
         self._prepared = False
         self._read_materials(scene.scene)
         self._choose_lights(scene, whole, settings)
-        lamps, shadowed = self._lamps, settings.use_shadows and bool(self._casts.any())
+        lamps = self._ranges.limit(scene, self._lamps)
+        shadowed = settings.use_shadows and bool(self._casts.any())
         if shadowed and not settings.hurried:
-            lamps = self.shadows.update(scene, lamps, self._casts, whole, settings, tick)
+            lamps, casts = self._openings.cut(scene, lamps, self._casts, tick)
+            lamps = self.shadows.update(scene, lamps, casts, whole, settings, tick)
         else:
+            self._openings.close()
             self.shadows.close()
         state["lamps"] = self._buffers.mirror("lamps", (lamps,), lambda: lamps).address
         state["lampCount"], state["maps"] = len(lamps), self.shadows.address
@@ -87,7 +94,7 @@ class Lighting(Closing):
         cells = (-(-camera.width // _CELL), -(-camera.height // _CELL), 1)
         self.state["cells"] = 0
         if self._local_count > UNCULLED_LAMPS:
-            size = 8 * cells[0] * cells[1] * -(-len(self._lamps) // 32)
+            size = 8 * cells[0] * cells[1] * -(-int(self.state["lampCount"]) // 32)
             self.state["cells"] = self._buffers.get("cells", size).address
         block = commands.uniforms(self.state)
         if not self._prepared:  # later peels share the opaque keys
