@@ -144,8 +144,6 @@ def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
     scene, layer = depsgraph.scene_eval, depsgraph.view_layer_eval
     settings = replace(read_settings(scene, viewport=False), passes=enabled_passes(layer))
     settings = replace(settings, alpha_threshold=layer.pass_alpha_threshold)
-    if hasattr(scene, "cycles"):  # absent while Cycles is disabled
-        settings = replace(settings, exposure=scene.cycles.film_exposure)
     if world := layer.world_override or scene.world:
         mist = world.mist_settings
         settings = replace(settings, mist=Mist(mist.start, mist.depth, mist.falloff))

@@ -37,6 +37,8 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     if body := _section(layout, "Film"):
         body.prop(scene.render, "filter_size")
         body.prop(scene.render, "film_transparent", text="Transparent")
+        if hasattr(scene, "cycles"):
+            body.prop(scene.cycles, "film_exposure")
     if body := _section(layout, "Culling"):
         body.prop(own, "use_culling")
         _prop_if(body, own.use_culling, own, "occlusion")
@@ -114,6 +116,7 @@ class MESHLET_PT_passes(_Panel, bpy.types.Panel):
         column = self.split_layout().column(heading="Include")
         for entry in PASSES.values():
             column.prop(context.view_layer, entry.switch, text=entry.name)
+        self.split_layout().prop(context.view_layer, "pass_alpha_threshold")
 
 
 class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):

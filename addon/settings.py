@@ -205,6 +205,8 @@ def read_settings(scene: bpy.types.Scene, viewport: bool) -> "Settings":
         samples=own.viewport_samples if viewport else own.samples,
         filter_width=scene.render.filter_size,
         transparent_film=scene.render.film_transparent,
+        # `cycles` is absent while that is disabled.
+        exposure=scene.cycles.film_exposure if hasattr(scene, "cycles") else 1.0,
         view=own.view,
         raster=own.raster,
         hardware_path=own.hardware_path,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..camera import Camera
 from ..device_scene import DeviceScene
 from ..layout import constant
-from ..passes.rasterizer import Rasterizer
+from ..passes.rasterizer import NEVER_HARDWARE, Rasterizer
 from ..passes.run import Tick
 from ..scene import Scene
 from ..settings import Settings
@@ -29,7 +29,7 @@ _MARGIN = 12  # and around it, where a window's frame may be
 _OPEN = 0.02  # the least area of openings, as a share of the lamp's
 _BLOCKED = 0.25  # the share of a lamp that a wall must cover, unless it covers the centre
 _ELLIPSE = constant("LAMP_ELLIPSE")
-_SETTINGS = Settings(occlusion="OFF", raster="SOFTWARE", lod_error=1.0)
+_SETTINGS = Settings(occlusion="OFF", software_limit=NEVER_HARDWARE, lod_error=1.0)
 
 type Grid = tuple[int, int]  # columns and rows
 
