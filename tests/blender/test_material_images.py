@@ -57,36 +57,6 @@ def test_files_and_generated_images_match_cycles(tmp_path):
     assert Sheet(materials).differences(tolerance=0.02) == {}
 
 
-def _exr(folder, channels):
-    bpy.utils.expose_bundled_modules()
-    import OpenImageIO
-
-    pixels = np.random.default_rng(0).uniform(0.2, 1, (4, 4, len(channels))).astype(np.float32)
-    spec = OpenImageIO.ImageSpec(4, 4, len(channels), "float")
-    spec.channelnames = tuple(channels)
-    path = str(folder / "few.exr")
-    output = OpenImageIO.ImageOutput.create(path)
-    assert output.open(path, spec) and output.write_image(pixels) and output.close()
-    return bpy.data.images.load(path)
-
-
-@pytest.mark.parametrize("channels", ["RG", "YA", "RGB"])
-def test_an_exr_with_few_channels_matches_cycles(channels, tmp_path):
-    texture = node("TexImage", UV, image=_exr(tmp_path, channels))
-    sheet = Sheet([material(glowing(texture[name]), name) for name in ("Color", "Alpha")])
-    assert sheet.differences(tolerance=0.02) == {}
-
-
-def test_a_packed_exr_of_red_and_green_has_no_blue(tmp_path):
-    """Cycles shows whatever memory held there."""
-    packed = _exr(tmp_path, "RG")
-    packed.pack()
-    Sheet([material(node("Emission", node("TexImage", UV, image=packed)))])
-    ours, theirs = support.render(), support.render("CYCLES")
-    assert np.allclose(ours[..., :2], theirs[..., :2], atol=0.02)
-    assert not ours[..., 2].any()
-
-
 def test_alpha_modes_match_cycles(tmp_path):
     files = {"byte.png": ("PNG", "8"), "deep.png": ("PNG", "16"), "half.exr": ("OPEN_EXR", "16")}
     pixels = random_pixels()

@@ -1,7 +1,6 @@
 """From a Blender image's pixels to the smallest form that keeps them."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 from ....native_bridge.materials.model import Image
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
-_EXR_HEADER_BYTES = 1 << 16
 
 
 class UnreadableImageError(Exception):
@@ -81,33 +79,12 @@ def pixels_in_blender(image: Any, name: str) -> NDArray[Any]:
     pixels = np.empty((height, width, image.channels), np.float32)
     image.pixels.foreach_get(pixels.reshape(-1))
     is_float = image.is_float
-    if is_float and _exr_channels(image) == [b"G", b"R"]:
-        pixels[..., 2] = 0  # Blender leaves it undefined
-        if not image.packed_file:  # Cycles reads such a file itself, as grey and alpha
-            pixels = pixels.take([0, 0, 0, 1], axis=2)
     if not was_loaded and image.source == "FILE":
         image.buffers_free()
     if pixels.shape[2] < 4:
         color = np.broadcast_to(pixels, (height, width, 3))
         pixels = np.dstack([color, np.ones((height, width), np.float32)])
     return pixels if is_float else _quantized(pixels, np.uint8)
-
-
-def _exr_channels(image: Any) -> list[bytes]:
-    """The names in the file's header. Empty for other formats, and for painted pixels."""
-    if image.file_format != "OPEN_EXR" or image.source != "FILE" or image.is_dirty:
-        return []
-    try:
-        if image.packed_file:
-            header = image.packed_file.data[:_EXR_HEADER_BYTES]
-        else:
-            with Path(bpy.path.abspath(image.filepath, library=image.library)).open("rb") as file:
-                header = file.read(_EXR_HEADER_BYTES)
-    except OSError:
-        return []
-    # The list's size comes first, and 16 bytes follow each name.
-    found = re.search(rb"channels\0chlist\0.{4}((?:[^\0]+\0.{16})*)", header, re.DOTALL)
-    return re.findall(rb"([^\0]+)\0.{16}", found[1], re.DOTALL) if found else []
 
 
 def _quantized(pixels: NDArray[Any], dtype: type[np.unsignedinteger]) -> NDArray[Any]:
