@@ -13,7 +13,7 @@ from ...native_bridge.lighting.model import Light
 from .arrays import Floats
 from .random_ids import Lineage, Words, hash_name
 from .shapes import Shape
-from .transforms import IDENTITY, Rows, compose
+from .transforms import IDENTITY, Rows, compose, take
 
 MAX_INSTANCES = 1 << 26
 Color = tuple[float, float, float, float]
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
     content: Shape | Light
     materials: tuple[int, ...]  # keys of the palette
-    name: str
+    name: str  # empty, with a uid of 0, where each root that shows it is its object
     uid: int
     pass_index: int
     flags: int
@@ -75,12 +75,12 @@ def place(children: Sequence[Assembly], placement: Placement) -> Assembly:
 
     outer = placement.transforms
     if outer is not None and all(it.transforms is IDENTITY or it is EMPTY for it in children):
-        transforms = _take(outer, copies)
+        transforms = take(outer, copies)
     else:
         arrays = [child.transforms for child in children if child is not EMPTY]
         inner = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
         if outer is None:
-            transforms = _take(inner, sources)
+            transforms = take(inner, sources)
         else:
             in_place = sources is None and len(arrays) > 1
             transforms = compose(outer, copies, inner, sources, in_place)
@@ -90,9 +90,9 @@ def place(children: Sequence[Assembly], placement: Placement) -> Assembly:
     for name in wanted:
         column = None
         if any(name in child.attributes for child in children):
-            column = _take(np.concatenate([_column(it, name) for it in children]), sources)
+            column = take(np.concatenate([_column(it, name) for it in children]), sources)
         if name.startswith("INSTANCER:") and (given := placement.attribute(name)) is not None:
-            given = _take(given, copies)
+            given = take(given, copies)
             column = given if column is None else np.where(np.isnan(column), given, column)
         if column is not None:
             attributes[name] = column
@@ -103,7 +103,7 @@ def place(children: Sequence[Assembly], placement: Placement) -> Assembly:
     lineage = partial(
         _lineage, lineages, sizes, placement.choice, placement.ids, placement.odd_if_nested
     )
-    return Assembly(parts, _take(part, sources), transforms, wanted, attributes, lineage)
+    return Assembly(parts, take(part, sources), transforms, wanted, attributes, lineage)
 
 
 def join(*children: Assembly) -> Assembly:
@@ -127,7 +127,7 @@ def _rows(sizes: NDArray[np.intp], choice: Rows) -> tuple[Rows, Rows]:
     """For each new row: its copy, and its row among those of all the children."""
     if (sizes == 1).all():
         return None, choice
-    counts = _take(sizes, choice)
+    counts = take(sizes, choice)
     total = int(counts.sum())
     if total > MAX_INSTANCES:
         raise LimitError(f"{total:,} instances are past the limit of {MAX_INSTANCES:,}.")
@@ -153,17 +153,13 @@ def _lineage(
         elif child:
             hashes[end - 1] = hash_name(child[0].name)
     copies, sources = _rows(sizes, choice)
-    inner = Lineage(_take(hashes, sources), _take(nested, sources))
+    inner = Lineage(take(hashes, sources), take(nested, sources))
     if ids is None:
         return inner
-    numbers = _take(ids(), copies)
+    numbers = take(ids(), copies)
     return inner.within(numbers + inner.nested if odd_if_nested else numbers)
 
 
 def _column(child: Assembly, name: str) -> Floats:
     column = child.attributes.get(name)
     return np.full((len(child.part), 4), np.nan, np.float32) if column is None else column
-
-
-def _take[T: np.generic](array: NDArray[T], rows: Rows) -> NDArray[T]:
-    return array if rows is None else array.take(rows, axis=0)

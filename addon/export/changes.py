@@ -1,6 +1,6 @@
 """Turns Blender's list of updates into the records that must be read again."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import bpy
 
@@ -21,9 +21,13 @@ class Changes:
         updates: Iterable[bpy.types.DepsgraphUpdate],
         records: Records,
         palette: Palette,
+        roots: Container[int],
         hidden: dict[int, bool],
     ) -> None:
-        """`hidden` is each object's switch when last seen, and is brought up to date."""
+        """`hidden` is each object's switch when last seen, and is brought up to date.
+
+        A root that it lacks was not hidden.
+        """
         self.objects: dict[int, bpy.types.Object] = {}
         self.membership = False  # the view layer may show other objects
         self._records, self._palette = records, palette
@@ -50,7 +54,7 @@ class Changes:
         related = self.membership
         for key, ob, reshaped, moved in flagged:
             now_hidden = is_hidden(ob, self._final)
-            if hidden.get(key) is not now_hidden:
+            if hidden.get(key, False if key in roots else None) is not now_hidden:
                 hidden[key], self.membership = now_hidden, True
                 records.drop_users(key)
             elif moved:
@@ -69,6 +73,7 @@ class Changes:
             self.membership = True
         return (
             traits != record.traits
+            or record.name not in ("", ob.name)
             or (displaced and record.in_world)
             or (record.values or {}) != read_values(record.whole.wanted, ob, ob.data)
         )

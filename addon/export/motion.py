@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ...native_bridge.scene import Scene
 from .arrays import Floats
 from .rows import Rows
+from .transforms import take
 
 
 class Pose(NamedTuple):
@@ -16,11 +17,11 @@ class Pose(NamedTuple):
     transforms: Floats
 
     @classmethod
-    def of(cls, rows: Rows, chosen: NDArray[np.intp] | None = None) -> "Pose":
+    def of(cls, rows: Rows, chosen: NDArray[np.intp] | slice | None = None) -> "Pose":
         chosen = np.flatnonzero(rows.drawable) if chosen is None else chosen
-        roots = np.array(rows.keys, np.uint64).take(rows.root_of_row.take(chosen))
-        identities = roots << np.uint64(32) | rows.random_ids.take(chosen)
-        return cls(identities, rows.transforms.take(chosen, axis=0))
+        roots = rows.uids.astype(np.uint64).take(take(rows.root_of_row, chosen))
+        identities = roots << np.uint64(32) | take(rows.random_ids, chosen)
+        return cls(identities, rows.lend_transforms(chosen))
 
 
 def with_motion(scene: Scene, now: Pose, before: Pose, after: Pose) -> Scene:

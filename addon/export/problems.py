@@ -19,7 +19,7 @@ def list_problems(
     scene: Scene, rows: Rows, records: Iterable[Record], scheduler: Scheduler
 ) -> list[str]:
     found = [
-        *(f"{it.traits.name}: {text}" for it in records if it.traits for text in it.problems),
+        *(f"{it.name}: {text}" for it in records if it.problems for text in it.problems),
         *_of_geometries(rows, scheduler.geometries),
         *_of_transforms(rows),
         *(f"Material '{it.name}': {text}" for it in scene.materials for text in it.problems),
@@ -36,14 +36,15 @@ def _of_geometries(rows: Rows, geometries: dict[Shape, Geometry]) -> Iterator[st
     faulty: dict[object, tuple[str, ...]] = {
         shape: geometry.problems for shape, geometry in geometries.items() if geometry.problems
     }
-    for part in rows.parts if faulty else ():
-        for text in faulty.get(part.content, ()):
-            yield f"{part.name}: {text}"
+    if faulty:
+        named = [(part.name, part.content) for part in rows.parts if part.name]
+        named += [(it.own_name, it.record.shapes[0]) for it in rows.roots if not it.record.name]
+        yield from (f"{name}: {text}" for name, shape in named for text in faulty.get(shape, ()))
 
 
 def _of_transforms(rows: Rows) -> Iterator[str]:
     skipped = np.flatnonzero(~rows.drawable)
-    roots = rows.root_of_row[skipped]
+    roots = rows.roots_of(skipped)
     broken = ~np.isfinite(rows.transforms[skipped]).all(axis=(1, 2))
     for index in np.unique(roots[broken]):
         yield f"{rows.roots[index].name}: what has a NaN or infinite transform is not drawn"

@@ -18,7 +18,7 @@ from .meshes import InvalidMeshError, read_mesh
 from .palette import Needs, Palette
 from .records import Record, Records
 from .shapes import Shape, store
-from .traits import bare_mesh, is_hidden, read_traits, read_values
+from .traits import Traits, bare_mesh, is_hidden, read_traits, read_values
 from .transforms import from_packed, packed
 
 _GEOMETRY_TYPES = {
@@ -43,18 +43,29 @@ class Reader:
         self._open: set[int] = set()
         self._in_collection: set[int] = set()  # what the collection being read shows
         self._linked: dict[tuple[int, Needs, int], Shape] = {}
+        self._alike: dict[tuple[bpy.types.ID, Traits], Record] = {}
 
     def object(self, ob: bpy.types.Object, key: int) -> Record:
         if record := self._records.valid.get(key):
             return record
         if key in self._open:  # it instances itself
             return Record()
-        self._open.add(key)
         traits = read_traits(ob, self._palette, self._final)
-        record = Record(traits)
+        look = ob.data, traits
+        record = None if ob.modifiers else self._alike.get(look)
+        if record is None:
+            record = self._read(ob, key, traits)
+        elif record.name:
+            record = self._alike[look] = record.renamed("", 0)
+        self._records.enter(key, record)
+        return record
+
+    def _read(self, ob: bpy.types.Object, key: int, traits: Traits) -> Record:
+        self._open.add(key)
+        record = Record(ob.name, traits)
         kind = ob.type
         if kind == "LIGHT":
-            record.uses = (uid(ob.data),)
+            record.uses, record.is_lamp = (uid(ob.data),), True
             light, record.problems = export_light(ob)
             record.own = record.whole = self._part(ob, key, record, light, (), Needs(), None)
         elif kind in _GEOMETRY_TYPES:
@@ -64,7 +75,6 @@ class Reader:
         if record.whole.wanted:
             record.values = read_values(record.whole.wanted, ob, ob.data)
         self._open.discard(key)
-        self._records.enter(key, record)
         return record
 
     def _geometry(self, ob: bpy.types.Object, key: int, record: Record) -> None:
@@ -75,6 +85,8 @@ class Reader:
         if is_mesh and not (ob.modifiers or instancing or record.editing):
             record.own = record.whole = self._mesh(ob, key, record, data, materials, linked=True)
             record.bare_mesh = bare_mesh(ob)
+            if record.shapes and not record.whole.wanted:
+                self._alike[data, record.traits] = record
             return
         if record.editing:  # only to_mesh makes arrays of an edit mesh
             record.own = self._mesh(ob, key, record, ob.to_mesh(), materials)
@@ -145,7 +157,11 @@ class Reader:
     def _use(self, ob: bpy.types.Object, user: Record) -> Record:
         key = uid(ob)
         user.uses += (key,)
-        return self.object(ob, key)
+        record = self.object(ob, key)
+        if record.shapes and not record.name:  # an instance has no root to take its name from
+            record = record.renamed(ob.name, key)
+            self._records.enter(key, record)
+        return record
 
     def _collection(
         self, collection: bpy.types.Collection, user: Record, from_nodes: bool = False
@@ -242,7 +258,7 @@ class Reader:
         data: bpy.types.Mesh | None,
     ) -> Assembly:
         assert record.traits
-        name, pass_index, flags = record.traits[:3]
+        pass_index, flags = record.traits[:2]
         values = read_values(needs.instance_attributes, ob, data)
-        part = Part(content, materials, name, key, pass_index, flags, values)
+        part = Part(content, materials, record.name, key, pass_index, flags, values)
         return Assembly.of(part, needs.instance_attributes)

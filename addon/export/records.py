@@ -1,7 +1,9 @@
 """What has been read of each object and collection, and what depends on what."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from .assemblies import EMPTY, Assembly, Values
 from .shapes import Shape
@@ -10,8 +12,12 @@ from .traits import Traits
 
 @dataclass(slots=True, eq=False)
 class Record:
-    """Holds no reference into Blender, so undo and file loads cannot leave it dangling."""
+    """Holds no reference into Blender, so undo and file loads cannot leave it dangling.
 
+    Linked duplicates with equal traits share one that has no name.
+    """
+
+    name: str = ""  # of its object
     traits: Traits | None = None  # None for a collection
     whole: Assembly = EMPTY
     own: Assembly = EMPTY  # without its instances, as particles show it
@@ -21,20 +27,27 @@ class Record:
     problems: tuple[str, ...] = ()
     in_world: bool = False  # its instances do not simply follow it when it moves
     editing: bool = False
+    is_lamp: bool = False
     bare_mesh: int = 0  # the uid of its mesh, if it shows that as it is
+
+    def renamed(self, name: str, key: int) -> "Record":
+        """For another object that shows the same bare mesh."""
+        part = self.own.parts[0]._replace(name=name, uid=key)
+        own = Assembly.of(part)
+        return replace(self, name=name, own=own, whole=own)
 
 
 class Records:
     def __init__(self) -> None:
         self.valid: dict[int, Record] = {}
         self.stale: dict[int, Record] = {}  # their shapes may serve again
-        self._users: dict[int, set[int]] = {}
+        self._users: defaultdict[int, set[int]] = defaultdict(set)
 
     def enter(self, key: int, record: Record) -> None:
         self.valid[key] = record
         self.stale.pop(key, None)
         for used in record.uses:
-            self._users.setdefault(used, set()).add(key)
+            self._users[used].add(key)
 
     def drop(self, key: int) -> None:
         if record := self.valid.pop(key, None):
@@ -47,17 +60,16 @@ class Records:
 
     def drop_all(self) -> None:
         self.stale |= self.valid
-        self.valid, self._users = {}, {}
+        self.valid, self._users = {}, defaultdict(set)
 
     def keep(self, roots: Iterable[int]) -> set[int]:
         """Forgets what the roots do not reach. Returns the uids of all that they do."""
-        reached: set[int] = set()
-        found = set(roots)
+        found = reached = set(roots)
         while found:
+            records = filter(None, set(map(self.valid.get, found)))
+            found = {used for record in records for used in record.uses} - reached
             reached |= found
-            found = {used for key in found & self.valid.keys() for used in self.valid[key].uses}
-            found -= reached
-        for key in self.valid.keys() - reached:
+        for key in list(filterfalse(reached.__contains__, self.valid)):
             for used in self.valid.pop(key).uses:
                 self._users.get(used, set()).discard(key)
         for key in self._users.keys() - reached:

@@ -1,37 +1,65 @@
 """The objects that a view layer shows, as opposed to those that they instance."""
 
+import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
 
 import bpy
+import numpy as np
 
 from ...native_bridge.scene import CASTS_SHADOW, HOLDOUT, SEEN_BY_CAMERA
-from .arrays import uid
+from .arrays import read, uid
 from .instancers import is_stamped, scene_layers, scene_members
+from .records import Record
 from .traits import is_hidden
+from .transforms import packed
 
 _ALL_RAYS = SEEN_BY_CAMERA | CASTS_SHADOW
 _TYPE_SWITCHES = ("mesh", "curve", "surf", "meta", "font", "curves", "light", "empty")
+_pack_color = struct.Struct("4f").pack
+
+
+@dataclass(slots=True, eq=False)
+class Root:
+    """An object of the view layer. Its instances take its colour and obey its flags."""
+
+    name: str  # with its library's
+    own_name: str
+    uid: int
+    record: Record
+    matrix: bytes
+    color: bytes
+    flags: int
+
+
+def read_root(ob: bpy.types.Object, key: int, record: Record, of_collections: int | None) -> Root:
+    assert record.traits
+    allowed = _ALL_RAYS | HOLDOUT if ob.is_holdout else of_collections or _ALL_RAYS
+    flags, name = allowed & (record.traits.flags | HOLDOUT), ob.name
+    matrix, color = packed(ob.matrix_world), _pack_color(*ob.color[:])
+    return Root(ob.name_full if ob.library else name, name, key, record, matrix, color, flags)
 
 
 def find_roots(
     depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None
-) -> dict[int, bpy.types.Object]:
-    """Evaluated objects by uid."""
+) -> Iterator[bpy.types.Object]:
+    """Evaluated objects, one by one, so that each is read while it is in the processor's cache.
+
+    One may come twice.
+    """
     if not depsgraph.view_layer_eval.use_solid:
-        return {}
-    objects = {ob.original.session_uid: ob for ob in depsgraph.objects}
-    objects.update(_hidden_instancers(depsgraph))
+        return iter(())
+    objects = chain(depsgraph.objects, _hidden_instancers(depsgraph))
     if depsgraph.mode == "RENDER":
         return objects
     layer = depsgraph.view_layer
     if any(view_filter(space)) or any(it.hide_viewport for it in _collections(layer)):
-        return {key: ob for key, ob in objects.items() if _in_view(ob, layer, space)}
+        return (ob for ob in objects if _in_view(ob, layer, space))
     return objects
 
 
-def collection_flags(
-    depsgraph: bpy.types.Depsgraph, objects: dict[int, bpy.types.Object]
-) -> dict[int, int]:
+def collection_flags(depsgraph: bpy.types.Depsgraph) -> dict[int, int]:
     """Flags by uid, for the objects in holdout and indirect-only collections."""
     layer = depsgraph.view_layer
     flags = {}
@@ -42,14 +70,7 @@ def collection_flags(
                     flags[ob.session_uid] = _ALL_RAYS | HOLDOUT
                 elif ob.indirect_only_get(view_layer=layer):
                     flags[ob.session_uid] = CASTS_SHADOW
-    return {key: value for key, value in flags.items() if key in objects}
-
-
-def root_flags(ob: bpy.types.Object, of_collections: int | None) -> int:
-    """What an object imposes on all its instances."""
-    rays = ob.visible_camera * SEEN_BY_CAMERA | ob.visible_shadow * CASTS_SHADOW
-    allowed = _ALL_RAYS | HOLDOUT if ob.is_holdout else of_collections or _ALL_RAYS
-    return int(allowed & (rays | HOLDOUT))
+    return flags
 
 
 def view_filter(space: bpy.types.SpaceView3D | None) -> tuple[bool, ...]:
@@ -68,11 +89,11 @@ def _in_view(
     return bool(ob.original.visible_get(view_layer=layer, viewport=space))
 
 
-def _hidden_instancers(depsgraph: bpy.types.Depsgraph) -> Iterator[tuple[int, bpy.types.Object]]:
+def _hidden_instancers(depsgraph: bpy.types.Depsgraph) -> Iterator[bpy.types.Object]:
     """`Depsgraph.objects` leaves out an instancer that shows its instances but not itself."""
     final = depsgraph.mode == "RENDER"
     switch = "show_instancer_for_render" if final else "show_instancer_for_viewport"
-    layers = scene_layers(depsgraph)
+    layers = [it for it in scene_layers(depsgraph) if not read(it.objects, switch, np.bool_).all()]
     found = [ob for layer in layers for ob in layer.objects if not getattr(ob, switch)]
     members = scene_members(depsgraph) if found else ()
     for ob in found:
@@ -83,7 +104,7 @@ def _hidden_instancers(depsgraph: bpy.types.Depsgraph) -> Iterator[tuple[int, bp
         else:
             shown = ob.is_from_set or not ob.original.hide_get(view_layer=depsgraph.view_layer)
         if shown:
-            yield uid(ob), ob
+            yield ob
 
 
 def _collections(layer: bpy.types.ViewLayer) -> Iterator[bpy.types.LayerCollection]:

@@ -1,7 +1,9 @@
 """Every instance in the scene, in an order that depends on the scene alone and not on its edits."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +13,11 @@ from .arrays import Floats
 from .assemblies import EMPTY, Assembly, Placement, place
 from .levels import Usage
 from .random_ids import Lineage, Words, hash_name, hash_pairs
-from .records import Record
+from .roots import Root
 from .shapes import Shape
-from .transforms import IDENTITY, compose, drawable, from_packed
+from .transforms import IDENTITY, compose, drawable, from_packed, take
 
 _MOVES_ONE_BY_ONE = 64
-
-
-class Root(NamedTuple):
-    """An object of the view layer. Its instances take its colour and obey its flags."""
-
-    name: str  # with its library's
-    record: Record
-    matrix: bytes
-    color: tuple[float, ...]
-    flags: int
 
 
 class Owners(NamedTuple):
@@ -38,33 +30,41 @@ class Owners(NamedTuple):
 
 
 class Rows:
-    def __init__(self, roots: dict[int, Root]) -> None:
-        shown = [key for key, root in roots.items() if root.record.whole is not EMPTY]
-        self.keys = sorted(shown, key=lambda key: roots[key].name)
-        self.roots = [roots[key] for key in self.keys]
-        self._index = {key: index for index, key in enumerate(self.keys)}
-        assemblies = [root.record.whole for root in self.roots]
-        self._distinct = {it: index for index, it in enumerate(dict.fromkeys(assemblies))}
-        self._choice = None
-        if len(self._distinct) < len(assemblies):
-            self._choice = np.array([self._distinct[it] for it in assemblies], np.intp)
-        self._first_parts = np.cumsum([0, *(len(it.parts) for it in self._distinct)])
-        self._sizes = np.array([len(it.part) for it in assemblies], np.intp)
+    def __init__(self, roots: Iterable[Root]) -> None:
+        self.roots = [root for root in roots if root.record.whole is not EMPTY]
+        self.roots.sort(key=attrgetter("name"))
+        # With the lamps last, the rows that are drawn are most often the first, and need no copy.
+        self.roots.sort(key=attrgetter("record.is_lamp"))
+        wholes = [root.record.whole for root in self.roots]
+        self._assemblies = list(dict.fromkeys(wholes))
+        numbers = {it: number for number, it in enumerate(self._assemblies)}
+        self._choice = np.fromiter(map(numbers.__getitem__, wholes), np.intp, len(wholes))
+        self._first_parts = np.cumsum([0, *(len(it.parts) for it in self._assemblies)])
+        sizes = np.array([len(it.part) for it in self._assemblies], np.intp)
+        self._sizes = sizes.take(self._choice)
         self._ends = self._sizes.cumsum()
         self._all = self._place()
         self.parts, self.part = list(self._all.parts), self._all.part
-        self.transforms = self._all.transforms  # changed in place: hand out copies
+        self.transforms = self._all.transforms  # changed in place, unless from `lend_transforms`
+        self._lent = False
         self.drawable = drawable(self.transforms)
         self._attributes: dict[str, Floats] = {}
 
     def _place(self) -> Assembly:
         matrices = from_packed([root.matrix for root in self.roots])
-        return place(list(self._distinct), Placement(self._choice, matrices))
+        choice = self._choice if len(self._assemblies) < len(self.roots) else None
+        return place(self._assemblies, Placement(choice, matrices))
 
-    def replace(self, key: int, old: Root, new: Root) -> bool:
+    def lend_transforms(self, rows: NDArray[np.intp] | slice) -> Floats:
+        """No later move changes the result."""
+        self._lent |= isinstance(rows, slice)
+        return take(self.transforms, rows)
+
+    def replace(self, old: Root, new: Root) -> bool:
         """Takes a root's new state but for its matrix, unless the rows must be laid out again."""
         before, after = old.record.whole, new.record.whole
-        if key not in self._index:
+        index = self._index.get(old.uid)
+        if index is None:
             return after is EMPTY
         if old.name != new.name or old.record.values != new.record.values:
             return False
@@ -72,21 +72,22 @@ class Rows:
             plain = before.lineage is after.lineage is None and after is not EMPTY
             if not plain or before.parts[0][1:] != after.parts[0][1:]:
                 return False
-            if before not in self._distinct or before.wanted != after.wanted:
+            first_part = self._first_parts[self._choice[index]]
+            if self._copies[first_part] > 1 or before.wanted != after.wanted:
                 return False
-            place_of = self._distinct[before]
-            self._distinct = {after if it is before else it: n for it, n in self._distinct.items()}
-            self.parts[self._first_parts[place_of]] = after.parts[0]
-        self.roots[self._index[key]] = new
+            self._assemblies[self._choice[index]], self.parts[first_part] = after, after.parts[0]
+        self.roots[index] = new
         return True
 
     def move(self, keys: set[int]) -> bool:
         """Follows the roots' matrices. Returns whether the same rows can still be drawn."""
         indices = [self._index[key] for key in keys if key in self._index]
         if len(indices) > max(_MOVES_ONE_BY_ONE, len(self.part) // 200):
-            self.transforms = self._place().transforms
+            self.transforms, self._lent = self._place().transforms, False
             before, self.drawable = self.drawable, drawable(self.transforms)
             return np.array_equal(before, self.drawable)
+        if self._lent:
+            self.transforms, self._lent = self.transforms.copy(), False
         same = True
         for index in indices:
             root = self.roots[index]
@@ -101,6 +102,18 @@ class Rows:
 
     def shows(self, key: int) -> bool:
         return key in self._index
+
+    def roots_of(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        return self._ends.searchsorted(rows, "right")
+
+    @cached_property
+    def uids(self) -> Words:
+        """Of the roots."""
+        return np.array([root.uid for root in self.roots], np.uint32)
+
+    @cached_property
+    def _index(self) -> dict[int, int]:
+        return {root.uid: index for index, root in enumerate(self.roots)}
 
     @cached_property
     def root_of_row(self) -> NDArray[np.intp]:
@@ -120,11 +133,17 @@ class Rows:
 
     @cached_property
     def owners(self) -> Owners:
-        looks = np.array([part.pass_index << 8 | part.flags for part in self.parts], np.int64)
-        keys = self.root_of_row << 32 | looks.take(self.part)
-        distinct = _without_repeats(np.sort(_without_repeats(keys)))
+        looks = np.array([part.pass_index << 8 | part.flags for part in self.parts], np.uint32)
+        looks = looks.take(self.part)
+        # Neighbours mostly have one owner, so only the first row of each such run is sorted.
+        is_bound = np.ones(len(looks) + 1, np.bool_)
+        is_bound[1:-1] = looks[1:] != looks[:-1]
+        is_bound[self._ends] = True
+        bounds = np.flatnonzero(is_bound)
+        keys = self.roots_of(bounds[:-1]) << 32 | looks.take(bounds[:-1])
+        distinct, of_run = np.unique(keys, return_inverse=True)
         look = distinct.astype(np.uint32)
-        of_row = distinct.searchsorted(keys).astype(np.uint32)
+        of_row = of_run.astype(np.uint32).repeat(np.diff(bounds))
         return Owners(of_row, distinct >> 32, look >> 8, look & 0xFF)
 
     @cached_property
@@ -132,11 +151,12 @@ class Rows:
         if self._all.lineage is None:
             return np.zeros(0, np.uint32)
         lineage: Lineage = self._all.lineage()
-        names = [root.record.traits.name if root.record.traits else "" for root in self.roots]
-        of_roots = hash_pairs(np.array([hash_name(name) for name in names], np.uint32), 0)
-        own = np.array([part.uid for part in self.parts]).take(self.part)
-        of_another = own != np.array(self.keys).take(self.root_of_row)
-        return lineage.finished() ^ of_roots.take(self.root_of_row) * of_another
+        names = np.array([hash_name(root.own_name) for root in self.roots], np.uint32)
+        own = np.array([part.uid for part in self.parts], np.uint32).take(self.part)
+        of_another = own != self.uids.repeat(self._sizes)
+        # A part with no name leaves only its root's number, which is what its own would be.
+        of_roots = hash_pairs(names, 0).repeat(self._sizes)
+        return lineage.finished() * (own != 0) ^ of_roots * of_another
 
     def attribute(self, name: str) -> Floats:
         """The nearest instancer's value, or else the root's, or else the object's own."""
@@ -155,10 +175,6 @@ class Rows:
     @property
     def wanted(self) -> frozenset[str]:
         return self._all.wanted
-
-
-def _without_repeats(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
 
 
 def _colors(values: list[tuple[float, float, float, float] | None], missing: float) -> Floats:

@@ -13,14 +13,15 @@ from ...native_bridge.scene import HOLDOUT, Instances, Objects, Scene
 from .palette import Palette
 from .rows import Rows
 from .shapes import Shape, same
+from .transforms import take
 
 
 class SceneBuilder:
     def __init__(self) -> None:
         self.scene: Scene | None = None
-        self.kept: NDArray[np.intp] = np.zeros(0, np.intp)  # the row of each instance
+        self.kept: NDArray[np.intp] | slice = slice(0)  # the row of each instance
         self.owner_uids = np.zeros(0, np.uint32)
-        self._light_rows = self.kept
+        self._light_rows = np.zeros(0, np.intp)
         self._lights: dict[tuple[Light, bytes], Light] = {}
         self._material_keys: list[int] = []
         self._held: dict[str, Any] = {}
@@ -32,23 +33,24 @@ class SceneBuilder:
         numbers = {it: number for number, it in enumerate(dict.fromkeys(filter(None, shown)))}
         of_part = np.array([numbers.get(it, -1) for it in shown], np.int32)  # type: ignore[arg-type]
         of_row = of_part.take(rows.part)
-        self.kept = kept = np.flatnonzero(rows.drawable & (of_row >= 0))
+        self.kept = kept = _chosen(rows.drawable & (of_row >= 0))
+        geometry = take(of_row, kept).view(np.uint32)
         is_light = np.array([isinstance(content, Light) for content in contents], np.bool_)
         self._light_rows = np.flatnonzero(is_light.take(rows.part) & rows.drawable)
 
         first_slots, slots = self._slots(rows, max((it.slot_count for it in numbers), default=1))
         materials = [palette.materials[key] for key in self._material_keys]
         if any(material.needs_random for material in materials):
-            random = (rows.random_ids.take(kept) * (1 / 0xFFFFFFFF)).astype(np.float32)
+            random = (take(rows.random_ids, kept) * (1 / 0xFFFFFFFF)).astype(np.float32)
         else:
-            random = np.zeros(len(kept), np.float32)
-        columns = {name: rows.attribute(name).take(kept, axis=0) for name in sorted(rows.wanted)}
+            random = np.zeros(len(geometry), np.float32)
+        columns = {name: take(rows.attribute(name), kept) for name in sorted(rows.wanted)}
         instances = self._share(
             Instances,
-            transforms=rows.transforms.take(kept, axis=0),
-            geometry=of_row.take(kept).view(np.uint32),
-            first_slot=first_slots.take(rows.part.take(kept)),
-            owner=rows.owners.of_row.take(kept),
+            transforms=rows.lend_transforms(kept),
+            geometry=geometry,
+            first_slot=first_slots.take(take(rows.part, kept)),
+            owner=take(rows.owners.of_row, kept),
             random=random,
             attributes=columns,
         )
@@ -66,8 +68,7 @@ class SceneBuilder:
     def move(self, rows: Rows) -> None:
         """Only transforms changed, and the same rows are drawn."""
         assert self.scene
-        whole = len(self.kept) == len(rows.transforms)
-        transforms = rows.transforms.copy() if whole else rows.transforms.take(self.kept, axis=0)
+        transforms = rows.lend_transforms(self.kept)
         instances = self._held["Instances"] = replace(self.scene.instances, transforms=transforms)
         changes = {"instances": instances, "lights": self._placed_lights(rows)}
         self.scene = self._share(Scene, **vars(self.scene) | changes)
@@ -96,15 +97,14 @@ class SceneBuilder:
         return np.array([starts[run] for run in runs], np.uint32), np.array(slots, np.uint32)
 
     def _objects(self, rows: Rows) -> Objects:
-        owners = rows.owners
-        names = [root.name for root in rows.roots]
-        colors = np.array([root.color for root in rows.roots], np.float32).reshape(-1, 4)
-        flags = np.array([root.flags for root in rows.roots], np.uint32)
-        uids = np.array(rows.keys, np.uint32).take(owners.root)
+        owners, roots = rows.owners, rows.roots
+        colors = np.frombuffer(b"".join([root.color for root in roots]), np.float32).reshape(-1, 4)
+        flags = np.array([root.flags for root in roots], np.uint32)
+        uids = rows.uids.take(owners.root)
         self.owner_uids = self.owner_uids if same(self.owner_uids, uids) else uids
         return self._share(
             Objects,
-            names=[names[root] for root in owners.root.tolist()],
+            names=[roots[index].name for index in owners.root.tolist()],
             colors=colors.take(owners.root, axis=0),
             pass_indices=owners.pass_indices,
             flags=flags.take(owners.root) & (owners.flags | HOLDOUT),
@@ -122,3 +122,8 @@ class SceneBuilder:
             lights.append(placed[key])
         self._lights = placed
         return lights
+
+
+def _chosen(mask: NDArray[np.bool_]) -> NDArray[np.intp] | slice:
+    count = np.count_nonzero(mask)
+    return slice(count) if mask[:count].all() else np.flatnonzero(mask)

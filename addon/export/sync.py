@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import bpy
@@ -20,11 +20,10 @@ from .palette import Palette
 from .problems import list_problems
 from .reader import Reader
 from .records import Records
-from .roots import collection_flags, find_roots, root_flags, view_filter
-from .rows import Root, Rows
+from .roots import Root, collection_flags, find_roots, read_root, view_filter
+from .rows import Rows
 from .scenes import SceneBuilder
 from .schedule import Progress, Scheduler
-from .transforms import packed
 
 
 class SceneSync:
@@ -97,43 +96,51 @@ class SceneSync:
             self._frame = scene.frame_current_final
             palette.invalidate()
         shading = palette.world, list(palette.materials.values())
-        changes = Changes(depsgraph, updates, records, palette, self._hidden)
+        changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))
 
         view = (depsgraph.view_layer.name, view_filter(space))
         stale = records.stale.keys() & self._roots.keys()
-        objects = {key: ob for key, ob in changes.objects.items() if key in self._roots}
-        if changes.membership or view != self._view or not stale <= objects.keys():
+        reader = Reader(depsgraph, records, palette)
+        if changes.membership or view != self._view or not stale <= changes.objects.keys():
             self._view = view
-            shown = find_roots(depsgraph, space)
-            flags = collection_flags(depsgraph, shown)
+            flags = collection_flags(depsgraph)
             masked = {key for key, _ in flags.items() ^ self._collection_flags.items()}
             self._collection_flags = flags
-            for key in self._roots.keys() - shown.keys():
-                del self._roots[key]
-                self._rows = None
-            due = stale | masked | objects.keys() | (shown.keys() - self._roots.keys())
-            objects = {key: ob for key, ob in shown.items() if key in due}
-
-        reader = Reader(depsgraph, records, palette)
-        for key, ob in objects.items():
-            flags_now = root_flags(ob, self._collection_flags.get(key))
-            record = reader.object(ob, key)
-            root = Root(ob.name_full, record, packed(ob.matrix_world), ob.color[:], flags_now)
-            self._replace_root(key, root)
-            self._hidden.setdefault(key, False)
+            due = {*stale, *masked, *changes.objects}
+            self._list_roots(reader, find_roots(depsgraph, space), due)
+        else:
+            for key, ob in changes.objects.items():
+                if key in self._roots:
+                    self._roots[key] = self._read_root(reader, ob, key)
         if self._rows is None:
             self._forget_unused(depsgraph)
 
-    def _replace_root(self, key: int, new: Root) -> None:
-        old, self._roots[key] = self._roots.get(key), new
-        if old is None or self._rows is None or not self._rows.replace(key, old, new):
+    def _list_roots(self, reader: Reader, shown: Iterable[bpy.types.Object], due: set[int]) -> None:
+        """Reads those that are new or due, and forgets those that are not shown."""
+        roots = {}
+        for ob in shown:
+            key = ob.original.session_uid
+            root = None if key in due else self._roots.get(key)
+            roots[key] = root or self._read_root(reader, ob, key)
+        if len(roots) != len(self._roots):
             self._rows = None
-        elif self._rows.shows(key):
+        self._roots = roots
+
+    def _read_root(self, reader: Reader, ob: bpy.types.Object, key: int) -> Root:
+        root = read_root(ob, key, reader.object(ob, key), self._collection_flags.get(key))
+        if self._rows is not None:
+            self._replace_root(self._rows, self._roots.get(key), root)
+        return root
+
+    def _replace_root(self, rows: Rows, old: Root | None, new: Root) -> None:
+        if old is None or not rows.replace(old, new):
+            self._rows = None
+        elif rows.shows(new.uid):
             if old.matrix != new.matrix:
-                self._moved.add(key)
+                self._moved.add(new.uid)
             self._shapes_changed |= old.record is not new.record
-            self._looks_changed |= old[3:] != new[3:]
+            self._looks_changed |= old.color != new.color or old.flags != new.flags
         else:
             self._looks_changed |= old.record.problems != new.record.problems
 
@@ -167,14 +174,14 @@ class SceneSync:
     def rows(self) -> Rows:
         """Every instance as of the last update, whether its geometry is built or not."""
         if self._rows is None:
-            self._rows = Rows(self._roots)
+            self._rows = Rows(self._roots.values())
             self._shapes_changed = True
         elif self._moved:
             self._looks_changed |= not self._rows.move(self._moved)
         return self._rows
 
     @property
-    def drawn_rows(self) -> NDArray[np.intp]:
+    def drawn_rows(self) -> NDArray[np.intp] | slice:
         """For each instance of the last Scene, its place in `rows()`."""
         return self._builder.kept
 

@@ -1,4 +1,4 @@
-"""What an object says about itself, apart from its geometry and its place."""
+"""What an object says about itself, apart from its name, its geometry and its place."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ _NO_VALUES: Values = {}
 class Traits(NamedTuple):
     """Blender flags every object after many edits. Equal traits show that one is unchanged."""
 
-    name: str
     pass_index: int
     flags: int
     materials: tuple[int, ...]
@@ -30,10 +29,9 @@ def read_traits(ob: bpy.types.Object, palette: Palette, final: bool) -> Traits:
         turns = ob.use_instance_vertices_rotation  # Blender flags no geometry for this switch
         instancing = (ob.instance_type, uid(ob.instance_collection), shows_self, turns)
     return Traits(
-        ob.name,
         ob.pass_index,
         ob.visible_camera * SEEN_BY_CAMERA | ob.visible_shadow * CASTS_SHADOW,
-        tuple([palette.key(slot.material) for slot in ob.material_slots]),
+        tuple([palette.key(slot.material) for slot in ob.material_slots.values()]),
         instancing,
         (ob.visible_diffuse, ob.visible_glossy) if ob.type == "LIGHT" else None,
     )

@@ -18,6 +18,13 @@ _ROW_ORDER = np.arange(16).reshape(4, 4).T[:3].ravel()
 _BLOCK = 4096
 
 
+def take[T: np.generic](array: NDArray[T], rows: Rows | slice) -> NDArray[T]:
+    """Copies only if the rows are listed."""
+    if rows is None:
+        return array
+    return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+
+
 def packed(matrix: Any) -> bytes:
     """A mathutils matrix, in a form that is quick to make, compare and gather."""
     return memoryview(matrix).tobytes("F")
@@ -62,9 +69,11 @@ def drawable(transforms: Floats) -> NDArray[np.bool_]:
     """False where a transform is not finite, or squeezes everything onto a line or a point."""
     result = np.empty(len(transforms), np.bool_)
     for block in blocks(len(transforms)):
-        elements = _by_element(transforms, None, block)
-        x, y, z = (elements[:, :3] != 0).any(axis=0)
-        result[block] = np.isfinite(elements).all(axis=(0, 1)) & (x & y | (x | y) & z)
+        # Each row of a matrix becomes a word, with a byte for each column.
+        a, b, c = (transforms[block] != 0).view("<u4")[..., 0].T
+        spans = np.bitwise_count((a | b | c) & 0x010101) >= 2
+        a, b, c = np.isfinite(transforms[block]).view("<u4")[..., 0].T
+        result[block] = spans & (a & b & c == 0x01010101)
     return result
 
 
@@ -73,5 +82,5 @@ def blocks(count: int, size: int = _BLOCK) -> Iterator[slice]:
 
 
 def _by_element(transforms: Floats, rows: Rows, block: slice) -> Floats:
-    chosen = transforms[block] if rows is None else transforms.take(rows[block], axis=0)
+    chosen = take(transforms, block if rows is None else rows[block])
     return np.ascontiguousarray(chosen.reshape(-1, 12).T).reshape(3, 4, -1)
