@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 
@@ -67,13 +68,8 @@ def cluster_mesh(
     positions: Floats, triangles: Words, slots: Words | None, size: int = MAX_TRIANGLES
 ) -> Clusters:
     """Meshlets of one slot and at most `size` triangles, in an order that makes compact bundles."""
-    points = _points(positions, triangles)
-    pieces = [points] if slots is None else split_by(points, slots.astype(np.uint16))
-    while max(map(len, pieces)) > _PIECE:
-        pieces = [half for halves in parallel_map(_halve, pieces) for half in halves]
-    clusters = Clusters.join(
-        parallel_map(lambda p: _cut(p, triangles, len(positions), size), pieces)
-    )
+    cut = partial(_cut, triangles=triangles, vertex_count=len(positions), size=size)
+    clusters = Clusters.join(parallel_map(cut, _pieces(positions, triangles, slots)))
     return (
         clusters if len(clusters) <= BUNDLE_MESHLETS else clusters[bundle_order(clusters.centres)]
     )
@@ -152,16 +148,31 @@ def _points(positions: Floats, triangles: Words) -> Floats:
     return points
 
 
-def _halve(points: Floats) -> list[Floats]:
-    """Splits a large piece across its longest side, near the median."""
+def _pieces(positions: Floats, triangles: Words, slots: Words | None) -> list[Floats]:
+    points = _points(positions, triangles)
+    if slots is None:
+        return _halved(points)
+    of_slots = parallel_map(_halved, split_by(points, slots.astype(np.uint16)))
+    return [piece for pieces in of_slots for piece in pieces]
+
+
+def _halved(points: Floats) -> list[Floats]:
+    """Splits large pieces in place across their longest side, near the median.
+
+    Depth first, so that a half is split again while it is in the processor's cache.
+    """
     if len(points) <= _PIECE:
         return [points]
     sample = points[(_SAMPLE * len(points)).astype(np.intp), :3]
     axis = np.ptp(sample, axis=0).argmax()
     low = points[:, axis] < np.median(sample[:, axis])
-    if np.count_nonzero(low) < len(points) // 8:
-        return np.array_split(points, 2)
-    return [points.take(np.flatnonzero(side), axis=0) for side in (low, ~low)]
+    middle = int(np.count_nonzero(low))
+    if middle < len(points) // 8:
+        middle = (len(points) + 1) // 2
+    else:
+        points[:middle], points[middle:] = points.compress(low, 0), points.compress(~low, 0)
+    first, second = parallel_map(_halved, np.split(points, [middle]))
+    return first + second
 
 
 def _leaves(points: Floats, size: int) -> Floats:
