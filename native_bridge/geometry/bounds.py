@@ -42,10 +42,11 @@ def bound_bundles(
     """As bound_meshlets, for a few meshlets whose bundles start at `firsts`."""
     points = _gather(positions, vertices)
     low, high = points.min(axis=2), points.max(axis=2)
-    spheres = meshlets["sphere"] = _spheres(points, low, high)
+    spheres, offsets = _spheres(points, low, high)
+    meshlets["sphere"] = spheres
     cones = _cones(points, spheres[:, 3], local)
     meshlets["cone"] = cones.view(np.uint32)[:, 0]
-    meshlets["slab"] = _slabs(points, spheres, cones[:, :3])
+    meshlets["slab"] = _slabs(offsets, spheres[:, 3], cones[:, :3])
 
     centres = (np.minimum.reduceat(low, firsts, 1) + np.maximum.reduceat(high, firsts, 1)) * 0.5
     offsets = points - centres.repeat(np.diff(firsts, append=len(local)), axis=1)[:, :, None]
@@ -61,7 +62,7 @@ def bound_bundles(
 def spheres_of(clusters: Clusters, positions: Floats) -> Floats:
     def bound(part: slice) -> Floats:
         points = _gather(positions, clusters.vertices[part])
-        return _spheres(points, points.min(axis=2), points.max(axis=2))
+        return _spheres(points, points.min(axis=2), points.max(axis=2))[0]
 
     return np.concatenate(parallel_slices(bound, len(clusters), MESHLETS_A_STEP))
 
@@ -112,9 +113,11 @@ def _gather(positions: Floats, vertices: Words) -> Floats:
     return positions.ravel().take(vertices * np.intp(3) + np.arange(3)[:, None, None])
 
 
-def _spheres(points: Floats, low: Floats, high: Floats) -> Floats:
+def _spheres(points: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Also returns the points' offsets from their centre."""
     centres = (low + high) * 0.5
-    return np.vstack([centres, _radii(points - centres[:, :, None])]).T
+    offsets = points - centres[:, :, None]
+    return np.vstack([centres, _radii(offsets)]).T, offsets
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
@@ -153,12 +156,12 @@ def _cones(points: Floats, radii: Floats, local: Bytes) -> NDArray[np.int8]:
     return np.ascontiguousarray(np.vstack([np.nan_to_num(axes), cutoffs]).T, np.int8)
 
 
-def _slabs(points: Floats, spheres: Floats, axes: NDArray[np.int8]) -> Words:
-    """The least and greatest `dot(point - centre, axis) / radius`, rounded outward."""
+def _slabs(offsets: Floats, radii: Floats, axes: NDArray[np.int8]) -> Words:
+    """The least and greatest `dot(offset, axis) / radius`, rounded outward."""
     units = (axes / 127).astype(np.float32)
-    heights = _dot(points - spheres.T[:3, :, None], units.T[:, :, None])
+    heights = _dot(offsets, units.T[:, :, None])
     with np.errstate(all="ignore"):
-        ends = np.stack([heights.min(axis=1), heights.max(axis=1)], axis=1) / spheres[:, 3:]
+        ends = np.stack([heights.min(axis=1), heights.max(axis=1)], axis=1) / radii[:, None]
     steps = np.rint(np.nan_to_num(ends).clip(-1, 1) * _SLAB_STEPS) + np.array([-1, 1])
     words: Words = steps.clip(-_SLAB_STEPS, _SLAB_STEPS).astype(np.int16).view(np.uint32)[:, 0]
     return words

@@ -22,6 +22,23 @@ class Moves(NamedTuple):
     error: float  # that the simplifier cannot see
 
 
+class _AreaGradients(NamedTuple):
+    """How area changes as vertices move."""
+
+    corners: Floats
+    gradients: Floats  # at each vertex
+    limits: Floats  # the largest length that a vertex's triangles could give its gradient
+
+    @classmethod
+    def of(cls, positions: Floats, triangles: Words) -> "_AreaGradients":
+        corners, count = _corners(positions, triangles), len(positions)
+        opposite = corners[:, [2, 0, 1]] - corners[:, [1, 2, 0]]
+        normals = _normals(corners)
+        gradients = _cross((normals / (_length(normals) + 1e-20))[:, None], opposite)
+        sums = np.stack([_at_vertices(axis, triangles, count) for axis in gradients])
+        return cls(corners, sums, _at_vertices(_length(opposite), triangles, count))
+
+
 def areas(positions: Floats, triangles: Words) -> Floats:
     return _length(_normals(_corners(positions, triangles)))
 
@@ -36,19 +53,25 @@ def keep_area(positions: Floats, before: Words, after: Words, locked: Mask) -> M
     lost = wanted - float(areas(positions, after).sum())
     if lost <= _NOTICEABLE * wanted:
         return Moves(np.zeros_like(positions), 0.0)
-    gradients, limits = _area_gradients(_corners(positions, after), after, len(positions))
+    found = _AreaGradients.of(positions, after)
+    gradients, limits = found.gradients, found.limits
     free = (limits > 0) & ~locked
     sharp = np.count_nonzero(free & (_length(gradients) > _SHARP * limits))
     is_root = len(after) <= _FEW_TRIANGLES and not locked.any()
     if is_root or sharp > _SHARP_SHARE * np.count_nonzero(free):
-        return widen(positions, after, free, np.zeros(len(free), np.intp), np.array([lost]))
+        return _widen(found, after, free, np.zeros(len(free), np.intp), np.array([lost]))
     return Moves(np.zeros_like(positions), _fold_error(normals, before, limits == 0, lost))
 
 
 def widen(positions: Floats, triangles: Words, free: Mask, parts: Indices, gains: Array) -> Moves:
     """Gives each part its gain in area. Vertices follow the gradient, so a blade gets no longer."""
-    corners = _corners(positions, triangles)
-    gradients, limits = _area_gradients(corners, triangles, len(positions))
+    return _widen(_AreaGradients.of(positions, triangles), triangles, free, parts, gains)
+
+
+def _widen(
+    found: _AreaGradients, triangles: Words, free: Mask, parts: Indices, gains: Array
+) -> Moves:
+    corners, gradients, limits = found
     lengths = _length(gradients)
     moving = free & (lengths > _MOVES * limits)
     directions: Array = gradients * (moving / (np.maximum(lengths, _SHARP * limits) + 1e-30))
@@ -94,12 +117,3 @@ def _normals(corners: Floats) -> Floats:
 
 def _at_vertices(values: Floats, triangles: Words, count: int) -> Floats:
     return np.bincount(triangles.T.ravel(), values.ravel(), count).astype(np.float32)
-
-
-def _area_gradients(corners: Floats, triangles: Words, count: int) -> tuple[Floats, Floats]:
-    """The gradient of area at each vertex, and the largest length its triangles could give it."""
-    opposite = corners[:, [2, 0, 1]] - corners[:, [1, 2, 0]]
-    normals = _normals(corners)
-    gradients = _cross((normals / (_length(normals) + 1e-20))[:, None], opposite)
-    sums = np.stack([_at_vertices(axis, triangles, count) for axis in gradients])
-    return sums, _at_vertices(_length(opposite), triangles, count)
