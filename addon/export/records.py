@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
 
 from .assemblies import EMPTY, Assembly, Values
 from .shapes import Shape
@@ -69,7 +68,7 @@ class Records:
             records = filter(None, set(map(self.valid.get, found)))
             found = {used for record in records for used in record.uses} - reached
             reached |= found
-        for key in list(filterfalse(reached.__contains__, self.valid)):
+        for key in [key for key in self.valid if key not in reached]:
             for used in self.valid.pop(key).uses:
                 self._users.get(used, set()).discard(key)
         for key in self._users.keys() - reached:

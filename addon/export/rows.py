@@ -45,8 +45,9 @@ class Rows:
         self._ends = self._sizes.cumsum()
         self._all = self._place()
         self.parts, self.part = list(self._all.parts), self._all.part
-        self.transforms = self._all.transforms  # changed in place, unless from `lend_transforms`
+        self.transforms = self._all.transforms  # changed in place: hand out `lend_transforms`
         self._lent = False
+        self._replaced: set[int] = set()  # numbers of assemblies
         self.drawable = drawable(self.transforms)
         self._attributes: dict[str, Floats] = {}
 
@@ -61,7 +62,10 @@ class Rows:
         return take(self.transforms, rows)
 
     def replace(self, old: Root, new: Root) -> bool:
-        """Takes a root's new state but for its matrix, unless the rows must be laid out again."""
+        """Takes a root's new state but for its matrix, unless the rows must be laid out again.
+
+        After the last of an update, ask `have_parted`.
+        """
         before, after = old.record.whole, new.record.whole
         index = self._index.get(old.uid)
         if index is None:
@@ -72,12 +76,22 @@ class Rows:
             plain = before.lineage is after.lineage is None and after is not EMPTY
             if not plain or before.parts[0][1:] != after.parts[0][1:]:
                 return False
-            first_part = self._first_parts[self._choice[index]]
-            if self._copies[first_part] > 1 or before.wanted != after.wanted:
+            if before.wanted != after.wanted:
                 return False
-            self._assemblies[self._choice[index]], self.parts[first_part] = after, after.parts[0]
+            number = int(self._choice[index])
+            self._assemblies[number], self.parts[self._first_parts[number]] = after, after.parts[0]
+            self._replaced.add(number)
         self.roots[index] = new
         return True
+
+    def have_parted(self) -> bool:
+        """Whether roots that shared an assembly were given different ones."""
+        numbers, self._replaced = list(self._replaced), set()
+        indices = np.flatnonzero(np.isin(self._choice, numbers)).tolist() if numbers else []
+        return any(
+            self.roots[index].record.whole is not self._assemblies[self._choice[index]]
+            for index in indices
+        )
 
     def move(self, keys: set[int]) -> bool:
         """Follows the roots' matrices. Returns whether the same rows can still be drawn."""

@@ -113,7 +113,8 @@ class SceneSync:
             for key, ob in changes.objects.items():
                 if key in self._roots:
                     self._roots[key] = self._read_root(reader, ob, key)
-        if self._rows is None:
+        if self._rows is None or self._rows.have_parted():
+            self._rows = None
             self._forget_unused(depsgraph)
 
     def _list_roots(self, reader: Reader, shown: Iterable[bpy.types.Object], due: set[int]) -> None:

@@ -103,6 +103,16 @@ def test_a_warning_goes_when_its_cause_does():
         assert (len(current().instances), sync.problems) == (1, [])
 
 
+def test_every_linked_duplicate_of_a_bad_mesh_is_named():
+    mesh = add_fan(5, name="A").data
+    mesh.vertices[0].co.x = np.nan
+    for name in "BCD":
+        support.add_object(name, mesh)
+    with live_sync() as (sync, current):
+        current()
+        assert [problem[0] for problem in sync.problems] == list("ABCD")
+
+
 def test_what_has_no_faces_is_named():
     bpy.ops.object.pointcloud_random_add()
     with live_sync() as (sync, current):

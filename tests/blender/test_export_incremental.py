@@ -2,6 +2,7 @@
 
 import random
 import threading
+from itertools import combinations
 
 import bmesh
 import bpy
@@ -146,6 +147,49 @@ def test_linked_duplicates_are_read_once(reads):
         support.add_object("Copy", mesh)
     assert len(in_viewport(exported).instances) == 21
     assert len(reads) == 1
+
+
+def test_linked_duplicates_follow_their_mesh_together_and_part_one_by_one():
+    mesh = add_fan(5).data
+    copies = [support.add_object("Copy", mesh, (number, 0, 0)) for number in range(4)]
+    with live_sync() as (sync, current):
+        current()
+        rows = sync.rows()
+        mesh.vertices[0].co.z = 1
+        mesh.update()
+        assert described(current()) == described(in_viewport(exported))
+        assert sync.rows() is rows
+        copies[2].modifiers.new("Twice", "ARRAY")
+        assert described(current()) == described(in_viewport(exported))
+        copies[1].data = other = mesh.copy()
+        other.vertices[0].co.z = 2
+        assert described(current()) == described(in_viewport(exported))
+        copies[3].name = "Another"
+        assert described(current()) == described(in_viewport(exported))
+
+
+@pytest.mark.parametrize("leaving", list(combinations(range(4), 2)))
+def test_two_linked_duplicates_may_take_another_mesh_at_once(leaving):
+    mesh, other = add_fan(5).data, add_fan(6).data
+    bpy.data.batch_remove(list(bpy.data.objects))
+    copies = [support.add_object("Copy", mesh, (number, 0, 0)) for number in range(4)]
+    with live_sync() as (_, current):
+        current()
+        for number in leaving:
+            copies[number].data = other
+        assert described(current()) == described(in_viewport(exported))
+
+
+def test_a_shape_key_parts_one_linked_duplicate_from_the_others():
+    first = add_fan(5)
+    first.shape_key_add()
+    first.shape_key_add().data[0].co.z = 1
+    copies = [support.add_object("Copy", first.data, (number, 0, 0)) for number in range(3)]
+    with live_sync() as (_, current):
+        for ob in copies:
+            before = described(current())
+            ob.active_shape_key_index, ob.show_only_shape_key = 0, True
+            assert before != described(current()) == described(in_viewport(exported))
 
 
 def test_viewports_and_final_renders_share_geometry(live):

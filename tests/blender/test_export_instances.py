@@ -300,6 +300,17 @@ def disabled_children_that_stay_in_the_graph():
     off.hide_render = off.hide_viewport = True
 
 
+@case
+def linked_duplicates_that_are_instanced_too():
+    mesh, kit = (
+        add_fan(5, random_material()).data,
+        add_collection("Kit", bpy.context.scene.collection),
+    )
+    for number in range(6):
+        support.add_object("Copy", mesh, (number + 1, 0, 0), kit if number % 2 else None)
+    add_instancer(kit, location=(0, 3, 0))
+
+
 def listed_by_blender(depsgraph):
     meshes, lights = [], []
     for instance in depsgraph.object_instances:
@@ -359,6 +370,16 @@ def test_equal_meshes_share_one_geometry():
     nodes.output(nodes.scatter(nodes.input))
     scene = in_viewport(exported)
     assert (len(scene.geometries), len(scene.instances)) == (1, 12)
+
+
+def test_linked_duplicates_have_the_random_numbers_of_separate_meshes():
+    mesh = add_fan(5, random_material()).data
+    copies = [support.add_object("Copy", mesh) for _ in range(3)]
+    linked = in_viewport(exported).instances.random
+    for ob in copies:
+        ob.data = mesh.copy()
+    assert len(set(linked)) == 4
+    assert np.array_equal(linked, in_viewport(exported).instances.random)
 
 
 def test_too_many_instances_are_refused_before_they_are_made():
