@@ -26,12 +26,22 @@ class Job:
     def __init__(self, workers: Workers, work: Work, urgent: bool) -> None:
         self.urgent = urgent
         self.future: Future[Sequence[Geometry]] = workers.submit(work)
+        self._results: Sequence[Geometry] | None = None
         finalize(self, workers.cancel, self.future)
+
+    @property
+    def results(self) -> Sequence[Geometry] | None:
+        """None until it is done, and if it failed. Kept, as each look at a future takes a lock."""
+        if self._results is None and self.future.done() and not self.failed:
+            self._results = self.future.result()
+        return self._results
 
     @property
     def failed(self) -> bool:
         future = self.future
-        return future.done() and (future.cancelled() or future.exception() is not None)
+        if self._results is not None or not future.done():
+            return False
+        return future.cancelled() or future.exception() is not None
 
     def raise_error(self) -> None:
         """Raises what made it fail, if it has, unless it was only cancelled."""
@@ -45,9 +55,8 @@ class Build(NamedTuple):
     position: int
 
     def result(self) -> Geometry | None:
-        """None until the job is done, and if it failed."""
-        future = self.job.future
-        return future.result()[self.position] if future.done() and not self.job.failed else None
+        results = self.job.results
+        return None if results is None else results[self.position]
 
 
 class Draft(NamedTuple):
