@@ -59,7 +59,7 @@ class Palette:
     def refresh(self, depsgraph: bpy.types.Depsgraph) -> list[int]:
         """Compiles what changed. Returns the materials whose geometry must be read again."""
         layer = depsgraph.view_layer_eval
-        self._exporter.set_frame(int(depsgraph.scene_eval.frame_current_final))
+        self._exporter.set_frame(depsgraph.scene_eval.frame_current)
         world = layer.world_override or depsgraph.scene_eval.world
         self.world = self._exporter.world(world if layer.use_sky else None)
         override = uid(layer.material_override)

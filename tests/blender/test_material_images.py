@@ -164,6 +164,14 @@ def test_a_sequence_without_auto_refresh_shows_the_frame_of_cycles(cyclic, scene
             assert support.render()[32, 48, 0] == expected
 
 
+@pytest.mark.parametrize("stretch", [50, 200])
+def test_a_sequence_ignores_time_remapping_as_in_cycles(stretch, scene, tmp_path):
+    _sequence(tmp_path, "exr", frame_duration=11)
+    scene.render.frame_map_new = stretch
+    scene.frame_set(4)
+    assert support.agreement(support.render(), support.render("CYCLES")) >= 0.99
+
+
 @pytest.mark.parametrize("suffix", ["png", "exr"])
 def test_reading_a_sequence_leaves_the_users_graph_alone(suffix, tmp_path):
     _sequence(tmp_path, suffix, [1], frame_duration=1)
