@@ -50,5 +50,7 @@ def _of_transforms(rows: Rows) -> Iterator[str]:
         yield f"{rows.roots[index].name}: what has a NaN or infinite transform is not drawn"
     # Scaling instances to nothing is a common way to hide them, so only objects are named.
     for index in np.unique(roots[~broken]):
-        if not drawable(from_packed([rows.roots[index].matrix]))[0]:
-            yield f"{rows.roots[index].name}: has a zero scale, and is not drawn"
+        root = rows.roots[index]
+        is_lamp = root.record.traits and root.record.traits.lights
+        if not is_lamp and not drawable(from_packed([root.matrix]))[0]:
+            yield f"{root.name}: has a zero scale, and is not drawn"

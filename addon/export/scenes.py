@@ -36,7 +36,7 @@ class SceneBuilder:
         self.kept = kept = _chosen(rows.drawable & (of_row >= 0))
         geometry = take(of_row, kept).view(np.uint32)
         is_light = np.array([isinstance(content, Light) for content in contents], np.bool_)
-        self._light_rows = np.flatnonzero(is_light.take(rows.part) & rows.drawable)
+        self._light_rows = np.flatnonzero(is_light.take(rows.part))  # a point needs no scale
 
         first_slots, slots = self._slots(rows, max((it.slot_count for it in numbers), default=1))
         materials = [palette.materials[key] for key in self._material_keys]

@@ -101,7 +101,7 @@ def test_object_scale_stretches_a_lamp(name):
     assert error_against_cycles() < 0.008
 
 
-@pytest.mark.parametrize("scale", [(0, 1, 1), (1, 0, 1), (1, 1, 0)])
+@pytest.mark.parametrize("scale", [(0, 1, 1), (1, 0, 1), (1, 1, 0), (0, 0, 1), (0, 0, 0)])
 @pytest.mark.parametrize("name", ["sun", "point", "spot", "rectangle"])
 def test_a_lamp_that_is_scaled_flat(name, scale):
     kind, settings = LAMPS[name]
