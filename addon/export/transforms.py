@@ -4,18 +4,20 @@ It works on blocks that fit the cache, one element of every matrix at a time. Th
 faster than `matmul`, and a result has the same bits whatever is computed beside it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...native_bridge.geometry.workers import parallel_slices
 from .arrays import Floats
 
 Rows = NDArray[np.intp] | None  # None is every row, in order
 IDENTITY = np.eye(4, dtype=np.float32)[None, :3]
 _ROW_ORDER = np.arange(16).reshape(4, 4).T[:3].ravel()
-_BLOCK = 4096
+_BLOCK = 1 << 14
+_THREAD_ROWS = 1 << 17  # fewer would not pay for starting a thread
 
 
 def take[T: np.generic](array: NDArray[T], rows: Rows | slice) -> NDArray[T]:
@@ -48,37 +50,51 @@ def compose(
     """outer[outer_rows] @ inner[inner_rows]. `outer_rows` ascend. One outer serves all."""
     count = len(inner if inner_rows is None else inner_rows)
     result = inner if in_place else np.empty((count, 3, 4), np.float32)
-    with np.errstate(all="ignore"):
-        for block in blocks(count):
-            if len(outer) == 1:
-                a = outer[0, ..., None]
-            elif outer_rows is not None and outer_rows[block][0] == outer_rows[block][-1]:
-                a = outer[outer_rows[block.start], ..., None]
-            else:
-                a = _by_element(outer, outer_rows, block)
-            b = _by_element(inner, inner_rows, block)
-            product = a[:, 0, None] * b[0]
-            product += a[:, 1, None] * b[1]
-            product += a[:, 2, None] * b[2]
-            product[:, 3] += a[:, 3]
-            result[block].reshape(-1, 12)[:] = product.reshape(12, -1).T
+
+    @np.errstate(all="ignore")
+    def multiply(block: slice) -> None:
+        if len(outer) == 1:
+            a = outer[0, ..., None]
+        elif outer_rows is not None and outer_rows[block][0] == outer_rows[block][-1]:
+            a = outer[outer_rows[block.start], ..., None]
+        else:
+            a = _by_element(outer, outer_rows, block)
+        b = _by_element(inner, inner_rows, block)
+        product = a[:, 0, None] * b[0]
+        product += a[:, 1, None] * b[1]
+        product += a[:, 2, None] * b[2]
+        product[:, 3] += a[:, 3]
+        result[block].reshape(-1, 12)[:] = product.reshape(12, -1).T
+
+    _each_block(multiply, count)
     return result
 
 
 def drawable(transforms: Floats) -> NDArray[np.bool_]:
     """False where a transform is not finite, or squeezes everything onto a line or a point."""
     result = np.empty(len(transforms), np.bool_)
-    for block in blocks(len(transforms)):
+
+    def check(block: slice) -> None:
         # Each row of a matrix becomes a word, with a byte for each column.
         a, b, c = (transforms[block] != 0).view("<u4")[..., 0].T
         spans = np.bitwise_count((a | b | c) & 0x010101) >= 2
         a, b, c = np.isfinite(transforms[block]).view("<u4")[..., 0].T
         result[block] = spans & (a & b & c == 0x01010101)
+
+    _each_block(check, len(transforms))
     return result
 
 
 def blocks(count: int, size: int = _BLOCK) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _each_block(work: Callable[[slice], None], count: int) -> None:
+    def run(share: slice) -> None:
+        for start in range(share.start, min(share.stop, count), _BLOCK):
+            work(slice(start, start + _BLOCK))
+
+    parallel_slices(run, count, _THREAD_ROWS)
 
 
 def _by_element(transforms: Floats, rows: Rows, block: slice) -> Floats:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..device_scene import DeviceScene
 
+_BLOCK = 1 << 14  # instances whose arrays fit the processor's cache
 _known: "WeakKeyDictionary[DeviceScene, Extents]" = WeakKeyDictionary()
 
 
@@ -18,7 +19,7 @@ class Extents:
         count = len(self._instances)
         self.low, self.high = np.empty((2, 3, count), np.float32)
         self.sizes = np.empty(count, np.float32)
-        self._measure(slice(None))
+        self._measure_all()
 
     def follow(self, scene: DeviceScene) -> bool:
         """Takes the scene's transforms. Returns False if more than those changed."""
@@ -28,8 +29,15 @@ class Extents:
         self._instances = new
         if old.transforms is not new.transforms:
             changed = np.flatnonzero(old.transforms != new.transforms)
-            self._measure(changed // 12 if len(changed) < len(new) else slice(None))
+            if len(changed) < len(new):
+                self._measure(changed // 12)
+            else:
+                self._measure_all()
         return True
+
+    def _measure_all(self) -> None:
+        for start in range(0, len(self._instances), _BLOCK):
+            self._measure(slice(start, start + _BLOCK))
 
     def _measure(self, rows: slice | NDArray[np.intp]) -> None:
         transforms = self._instances.transforms[rows]
