@@ -33,7 +33,7 @@ class Tuning:
 
 
 # Measuring would take many seconds on a CPU, where every machine runs the same driver code.
-_CPU_TUNING = Tuning(16384, "VERTEX_PULLING")
+_CPU_TUNING = Tuning(32768, "VERTEX_PULLING")
 
 
 class _Remembered(Closing):
