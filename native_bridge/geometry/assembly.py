@@ -50,6 +50,7 @@ def assemble(
     link_bundles(bundles, meshlets, groups)
     table = levels_of(meshlets, groups, np.cumsum([len(level.clusters) for level in levels]))
     header = header_of(surface.positions, meshlets, bundles, groups, table)
+    header["detailSphere"], header["detailVertices"] = surface.sphere, surface.detail_vertices
     shading, seams = _extended(shading, triangles, clusters, surface)
     return header, {
         "positions": surface.positions.copy(),  # without its spare room

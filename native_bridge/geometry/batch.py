@@ -136,7 +136,8 @@ def _build(members: list[_Member]) -> list[Geometry | None]:
     bundles = bound_bundles(meshlets, vertices, clusters.local, positions, firsts)
 
     headers = np.zeros(len(meshes), struct("GeometryHeader"))
-    headers["sphere"] = headers["groupSphere"] = bundles["sphere"]
+    headers["sphere"] = headers["groupSphere"] = headers["detailSphere"] = bundles["sphere"]
+    headers["detailVertices"] = np.diff(vertex_starts)
     headers["generatedScale"] = [mesh.generated_scale for mesh in meshes]
     headers["generatedOffset"] = [mesh.generated_offset for mesh in meshes]
     headers["triangleCount"] = bundles["triangleCount"]

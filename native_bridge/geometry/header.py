@@ -37,7 +37,8 @@ def header_of(
 ) -> Records:
     header = np.zeros(1, struct("GeometryHeader"))
     sphere = bundles["sphere"][0] if len(bundles) == 1 else enclose_points(positions)
-    header["sphere"] = sphere
+    header["sphere"] = header["detailSphere"] = sphere
+    header["detailVertices"] = len(positions)
     header["groupSphere"] = enclose_all(groups["sphere"]) if len(groups) else sphere
     header["triangleCount"] = bundles["triangleCount"].sum()
     header["detailCount"] = levels["endMeshlet"][0]

@@ -86,5 +86,10 @@ class Geometry:
         return int(self.header["triangleCount"][0])
 
     @property
+    def detail_positions(self) -> Floats:
+        """Without the vertices that coarser levels add."""
+        return self.arrays["positions"].reshape(-1, 3)[: self.header["detailVertices"][0]]
+
+    @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays.values())

@@ -109,7 +109,7 @@ def find_floor(scene: DeviceScene) -> Floor | None:
 
 def _fills_box(geometry: Geometry, axes: NDArray[np.intp]) -> bool:
     """By Euler's formula: a hole or a notch would leave fewer triangles for these vertices."""
-    points, shape = geometry.arrays["positions"].reshape(-1, 3), _shape(geometry)
+    points, shape = geometry.detail_positions, _shape(geometry)
     if len(points) > _EXACT_VERTICES:
         return False
     on_edge = np.abs(points[:, axes] - shape[axes]) >= (1 - _FLAT) * shape[3 + axes]
@@ -156,7 +156,7 @@ def _enclose(scene: DeviceScene, kept: NDArray[np.bool_]) -> tuple[Floats, Float
 def _shape(geometry: Geometry) -> Floats:
     """A box's centre and half size, and the radius of a sphere about that centre."""
     if (shape := _shapes.get(geometry)) is None:
-        points, radii = geometry.arrays["positions"].reshape(-1, 3), np.zeros(1, np.float32)
+        points, radii = geometry.detail_positions, np.zeros(1, np.float32)
         if len(points) > _EXACT_VERTICES:
             spheres = geometry.arrays["meshlets"]["sphere"][: geometry.header["detailCount"][0]]
             points, radii = spheres[:, :3], spheres[:, 3]

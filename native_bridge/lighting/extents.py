@@ -41,7 +41,7 @@ class Extents:
 
     def _measure(self, rows: slice | NDArray[np.intp]) -> None:
         transforms = self._instances.transforms[rows]
-        spheres = self._headers["sphere"].take(self._instances.geometry[rows], axis=0)
+        spheres = self._headers["detailSphere"].take(self._instances.geometry[rows], axis=0)
         squares = np.zeros(len(spheres), np.float32)
         for axis in range(3):
             x, y, z, offset = np.ascontiguousarray(transforms[:, axis].T)

@@ -5,6 +5,7 @@ wall with windows, where the centre may see only a pier.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,7 @@ _MARGIN = 12  # and around it, where a window's frame may be
 _OPEN = 0.02  # the least area of openings, as a share of the lamp's
 _BLOCKED = 0.25  # the share of a lamp that a wall must cover, unless it covers the centre
 _ELLIPSE = constant("LAMP_ELLIPSE")
-_SETTINGS = Settings(occlusion="OFF", software_limit=NEVER_HARDWARE, lod_error=1.0)
+_SETTINGS = Settings(occlusion="OFF", software_limit=NEVER_HARDWARE)
 
 type Grid = tuple[int, int]  # columns and rows
 
@@ -38,15 +39,25 @@ class Openings(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._scene: Scene | None = None
-        self._grids: dict[bytes, Grid] = {}  # by a lamp's outline
+        self._grids: dict[bytes, dict[float, Grid]] = {}  # by a lamp's outline, and the LOD error
+        self._lod_error = 0.0
         self._cut: tuple[Lamps, dict[int, Grid], Lamps, NDArray[np.bool_]] | None = None
 
     def cut(
-        self, scene: DeviceScene, lamps: Lamps, casts: NDArray[np.bool_], tick: Tick
+        self,
+        scene: DeviceScene,
+        lamps: Lamps,
+        casts: NDArray[np.bool_],
+        settings: Settings,
+        tick: Tick,
     ) -> tuple[Lamps, NDArray[np.bool_]]:
         """The lamps, with such ones in parts: the same array for as long as they stay."""
-        if self._cut and self._cut[0] is lamps and self._scene is scene.scene:
+        # A frame at full detail must not depend on whether levels happen to be built.
+        lod_error = float(settings.lod_error > 0)
+        unchanged = self._scene is scene.scene and self._lod_error == lod_error
+        if self._cut and self._cut[0] is lamps and unchanged:
             return self._cut[2:]
+        self._lod_error = lod_error
         grids = self._find_grids(scene, lamps, casts, tick)
         if not self._cut or self._cut[0] is not lamps or self._cut[1] != grids:
             self._cut = lamps, grids, *_in_parts(lamps, casts, grids)
@@ -63,15 +74,17 @@ class Openings(Closing):
         rows = rows[np.argsort(-lamps["extent"][rows].max(axis=1), kind="stable")[:MAX_LAMPS]]
         known = self._grids if len(rows) and same_shapes(self._scene, scene.scene) else {}
         self._scene, self._grids, grids = None, {}, {}
+        settings = replace(_SETTINGS, lod_error=self._lod_error)
         with Rasterizer(self._device) as raster:
             for row in rows.tolist():
                 lamp = lamps[row]
                 key = b"".join(lamp[name].tobytes() for name in ("position", "axes", "extent"))
-                if key not in known:
+                found = self._grids[key] = known.setdefault(key, {})
+                if settings.lod_error not in found:
                     camera = _camera(lamp)
-                    raster.draw(scene, camera, _SETTINGS, shadow=True, timed=False, tick=tick)
-                    known[key] = _grid(lamp, self._depths(raster))
-                grids[row] = self._grids[key] = known[key]
+                    raster.draw(scene, camera, settings, shadow=True, timed=False, tick=tick)
+                    found[settings.lod_error] = _grid(lamp, self._depths(raster))
+                grids[row] = found[settings.lod_error]
         return {row: grid for row, grid in grids.items() if grid != (1, 1)}
 
     def _depths(self, raster: Rasterizer) -> NDArray[np.float64]:

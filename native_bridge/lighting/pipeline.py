@@ -65,7 +65,7 @@ class Lighting(Closing):
         lamps = self._ranges.limit(scene, self._lamps)
         shadowed = settings.use_shadows and bool(self._casts.any())
         if shadowed and not settings.hurried:
-            lamps, casts = self._openings.cut(scene, lamps, self._casts, tick)
+            lamps, casts = self._openings.cut(scene, lamps, self._casts, settings, tick)
             lamps = self.shadows.update(scene, lamps, casts, whole, settings, tick)
         else:
             self._openings.close()

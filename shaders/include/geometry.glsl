@@ -63,6 +63,9 @@ struct GeometryHeader {
     uint seams;         // likewise
     uint hasTangents;
     uint attributeCount;
+    // The host fits lighting to these, so that levels which are not drawn change no picture.
+    vec4 detailSphere;   // holds every vertex of the full detail
+    uint detailVertices; // which come first
 };
 
 READ_POINTER(GeometryPtr, GeometryHeader, 8);

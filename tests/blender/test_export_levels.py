@@ -75,6 +75,24 @@ def test_a_viewport_hierarchy_changes_no_bit_of_a_final_render(scene, forest):
         assert meshlet_renderer.last_stats()["meshes_built"] == 0
 
 
+@pytest.mark.parametrize("kind", ["SUN", "AREA"])
+def test_an_earlier_frame_with_levels_changes_no_shadow(scene, kind):
+    random = np.random.default_rng(0)
+    leaves = random.uniform(-1, 1, (2000, 1, 3)) * (1, 1, 0.1) + random.normal(
+        0, 0.02, (2000, 3, 3)
+    )
+    corners = np.arange(6000).reshape(-1, 3)
+    support.add_mesh("Leaves", leaves.reshape(-1, 3), corners, location=(0, 0, 1))
+    support.add_plane(size=10)
+    support.add_light(kind, (0, 0.1, 1.5))
+    support.add_camera((0, -5, 3))
+    alone = support.render()
+    scene.render.use_persistent_data, scene.meshlet.lod_error = True, 1
+    support.render()
+    scene.meshlet.lod_error = 0
+    assert np.array_equal(support.render(), alone)
+
+
 def test_a_light_scene_or_no_allowed_error_builds_none(scene, forest):
     scene.meshlet.viewport_lod_error = 0
     with live_sync() as (_, current):

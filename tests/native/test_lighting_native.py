@@ -10,6 +10,7 @@ from meshlet_renderer.native_bridge import procedural, tiling
 from meshlet_renderer.native_bridge.device_scene import DeviceScene
 from meshlet_renderer.native_bridge.errors import CancelledError
 from meshlet_renderer.native_bridge.geometry.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.model import Mesh
 from meshlet_renderer.native_bridge.lighting import bounds, pipeline, shadows, sky
 from meshlet_renderer.native_bridge.lighting.lamps import distant_light, lamp_table
@@ -148,6 +149,26 @@ def test_one_move_in_a_crowd_redraws_no_whole_map(renderer):
             replace(scene, instances=instances), camera(), Settings(lod_error=lod_error)
         )
     assert maps_drawn(renderer) == drawn
+
+
+@pytest.mark.parametrize("count", [300, 6000])
+@pytest.mark.parametrize("light", [SUN, lamp((0, 2, 0), "AREA", size=(2, 2), power=100)])
+def test_levels_that_are_not_drawn_change_no_shadow(renderer, light, count):
+    random = np.random.default_rng(11)
+    leaves = random.uniform(-1, 1, (count, 1, 3)) * (1, 0.1, 1)
+    leaves = np.float32(leaves + random.normal(size=(count, 3, 3)) * 0.015)
+    mesh = Mesh(leaves.reshape(-1, 3), np.arange(3 * count, dtype=np.uint32).reshape(-1, 3))
+    floor = flat(100 * SQUARE, [(0, 1, 2), (0, 2, 3)])
+    # So many that most share one box, which goes by their spheres.
+    crowd = random.uniform((-9, 0, -9), (9, 1, -4), (bounds.MAX_BOXES, 3))
+    places = procedural.translations([(0, -1, 0), (0, 1.5, 0), *crowd])
+    for rows in places[:2], places:
+        numbers = np.arange(len(rows)) > 0
+        scenes = (
+            procedural.make_scene([floor, build(mesh)], rows, geometry=numbers, lights=[light])
+            for build in (build_geometry, build_hierarchy)
+        )
+        assert np.array_equal(*(renderer.render(it, camera(), Settings()).color for it in scenes))
 
 
 def test_a_frame_does_not_depend_on_earlier_ones(renderer):
