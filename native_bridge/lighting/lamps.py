@@ -15,6 +15,7 @@ Lamps = NDArray[np.void]
 SUN = constant("LAMP_SUN")
 RECTANGLE = constant("LAMP_RECTANGLE")
 UNCULLED_LAMPS = 8  # up to this many local lamps reach everywhere
+_LEAST_EXTENT = 1e-6  # of an area lamp, whose form factor would otherwise underflow
 
 STUDIO_AMBIENT = (0.2, 0.2, 0.2)
 _STUDIO = (  # toward the light on the camera's axes, irradiance, colour
@@ -90,7 +91,7 @@ def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
     elif light.kind == "AREA":
         width, height = light.size * scale[:2]
         lamp["kind"] = constant("LAMP_ELLIPSE") if light.elliptic else RECTANGLE
-        lamp["extent"] = width / 2, height / 2
+        lamp["extent"] = np.maximum((width / 2, height / 2), _LEAST_EXTENT)
         area = width * height * (math.pi / 4 if light.elliptic else 1)
         per_watt = 1 / math.pi if area > 0 else 0.0
         half_spread = max(light.spread / 2, 1e-3)

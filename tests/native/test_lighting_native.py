@@ -171,6 +171,16 @@ def test_levels_that_are_not_drawn_change_no_shadow(renderer, light, count):
         assert np.array_equal(*(renderer.render(it, camera(), Settings()).color for it in scenes))
 
 
+@pytest.mark.parametrize("size", [(1e-12, 1e-12), (1e-20, 1e-20), (1e-50, 1e-50), (1e-3, 1e-30)])
+def test_an_area_lamp_that_is_all_but_scaled_away_shines_as_a_small_one(renderer, size):
+    small, speck = (
+        renderer.render(still_life([lamp((1, 3, 1), "AREA", size=it)], 0), camera(), Settings())
+        for it in ((1e-3, 1e-3), size)
+    )
+    assert small.color[..., :3].any()
+    assert speck.color[..., :3].mean() == pytest.approx(small.color[..., :3].mean(), rel=0.01)
+
+
 def test_a_frame_does_not_depend_on_earlier_ones(renderer):
     scene = still_life([SUN, lamp((1, 3, 1), power=100)], extra=[(80, 0, -80)])
     lifted = scene.instances.transforms.copy()
