@@ -1,5 +1,6 @@
 """Boxes around what casts shadows, to fit shadow maps to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -69,7 +70,7 @@ def caster_bounds(scene: DeviceScene) -> Bounds | None:
     if not kept.any():
         return None
     rows = _largest(scene, kept)
-    things = _boxes(scene.scene, rows)
+    things = _boxes(scene.scene, rows, _shape)
     kept[rows] = False
     if kept.any():
         low, high = _enclose(scene, kept)
@@ -132,9 +133,16 @@ def _largest(scene: DeviceScene, among: NDArray[np.bool_]) -> NDArray[np.intp]:
     return rows[order]
 
 
-def _boxes(scene: Scene, rows: NDArray[np.intp]) -> Boxes:
+def instance_spheres(scene: Scene, rows: NDArray[np.intp]) -> Floats:
+    """Centres and radii in the world, which hold every level of detail."""
+    boxes = _boxes(scene, rows, _sphere_shape)
+    return np.column_stack([boxes.centers, boxes.radii])
+
+
+def _boxes(scene: Scene, rows: NDArray[np.intp], shape: Callable[[Geometry], Floats]) -> Boxes:
+    """`shape` gives seven numbers, as _shape() does."""
     geometries = [scene.geometries[index] for index in scene.instances.geometry[rows]]
-    shapes = np.array([_shape(geometry) for geometry in geometries]).reshape(-1, 7)
+    shapes = np.array([shape(geometry) for geometry in geometries], float).reshape(-1, 7)
     transforms = scene.instances.transforms[rows].astype(float)
     linear = transforms[:, :, :3]
     return Boxes(
@@ -166,3 +174,8 @@ def _shape(geometry: Geometry) -> Floats:
         radius = (np.linalg.norm(points - center[:, None], axis=0) + radii).max()
         shape = _shapes[geometry] = np.concatenate([center, high - center, [radius]])
     return shape
+
+
+def _sphere_shape(geometry: Geometry) -> Floats:
+    *center, radius = geometry.header["sphere"][0].tolist()
+    return np.array([*center, radius, radius, radius, radius])

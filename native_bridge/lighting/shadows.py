@@ -13,12 +13,11 @@ from ..scene import Scene
 from ..settings import Settings
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
-from .bounds import Bounds, caster_bounds, same_bounds
+from .bounds import Bounds, caster_bounds, instance_spheres, same_bounds
 from .changes import reshaped_rows
 from .lamps import SUN, Lamps
 from .shadow_layout import MAX_CASCADES, Window, cascades, local_windows, pixels_across, sun_window
 from .shadow_maps import ShadowMaps
-from .stale_tiles import instance_spheres
 
 MAX_SHADOWED = 256  # local lamps in one frame
 MEMORY_CAP = 1 << 30  # and a quarter of the device's budget

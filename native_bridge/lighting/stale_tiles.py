@@ -1,4 +1,4 @@
-"""Finds the tiles of shadow maps in which some instances may show."""
+"""Finds the tiles of shadow maps in which some spheres may show."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,21 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..passes.run import TOP_CELL, top_cells
-from ..scene import Scene
 from .bounds import Floats
 from .shadow_layout import FACES, Window, project_boxes
 
 _MARGIN = 2  # texels, for rounding
-
-
-def instance_spheres(scene: Scene, rows: NDArray[np.intp]) -> Floats:
-    """Centres and radii in the world, which hold every level of detail."""
-    geometries = [scene.geometries[index] for index in scene.instances.geometry[rows]]
-    own = np.array([geometry.header["sphere"][0] for geometry in geometries], float).reshape(-1, 4)
-    transforms = scene.instances.transforms[rows].astype(float)
-    linear = transforms[:, :, :3]
-    centers = np.einsum("nij,nj->ni", linear, own[:, :3]) + transforms[:, :, 3]
-    return np.column_stack([centers, own[:, 3] * np.linalg.norm(linear, 2, axis=(1, 2))])
 
 
 def touched_tiles(
