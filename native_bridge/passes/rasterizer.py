@@ -142,8 +142,7 @@ class Rasterizer(Closing):
         _draw_in_two_passes(run, _MARKS_NEAR)
 
     def _draw_tiles(self, run: Run, tiles: NDArray[np.bool_]) -> None:
-        self._clear_beside_keys(run)
-        run.commands.fill(self.keys, 0, 8 * math.prod(self.job.size))
+        self._clear(run, 0)
         run.clear_only(tiles)
         run.build_pyramid()
         run.phase(TESTS_DEPTH)
@@ -237,9 +236,9 @@ class Rasterizer(Closing):
         self._lists.allocate(job.draw, len(job.scene.scene.instances), 1 + job.varying_alpha)
         return Run(job, self._lists, self.ms, self._tick, timed=self._timed)
 
-    def _clear(self, run: Run) -> None:
+    def _clear(self, run: Run, key_words: int = ONES) -> None:
         self._clear_beside_keys(run)
-        run.commands.fill(self.keys, ONES, 8 * math.prod(self.job.size))
+        run.commands.fill(self.keys, key_words, 8 * math.prod(self.job.size))
 
     def _clear_beside_keys(self, run: Run) -> None:
         if self.layers:
