@@ -17,10 +17,10 @@ from ...native_bridge.geometry.model import (
     Attribute,
     Mesh,
 )
+from ...native_bridge.geometry.workers import slices
 from .arrays import Floats, read, read_attribute
 from .palette import Needs
 from .tangents import corner_tangents
-from .transforms import blocks
 
 
 class InvalidMeshError(Exception):
@@ -97,7 +97,7 @@ def read_mesh(
 def _gather[T: np.generic](values: NDArray[T], indices: NDArray[Any]) -> NDArray[T]:
     """In blocks, since `take` first widens all its indices to 64 bits."""
     result = np.empty(indices.shape, values.dtype)
-    for block in blocks(len(indices), 1 << 14):
+    for block in slices(len(indices), 1 << 14):
         values.take(indices[block], out=result[block], mode="clip")
     return result
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .transforms import blocks
+from ...native_bridge.geometry.workers import slices
 
 Words = NDArray[np.uint32]
 _MIX = ((2, 1, 14), (0, 2, 11), (1, 0, 25), (2, 1, 16), (0, 2, 4), (1, 0, 14), (2, 1, 24))
@@ -39,7 +39,7 @@ def hash_pairs(first: Words, second: Words | int) -> Words:
     seed = np.uint32(0xDEADBEEF + (2 << 2) + 13)
     seconds = np.broadcast_to(np.asarray(second, np.uint32), first.shape)
     result = np.empty_like(first)
-    for block in blocks(len(first), 1 << 15):
+    for block in slices(len(first), 1 << 15):
         words = [first[block] + seed, seconds[block] + seed, np.full_like(first[block], seed)]
         for target, source, turn in _MIX:
             words[target] ^= words[source]

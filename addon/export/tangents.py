@@ -6,8 +6,8 @@ Blender's `calc_tangents` refuses n-gons, and writes to a mesh that others may b
 import numpy as np
 from numpy.typing import NDArray
 
+from ...native_bridge.geometry.workers import slices
 from .arrays import Floats
-from .transforms import blocks
 
 Indices = NDArray[np.uint32]
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -18,7 +18,7 @@ def corner_tangents(positions: Floats, normals: Floats, uvs: Floats, corners: In
     sums = np.zeros((3, len(positions)))
     signs = np.ones(len(positions), np.float32)
     with np.errstate(all="ignore"):
-        for block in blocks(len(corners), 1 << 14):
+        for block in slices(len(corners), 1 << 14):
             rows = corners[block]
             shares, sign = _shares(*(it.take(rows.T, axis=0) for it in (positions, normals, uvs)))
             signs[rows[sign < 0]] = -1

@@ -4,13 +4,13 @@ It works on blocks that fit the cache, one element of every matrix at a time. Th
 faster than `matmul`, and a result has the same bits whatever is computed beside it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...native_bridge.geometry.workers import parallel_slices
+from ...native_bridge.geometry.workers import parallel_slices, slices
 from .arrays import Floats
 
 Rows = NDArray[np.intp] | None  # None is every row, in order
@@ -39,7 +39,7 @@ def from_packed(matrices: list[bytes]) -> Floats:
 def from_columns(columns: Floats) -> Floats:
     """Overwrites (n, 16) in Blender's order, as touching new memory costs more than the work."""
     rows = columns.reshape(-1)[: 12 * len(columns)].reshape(-1, 12)
-    for block in blocks(len(columns)):
+    for block in slices(len(columns), _BLOCK):
         rows[block] = columns[block].take(_ROW_ORDER, axis=1)
     return rows.reshape(-1, 3, 4)
 
@@ -85,14 +85,10 @@ def drawable(transforms: Floats) -> NDArray[np.bool_]:
     return result
 
 
-def blocks(count: int, size: int = _BLOCK) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, count, size))
-
-
 def _each_block(work: Callable[[slice], None], count: int) -> None:
     def run(share: slice) -> None:
-        for start in range(share.start, min(share.stop, count), _BLOCK):
-            work(slice(start, start + _BLOCK))
+        for block in slices(min(share.stop, count), _BLOCK, share.start):
+            work(block)
 
     parallel_slices(run, count, _THREAD_ROWS)
 

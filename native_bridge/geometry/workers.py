@@ -62,9 +62,14 @@ def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R
     return results
 
 
+def slices(stop: int, step: int, start: int = 0) -> list[slice]:
+    """Each is `step` long, so the last may reach past `stop`."""
+    return [slice(at, at + step) for at in range(start, stop, step)]
+
+
 def parallel_slices[R](function: Callable[[slice], R], count: int, step: int) -> list[R]:
     """parallel_map over the slices of range(count) that are `step` long."""
-    return parallel_map(function, [slice(at, at + step) for at in range(0, count, step)])
+    return parallel_map(function, slices(count, step))
 
 
 class Workers:

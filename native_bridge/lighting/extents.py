@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..device_scene import DeviceScene
+from ..geometry.workers import slices
 
 _BLOCK = 1 << 14  # instances whose arrays fit the processor's cache
 _known: "WeakKeyDictionary[DeviceScene, Extents]" = WeakKeyDictionary()
@@ -36,8 +37,8 @@ class Extents:
         return True
 
     def _measure_all(self) -> None:
-        for start in range(0, len(self._instances), _BLOCK):
-            self._measure(slice(start, start + _BLOCK))
+        for block in slices(len(self._instances), _BLOCK):
+            self._measure(block)
 
     def _measure(self, rows: slice | NDArray[np.intp]) -> None:
         transforms = self._instances.transforms[rows]

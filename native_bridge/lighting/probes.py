@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from ..device_scene import DeviceScene
 from ..geometry.model import Geometry
 from ..scene import SEEN_BY_CAMERA
+from .bounds import Floats
 from .extents import extents
-
-Floats = NDArray[np.float64]
 
 COUNT = 512
 _AROUND = 8  # how far from a lamp's foot a probe may lie, in the lamp's heights

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from ..device_scene import DeviceScene
+from ..geometry.workers import slices
 from ..scene import Scene
 from ..vulkan.memory import Closing
+from .bounds import Floats
 from .lamps import RECTANGLE, SUN, UNCULLED_LAMPS, Lamps
-from .probes import Floats, Probes, place_probes
+from .probes import Probes, place_probes
 
 # Light is the radiance that it gives a white surface.
 BRIGHTEST_END = 0.001  # no lamp ends where it gives more
@@ -50,10 +52,7 @@ def _faintest_light(scene: DeviceScene, lamps: Lamps) -> float:
     probes = place_probes(scene, lamps["position"].astype(float))
     if not len(probes.points):
         return BRIGHTEST_END
-    by_step = sum(
-        _light_by_step(lamps[start : start + _BATCH], probes)
-        for start in range(0, len(lamps), _BATCH)
-    )
+    by_step = sum(_light_by_step(lamps[batch], probes) for batch in slices(len(lamps), _BATCH))
     lost = np.cumsum(np.asarray(by_step)[:, ::-1], axis=1)[:, ::-1]
     total = lost[:, 0]
     if not total.any():
