@@ -10,7 +10,15 @@ def register() -> None:
     """Adds the MESHLET engine, its settings and its panels to Blender."""
     from . import addon
 
-    addon.register()
+    addon.register(_run_command)
+
+
+def _run_command(argv: list[str]) -> int:
+    from .addon.ui import preferences
+    from .cli.main import main
+
+    preferences.current()
+    return main(argv, "blender --command meshlet")
 
 
 def unregister() -> None:

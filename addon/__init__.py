@@ -1,27 +1,17 @@
-"""All that imports bpy.
+"""The Blender add-on: the engine, its interface, the export and the viewport.
 
 Registering must stay cheap: NumPy, Vulkan and the renderer are imported by the first frame.
 """
 
 import atexit
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import bpy
 
-from . import (
-    engine,
-    farm,
-    last_frame,
-    operators,
-    panels,
-    preferences,
-    removals,
-    settings,
-    standard_panels,
-    stats_panel,
-    viewport,
-)
+from . import engine, farm, last_frame, removals, viewport
+from .ui import operators, panels, preferences, settings, standard_panels, stats_panel
 
 _CLASSES = (
     preferences.MeshletPreferences,
@@ -49,14 +39,8 @@ def _release_after_load(*_: object) -> None:
     _release()
 
 
-def _run_command(argv: list[str]) -> int:
-    from ..cli.main import main
-
-    preferences.current()
-    return main(argv, "blender --command meshlet")
-
-
-def register() -> None:
+def register(command: Callable[[list[str]], int] | None = None) -> None:
+    """`command` takes the arguments of `blender --command meshlet`, and gives its exit status."""
     global _registered
     if _registered is not None:
         return
@@ -71,8 +55,9 @@ def register() -> None:
             module.register()
             undo.callback(module.unregister)
         viewport.register(undo)
-        command = bpy.utils.register_cli_command("meshlet", _run_command)
-        undo.callback(bpy.utils.unregister_cli_command, command)
+        if command:
+            handle = bpy.utils.register_cli_command("meshlet", command)
+            undo.callback(bpy.utils.unregister_cli_command, handle)
         if not bpy.app.background:
             bpy.app.timers.register(stats_panel.redraw_when_stale, persistent=True)
             undo.callback(viewport.live.stop_timer, stats_panel.redraw_when_stale)

@@ -11,19 +11,20 @@ from typing import TYPE_CHECKING
 import bpy
 import numpy as np
 
-from ..native_bridge.camera import Camera
 from ..native_bridge.errors import CancelledError
-from ..native_bridge.frame import Frame
-from ..native_bridge.scene import Scene
-from ..native_bridge.settings import Mist, Settings
-from . import last_frame, preferences
-from .engine import PASSES, enabled_passes
+from ..native_bridge.results import RenderResult
+from ..native_bridge.scene.camera import Camera
+from ..native_bridge.scene.model import Scene
+from ..native_bridge.scene.settings import Mist, Settings
+from . import last_frame
 from .export import holders
 from .export.camera import render_camera, within_border
-from .export.motion import Pose, with_motion
+from .export.instances.motion import Pose, with_motion
 from .export.sync import SceneSync
 from .failures import describe
-from .settings import read_settings
+from .ui import preferences
+from .ui.render_passes import PASSES, enabled_passes
+from .ui.settings import read_settings
 
 if TYPE_CHECKING:
     from ..native_bridge.renderer import Renderer
@@ -171,7 +172,7 @@ def _cameras(
 
 
 def _write(
-    engine: bpy.types.RenderEngine, layer: str, view: str, tile: "Tile", frame: Frame
+    engine: bpy.types.RenderEngine, layer: str, view: str, tile: "Tile", frame: RenderResult
 ) -> None:
     """In strips: Blender copies each, and a small copy reuses memory that a large one must map."""
     started = time.perf_counter()

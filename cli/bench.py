@@ -46,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ..native_bridge import devices
-    from ..native_bridge.calibration import tuning
-    from ..native_bridge.passes.rasterizer import MAX_FRAME
+    from ..native_bridge.passes.visibility.calibration import tuning
+    from ..native_bridge.passes.visibility.rasterizer import MAX_FRAME
     from ..native_bridge.tiling import check_size
     from .benchmarks import suites
     from .benchmarks.scenes import BENCHMARKS

@@ -1,38 +1,11 @@
 """Names the Vulkan devices and what each one lacks. Exits with 1 if nothing here can render."""
 
 import argparse
-import os
 import sys
-from typing import NamedTuple
 
+from ..addon.reports import memory_text
 from ..native_bridge import devices
-from ..native_bridge.errors import MeshletError
-from ..native_bridge.geometry import meshopt
-from ..native_bridge.vulkan.adapters import DeviceReport
-from ..native_bridge.vulkan.device import Device
-from .reports import memory_text
-
-
-class Health(NamedTuple):
-    devices: list[DeviceReport]
-    chosen: DeviceReport | None
-    problems: list[str]  # each says what is missing, and what to do
-
-
-def examine(name: str) -> Health:
-    """`name` asks for a device, as in `devices.configure`."""
-    found, chosen, problems = [], None, []
-    try:
-        found = devices.survey()
-        with Device(os.environ.get("MESHLET_DEVICE") or name) as device:
-            chosen = device.report
-    except MeshletError as error:
-        problems.append(str(error))
-    try:
-        meshopt.library()
-    except MeshletError as error:
-        problems.append(str(error))
-    return Health(found, chosen, problems)
+from ..native_bridge.health import examine
 
 
 def _blender_version() -> str:

@@ -10,11 +10,11 @@ import numpy as np
 from mathutils import Euler, Matrix
 from numpy.typing import NDArray
 
-from ..addon.export.rows import Rows
-from ..addon.export.shapes import Shape
+from ..addon.export.instances.instance_table import InstanceTable
 from ..addon.export.sync import SceneSync
 from ..native_bridge.geometry.model import Mesh
-from ..native_bridge.scene import SEEN_BY_CAMERA
+from ..native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ..native_bridge.scene.model import SEEN_BY_CAMERA
 from .shooting import run_engine
 
 Points = NDArray[np.float64]
@@ -40,16 +40,16 @@ def _outline(mesh: Mesh) -> NDArray[np.float32]:
     return points[_extremes(points)] if len(points) else points
 
 
-def _placed_outlines(rows: Rows) -> list[Points]:
+def _placed_outlines(rows: InstanceTable) -> list[Points]:
     of_roots = np.array([root.flags for root in rows.roots], np.uint32).take(rows.root_of_row)
     of_parts = np.array([part.flags for part in rows.parts], np.uint32).take(rows.part)
     drawn = np.flatnonzero(rows.drawable & (of_roots & of_parts & SEEN_BY_CAMERA != 0))
     drawn = drawn[np.argsort(rows.part[drawn])]
     groups = np.split(drawn, np.searchsorted(rows.part[drawn], range(1, len(rows.parts))))
-    outlines: dict[Shape, NDArray[np.float32]] = {}
+    outlines: dict[StoredMesh, NDArray[np.float32]] = {}
     placed = []
     for part, copies in zip(rows.parts, groups, strict=False):
-        if isinstance(shape := part.content, Shape):
+        if isinstance(shape := part.content, StoredMesh):
             if shape not in outlines:
                 outlines[shape] = _outline(shape.content.mesh)
             matrices = rows.transforms[copies]

@@ -14,7 +14,7 @@ from typing import Any
 import bpy
 
 from ..native_bridge.errors import MeshletError
-from .render import IMPORTERS
+from .formats import IMPORTERS
 
 _SURFACE_TYPES = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 _AXES = {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from ..native_bridge.errors import MeshletError
-from .libraries import find_blender_libraries
+from ..native_bridge.geometry.blender_libraries import find_blender_libraries
 
 _COMMANDS = {
     "render": "render a .blend or a model file to an image",

@@ -7,28 +7,8 @@ import re
 from pathlib import Path
 
 from ..native_bridge.errors import MeshletError, UnsupportedError
+from .formats import IMPORTERS, OUTPUT_FORMATS, is_video
 
-# Blender's operator, by the file's extension
-IMPORTERS = {
-    ".blend": "wm.open_mainfile",
-    **dict.fromkeys((".gltf", ".glb"), "import_scene.gltf"),
-    ".obj": "wm.obj_import",
-    ".ply": "wm.ply_import",
-    ".stl": "wm.stl_import",
-    ".fbx": "wm.fbx_import",
-    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "wm.usd_import"),
-}
-OUTPUT_FORMATS = {
-    ".png": "PNG",
-    **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),
-    ".exr": "OPEN_EXR",
-    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
-    ".webp": "WEBP",
-    ".bmp": "BMP",
-    ".tga": "TARGA",
-    ".hdr": "HDR",
-    ".mp4": "FFMPEG",
-}
 _LAST_FRAME = 1_048_574  # Blender's
 
 
@@ -112,10 +92,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--verbose", action="store_true", help="show all that Blender's importer prints")
 
 
-def is_video(arguments: argparse.Namespace) -> bool:
-    return OUTPUT_FORMATS[arguments.output.suffix.lower()] == "FFMPEG"
-
-
 def check_outputs(arguments: argparse.Namespace) -> None:
     if arguments.output.suffix.lower() not in OUTPUT_FORMATS:
         raise MeshletError(
@@ -153,7 +129,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"Rendering a file needs Blender's bpy module, on Python 3.13 ({error}). "
             "With the add-on installed, `blender --command meshlet` does the same."
         ) from error
-    from .. import register
+    from ..addon import register
     from . import loading, shooting, staging
 
     register()

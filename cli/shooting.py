@@ -13,12 +13,11 @@ from typing import Any
 
 import bpy
 
-from ..addon import last_frame
+from ..addon import last_frame, reports
+from ..addon.files import replacing, write_text
 from ..native_bridge.errors import MeshletError
-from . import reports
-from .files import replacing, write_text
+from .formats import OUTPUT_FORMATS, is_video
 from .loading import no_geometry, reason
-from .render import OUTPUT_FORMATS, is_video
 
 _BOOLEANS = {
     **dict.fromkeys(("1", "true", "on", "yes"), True),

@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from ..addon.export.instancers import enabled_collections
+from ..addon.export.instances.instancers import enabled_collections
 from . import framing
 from .loading import by_name, no_geometry
 from .shooting import chosen_frames

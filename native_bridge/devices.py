@@ -63,3 +63,7 @@ def survey() -> list[DeviceReport]:
     """Every Vulkan device, the preferred one first."""
     with open_instance() as instance:
         return [adapter.report for adapter in list_adapters(instance)]
+
+
+def memory_budget() -> int:
+    return shared().memory.budget

@@ -36,8 +36,11 @@ def constant(name: str) -> int:
 
 @cache
 def struct(name: str) -> np.dtype[np.void]:
-    """The dtype of `struct name`. Fields keep their GLSL names, and a pointer is a uint64."""
-    body = re.search(rf"^struct {name} \{{(.*?)\}};", _headers(), re.MULTILINE | re.DOTALL)
+    """The dtype of a struct or a block of push constants.
+
+    Fields keep their GLSL names, and a pointer is a uint64.
+    """
+    body = re.search(rf"\b(?:struct|uniform) {name} \{{(.*?)\}};", _headers(), re.DOTALL)
     if body is None:
         raise KeyError(f"No shader header defines struct {name}")
     fields = []
@@ -59,12 +62,12 @@ def offsets(name: str) -> dict[str, int]:
 
 @cache
 def packer(name: str, *fields: str) -> Struct:
-    """Packs or unpacks these fields of a struct, flattened, far faster than NumPy does.
+    """Packs or unpacks these fields of a struct, or all, flattened, far faster than NumPy does.
 
     They are in the struct's order. Other fields are skipped when read, and zero when written.
     """
     record, codes, end = struct(name), ["<"], 0
-    for field in fields:
+    for field in fields or offsets(name):
         kind, offset = record[field], offsets(name)[field]
         code = "s" if kind.base.names else _STRUCT_CODES[kind.base.str]
         codes += f"{offset - end}x", f"{kind.itemsize // Struct('<' + code).size}{code}"

@@ -7,23 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from . import devices, tiling
-from .camera import Camera
 from .errors import CancelledError, OutOfMemoryError
-from .frame import Frame, Preview, Stats
-from .lighting import depth_of_field
-from .lighting.compositor import empty_passes
-from .passes.rasterizer import MAX_FRAME
-from .passes.run import Tick
-from .passes.shading import Outputs
-from .residency import GEOMETRY_SHARE
-from .sampler import Sampler
-from .scene import Scene
-from .settings import Settings
+from .geometry.model import GEOMETRY_SHARE
+from .passes.frame import Frame
+from .passes.lighting.shading import Outputs
+from .passes.post import depth_of_field
+from .passes.post.compositor import empty_passes
+from .passes.visibility.attempt import Tick
+from .passes.visibility.rasterizer import MAX_FRAME
+from .results import Preview, RenderResult, Stats
+from .scene.camera import Camera
+from .scene.model import Scene
+from .scene.settings import Settings
 from .vulkan.memory import Closing
 
 Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
 # Takes a tile and its picture. The colour views the renderer's memory, and lasts only for the call.
-Deliver = Callable[[tiling.Tile, Frame], None]
+Deliver = Callable[[tiling.Tile, RenderResult], None]
 
 
 class Renderer(Closing):
@@ -33,24 +33,26 @@ class Renderer(Closing):
     """
 
     def __init__(self) -> None:
-        self._sampler: Sampler | None = None
+        self._frame: Frame | None = None
         self._geometry_share = GEOMETRY_SHARE
         self._accumulated: tuple[int, int, int] | None = None  # width, height and samples
 
     def render(
         self, scene: Scene, camera: Camera, settings: Settings, progress: Progress | None = None
-    ) -> Frame:
+    ) -> RenderResult:
         """Every sample of a frame, in arrays of its own."""
         tiling.check_size(camera.width, camera.height)
         passes = empty_passes(camera, settings)
         color = np.empty((camera.height, camera.width, 4), np.float32)
 
-        def keep(tile: tiling.Tile, part: Frame) -> None:
+        def keep(tile: tiling.Tile, part: RenderResult) -> None:
             color[tile.region] = part.color
             for name, values in passes.items():
                 values[tile.region] = part.passes[name]
 
-        return Frame(color, passes, self.render_tiles(scene, camera, settings, keep, progress))
+        return RenderResult(
+            color, passes, self.render_tiles(scene, camera, settings, keep, progress)
+        )
 
     def render_tiles(
         self,
@@ -65,7 +67,7 @@ class Renderer(Closing):
         If memory runs out on the way, all of it is delivered again in smaller tiles.
         """
         tiling.check_size(camera.width, camera.height)
-        limit = tiling.max_pixels(devices.shared().report.kind)
+        limit = devices.shared().profile.tile_pixels
         max_pixels = whole = min(camera.width * camera.height, limit)
         while True:
             try:
@@ -105,11 +107,11 @@ class Renderer(Closing):
 
         Empty unless that frame's settings had `ranks_objects`.
         """
-        if self._sampler is None or not self._sampler.device.usable:
+        if self._frame is None or not self._frame.device.usable:
             return []
-        with self._use() as sampler:
-            costs = sampler.raster.owner_costs()
-            names = sampler.scene.scene.objects.names
+        with self._use() as frame:
+            costs = frame.raster.owner_costs()
+            names = frame.scene.scene.objects.names
         by_name: dict[str, int] = {}
         for owner in np.argsort(costs, kind="stable")[::-1][: 16 * count]:
             by_name[names[owner]] = by_name.get(names[owner], 0) + int(costs[owner])
@@ -117,26 +119,26 @@ class Renderer(Closing):
         return [item for item in ranked[:count] if item[1]]
 
     def close(self) -> None:
-        sampler, self._sampler, self._accumulated = self._sampler, None, None
-        if sampler is not None:
-            with sampler.device.lock:
-                sampler.close()
-                sampler.device.trim()
+        frame, self._frame, self._accumulated = self._frame, None, None
+        if frame is not None:
+            with frame.device.lock:
+                frame.close()
+                frame.device.trim()
 
     @contextmanager
-    def _use(self) -> Iterator[Sampler]:
+    def _use(self) -> Iterator[Frame]:
         """Holds the device, which other renderers may use between two of these."""
         while True:
             device = devices.shared()
-            if self._sampler is not None and self._sampler.device is not device:
+            if self._frame is not None and self._frame.device is not device:
                 self.close()
                 self._geometry_share = GEOMETRY_SHARE
             with device.lock:
                 if not device.usable:  # another thread closed it just now
                     continue
                 try:
-                    self._sampler = self._sampler or Sampler(device, self._geometry_share)
-                    yield self._sampler
+                    self._frame = self._frame or Frame(device, self._geometry_share)
+                    yield self._frame
                 except CancelledError:
                     raise
                 except BaseException:
@@ -155,17 +157,17 @@ class Renderer(Closing):
     ) -> Preview:
         shape = camera.height, camera.width
         pixels = camera.width * camera.height
-        with self._use() as sampler:
+        with self._use() as frame:
             if self._accumulated != (*shape, sample):
                 sample = 0
             self._accumulated = None
-            film = sampler.film
+            film = frame.film
             mean = film.get("mean", 16 * pixels) if settings.samples > 1 or sample else None
             halves = film.get("halves", 8 * pixels, "readback")
             depths = film.get("depths", 4 * pixels, "readback")
             instances = film.get("instances", 4 * pixels, "readback") if with_instances else None
             outputs = Outputs(mean, mean, halves, None if sample else depths, instances)
-            stats = sampler.draw(scene, camera, settings, sample, outputs, _ticker(progress, 0.0))
+            stats = frame.draw(scene, camera, settings, sample, outputs, _ticker(progress, 0.0))
             self._accumulated = (*shape, sample + 1) if mean else None
             return Preview(
                 halves.array(np.float16, 4 * pixels).reshape(*shape, 4),
@@ -192,19 +194,19 @@ class Renderer(Closing):
             pixels = part.width * part.height
             for sample in range(settings.samples):
                 tick = _ticker(progress, (index + sample / settings.samples) / len(tiles))
-                with self._use() as sampler:
-                    mean = sampler.film.get("mean", 16 * pixels) if settings.samples > 1 else None
+                with self._use() as frame:
+                    mean = frame.film.get("mean", 16 * pixels) if settings.samples > 1 else None
                     last = sample == settings.samples - 1
-                    result = sampler.film.get("result", 16 * pixels, "readback")
+                    result = frame.film.get("result", 16 * pixels, "readback")
                     outputs = Outputs(mean, result if last else mean)
-                    stats = sampler.draw(scene, part, settings, sample, outputs, tick, timed=last)
+                    stats = frame.draw(scene, part, settings, sample, outputs, tick, timed=last)
                     if last:
                         color = result.array(np.float32, 4 * pixels).reshape(part.height, -1, 4)
                         passes = {
-                            name: sampler.passes.read(name, part)[kept.region]
+                            name: frame.passes.read(name, part)[kept.region]
                             for name in settings.passes
                         }
-                        deliver(tile, Frame(color[kept.region], passes, stats))
+                        deliver(tile, RenderResult(color[kept.region], passes, stats))
                         tile_stats.append(stats)
         return _combined(tile_stats)
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .camera import Camera
 from .errors import LimitError
-from .passes.rasterizer import MAX_FRAME
+from .passes.visibility.rasterizer import MAX_FRAME
+from .scene.camera import Camera
 
 MAX_SIDE = 65536  # Blender's own limit
 MIN_TILE_PIXELS = 1 << 14
@@ -25,11 +25,6 @@ class Tile(NamedTuple):
         x, y = max(self.x - margin, 0), max(self.y - margin, 0)
         right, top = self.x + self.width + margin, self.y + self.height + margin
         return Tile(x, y, min(right, width) - x, min(top, height) - y)
-
-
-def max_pixels(device_kind: str) -> int:
-    """Of a tile. It keeps one submission short, and on a discrete GPU a 5K frame is still one."""
-    return 1 << 24 if device_kind == "discrete" else 1 << 22
 
 
 def check_size(width: int, height: int, limit: int = MAX_SIDE) -> None:

@@ -36,3 +36,11 @@ def renderer():
 
     with Renderer() as made:
         yield made
+
+
+@pytest.fixture
+def emulate(device, monkeypatch):
+    """Changes fields of the shared device's profile, for one test."""
+    return lambda **fields: monkeypatch.setattr(
+        device, "profile", device.profile._replace(**fields)
+    )

@@ -31,7 +31,7 @@ def _digest(source: Path, variant: str) -> str:
 def targets() -> dict[str, tuple[Path, str]]:
     """Source and variant, by the name of the SPIR-V file."""
     found = {}
-    for source in sorted(path for path in SHADERS.iterdir() if path.suffix in STAGES):
+    for source in sorted(path for path in SHADERS.glob("*/*") if path.suffix in STAGES):
         variants = re.findall(r"^// variant: (\w+)", source.read_text("utf-8"), re.MULTILINE)
         for variant in ["", *variants]:
             found[".".join(filter(None, [source.name, variant, "spv"]))] = source, variant

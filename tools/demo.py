@@ -11,7 +11,7 @@ import numpy as np
 from .. import register
 from ..cli import render, shooting, staging
 from ..cli.main import report_errors
-from ..native_bridge.procedural import grid_triangles
+from ..native_bridge.scene.procedural import grid_triangles
 
 KNOTS = 200
 TURN_FRAMES = 48

@@ -1,4 +1,4 @@
-"""`./run lint [PATH...]`: ruff on all code, and mypy --strict on the source."""
+"""`./run lint [PATH...]`: ruff on all code, and mypy --strict and import-linter on the source."""
 
 import subprocess
 import sys
@@ -29,6 +29,9 @@ def main() -> int:
         subprocess.run([sys.executable, "-m", "ruff", *task, *paths], cwd=ROOT).returncode
         for task in (["check"], ["format", "--check"])
     ]
+    failures.append(
+        subprocess.run(["lint-imports", "--no-cache", "--no-logo"], cwd=ROOT).returncode
+    )
     return int(any([*failures, _check_types(paths)]))
 
 

@@ -28,7 +28,7 @@ import meshlet_renderer
 from meshlet_renderer.cli.benchmarks import blender_scene
 from meshlet_renderer.cli.benchmarks.scenes import BENCHMARKS
 from meshlet_renderer.cli.benchmarks.timing import timed
-from meshlet_renderer.native_bridge.procedural import bumpy_sphere
+from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere
 
 
 def _places(count: int) -> list[list[float]]:

@@ -17,14 +17,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from meshlet_renderer.cli.benchmarks.scenes import BENCHMARKS
-from meshlet_renderer.native_bridge import devices, procedural
-from meshlet_renderer.native_bridge.geometry.build import build_geometries, build_geometry
-from meshlet_renderer.native_bridge.geometry.cache import GeometryCache
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometries, build_geometry
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh
+from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.materials import plain
 from meshlet_renderer.native_bridge.renderer import Renderer
-from meshlet_renderer.native_bridge.settings import Settings
+from meshlet_renderer.native_bridge.scene import procedural
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -3,13 +3,15 @@
 from typing import Protocol
 from weakref import WeakSet
 
+from ...native_bridge.geometry.scheduling.mesh_store import store
+
 
 class Closable(Protocol):
     def close(self) -> None: ...
 
 
 # All that holds threads, geometry or device objects. Each works again after it is closed.
-holders: WeakSet[Closable] = WeakSet()
+holders: WeakSet[Closable] = WeakSet([store])
 
 
 def shutdown() -> None:

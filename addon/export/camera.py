@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
-from ...native_bridge.camera import Camera
 from ...native_bridge.errors import MeshletError
+from ...native_bridge.scene.camera import Camera
 
 
 def render_camera(

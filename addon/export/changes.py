@@ -5,21 +5,21 @@ from collections.abc import Container, Iterable
 import bpy
 
 from .arrays import uid
-from .palette import Palette
-from .records import Records
-from .traits import bare_mesh, is_hidden, read_traits, read_values
+from .instances.object_cache import ObjectCache
+from .instances.object_settings import bare_mesh, is_hidden, read_object_settings, read_values
+from .materials.palette import Palette
 
 _SHADING = (bpy.types.Material, bpy.types.World, bpy.types.NodeTree, bpy.types.Image)
 
 
 class Changes:
-    """Those of one update."""
+    """What one update of the dependency graph has made stale."""
 
     def __init__(
         self,
         depsgraph: bpy.types.Depsgraph,
         updates: Iterable[bpy.types.DepsgraphUpdate],
-        records: Records,
+        records: ObjectCache,
         palette: Palette,
         roots: Container[int],
         hidden: dict[int, bool],
@@ -68,11 +68,11 @@ class Changes:
 
     def _differs(self, key: int, ob: bpy.types.Object, displaced: bool) -> bool:
         record = self._records.valid[key]
-        traits = read_traits(ob, self._palette, self._final)
-        if record.traits and traits.instancing != record.traits.instancing:
+        settings = read_object_settings(ob, self._palette, self._final)
+        if record.settings and settings.instancing != record.settings.instancing:
             self.membership = True
         return (
-            traits != record.traits
+            settings != record.settings
             or record.name not in ("", ob.name)
             or (displaced and record.in_world)
             or (record.values or {}) != read_values(record.whole.wanted, ob, ob.data)

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...native_bridge.lighting.model import Light
+from ...native_bridge.scene.lights import Light
 
 _IGNORED = ("has nodes that vary its light, which are ignored",)
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ...native_bridge.geometry.model import Geometry
-from ...native_bridge.scene import Scene
-from .records import Record
-from .rows import Rows
-from .schedule import Scheduler
-from .shapes import Shape
-from .transforms import drawable, from_packed
+from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ...native_bridge.geometry.scheduling.scheduler import Scheduler
+from ...native_bridge.scene.model import Scene
+from .instances.instance_table import InstanceTable
+from .instances.object_cache import CachedObject
+from .instances.transforms import drawable, from_packed
 
 _MOST = 100
 
 
 def list_problems(
-    scene: Scene, rows: Rows, records: Iterable[Record], scheduler: Scheduler
+    scene: Scene, rows: InstanceTable, records: Iterable[CachedObject], scheduler: Scheduler
 ) -> list[str]:
     found = [
         *(f"{it.name}: {text}" for it in records if it.problems for text in it.problems),
@@ -32,7 +32,7 @@ def list_problems(
     return distinct[: _MOST + bool(count)] + rest
 
 
-def _of_geometries(rows: Rows, geometries: dict[Shape, Geometry]) -> Iterator[str]:
+def _of_geometries(rows: InstanceTable, geometries: dict[StoredMesh, Geometry]) -> Iterator[str]:
     faulty: dict[object, tuple[str, ...]] = {
         shape: geometry.problems for shape, geometry in geometries.items() if geometry.problems
     }
@@ -42,7 +42,7 @@ def _of_geometries(rows: Rows, geometries: dict[Shape, Geometry]) -> Iterator[st
         yield from (f"{name}: {text}" for name, shape in named for text in faulty.get(shape, ()))
 
 
-def _of_transforms(rows: Rows) -> Iterator[str]:
+def _of_transforms(rows: InstanceTable) -> Iterator[str]:
     skipped = np.flatnonzero(~rows.drawable)
     roots = rows.roots_of(skipped)
     broken = ~np.isfinite(rows.transforms[skipped]).all(axis=(1, 2))
@@ -51,6 +51,6 @@ def _of_transforms(rows: Rows) -> Iterator[str]:
     # Scaling instances to nothing is a common way to hide them, so only objects are named.
     for index in np.unique(roots[~broken]):
         root = rows.roots[index]
-        is_lamp = root.record.traits and root.record.traits.lights
+        is_lamp = root.record.settings and root.record.settings.lights
         if not is_lamp and not drawable(from_packed([root.matrix]))[0]:
             yield f"{root.name}: has a zero scale, and is not drawn"

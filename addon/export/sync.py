@@ -9,21 +9,28 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
-from ...native_bridge.scene import Scene
-from .. import preferences
-from ..settings import read_settings
+from ...native_bridge import devices
+from ...native_bridge.geometry.scheduling.level_policy import Policy
+from ...native_bridge.geometry.scheduling.scheduler import Progress, Scheduler
+from ...native_bridge.scene.model import Scene
+from ..ui import preferences
+from ..ui.settings import read_settings
 from . import holders
 from .arrays import uid
 from .changes import Changes
-from .levels import Policy
-from .palette import Palette
+from .instances.instance_table import InstanceTable
+from .instances.layer_objects import (
+    LayerObject,
+    collection_flags,
+    find_roots,
+    read_root,
+    view_filter,
+)
+from .instances.object_cache import ObjectCache
+from .instances.object_reader import ObjectReader
+from .materials.palette import Palette
 from .problems import list_problems
-from .reader import Reader
-from .records import Records
-from .roots import Root, collection_flags, find_roots, read_root, view_filter
-from .rows import Rows
-from .scenes import SceneBuilder
-from .schedule import Progress, Scheduler
+from .scene_builder import SceneBuilder
 
 
 class SceneSync:
@@ -38,16 +45,16 @@ class SceneSync:
 
     def _start(self) -> None:
         self.problems: list[str] = []
-        self._palette, self._records = Palette(), Records()
+        self._palette, self._records = Palette(), ObjectCache()
         self._scheduler, self._builder = Scheduler(), SceneBuilder()
-        self._roots: dict[int, Root] = {}
+        self._roots: dict[int, LayerObject] = {}
         self._hidden: dict[int, bool] = {}
         self._collection_flags: dict[int, int] = {}
         self._graph: object = None
         self._view: object = None
         self._policy = Policy()
         self._frame: float | None = None
-        self._rows: Rows | None = None
+        self._rows: InstanceTable | None = None
         self._moved: set[int] = set()
         self._shapes_changed = self._looks_changed = True
         self._seconds = 0.0
@@ -101,7 +108,7 @@ class SceneSync:
 
         view = (depsgraph.view_layer.name, view_filter(space))
         stale = records.stale.keys() & self._roots.keys()
-        reader = Reader(depsgraph, records, palette)
+        reader = ObjectReader(depsgraph, records, palette)
         if changes.membership or view != self._view or not stale <= changes.objects.keys():
             self._view = view
             flags = collection_flags(depsgraph)
@@ -117,7 +124,9 @@ class SceneSync:
             self._rows = None
             self._forget_unused(depsgraph)
 
-    def _list_roots(self, reader: Reader, shown: Iterable[bpy.types.Object], due: set[int]) -> None:
+    def _list_roots(
+        self, reader: ObjectReader, shown: Iterable[bpy.types.Object], due: set[int]
+    ) -> None:
         """Reads those that are new or due, and forgets those that are not shown."""
         roots = {}
         for ob in shown:
@@ -128,13 +137,13 @@ class SceneSync:
             self._rows = None
         self._roots = roots
 
-    def _read_root(self, reader: Reader, ob: bpy.types.Object, key: int) -> Root:
+    def _read_root(self, reader: ObjectReader, ob: bpy.types.Object, key: int) -> LayerObject:
         root = read_root(ob, key, reader.object(ob, key), self._collection_flags.get(key))
         if self._rows is not None:
             self._replace_root(self._rows, self._roots.get(key), root)
         return root
 
-    def _replace_root(self, rows: Rows, old: Root | None, new: Root) -> None:
+    def _replace_root(self, rows: InstanceTable, old: LayerObject | None, new: LayerObject) -> None:
         if old is None or not rows.replace(old, new):
             self._rows = None
         elif rows.shows(new.uid):
@@ -172,10 +181,10 @@ class SceneSync:
             self._moved.clear()
             return builder.scene
 
-    def rows(self) -> Rows:
+    def rows(self) -> InstanceTable:
         """Every instance as of the last update, whether its geometry is built or not."""
         if self._rows is None:
-            self._rows = Rows(self._roots.values())
+            self._rows = InstanceTable(self._roots.values())
             self._shapes_changed = True
         elif self._moved:
             self._looks_changed |= not self._rows.move(self._moved)
@@ -202,4 +211,5 @@ class SceneSync:
 def _policy(depsgraph: bpy.types.Depsgraph) -> Policy:
     final, chosen = depsgraph.mode == "RENDER", preferences.read()
     uses_lod = read_settings(depsgraph.scene_eval, viewport=not final).lod_error > 0
-    return Policy(final, uses_lod, chosen.memory_budget, chosen.cache_dir, chosen.cache_size)
+    cache = chosen.cache_dir, chosen.cache_size
+    return Policy(final, uses_lod, chosen.memory_budget, *cache, devices.memory_budget)

@@ -6,15 +6,15 @@ from functools import cache
 import bpy
 import numpy as np
 
-from ...native_bridge.camera import Camera
 from ...native_bridge.layout import constant
-from ...native_bridge.lighting.lamps import STUDIO_AMBIENT
 from ...native_bridge.materials import plain
 from ...native_bridge.materials.model import Material
-from ...native_bridge.scene import Scene
-from ...native_bridge.settings import Settings
+from ...native_bridge.passes.lighting.lamps import STUDIO_AMBIENT
+from ...native_bridge.scene.camera import Camera
+from ...native_bridge.scene.model import Scene
+from ...native_bridge.scene.settings import Settings
 from ..export.camera import viewport_camera
-from ..settings import read_settings
+from ..ui.settings import read_settings
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top; the region is 0 to 1
 _DIM_WORLD = 0.06  # just above Blender's default grey

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import Any
 from weakref import WeakValueDictionary
 
 import bpy
 
-if TYPE_CHECKING:
-    from .session import ViewportSession
-
 _POLL_SECONDS = 0.01
 
 # By the region's address, since Blender makes a new Python object for it each time.
-sessions: "WeakValueDictionary[int, ViewportSession]" = WeakValueDictionary()
+sessions: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 def is_ours(context: bpy.types.Context) -> bool:
@@ -22,7 +19,8 @@ def is_ours(context: bpy.types.Context) -> bool:
     return bool(is_view and space.shading.type == "RENDERED" and context.engine == "MESHLET")
 
 
-def session_of(context: bpy.types.Context) -> "ViewportSession | None":
+def session_of(context: bpy.types.Context) -> Any:
+    """The region's ViewportSession, or None."""
     return sessions.get(context.region.as_pointer()) if is_ours(context) else None
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge import devices
-from ...native_bridge.camera import Camera
 from ...native_bridge.errors import CancelledError
-from ...native_bridge.frame import Stats
 from ...native_bridge.renderer import Renderer
-from ...native_bridge.scene import Scene
-from ...native_bridge.settings import Settings
+from ...native_bridge.results import Stats
+from ...native_bridge.scene.camera import Camera
+from ...native_bridge.scene.model import Scene
+from ...native_bridge.scene.settings import Settings
 from ..last_frame import Costs
 
 _COSTLIEST = 10

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import bpy
 import gpu
 
-from ...native_bridge.camera import Camera
 from ...native_bridge.errors import MeshletError
-from ...native_bridge.scene import Scene
-from .. import last_frame, preferences
+from ...native_bridge.scene.camera import Camera
+from ...native_bridge.scene.model import Scene
+from .. import last_frame
 from ..export import holders
-from ..export.roots import view_filter
+from ..export.instances.layer_objects import view_filter
 from ..export.sync import SceneSync
 from ..failures import describe
+from ..ui import preferences
 from . import framing, live, markers, suspension
 from .display import KEEPS_DEPTH, Display
 from .outlines import Outlines

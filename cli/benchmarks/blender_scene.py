@@ -5,8 +5,8 @@ import numpy as np
 from mathutils import Matrix
 from numpy.typing import ArrayLike, NDArray
 
-from ...native_bridge.camera import Camera
 from ...native_bridge.geometry.model import Mesh
+from ...native_bridge.scene.camera import Camera
 from ..staging import add_object
 from .scenes import SUN_POWER, Benchmark
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import bpy
 import numpy as np
 
-from ... import last_stats, register
+from ...addon import last_frame, register
 from ...native_bridge import devices
 from . import blender_scene
 from .scenes import WORLD_GREY, Benchmark
@@ -56,7 +56,7 @@ def _time_engine(benchmark: Benchmark, engine: str, plan: Plan) -> Result:
     times += map(render, range(2, plan.for_pace(times[0]).frames + 1))
     row |= spread(times)
     if engine == "MESHLET":
-        row |= {key: last_stats()[key] for key in ("ms", "memory_bytes")}
+        row |= {key: last_frame.stats()[key] for key in ("ms", "memory_bytes")}
     return row
 
 

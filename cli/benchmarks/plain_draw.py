@@ -5,10 +5,10 @@ from struct import pack
 
 import numpy as np
 
-from ...native_bridge.camera import Camera
-from ...native_bridge.device_scene import DeviceScene
 from ...native_bridge.geometry.model import Mesh
 from ...native_bridge.passes.view import view_record
+from ...native_bridge.resident.device_scene import DeviceScene
+from ...native_bridge.scene.camera import Camera
 from ...native_bridge.vulkan.api import new, vk
 from ...native_bridge.vulkan.images import create_image, create_view, transition
 from ...native_bridge.vulkan.memory import Closing

@@ -7,24 +7,24 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...native_bridge.camera import Camera
-from ...native_bridge.geometry.build import build_geometry
-from ...native_bridge.geometry.lod import build_hierarchy
+from ...native_bridge.geometry.hierarchy.build import build_hierarchy
+from ...native_bridge.geometry.meshlets.build import build_geometry
 from ...native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh
-from ...native_bridge.lighting.lamps import distant_light
 from ...native_bridge.materials import inputs, plain, shaders
 from ...native_bridge.materials.build import build_material
 from ...native_bridge.materials.graph import value
 from ...native_bridge.materials.model import Image, Material, Texture
-from ...native_bridge.procedural import (
+from ...native_bridge.passes.lighting.lamps import distant_light
+from ...native_bridge.scene.camera import Camera
+from ...native_bridge.scene.model import Scene
+from ...native_bridge.scene.procedural import (
     bumpy_sphere,
     grid_triangles,
     look_at,
     make_scene,
     translations,
 )
-from ...native_bridge.scene import Scene
-from ...native_bridge.settings import Settings
+from ...native_bridge.scene.settings import Settings
 
 SUN_DIRECTION = np.array([0.4, 0.6, -0.7])
 SUN_POWER = 3.0

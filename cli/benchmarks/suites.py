@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ...native_bridge import devices
-from ...native_bridge.device_scene import DeviceScene
-from ...native_bridge.scene import SEEN_BY_CAMERA
+from ...native_bridge.resident.device_scene import DeviceScene
+from ...native_bridge.scene.model import SEEN_BY_CAMERA
 from .scenes import BENCHMARKS, CPU_DEFAULTS, Benchmark, sphere, translucent
 from .timing import Plan, Result, time_frames, time_plain_draw, time_raster, wake
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge import devices
-from ...native_bridge.calibration import calibrated
-from ...native_bridge.device_scene import DeviceScene
-from ...native_bridge.frame import Stats
-from ...native_bridge.passes.rasterizer import Rasterizer
+from ...native_bridge.passes.visibility.calibration import calibrated
+from ...native_bridge.passes.visibility.rasterizer import Rasterizer
+from ...native_bridge.passes.visibility.stats import count_stats
 from ...native_bridge.renderer import Renderer
-from ...native_bridge.scene import SEEN_BY_CAMERA, Scene
-from ...native_bridge.settings import Settings
-from ...native_bridge.stats import count_stats
+from ...native_bridge.resident.device_scene import DeviceScene
+from ...native_bridge.results import Stats
+from ...native_bridge.scene.model import SEEN_BY_CAMERA, Scene
+from ...native_bridge.scene.settings import Settings
 from .plain_draw import PlainDraw
 from .scenes import Benchmark, one_moved
 

@@ -1,7 +1,7 @@
 """A mesh as it arrives, and as the device reads it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ MAX_VERTICES = constant("MAX_VERTICES")
 MAX_TRIANGLES = constant("MAX_TRIANGLES")
 BUNDLE_MESHLETS = constant("BUNDLE_MESHLETS")
 NONE = constant("NONE")
+GEOMETRY_SHARE = 0.7  # of the memory budget; frames, textures and instances need the rest
 
 type Floats = NDArray[np.float32]
 type Words = NDArray[np.uint32]
@@ -58,6 +59,11 @@ class Mesh:
     @property
     def slot_count(self) -> int:
         return 1 if self.slots is None else int(self.slots.max()) + 1
+
+
+class MeshContent(NamedTuple):
+    mesh: Mesh
+    faces: int  # a checksum that stays while vertices move, though the triangles may not
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import LimitError
-from ..geometry.attributes import name_hash
+from ..geometry.meshlets.attributes import name_hash
 from ..layout import constant, struct
 from .graph import ARITHMETIC, RESULT, Node, Scalar, Table, upstream
 from .model import Texture

@@ -11,10 +11,10 @@ from operator import or_
 from ..layout import constant
 from .model import Program
 
-# The specialization constants of material.glsl and nodes/
-SURFACE_FEATURES, ALPHA_FEATURES, WORLD_FEATURES, LOBES, REGISTERS, ANISOTROPIC = range(100, 106)
-ALPHA_CONSTANTS = ALPHA_FEATURES, REGISTERS
-WORLD_CONSTANTS = WORLD_FEATURES, REGISTERS  # the rest would only compile the world's bake again
+# Of the specialization constants, those that alpha and the world need. The rest would only compile
+# their shaders again.
+ALPHA_CONSTANTS = "ALPHA_FEATURES", "REGISTER_COUNT"
+WORLD_CONSTANTS = "WORLD_FEATURES", "REGISTER_COUNT"
 
 
 def _bits(prefix: str, *tiers: str) -> list[int]:
@@ -40,7 +40,7 @@ def _rounded_up(masks: Iterable[int], tiers: list[int]) -> int:
     return sum(tier for index, tier in enumerate(tiers) if used & sum(tiers[index:]))
 
 
-def constants_for(world: Program, surfaces: list[Program], anisotropic: bool) -> dict[int, int]:
+def constants_for(world: Program, surfaces: list[Program], anisotropic: bool) -> dict[str, int]:
     def of_records(field: str) -> list[int]:
         return [int(program.record[field][0]) for program in surfaces]
 
@@ -49,10 +49,10 @@ def constants_for(world: Program, surfaces: list[Program], anisotropic: bool) ->
     of_surfaces |= constant("FEATURE_OBJECT")
     lobes = reduce(or_, of_records("lobes"), 0)
     return {
-        SURFACE_FEATURES: _rounded_up((it.surface_features for it in surfaces), _FEATURE_TIERS),
-        ALPHA_FEATURES: _rounded_up(of_records("alphaFeatures"), _FEATURE_TIERS),
-        WORLD_FEATURES: _rounded_up([world.surface_features], _FEATURE_TIERS) & ~of_surfaces,
-        LOBES: _rounded_up([lobes], _LOBE_TIERS) | lobes & _TRANSLUCENT,
-        REGISTERS: next(count for count in _REGISTER_COUNTS if count >= registers),
-        ANISOTROPIC: anisotropic,
+        "SURFACE_FEATURES": _rounded_up((it.surface_features for it in surfaces), _FEATURE_TIERS),
+        "ALPHA_FEATURES": _rounded_up(of_records("alphaFeatures"), _FEATURE_TIERS),
+        "WORLD_FEATURES": _rounded_up([world.surface_features], _FEATURE_TIERS) & ~of_surfaces,
+        "SCENE_LOBES": _rounded_up([lobes], _LOBE_TIERS) | lobes & _TRANSLUCENT,
+        "REGISTER_COUNT": next(count for count in _REGISTER_COUNTS if count >= registers),
+        "ANISOTROPIC": anisotropic,
     }

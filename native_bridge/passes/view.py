@@ -5,9 +5,9 @@ from struct import Struct
 import numpy as np
 from numpy.typing import NDArray
 
-from ..camera import Camera
-from ..device_scene import DeviceScene
 from ..layout import constant, packer, struct
+from ..resident.device_scene import DeviceScene
+from ..scene.camera import Camera
 
 Record = NDArray[np.void]
 

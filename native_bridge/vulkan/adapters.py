@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import UnsupportedError
 from ..layout import constant
 from .api import Handle, create, enumerate_all, extension_function, new, text, vk
+from .profile import Profile, profile_of
 
 VULKAN_1_3 = 1 << 22 | 3 << 12
 MESH_EXTENSION = "VK_EXT_mesh_shader"
@@ -73,6 +74,10 @@ class Adapter:
     timestamp_bits: int = 0
     max_allocation: int = 0
     fixes_subgroup_size: bool = False
+
+    @property
+    def profile(self) -> Profile:
+        return profile_of(self.report.kind)
 
 
 def validates() -> bool:

@@ -44,6 +44,7 @@ class Device(Closing):
             instance = stack.enter_context(open_instance())
             self.adapter = _choose(list_adapters(instance), name)
             self.report, self.limits = self.adapter.report, self.adapter.limits
+            self.profile = self.adapter.profile
             self.handle = _create_device(self.adapter)
             stack.callback(vk.vkDestroyDevice, self.handle, vk.ffi.NULL)
             self.memory = stack.enter_context(Allocator(self.adapter, self.handle, memory_budget))

@@ -117,7 +117,7 @@ class Allocator(Closing):
         self.held = 0  # bytes of device-local memory
         self.generation = 0  # changes when a VkBuffer dies, which voids recorded commands
         self.max_buffer = adapter.max_allocation - 64 * SLACK
-        self.unified = adapter.report.kind == "cpu"
+        self.unified = adapter.profile.is_cpu
         self._properties = new("VkPhysicalDeviceMemoryProperties")
         vk.vkGetPhysicalDeviceMemoryProperties(adapter.handle, self._properties)
         self.blocks: list[Block] = []

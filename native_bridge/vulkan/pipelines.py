@@ -12,12 +12,12 @@ from ..layout import SHADERS
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
 from .memory import Closing
+from .spirv import constant_ids
 
-Constants = Mapping[int, int]
+Constants = Mapping[str, int]  # specialization constants, by their names in GLSL
 
 PUSH_BYTES = 128
 UNIFORM_BLOCK_BYTES = 16384
-SUBGROUP_SIZE_ID = 0  # the specialization constant that every shader may read
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +39,13 @@ class Pipelines(Closing):
     ) -> Pipeline:
         """`shader` is like "raster.comp", or "raster.comp.VARIANT".
 
-        With `by_subgroup`, subgroups are full and of the size in constant 0, which must divide
+        With `by_subgroup`, subgroups are full and of the size in SUBGROUP_SIZE, which must divide
         the workgroup's x.
         """
         key = (shader, *sorted((constants or {}).items()))
         if key not in self._made:
             with ExitStack() as modules:
-                stage = self._stage(shader, constants or {}, modules)
+                (stage,) = self._stages((shader,), constants or {}, modules)
                 size = new(
                     "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
                     requiredSubgroupSize=self._adapter.report.subgroup_size,
@@ -63,7 +63,7 @@ class Pipelines(Closing):
         key = (shaders, *sorted(constants.items()))
         if key not in self._made:
             with ExitStack() as modules:
-                stages = [self._stage(shader, constants, modules) for shader in shaders]
+                stages = self._stages(shaders, constants, modules)
                 info = new(
                     "VkGraphicsPipelineCreateInfo",
                     stageCount=len(stages),
@@ -84,13 +84,26 @@ class Pipelines(Closing):
         self._stack.callback(getattr(vk, f"vkDestroy{kind}"), self._device, handle, vk.ffi.NULL)
         return handle
 
-    def _stage(self, shader: str, constants: Constants, owner: ExitStack) -> Handle:
-        code = (SHADERS / "spv" / f"{shader}.spv").read_bytes()
+    def _stages(
+        self, shaders: tuple[str, ...], constants: Constants, owner: ExitStack
+    ) -> list[Handle]:
+        given = {"SUBGROUP_SIZE": self._adapter.report.subgroup_size, **constants}
+        stages, unknown = [], set(constants)
+        for shader in shaders:
+            code = (SHADERS / "spv" / f"{shader}.spv").read_bytes()
+            ids = constant_ids(code)
+            unknown -= ids.keys()
+            values = {ids[name]: value for name, value in given.items() if name in ids}
+            stages.append(self._stage(shader, code, values, owner))
+        if unknown:
+            raise KeyError(f"{shaders} has no specialization constants {sorted(unknown)}")
+        return stages
+
+    def _stage(self, shader: str, code: bytes, values: dict[int, int], owner: ExitStack) -> Handle:
         words = vk.ffi.from_buffer("uint32_t[]", code)
         info = new("VkShaderModuleCreateInfo", codeSize=len(code), pCode=words)
         module = create("VkShaderModule", vk.vkCreateShaderModule, self._device, info)
         owner.callback(vk.vkDestroyShaderModule, self._device, module, vk.ffi.NULL)
-        values = {SUBGROUP_SIZE_ID: self._adapter.report.subgroup_size, **constants}
         specialization = new(
             "VkSpecializationInfo",
             mapEntryCount=len(values),

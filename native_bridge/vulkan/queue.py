@@ -22,7 +22,7 @@ class Queue(Closing):
     ) -> None:
         self._device, self._allocator = device, allocator
         self._recorded: dict[tuple[int, tuple[Step, ...]], Handle] = {}
-        self._polling_seconds = 0.0 if adapter.report.kind == "cpu" else 0.01
+        self._polling_seconds = adapter.profile.polling_seconds
         self._generation = allocator.generation
         made = vk.ffi.new("VkQueue*")
         vk.vkGetDeviceQueue(device, adapter.queue_family, 0, made)

@@ -10,9 +10,10 @@ import pytest
 import support
 
 import meshlet_renderer
-from meshlet_renderer.addon import last_frame, panels, stats_panel, status
-from meshlet_renderer.native_bridge import procedural
-from meshlet_renderer.native_bridge.geometry.cache import GeometryCache
+from meshlet_renderer.addon import last_frame
+from meshlet_renderer.addon.ui import panels, stats_panel, status
+from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
+from meshlet_renderer.native_bridge.scene import procedural
 
 
 class Layout:
@@ -72,8 +73,8 @@ def test_the_panel_shows_every_setting(scene):
 
 
 def test_macos_is_told_why_it_cannot_render(monkeypatch):
-    monkeypatch.setattr(status, "_examine", status._examine.__wrapped__)
-    status.health()  # libraries import differently on macOS
+    monkeypatch.setattr(status, "health", status.health.__wrapped__)
+    status.health("")  # libraries import differently on macOS
     monkeypatch.setattr(sys, "platform", "darwin")
     assert "macOS is not supported" in " ".join(drawn(settings_panel).labels)
 

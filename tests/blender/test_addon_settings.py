@@ -6,9 +6,10 @@ import typing
 import bpy
 import pytest
 
-from meshlet_renderer.addon import preferences
-from meshlet_renderer.addon.settings import read_settings
-from meshlet_renderer.native_bridge import devices, settings
+from meshlet_renderer.addon.ui import preferences
+from meshlet_renderer.addon.ui.settings import read_settings
+from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.scene import settings
 
 # Saved files depend on these. Add to them freely, but never change or reuse one.
 STORED_DEFAULTS = {

@@ -13,9 +13,9 @@ from export_support import Nodes, add_collection, add_fan, add_instancer, live_s
 
 import meshlet_renderer
 from meshlet_renderer.addon import last_frame
-from meshlet_renderer.addon.export.shapes import Shape
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.geometry.model import Geometry
+from meshlet_renderer.native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from meshlet_renderer.native_bridge.vulkan.device import Device
 
 AWAY = (0, 0, 50)  # behind the camera
@@ -165,7 +165,7 @@ def census():
         for name in dir(bpy.app.handlers)
         if isinstance(value := getattr(bpy.app.handlers, name), list)
     }
-    kinds = (Shape, Geometry, Device, bpy.types.RenderEngine)
+    kinds = (StoredMesh, Geometry, Device, bpy.types.RenderEngine)
     alive = [type(it) for it in gc.get_objects() if issubclass(type(it), kinds)]
     threads = len(list(Path("/proc/self/task").iterdir()))
     return handlers, threading.active_count(), threads, sorted(kind.__name__ for kind in alive)

@@ -22,22 +22,23 @@ from export_support import (
 )
 
 import meshlet_renderer
-from meshlet_renderer.addon.export import reader, schedule
 from meshlet_renderer.addon.export.camera import render_camera
+from meshlet_renderer.addon.export.instances import object_reader
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV
-from meshlet_renderer.native_bridge.settings import Settings
+from meshlet_renderer.native_bridge.geometry.scheduling import scheduler
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 
 @pytest.fixture
 def reads(monkeypatch):
     """The objects whose meshes were read."""
-    names, read_mesh = [], reader.read_mesh
+    names, read_mesh = [], object_reader.read_mesh
 
     def counted(data, owner, *rest):
         names.append(owner.name)
         return read_mesh(data, owner, *rest)
 
-    monkeypatch.setattr(reader, "read_mesh", counted)
+    monkeypatch.setattr(object_reader, "read_mesh", counted)
     return names
 
 
@@ -127,8 +128,8 @@ def test_a_deforming_mesh_keeps_its_meshlets(live, reads):
 
 def test_a_topology_edit_shows_the_old_mesh_until_the_new_is_built(live, monkeypatch):
     sync, current = live
-    before, gate, build = current(), threading.Event(), schedule.build_geometries
-    monkeypatch.setattr(schedule, "build_geometries", lambda it: gate.wait(30) and build(it))
+    before, gate, build = current(), threading.Event(), scheduler.build_geometries
+    monkeypatch.setattr(scheduler, "build_geometries", lambda it: gate.wait(30) and build(it))
     bpy.data.objects["Monkey"].modifiers.new("Finer", "SUBSURF")
     try:
         assert current(wait=False).geometries is before.geometries

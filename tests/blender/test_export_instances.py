@@ -14,7 +14,7 @@ from export_support import (
     in_viewport,
 )
 
-from meshlet_renderer.addon.export import assemblies
+from meshlet_renderer.addon.export.instances import assemblies
 from meshlet_renderer.native_bridge.errors import LimitError
 
 ASKEW = {"location": (1, -2, 0.5), "rotation_euler": (0.3, 0.2, 1.0), "scale": (1.5, 0.7, -1.2)}

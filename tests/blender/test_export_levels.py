@@ -9,8 +9,8 @@ import support
 from export_support import Nodes, exported, in_render, live_sync
 
 import meshlet_renderer
-from meshlet_renderer.addon import preferences
-from meshlet_renderer.addon.export import schedule
+from meshlet_renderer.addon.ui import preferences
+from meshlet_renderer.native_bridge.geometry.scheduling import scheduler
 
 
 def levels(scene):
@@ -55,7 +55,7 @@ def test_a_final_render_is_the_same_from_the_disk_cache(scene, monkeypatch, tmp_
 
 
 def test_a_viewport_swaps_hierarchies_in_after_its_first_picture(forest, monkeypatch):
-    monkeypatch.setattr(schedule, "_FIRST_PICTURE_SECONDS", 0.05)
+    monkeypatch.setattr(scheduler, "_FIRST_PICTURE_SECONDS", 0.05)
     seen = []
     with live_sync() as (sync, current):
         while current(wait=False) and sync.pending:
@@ -104,8 +104,8 @@ def test_a_light_scene_or_no_allowed_error_builds_none(scene, forest):
 
 
 def test_a_mesh_being_edited_or_deformed_gets_none(forest, monkeypatch):
-    monkeypatch.setattr(schedule, "_FIRST_PICTURE_SECONDS", 0)
-    monkeypatch.setattr(schedule, "_LEVELS_SECONDS", 1e6)
+    monkeypatch.setattr(scheduler, "_FIRST_PICTURE_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "_LEVELS_SECONDS", 1e6)
     bpy.context.view_layer.objects.active = forest
     bpy.ops.object.mode_set(mode="EDIT")
     with live_sync() as (sync, current):

@@ -13,9 +13,8 @@ from export_support import Nodes, add_collection, add_fan
 
 import meshlet_renderer
 from meshlet_renderer.addon import engine, final, last_frame
-from meshlet_renderer.addon.export import schedule
-from meshlet_renderer.native_bridge import tiling
 from meshlet_renderer.native_bridge.errors import OutOfMemoryError
+from meshlet_renderer.native_bridge.geometry.scheduling import scheduler
 from meshlet_renderer.native_bridge.geometry.workers import check_cancelled
 
 RED, GREEN = (1, 0, 0), (0, 1, 0)
@@ -147,7 +146,7 @@ def test_a_failed_build_is_reported_and_the_next_render_works(scene, monkey, mon
         raise OutOfMemoryError("No room for meshlets")
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="No room for meshlets"):
-        patch.setattr(schedule, "build_geometries", fail)
+        patch.setattr(scheduler, "build_geometries", fail)
         support.render()
     assert support.render()[32, 48].tolist() == [*RED, 1]
 
@@ -199,7 +198,7 @@ def test_esc_stops_a_build(monkey, monkeypatch):
         finally:
             stopped.set()
 
-    monkeypatch.setattr(schedule, "build_geometries", endless)
+    monkeypatch.setattr(scheduler, "build_geometries", endless)
     monkey.data.vertices[0].co.x = 0.123  # a mesh that nothing has built
     watch(monkeypatch, 1)
     bpy.ops.render.render()
@@ -261,13 +260,13 @@ meshlet_renderer.unregister()"""
 
 
 @pytest.mark.parametrize("border", [False, True])
-def test_a_frame_in_tiles_equals_one_drawn_whole(scene, monkeypatch, border):
+def test_a_frame_in_tiles_equals_one_drawn_whole(scene, emulate, border):
     support.add_primitive("monkey", support.showing("ShaderNodeNewGeometry", "Position"))
     support.add_camera((1, -4, 2))
     scene.render.use_border, scene.render.border_min_x, scene.render.border_min_y = border, 0.3, 0.2
     bpy.context.view_layer.use_pass_z = True
     whole = support.render_passes(["Image", "Depth"])
-    monkeypatch.setattr(tiling, "max_pixels", lambda kind: 1000)
+    emulate(tile_pixels=1000)
     tiled = support.render_passes(["Image", "Depth"])
     assert meshlet_renderer.last_stats()["tiles"] > 3
     for name in whole:

@@ -8,7 +8,7 @@ import pytest
 import support
 from test_lighting_cycles import add_still_life, matte, shown
 
-from meshlet_renderer.native_bridge.lighting.shadows import Shadows
+from meshlet_renderer.native_bridge.passes.lighting.shadows import Shadows
 
 
 def assert_lit_as_in_cycles(share, error, samples=128):

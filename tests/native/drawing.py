@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from meshlet_renderer.native_bridge.camera import Camera
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import Mesh
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.passes.rasterizer import NEVER_HARDWARE
-from meshlet_renderer.native_bridge.procedural import bumpy_sphere, make_scene, translations
-from meshlet_renderer.native_bridge.settings import Settings
+from meshlet_renderer.native_bridge.passes.visibility.rasterizer import NEVER_HARDWARE
+from meshlet_renderer.native_bridge.scene.camera import Camera
+from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, make_scene, translations
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 UNLIT = Settings(use_shadows=False, use_ambient_occlusion=False, transparent_film=True)
 PATHS = {

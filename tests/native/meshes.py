@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meshlet_renderer.native_bridge.geometry.attributes import name_hash
+from meshlet_renderer.native_bridge.geometry.meshlets.attributes import name_hash
+from meshlet_renderer.native_bridge.geometry.meshlets.packing import unpack_normals
 from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Mesh
-from meshlet_renderer.native_bridge.geometry.packing import unpack_normals
 
 
 def unit(vectors):

@@ -1,9 +1,15 @@
 import pytest
 
-from meshlet_renderer.native_bridge import calibration, devices
-from meshlet_renderer.native_bridge.calibration import Tuning, calibrated, split_point, tuning
-from meshlet_renderer.native_bridge.passes.rasterizer import NEVER_HARDWARE
-from meshlet_renderer.native_bridge.settings import Settings
+from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.passes.visibility import calibration
+from meshlet_renderer.native_bridge.passes.visibility.calibration import (
+    Tuning,
+    calibrated,
+    split_point,
+    tuning,
+)
+from meshlet_renderer.native_bridge.passes.visibility.rasterizer import NEVER_HARDWARE
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 from drawing import UNLIT, assert_counts_add_up, sphere_rows, square
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.passes import rasterizer, visibility
-from meshlet_renderer.native_bridge.procedural import (
+from meshlet_renderer.native_bridge.passes.occluders import rasterizer
+from meshlet_renderer.native_bridge.passes.visibility import occluders
+from meshlet_renderer.native_bridge.renderer import Renderer
+from meshlet_renderer.native_bridge.scene.procedural import (
     bumpy_sphere,
     look_at,
     make_scene,
     translations,
 )
-from meshlet_renderer.native_bridge.renderer import Renderer
 
 AHEAD = look_at((0, 0.7, 0), (0, 0.7, 1), 160, 120)
 
@@ -78,7 +79,7 @@ def test_culling_changes_no_pixel_as_everything_moves(renderer, shapes, occlusio
 
 @pytest.mark.parametrize("seed", range(8))
 def test_meshlets_that_graze_an_outline_change_no_pixel(renderer, seed, monkeypatch):
-    monkeypatch.setattr(visibility, "_REST_FRAMES", 0)
+    monkeypatch.setattr(occluders, "_REST_FRAMES", 0)
     random = np.random.default_rng(seed)
     origin = 2000.0 if seed == 3 else 0.0
     transforms = random_transforms(random, 12, origin)
@@ -176,7 +177,7 @@ def test_a_deep_pile_of_coarse_things_is_culled_exactly_with_no_history(renderer
     camera = look_at((0, 20, -20), (0, 0, 0), 400, 300, half_width=7.0, orthographic=True)
     settings = replace(UNLIT, view="TRIANGLE")
     frame = renderer.render(scene, camera, settings)
-    assert visibility.guess_occluders(renderer._sampler.scene, camera).prepass_divisor
+    assert occluders.guess_occluders(renderer._frame.scene, camera).prepass_divisor
     assert frame.stats["instances"]["occluded"] > 0
     unculled = renderer.render(scene, camera, replace(settings, use_culling=False))
     assert np.array_equal(frame.color, unculled.color)

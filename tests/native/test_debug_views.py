@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from drawing import UNLIT, pixel_camera, sphere_rows, square
 
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.procedural import (
+from meshlet_renderer.native_bridge.scene.procedural import (
     bumpy_sphere,
     look_at,
     make_scene,

@@ -14,20 +14,20 @@ from meshlet_renderer.native_bridge.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.lighting.lamps import distant_light
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.materials.graph import value
 from meshlet_renderer.native_bridge.materials.model import Image, Texture
-from meshlet_renderer.native_bridge.procedural import (
+from meshlet_renderer.native_bridge.passes.lighting.lamps import distant_light
+from meshlet_renderer.native_bridge.renderer import Renderer
+from meshlet_renderer.native_bridge.scene.procedural import (
     bumpy_sphere,
     look_at,
     make_scene,
     translations,
 )
-from meshlet_renderer.native_bridge.renderer import Renderer
-from meshlet_renderer.native_bridge.settings import Settings
+from meshlet_renderer.native_bridge.scene.settings import Settings
 from meshlet_renderer.native_bridge.vulkan import adapters
 from meshlet_renderer.native_bridge.vulkan.api import vk
 from meshlet_renderer.native_bridge.vulkan.memory import Allocator

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.topology import unpack
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.meshlets.topology import unpack
 from meshlet_renderer.native_bridge.layout import struct
-from meshlet_renderer.native_bridge.procedural import bumpy_sphere
+from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere
 
 PROBE = """#version 460
 #extension GL_GOOGLE_include_directive : require

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from meshes import assert_identical, random_mesh, torus
 
-from meshlet_renderer.native_bridge.geometry import cache
-from meshlet_renderer.native_bridge.geometry.cache import GeometryCache, content_key
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.model import Attribute
+from meshlet_renderer.native_bridge.geometry.storage import cache
+from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache, content_key
 
 ROOMY = 1 << 30
 

@@ -13,11 +13,11 @@ from meshes import (
     unit,
 )
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.coarsen import coarsened
-from meshlet_renderer.native_bridge.geometry.lod import ROOT_TRIANGLES, build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import ROOT_TRIANGLES, build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.coarsen import coarsened
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Mesh
-from meshlet_renderer.native_bridge.procedural import bumpy_sphere, grid_triangles
+from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, grid_triangles
 
 pytestmark = pytest.mark.filterwarnings("error")
 

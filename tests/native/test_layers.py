@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from drawing import PATHS, UNLIT, mesh_of, pixel_camera, sphere_rows, square
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.procedural import look_at, make_scene, translations
+from meshlet_renderer.native_bridge.scene.procedural import look_at, make_scene, translations
 
 CAMERA = pixel_camera(16, 16)
 

@@ -6,20 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meshlet_renderer.native_bridge import procedural, tiling
-from meshlet_renderer.native_bridge.device_scene import DeviceScene
 from meshlet_renderer.native_bridge.errors import CancelledError
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import Mesh
-from meshlet_renderer.native_bridge.lighting import bounds, pipeline, shadows, sky
-from meshlet_renderer.native_bridge.lighting.lamps import distant_light, lamp_table
-from meshlet_renderer.native_bridge.lighting.model import Light
 from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
-from meshlet_renderer.native_bridge.passes import shading
+from meshlet_renderer.native_bridge.passes.lighting import bounds, pipeline, shading, shadows, sky
+from meshlet_renderer.native_bridge.passes.lighting.lamps import distant_light, lamp_table
 from meshlet_renderer.native_bridge.renderer import Renderer
-from meshlet_renderer.native_bridge.settings import Settings
+from meshlet_renderer.native_bridge.resident.device_scene import DeviceScene
+from meshlet_renderer.native_bridge.scene import procedural
+from meshlet_renderer.native_bridge.scene.lights import Light
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 SUN = distant_light(np.array([0.5, 0.8, 0.3]), (1, 1, 1), 3.0, 0.02)
 SQUARE = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)], np.float32)
@@ -63,7 +62,7 @@ def scattered_lamps(count):
 
 
 def maps_drawn(renderer):
-    return renderer._sampler.lighting.shadows.maps.drawn
+    return renderer._frame.lighting.shadows.maps.drawn
 
 
 def test_maps_outlive_camera_moves_and_colour_edits(renderer):
@@ -124,7 +123,7 @@ def test_maps_that_are_patched_equal_those_drawn_whole(renderer, seed):
     count = [20, 300][seed % 2]
     scene, view = crowd_under_lamps(random, count), replace(camera(), width=320, height=240)
     renderer.render(scene, view, Settings())
-    maps = renderer._sampler.lighting.shadows.maps
+    maps = renderer._frame.lighting.shadows.maps
     for step in range(4):
         scene = edited(scene, 9 + random.integers(count, size=1 + step), random)
         if step == 2:  # what a cancelled frame left undone must still be done
@@ -204,13 +203,13 @@ def test_culling_and_raster_settings_change_no_pixel(renderer, change):
 
 
 @pytest.mark.parametrize("size", [(128, 96), (640, 480)])
-def test_tiles_and_borders_have_no_seams(renderer, monkeypatch, size):
+def test_tiles_and_borders_have_no_seams(renderer, emulate, size):
     scene = still_life(extra=[(80, 0, -80)])
     view = camera(width=size[0], height=size[1], aperture_radius=0.1, focus_distance=7.0)
     settings = Settings(passes=("DEPTH", "AO"))
     whole = renderer.render(scene, view, settings)
     border = renderer.render(scene, view.cropped(37, 21, 50, 41), settings)
-    monkeypatch.setattr(tiling, "max_pixels", lambda _: size[0] * size[1] // 3)
+    emulate(tile_pixels=size[0] * size[1] // 3)
     tiled = renderer.render(scene, view, settings)
     assert tiled.stats["tiles"] > 2
     assert (np.abs(border.color - whole.color[21:62, 37:87]) < 0.01).mean() > 0.998
@@ -223,8 +222,8 @@ def test_culling_lamps_by_cell_loses_no_light(renderer, monkeypatch):
     scene = still_life(scattered_lamps(150), world=0)
     veiled = replace(scene, materials=[plain.principled("Veil", alpha=0.6)])
     culled = [renderer.render(it, camera(), Settings()).color for it in (scene, veiled)]
-    cells = renderer._sampler.lighting._buffers._buffers["cells"]
-    listed = np.unpackbits(renderer._sampler.device.read(cells, np.uint8)).sum() / (2 * 4 * 3)
+    cells = renderer._frame.lighting._buffers._buffers["cells"]
+    listed = np.unpackbits(renderer._frame.device.read(cells, np.uint8)).sum() / (2 * 4 * 3)
     assert 0 < listed < 150 / 2
     monkeypatch.setattr(pipeline, "UNCULLED_LAMPS", 1000)
     for it, expected in zip((scene, veiled), culled, strict=True):
@@ -255,7 +254,7 @@ def test_shadow_maps_stay_within_their_cap(monkeypatch):
     with Renderer() as renderer:
         for x in range(-12, 13, 3):
             renderer.render(scene, camera(x), Settings())
-            held = sum(it.size for it in renderer._sampler.lighting.shadows.maps._maps.values())
+            held = sum(it.size for it in renderer._frame.lighting.shadows.maps._maps.values())
             assert 0 < held <= 4 << 20
 
 
@@ -384,6 +383,6 @@ def test_a_cpu_draws_a_smaller_map_for_casters_that_are_small_in_the_frame(rende
     for distance in 6, 1.5, 0.5:
         view = procedural.look_at((0, 0, distance), (0, 0, 0), 1280, 16)
         renderer.render(scene, view, Settings())
-        plan = renderer._sampler.lighting.shadows._shown[0]
+        plan = renderer._frame.lighting.shadows._shown[0]
         sides.append(max(plan[0][0].size))
     assert sides == ([1024, 2048, 2048] if device.report.kind == "cpu" else [4096] * 3)

@@ -5,12 +5,12 @@ import pytest
 from drawing import UNLIT
 from meshes import foliage, torus
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.coarsen import coarsened
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.coarsen import coarsened
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import inputs, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
-from meshlet_renderer.native_bridge.procedural import (
+from meshlet_renderer.native_bridge.scene.procedural import (
     bumpy_sphere,
     look_at,
     make_scene,

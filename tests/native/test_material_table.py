@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meshlet_renderer.native_bridge import procedural
 from meshlet_renderer.native_bridge.errors import LimitError, OutOfMemoryError
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV, Attribute, Mesh
 from meshlet_renderer.native_bridge.layout import constant, struct
 from meshlet_renderer.native_bridge.materials import functions, inputs, plain, shaders
@@ -16,10 +15,11 @@ from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.materials.graph import value, vector
 from meshlet_renderer.native_bridge.materials.model import Image, Texture
 from meshlet_renderer.native_bridge.materials.rewrite import derivative
-from meshlet_renderer.native_bridge.materials.table import MaterialTable
-from meshlet_renderer.native_bridge.materials.variants import LOBES, constants_for
-from meshlet_renderer.native_bridge.settings import Settings
-from meshlet_renderer.native_bridge.vulkan.images import ImageStore
+from meshlet_renderer.native_bridge.materials.variants import constants_for
+from meshlet_renderer.native_bridge.resident.material_table import MaterialTable
+from meshlet_renderer.native_bridge.resident.textures import ImageStore
+from meshlet_renderer.native_bridge.scene import procedural
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 SIZE = 16
 CAMERA = procedural.look_at(
@@ -156,7 +156,7 @@ def test_common_edits_need_no_other_pipeline(device):
 def test_only_a_scene_that_is_lit_from_behind_has_that_lobe_and_it_brings_no_other():
     def lobes(*materials):
         programs = [material.program for material in materials]
-        return constants_for(plain.world((0, 0, 0)).program, programs, False)[LOBES]
+        return constants_for(plain.world((0, 0, 0)).program, programs, False)["SCENE_LOBES"]
 
     grey, glass = plain.principled("Grey"), plain.principled("Glass", transmission=1)
     leaf = build_material("Leaf", shaders.translucent(value(0.5), inputs.normal()))

@@ -7,10 +7,14 @@ from meshes import assert_identical, assert_shows, foliage, random_mesh, read, s
 
 from meshlet_renderer.native_bridge.errors import CancelledError, LimitError, UnsupportedError
 from meshlet_renderer.native_bridge.geometry import meshopt, workers
-from meshlet_renderer.native_bridge.geometry.build import build_geometries, build_geometry, deform
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.meshlets.build import (
+    build_geometries,
+    build_geometry,
+    deform,
+)
 from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh
-from meshlet_renderer.native_bridge.procedural import bumpy_sphere
+from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere
 
 pytestmark = pytest.mark.filterwarnings("error")
 

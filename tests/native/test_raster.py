@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from drawing import PATHS, UNLIT, assert_counts_add_up, covers, mesh_of, pixel_camera, square
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.passes import worklists
-from meshlet_renderer.native_bridge.procedural import (
+from meshlet_renderer.native_bridge.renderer import Renderer
+from meshlet_renderer.native_bridge.scene.procedural import (
     bumpy_sphere,
     grid_triangles,
     look_at,
     make_scene,
     translations,
 )
-from meshlet_renderer.native_bridge.renderer import Renderer
+from meshlet_renderer.native_bridge.vulkan.profile import ListCaps
 
 WIDTH, HEIGHT = 150, 90
 HALF = plain.emissive("Half", (1, 1, 1), alpha=0.5)  # a pixel covered twice shows as 0.75
@@ -162,14 +162,13 @@ def test_clip_planes_and_the_far_plane_cut_by_pixel(renderer, settings):
 
 
 @every_path
-def test_lists_that_run_over_are_drawn_in_slices(renderer, settings, monkeypatch):
+def test_lists_that_run_over_are_drawn_in_slices(renderer, settings, emulate):
     offsets = np.random.default_rng(0).normal(size=(300, 3)) * 3 + (0, 0, 9)
     scene = make_scene([build_geometry(bumpy_sphere(40))], translations(offsets))
     camera = look_at((0, 0, 0), (0, 0, 1), WIDTH, HEIGHT)
     settings = replace(settings, use_culling=False, view="TRIANGLE")
     expected = renderer.render(scene, camera, settings)
-    monkeypatch.setattr(worklists, "CAPS", {})
-    monkeypatch.setattr(worklists, "OTHER_CAPS", worklists.Caps(1 << 12, 1 << 12, 1 << 15, 50_000))
+    emulate(list_caps=ListCaps(1 << 12, 1 << 12, 1 << 15, 50_000))
     ticks = []
     with Renderer() as cramped:
         frame = cramped.render(scene, camera, settings, lambda done: not ticks.append(done))

@@ -5,17 +5,17 @@ import pytest
 from drawing import UNLIT, pixel_camera
 from meshes import unit
 
-from meshlet_renderer.native_bridge.geometry.build import build_geometry
-from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh
-from meshlet_renderer.native_bridge.geometry.packing import (
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.meshlets.packing import (
     pack_frames,
     pack_normals,
     unpack_normals,
 )
+from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh
 from meshlet_renderer.native_bridge.materials import inputs, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.materials.graph import value
-from meshlet_renderer.native_bridge.procedural import grid_triangles, make_scene, translations
+from meshlet_renderer.native_bridge.scene.procedural import grid_triangles, make_scene, translations
 
 AXES = np.concatenate([np.eye(3), -np.eye(3)]).astype(np.float32)
 PROBE = """#version 460

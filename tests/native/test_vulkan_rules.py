@@ -3,8 +3,7 @@
 import pytest
 
 from meshlet_renderer.native_bridge.layout import constant
-from meshlet_renderer.native_bridge.passes.worklists import CAPS, OTHER_CAPS
-from meshlet_renderer.native_bridge.vulkan import adapters
+from meshlet_renderer.native_bridge.vulkan import adapters, profile
 from meshlet_renderer.native_bridge.vulkan.api import new, vk
 
 LOCAL, HOST, CACHED = 0x1, 0x6, 0x8  # VkMemoryPropertyFlags; HOST is visible and coherent
@@ -46,9 +45,9 @@ def test_host_buffers_stay_out_of_video_memory(device, monkeypatch, types, expec
     assert [device.memory._memory_type(0xFF, kind) for kind in kinds] == expected
 
 
-@pytest.mark.parametrize("caps", [*CAPS.values(), OTHER_CAPS])
-def test_a_full_deferred_list_fits_one_task_dispatch(caps):
-    groups, rest = divmod(caps.deferred, constant("TASK_TRIANGLES"))
+@pytest.mark.parametrize("kind", [profile.CPU, profile.INTEGRATED, profile.DISCRETE])
+def test_a_full_deferred_list_fits_one_task_dispatch(kind):
+    groups, rest = divmod(kind.list_caps.deferred, constant("TASK_TRIANGLES"))
     assert groups <= 65535
     assert not rest
 

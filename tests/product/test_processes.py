@@ -106,7 +106,7 @@ def test_with_no_loader_the_addon_registers_and_says_what_to_do(call, tmp_path):
     script = """
 import bpy, meshlet_renderer
 meshlet_renderer.register()
-print(meshlet_renderer.addon.status.health().problems)
+print(meshlet_renderer.addon.ui.status.health("").problems)
 """
     assert "Vulkan is not installed. Install" in call(sys.executable, "-c", script)
 

@@ -12,9 +12,9 @@ from ....native_bridge.materials.functions import mix
 from ....native_bridge.materials.graph import Value, value
 from ....native_bridge.materials.model import Material
 from ....native_bridge.materials.shaders import Shader
-from . import color_nodes, image_nodes, math_nodes, relay_nodes, sky_node  # noqa: F401 (handlers)
 from .images import ImageCache
-from .shader_nodes import surface_of
+from .nodes import color_nodes, image_nodes, math_nodes, relay_nodes, sky_node  # noqa: F401 (handlers)
+from .nodes.shader_nodes import surface_of
 from .tree import NodeView, TreeReader
 
 

@@ -4,16 +4,11 @@
 #include "../view.glsl"
 #include "arithmetic.glsl"
 
-const uint SHADOWS_ID = 200;
-const uint OCCLUSION_ID = 201;
-const uint LOCAL_LAMPS_ID = 202;
-const uint WORLD_MAP_ID = 203;
-const uint SHADOW_FILTER_ID = 204;
-layout(constant_id = SHADOWS_ID) const bool USE_SHADOWS = false;
-layout(constant_id = OCCLUSION_ID) const bool USE_OCCLUSION = false;
-layout(constant_id = LOCAL_LAMPS_ID) const bool HAS_LOCAL_LAMPS = false;
-layout(constant_id = WORLD_MAP_ID) const bool HAS_WORLD_MAP = false;
-layout(constant_id = SHADOW_FILTER_ID) const int SHADOW_FILTER = 1; // half its width, in texels
+layout(constant_id = 200) const bool USE_SHADOWS = false;
+layout(constant_id = 201) const bool USE_OCCLUSION = false;
+layout(constant_id = 202) const bool HAS_LOCAL_LAMPS = false;
+layout(constant_id = 203) const bool HAS_WORLD_MAP = false;
+layout(constant_id = 204) const int SHADOW_FILTER = 1; // half its width, in texels
 
 const uint LAMP_SUN = 0;
 const uint LAMP_SPHERE = 1;

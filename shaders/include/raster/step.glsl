@@ -8,6 +8,9 @@
 layout(constant_id = 6) const uint RASTER_SUBGROUPS = 1;
 layout(constant_id = 7) const uint RASTER_GROUPS = 1;
 layout(constant_id = 11) const uint FEW_ITEMS = 0;
+layout(constant_id = 8) const uint RASTER_THREADS = 32; // SUBGROUP_SIZE * RASTER_SUBGROUPS
+layout(constant_id = 10) const uint VERTEX_BATCH = 1; // loads that a lane keeps in flight
+layout(constant_id = 12) const uint THREAD_AREA = 64; // pixels in the largest triangle that one thread draws
 const uint ITEM_PARTS = 4;
 const uint MANY_ITEMS = 16384;
 const uint ITEM_RUN = 40;

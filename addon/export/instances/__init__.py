@@ -1,0 +1,1 @@
+"""Blender's objects and instancers, as one table of instances."""

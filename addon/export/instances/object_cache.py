@@ -1,0 +1,77 @@
+"""What has been read of each object and collection, and what depends on what."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from .assemblies import EMPTY, Assembly, Values
+from .object_settings import ObjectSettings
+
+
+@dataclass(slots=True, eq=False)
+class CachedObject:
+    """Holds no reference into Blender, so undo and file loads cannot leave it dangling.
+
+    Linked duplicates with equal traits share one that has no name.
+    """
+
+    name: str = ""  # of its object
+    settings: ObjectSettings | None = None  # None for a collection
+    whole: Assembly = EMPTY
+    own: Assembly = EMPTY  # without its instances, as particles show it
+    values: Values | None = None  # of whole.wanted
+    uses: tuple[int, ...] = ()  # uids of the objects, collections, materials and lights it shows
+    shapes: list[StoredMesh] = field(default_factory=list)  # in the order they were read
+    problems: tuple[str, ...] = ()
+    in_world: bool = False  # its instances do not simply follow it when it moves
+    editing: bool = False
+    is_lamp: bool = False
+    bare_mesh: int = 0  # the uid of its mesh, if it shows that as it is
+
+    def renamed(self, name: str, key: int) -> "CachedObject":
+        """For another object that shows the same bare mesh."""
+        part = self.own.parts[0]._replace(name=name, uid=key)
+        own = Assembly.of(part)
+        return replace(self, name=name, own=own, whole=own)
+
+
+class ObjectCache:
+    def __init__(self) -> None:
+        self.valid: dict[int, CachedObject] = {}
+        self.stale: dict[int, CachedObject] = {}  # their shapes may serve again
+        self._users: defaultdict[int, set[int]] = defaultdict(set)
+
+    def enter(self, key: int, record: CachedObject) -> None:
+        self.valid[key] = record
+        self.stale.pop(key, None)
+        for used in record.uses:
+            self._users[used].add(key)
+
+    def drop(self, key: int) -> None:
+        if record := self.valid.pop(key, None):
+            self.stale[key] = record
+        self.drop_users(key)
+
+    def drop_users(self, key: int) -> None:
+        for user in self._users.pop(key, ()):
+            self.drop(user)
+
+    def drop_all(self) -> None:
+        self.stale |= self.valid
+        self.valid, self._users = {}, defaultdict(set)
+
+    def keep(self, roots: Iterable[int]) -> set[int]:
+        """Forgets what the roots do not reach. Returns the uids of all that they do."""
+        found = reached = set(roots)
+        while found:
+            records = filter(None, set(map(self.valid.get, found)))
+            found = {used for record in records for used in record.uses} - reached
+            reached |= found
+        for key in [key for key in self.valid if key not in reached]:
+            for used in self.valid.pop(key).uses:
+                self._users.get(used, set()).discard(key)
+        for key in self._users.keys() - reached:
+            del self._users[key]
+        self.stale = {}
+        return reached

@@ -1,0 +1,269 @@
+"""Evaluated objects and collections as assemblies, by the rules of Blender's own instancing.
+
+`Depsgraph.object_instances` would give the same rows, but one Python object at a time.
+"""
+
+from functools import cached_property, partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
+from ....native_bridge.scene.lights import Light
+from ..arrays import uid
+from ..lights import export_light
+from ..materials.palette import Needs, Palette
+from ..meshes.mesh_reader import InvalidMeshError, read_mesh
+from . import instancers
+from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
+from .object_cache import CachedObject, ObjectCache
+from .object_settings import ObjectSettings, bare_mesh, is_hidden, read_object_settings, read_values
+from .transforms import from_packed, packed
+
+_GEOMETRY_TYPES = {
+    "MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME", "GREASEPENCIL",
+}  # fmt: skip
+# Each component of a geometry set, and the types of object that draw it without instancing it
+_COMPONENTS = {
+    "mesh": {"MESH"},
+    "volume": {"VOLUME"},
+    "curves": {"CURVE", "FONT", "CURVES"},
+    "pointcloud": {"POINTCLOUD"},
+    "grease_pencil": {"GREASEPENCIL"},
+}
+
+
+class ObjectReader:
+    """Lives for one update, while Blender's pointers stay what they are."""
+
+    def __init__(
+        self, depsgraph: bpy.types.Depsgraph, records: ObjectCache, palette: Palette
+    ) -> None:
+        self._depsgraph, self._records, self._palette = depsgraph, records, palette
+        self._final = depsgraph.mode == "RENDER"
+        self._open: set[int] = set()
+        self._in_collection: set[int] = set()  # what the collection being read shows
+        self._linked: dict[tuple[int, Needs, int], StoredMesh] = {}
+        self._alike: dict[tuple[bpy.types.ID, ObjectSettings], CachedObject] = {}
+
+    def object(self, ob: bpy.types.Object, key: int) -> CachedObject:
+        if record := self._records.valid.get(key):
+            return record
+        if key in self._open:  # it instances itself
+            return CachedObject()
+        settings = read_object_settings(ob, self._palette, self._final)
+        look = ob.data, settings
+        record = None if ob.modifiers else self._alike.get(look)
+        if record is None:
+            record = self._read(ob, key, settings)
+        elif record.name:
+            record = self._alike[look] = record.renamed("", 0)
+        self._records.enter(key, record)
+        return record
+
+    def _read(self, ob: bpy.types.Object, key: int, settings: ObjectSettings) -> CachedObject:
+        self._open.add(key)
+        record = CachedObject(ob.name, settings)
+        kind = ob.type
+        if kind == "LIGHT":
+            record.uses, record.is_lamp = (uid(ob.data),), True
+            light, record.problems = export_light(ob)
+            record.own = record.whole = self._part(ob, key, record, light, (), Needs(), None)
+        elif kind in _GEOMETRY_TYPES:
+            self._geometry(ob, key, record)
+        elif settings.instancing and ob.instance_type == "COLLECTION" and ob.instance_collection:
+            record.whole = self._collection(ob.instance_collection, record)
+        if record.whole.wanted:
+            record.values = read_values(record.whole.wanted, ob, ob.data)
+        self._open.discard(key)
+        return record
+
+    def _geometry(self, ob: bpy.types.Object, key: int, record: CachedObject) -> None:
+        assert record.settings
+        data, materials, instancing = ob.data, record.settings.materials, record.settings.instancing
+        is_mesh = ob.type == "MESH"
+        record.editing = is_mesh and data.is_editmode
+        if is_mesh and not (ob.modifiers or instancing or record.editing):
+            record.own = record.whole = self._mesh(ob, key, record, data, materials, linked=True)
+            record.bare_mesh = bare_mesh(ob)
+            if record.shapes and not record.whole.wanted:
+                self._alike[data, record.settings] = record
+            return
+        if record.editing:  # only to_mesh makes arrays of an edit mesh
+            record.own = self._mesh(ob, key, record, ob.to_mesh(), materials)
+            ob.to_mesh_clear()
+        geometry = ob.evaluated_geometry()
+        if is_mesh and not record.editing:
+            record.own = self._mesh(ob, key, record, geometry.mesh, materials)
+        stamps = is_mesh and ob.instance_type in {"VERTS", "FACES"}
+        record.in_world = bool(ob.particle_systems) or ob.instance_type != "NONE"
+        if ob.particle_systems and self._has_strands(ob):
+            record.problems += ("has particle strands, which are not drawn",)
+        instances = self._geometry_set(ob, key, record, geometry, nested=False)
+        if instances is EMPTY and stamps and geometry.mesh:
+            instances = self._stamps(ob, record, geometry.mesh)
+        instancer = ob.is_instancer or instances is not EMPTY
+        if instancer and instancing and not instancing[2]:
+            record.own = EMPTY
+        record.whole = join(record.own, instances)
+
+    def _has_strands(self, ob: bpy.types.Object) -> bool:
+        return any(
+            modifier.type == "PARTICLE_SYSTEM"
+            and (modifier.show_render if self._final else modifier.show_viewport)
+            and modifier.particle_system.settings.render_type == "PATH"
+            for modifier in ob.modifiers
+        )
+
+    def _geometry_set(
+        self, ob: bpy.types.Object, key: int, record: CachedObject, geometry: Any, nested: bool
+    ) -> Assembly:
+        """All of a geometry set that Blender counts as instances."""
+        present = [name for name in _COMPONENTS if getattr(geometry, name)]
+        instanced = [name for name in present if nested or ob.type not in _COMPONENTS[name]]
+        for name in present:
+            if name in {"volume", "pointcloud"} or (name == "curves" and ob.type == "CURVES"):
+                record.problems += (f"has no faces to draw in its {name}",)
+        mesh = EMPTY
+        if "mesh" in instanced:
+            data = geometry.mesh
+            mesh = numbered(self._mesh(ob, key, record, data, self._materials(ob, data)), 0)
+        cloud = geometry.instances_pointcloud()
+        if cloud is None or not cloud.points:
+            return mesh
+        references, bulk = geometry.instance_references(), instancers.bulk_placement(cloud)
+        if not nested and instancers.are_particles(ob, references):
+            children = [self._use(it, record).own for it in references]
+            systems = instancers.particle_placements(ob, bulk)
+            return join(*[numbered(place(children, it), number) for number, it in systems])
+        children = [self._reference(ob, key, record, it) for it in references]
+        instances = place(children, bulk)
+        if not nested and ob.type == "FONT" and ob.instance_type == "VERTS":
+            return instances  # objects stand in for its letters
+        return join(mesh, numbered(instances, len(instanced)) if instanced else instances)
+
+    def _reference(
+        self, ob: bpy.types.Object, key: int, record: CachedObject, target: Any
+    ) -> Assembly:
+        if isinstance(target, bpy.types.GeometrySet):
+            return self._geometry_set(ob, key, record, target, nested=True)
+        if isinstance(target, bpy.types.Collection):
+            return self._collection(target, record, from_nodes=True)
+        return EMPTY if target is None else self._instance(target, record)
+
+    def _instance(self, ob: bpy.types.Object, user: CachedObject) -> Assembly:
+        record = self._use(ob, user)
+        if ob.type == "META":  # its balls have merged into the scene's
+            return EMPTY
+        return record.own if is_hidden(ob, self._final) else record.whole
+
+    def _use(self, ob: bpy.types.Object, user: CachedObject) -> CachedObject:
+        key = uid(ob)
+        user.uses += (key,)
+        record = self.object(ob, key)
+        if record.shapes and not record.name:  # an instance has no root to take its name from
+            record = record.renamed(ob.name, key)
+            self._records.enter(key, record)
+        return record
+
+    def _collection(
+        self, collection: bpy.types.Collection, user: CachedObject, from_nodes: bool = False
+    ) -> Assembly:
+        # Geometry Nodes numbers the members in its own way, so that is a record of its own.
+        key = -uid(collection) if from_nodes else uid(collection)
+        user.uses += (key,)
+        if record := self._records.valid.get(key):
+            return record.whole
+        members = list(collection.all_objects)
+        keys = [uid(ob) for ob in members]
+        shown = instancers.shown_members(collection, self._final)
+        numbers = [number for number, member in enumerate(keys) if member in shown]
+        objects = [members[number] for number in numbers]
+        outer, self._in_collection = self._in_collection, shown
+        children = [
+            EMPTY if instancers.is_stamped(ob) else self._instance(ob, CachedObject())
+            for ob in objects
+        ]
+        self._in_collection = outer
+        transforms = from_packed([packed(ob.matrix_world) for ob in objects])
+        transforms[..., 3] -= collection.instance_offset
+        ids = np.array(range(0, 2 * len(numbers), 2) if from_nodes else numbers, np.uint32)
+        placement = Placement(None, transforms, partial(np.asarray, ids), from_nodes)
+        uses = (uid(collection), *map(uid, collection.children_recursive), *keys)
+        record = CachedObject(whole=place(children, placement), uses=uses)
+        self._records.enter(key, record)
+        return record.whole
+
+    def _stamps(self, ob: bpy.types.Object, record: CachedObject, mesh: bpy.types.Mesh) -> Assembly:
+        placed, beside = [], () if uid(ob) in self._in_scene else self._in_collection
+        for original in ob.original.children_recursive:
+            child, key = original.evaluated_get(self._depsgraph), uid(original)
+            if (key in self._in_scene or key in beside) and not is_hidden(child, self._final):
+                placement = instancers.stamp_placement(ob, mesh, child)
+                placed.append(place([self._instance(child, record)], placement))
+        return join(*placed)
+
+    @cached_property
+    def _in_scene(self) -> set[int]:
+        return instancers.scene_members(self._depsgraph)
+
+    def _materials(self, ob: bpy.types.Object, data: bpy.types.Mesh) -> tuple[int, ...]:
+        """An instanced mesh has its own materials, but those linked to the object win."""
+        materials = dict(enumerate(data.materials))
+        for index, slot in enumerate(ob.original.material_slots):
+            if slot.link == "OBJECT" and slot.material:
+                materials[index] = slot.material.evaluated_get(self._depsgraph)
+        count = max(materials, default=-1) + 1
+        return tuple(self._palette.key(materials.get(index)) for index in range(count))
+
+    def _mesh(
+        self,
+        ob: bpy.types.Object,
+        key: int,
+        record: CachedObject,
+        data: bpy.types.Mesh | None,
+        materials: tuple[int, ...],
+        linked: bool = False,
+    ) -> Assembly:
+        if data is None or not data.polygons:
+            return EMPTY
+        materials = materials or (self._palette.key(None),)
+        record.uses += materials
+        needs = self._palette.needs(materials)
+        # A geometry set's mesh is a passing copy, whose address may come up again.
+        address = (data.as_pointer(), needs, len(materials))
+        shape = self._linked.get(address) if linked else None
+        if shape is None:
+            owner = ob
+            if data.is_editmode:  # reading it takes the help of a mesh object
+                record.editing, active = True, self._depsgraph.view_layer_eval.objects.active
+                owner = ob if ob.type == "MESH" else active or ob
+            try:
+                content = read_mesh(data, owner, needs, len(materials))
+            except InvalidMeshError as error:
+                record.problems += (str(error),)
+                return EMPTY
+            stale = self._records.stale.get(key)
+            before = stale.shapes[len(record.shapes) :] if stale else []
+            shape = store.shape(content, before[0] if before else None)
+            if linked:
+                self._linked[address] = shape
+        record.shapes.append(shape)
+        return self._part(ob, key, record, shape, materials, needs, data)
+
+    def _part(
+        self,
+        ob: bpy.types.Object,
+        key: int,
+        record: CachedObject,
+        content: StoredMesh | Light,
+        materials: tuple[int, ...],
+        needs: Needs,
+        data: bpy.types.Mesh | None,
+    ) -> Assembly:
+        assert record.settings
+        pass_index, flags = record.settings[:2]
+        values = read_values(needs.instance_attributes, ob, data)
+        part = Part(content, materials, record.name, key, pass_index, flags, values)
+        return Assembly.of(part, needs.instance_attributes)

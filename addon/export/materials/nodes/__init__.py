@@ -1,0 +1,1 @@
+"""Each of Blender's shader nodes, as an expression."""

@@ -1,0 +1,210 @@
+"""Nodes that read the surface, the object or the ray."""
+
+from .....native_bridge.geometry.model import DEFAULT_COLOR
+from .....native_bridge.materials import inputs
+from .....native_bridge.materials.functions import (
+    absolute,
+    average,
+    clamp,
+    cross,
+    dot,
+    if_less,
+    length,
+    maximum,
+    mix,
+    normalize,
+    power,
+    sqrt,
+    transform,
+    transposed,
+)
+from .....native_bridge.materials.graph import HUGE, Value, call, value
+from .. import spaces
+from ..tree import NodeView, default_of, handles
+
+
+def position(view: NodeView) -> Value:
+    """In a world, the direction of the ray."""
+    return -inputs.incoming() if view.reader.is_world else inputs.position()
+
+
+def generated(view: NodeView) -> Value:
+    return position(view) if view.reader.is_world else inputs.generated()
+
+
+def uv(view: NodeView, name: str = "") -> Value:
+    return value(0.0) if view.reader.is_world else inputs.uv(name)
+
+
+def _seen_from_camera(view: NodeView) -> Value:
+    offset = position(view) if view.reader.is_world else inputs.from_camera()
+    return transform(transposed(spaces.to_world("CAMERA")), offset)
+
+
+def _radial_tangent(view: NodeView, axis: int) -> Value:
+    if view.reader.is_world:
+        return value(0.0)
+    around = cross(spaces.IDENTITY[axis], generated(view) - 0.5)
+    return _along_surface(view, -around if axis == 1 else around)
+
+
+def _along_surface(view: NodeView, in_object_space: Value) -> Value:
+    direction = spaces.normal_to_world("OBJECT", in_object_space)
+    return cross(view.reader.normal, normalize(cross(direction, view.reader.normal)))
+
+
+@handles("VALUE", "RGB")
+def _constant(view: NodeView) -> Value:
+    return default_of(view.output)
+
+
+@handles("INPUT_BOOL", "INPUT_INT", "INPUT_VECTOR")
+def _typed_constant(view: NodeView) -> Value:
+    if view.node.type == "INPUT_VECTOR":
+        return value((*view.node.vector, 0.0))
+    return value(view.node.boolean if view.node.type == "INPUT_BOOL" else view.node.integer)
+
+
+@handles("TEX_COORD")
+def _coordinates(view: NodeView) -> Value:
+    is_world, normal, incoming = view.reader.is_world, view.reader.normal, inputs.incoming()
+    if view.node.from_instancer and view.wanted in ("Generated", "UV"):
+        view.report("ignores From Instancer")
+    match view.wanted:
+        case "Generated":
+            return generated(view)
+        case "UV":
+            return uv(view)
+        case "Normal":
+            return normal if is_world else spaces.normal_from_world("OBJECT", normal)
+        case "Object" if view.node.object:
+            columns = view.node.object.matrix_world.inverted_safe().col
+            return transform([value(column) for column in columns], position(view))
+        case "Object":
+            return position(view) if is_world else inputs.object_position()
+        case "Camera":
+            return _seen_from_camera(view)
+        case "Window":
+            return call("WINDOW")[0]
+    return incoming if is_world else normal * (2 * dot(normal, incoming)) - incoming
+
+
+@handles("UVMAP")
+def _uv_map(view: NodeView) -> Value:
+    if view.node.from_instancer:
+        view.report("ignores From Instancer")
+    return uv(view, view.node.uv_map)
+
+
+@handles("NEW_GEOMETRY")
+def _geometry(view: NodeView) -> Value:
+    match view.wanted:
+        case "Position":
+            return position(view)
+        case "Normal":
+            return view.reader.normal
+        case "Tangent":
+            return _radial_tangent(view, 2)
+        case "True Normal":
+            return inputs.face_normal()
+        case "Incoming":
+            return inputs.incoming()
+        case "Parametric":
+            return value(0.0) if view.reader.is_world else call("WEIGHTS")[0] * value((1, 1, 0))
+        case "Backfacing":
+            return inputs.backfacing()
+    view.report(f"has no {view.wanted} here")
+    return value(0.5)
+
+
+@handles("TANGENT")
+def _tangent(view: NodeView) -> Value:
+    if view.node.direction_type == "RADIAL" or view.reader.is_world:
+        return _radial_tangent(view, "XYZ".index(view.node.axis))
+    return _along_surface(view, inputs.tangent_space(value(0.0), view.node.uv_map)[1])
+
+
+@handles("VERTEX_COLOR")
+def _color_attribute(view: NodeView) -> Value:
+    if view.reader.is_world:
+        return value(0.0)
+    color, alpha, _ = inputs.attribute(view.node.layer_name or DEFAULT_COLOR)
+    return alpha if view.wanted == "Alpha" else color
+
+
+@handles("ATTRIBUTE")
+def _attribute(view: NodeView) -> Value:
+    kind, name = view.node.attribute_type, view.node.attribute_name
+    if kind == "VIEW_LAYER":
+        view.report("cannot read the view layer")
+    if kind == "VIEW_LAYER" or view.reader.is_world or not name:
+        return value(0.0)
+    if kind == "GEOMETRY":
+        color, alpha, found = inputs.attribute(name)
+        alpha = mix(1.0, alpha, found)
+    else:
+        color, (alpha, _, _), _, _ = call("INSTANCE_ATTRIBUTE", payload=f"{kind}:{name}")
+    return {"Alpha": alpha, "Fac": average(color)}.get(view.wanted, color)
+
+
+@handles("OBJECT_INFO")
+def _object_info(view: NodeView) -> Value:
+    if view.reader.is_world:
+        return value(0.0)
+    color, (alpha, index, _), _, _ = call("OBJECT")
+    return {
+        "Location": spaces.to_world("OBJECT")[3],
+        "Color": color,
+        "Alpha": alpha,
+        "Object Index": index,
+        "Material Index": value(view.reader.pass_index),
+        "Random": inputs.random(),
+    }[view.wanted]
+
+
+@handles("CAMERA")
+def _camera_data(view: NodeView) -> Value:
+    seen = _seen_from_camera(view)
+    return {"View Vector": normalize(seen), "View Z Depth": seen[2]}.get(view.wanted, length(seen))
+
+
+@handles("LIGHT_PATH")
+def _light_path(view: NodeView) -> Value:
+    """A surface meets only camera and shadow rays. The world lights it by diffuse ones."""
+    match view.wanted:
+        case "Is Camera Ray":
+            return inputs.camera_ray()
+        case "Is Shadow Ray":
+            return value(0.0) if view.reader.is_world else inputs.shadow_ray()
+        case "Is Diffuse Ray" | "Is Reflection Ray" | "Ray Depth" if view.reader.is_world:
+            return 1 - inputs.camera_ray()
+        case "Ray Length":
+            return value(HUGE) if view.reader.is_world else length(inputs.from_camera())
+    return value(0.0)
+
+
+def _dielectric(cosine: Value, ior: Value) -> Value:
+    """Fresnel's reflectance of unpolarized light."""
+    c = absolute(cosine)
+    squared = ior * ior - 1 + c * c
+    g = sqrt(squared)
+    across, along = (g - c) / (g + c), (c * (g + c) - 1) / (c * (g - c) + 1)
+    return if_less(0.0, squared, 0.5 * across * across * (1 + along * along), 1.0)
+
+
+@handles("FRESNEL")
+def _fresnel(view: NodeView) -> Value:
+    ior = maximum(view["IOR"], 1e-5)
+    return _dielectric(
+        dot(inputs.incoming(), view.normal()), mix(ior, 1 / ior, inputs.backfacing())
+    )
+
+
+@handles("LAYER_WEIGHT")
+def _layer_weight(view: NodeView) -> Value:
+    cosine, blend = dot(inputs.incoming(), view.normal()), view["Blend"]
+    if view.wanted == "Fresnel":
+        ratio = maximum(1 - blend, 1e-5)
+        return _dielectric(cosine, mix(1 / ratio, ratio, inputs.backfacing()))
+    blend = clamp(blend, 0.0, 1 - 1e-5)
+    return 1 - power(absolute(cosine), if_less(blend, 0.5, 2 * blend, 0.5 / (1 - blend)))

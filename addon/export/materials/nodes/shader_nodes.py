@@ -1,0 +1,123 @@
+"""Nodes that give shaders, and the output node."""
+
+from .....native_bridge.materials import inputs, shaders
+from .....native_bridge.materials.functions import average, clamp, dot, maximum
+from .....native_bridge.materials.graph import Value, value
+from .....native_bridge.materials.shaders import Shader
+from ..tree import NodeView, handles
+from .normal_nodes import bumped
+
+_BUMP_FILTER_WIDTH = value(0.1)  # the Bump node's default
+
+
+def surface_of(output: NodeView) -> Shader:
+    """The shader of a Material Output or World Output node."""
+    if output.is_linked("Volume"):
+        output.report("has a volume, which is not drawn")
+        if not output.is_linked("Surface") and not output.reader.is_world:
+            return shaders.transparent(value(1.0))
+    if output.is_linked("Displacement"):
+        height = dot(output["Displacement"], inputs.normal())
+        output.reader.use_normal(bumped(inputs.normal(), height, value(1.0), _BUMP_FILTER_WIDTH))
+    return output.shader("Surface")
+
+
+@handles("BSDF_PRINCIPLED")
+def _principled(view: NodeView) -> Shader:
+    def layer(weight: Value, **sockets: str) -> dict[str, Value]:
+        """The inputs of a layer are not read, nor their images, while it is off."""
+        return {} if weight.equals(0.0) else {name: view[it] for name, it in sockets.items()}
+
+    strength, coat, sheen = view["Emission Strength"], view["Coat Weight"], view["Sheen Weight"]
+    thin_wall = view["Thin Wall"]
+    subsurface = thin_wall if thin_wall.equals(0.0) else thin_wall * view["Subsurface Weight"]
+    return shaders.Principled(
+        normal=view.normal(),
+        coat_normal=view.normal("Coat Normal"),
+        base_color=view["Base Color"],
+        roughness=view["Roughness"],
+        metallic=view["Metallic"],
+        ior=view["IOR"],
+        alpha=view["Alpha"],
+        specular_level=view["Specular IOR Level"],
+        specular_tint=view["Specular Tint"],
+        transmission=view["Transmission Weight"],
+        thin_wall=thin_wall,
+        subsurface=subsurface,
+        emission=strength if strength.equals(0.0) else view["Emission Color"] * strength,
+        coat=coat,
+        sheen=sheen if sheen.equals(0.0) else maximum(sheen, 0.0) * view["Sheen Tint"],
+        **layer(coat, coat_roughness="Coat Roughness", coat_ior="Coat IOR", coat_tint="Coat Tint"),
+        **layer(subsurface, subsurface_anisotropy="Subsurface Anisotropy"),
+        **layer(sheen, sheen_roughness="Sheen Roughness"),
+    ).shader()
+
+
+@handles("BSDF_DIFFUSE")
+def _diffuse(view: NodeView) -> Shader:
+    return shaders.diffuse(view["Color"], view.normal())
+
+
+@handles("BSDF_TRANSLUCENT")
+def _translucent(view: NodeView) -> Shader:
+    return shaders.translucent(view["Color"], view.normal())
+
+
+@handles("BSDF_GLOSSY")
+def _glossy(view: NodeView) -> Shader:
+    return shaders.glossy(view["Color"], view["Roughness"], view.normal())
+
+
+@handles("BSDF_METALLIC")
+def _metallic(view: NodeView) -> Shader:
+    if view.node.fresnel_type == "F82":
+        color = view["Base Color"]
+    else:
+        ior, loss = view["IOR"], view["Extinction"] * view["Extinction"]
+        color = ((ior - 1) * (ior - 1) + loss) / ((ior + 1) * (ior + 1) + loss)
+    return shaders.metal(color, view["Roughness"], view.normal())
+
+
+@handles("BSDF_GLASS", "BSDF_REFRACTION")
+def _glass(view: NodeView) -> Shader:
+    if view.node.type == "BSDF_REFRACTION":
+        view.report("is drawn as Glass")
+    return shaders.glass(view["Color"], view["Roughness"], view["IOR"], view.normal())
+
+
+@handles("BSDF_TRANSPARENT")
+def _transparent(view: NodeView) -> Shader:
+    return shaders.transparent(view["Color"])
+
+
+@handles("EMISSION", "BACKGROUND")
+def _emission(view: NodeView) -> Shader:
+    return shaders.emission(view["Color"] * view["Strength"])
+
+
+@handles("HOLDOUT")
+def _holdout(_: NodeView) -> Shader:
+    return shaders.holdout()
+
+
+@handles("SHADERTORGB")
+def _to_color(view: NodeView) -> Value:
+    view.report("gives the unlit colour")
+    shader = view.shader("Shader")
+    if view.wanted == "Alpha":
+        return 1 - average(shader.amount("transparent"))
+    colors = "diffuse", "base", "translucent", "translucentBase", "emission"
+    return sum(map(shader.amount, colors), value(0.0))
+
+
+@handles("MIX_SHADER")
+def _mix(view: NodeView) -> Shader:
+    share = clamp(view["Fac"])
+    if share.equals(0.0) or share.equals(1.0):
+        return view.shader("Shader" if share.equals(0.0) else "Shader_001")
+    return shaders.mixed(view.shader("Shader"), view.shader("Shader_001"), share)
+
+
+@handles("ADD_SHADER")
+def _add(view: NodeView) -> Shader:
+    return view.shader("Shader") + view.shader("Shader_001")

@@ -1,0 +1,93 @@
+"""The materials in use, by uid, and what each asks of the geometry."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import bpy
+
+from ....native_bridge.materials.model import Material
+from ..arrays import uid
+from . import MaterialExporter
+
+
+class Needs(NamedTuple):
+    attributes: frozenset[str] = frozenset()
+    instance_attributes: frozenset[str] = frozenset()
+    tangents: bool = False
+
+    def joined(self, other: "Needs") -> "Needs":
+        return Needs(
+            self.attributes | other.attributes,
+            self.instance_attributes | other.instance_attributes,
+            self.tangents or other.tangents,
+        )
+
+
+class Palette:
+    """Key 0 is an empty slot."""
+
+    def __init__(self) -> None:
+        self._exporter = MaterialExporter()
+        self._needs: dict[int, Needs] = {}
+        self._joined: dict[tuple[int, ...], Needs] = {}
+        self._override = 0
+        self._stale = False
+        self.materials: dict[int, Material] = {}
+        self.world = self._exporter.world(None)
+
+    def key(self, material: bpy.types.Material | None) -> int:
+        key = uid(material)
+        if key not in self.materials:
+            found = self.materials.get(self._override) if self._override else None
+            self._enter(key, found or self._exporter.material(material), exact=True)
+        return key
+
+    def needs(self, keys: tuple[int, ...]) -> Needs:
+        if keys not in self._joined:
+            joined = Needs()
+            for key in keys:
+                joined = joined.joined(self._needs[key])
+            self._joined[keys] = joined
+        return self._joined[keys]
+
+    def invalidate(self, block: bpy.types.ID | None = None) -> None:
+        """A material, world, node tree or image changed. With none, the frame did."""
+        if block is not None:
+            self._exporter.invalidate(block)
+        self._stale = True
+
+    def refresh(self, depsgraph: bpy.types.Depsgraph) -> list[int]:
+        """Compiles what changed. Returns the materials whose geometry must be read again."""
+        layer = depsgraph.view_layer_eval
+        self._exporter.set_frame(depsgraph.scene_eval.frame_current)
+        world = layer.world_override or depsgraph.scene_eval.world
+        self.world = self._exporter.world(world if layer.use_sky else None)
+        override = uid(layer.material_override)
+        if not self._stale and override == self._override:
+            return []
+        self._stale, self._override = False, override
+        originals = {material.session_uid: material for material in bpy.data.materials}
+        changed = []
+        for key in [*self.materials, override] if override else [*self.materials]:
+            original = originals.get(override or key)
+            material = self._exporter.material(original and original.evaluated_get(depsgraph))
+            # The viewport keeps attributes that are no longer read, to leave the geometry alone.
+            if self._enter(key, material, exact=depsgraph.mode == "RENDER"):
+                changed.append(key)
+        self._joined.clear()
+        return changed
+
+    def keep(self, keys: Iterable[int], depsgraph: bpy.types.Depsgraph) -> None:
+        """Forgets all other materials."""
+        for key in self.materials.keys() - {*keys, self._override}:
+            del self.materials[key], self._needs[key]
+        self._stale = True
+        self.refresh(depsgraph)  # the exporter keeps what it is asked for
+        self._exporter.prune()
+
+    def _enter(self, key: int, material: Material, exact: bool) -> bool:
+        old = self._needs.get(key, Needs())
+        needs = Needs(material.attributes, material.instance_attributes, material.needs_tangents)
+        self.materials[key] = material
+        self._needs[key] = needs if exact else old.joined(needs)
+        return self._needs[key] != old

@@ -1,0 +1,1 @@
+"""Blender's evaluated meshes, as arrays."""

@@ -1,0 +1,200 @@
+"""One evaluated mesh as arrays, with no more than its materials need."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bmesh
+import bpy
+import numpy as np
+from numpy.typing import NDArray
+
+from ....native_bridge.geometry.model import (
+    DEFAULT_COLOR,
+    DEFAULT_UV,
+    UNDEFORMED,
+    Attribute,
+    Mesh,
+    MeshContent,
+)
+from ....native_bridge.geometry.workers import slices
+from ..arrays import Floats, read, read_attribute
+from ..materials.palette import Needs
+from .tangents import corner_tangents
+
+
+class InvalidMeshError(Exception):
+    """The mesh cannot be read. The message follows its object's name in a warning."""
+
+
+def read_mesh(
+    data: bpy.types.Mesh, owner: bpy.types.Object, needs: Needs, slot_count: int
+) -> MeshContent:
+    """`data` must have faces. `owner` is the evaluated object that it came from."""
+    if data.is_editmode:
+        with _plain_copy(data, owner) as copy:
+            return read_mesh(copy, owner, needs, slot_count)
+    stored = data.attributes
+    positions = read(stored["position"].data, "vector", np.float32, 3)
+    vertices = read(stored[".corner_vert"].data, "value", np.int32).view(np.uint32)
+    if vertices.max() >= len(positions):  # Blender would read out of bounds for its normals
+        raise InvalidMeshError("has faces with invalid vertex indices, and is not drawn")
+    corners = None
+    if len(vertices) != 3 * len(data.polygons):
+        corners = read(data.loop_triangles, "loops", np.uint32, 3)
+    triangles = vertices.reshape(-1, 3) if corners is None else _gather(vertices, corners)
+
+    def per_triangle[T: (np.int32, np.bool_)](name: str, dtype: type[T]) -> NDArray[T] | None:
+        """None where the face attribute is missing, or nowhere above zero."""
+        attribute = stored.get(name)
+        if attribute is None or attribute.domain != "FACE":
+            return None
+        values = read(attribute.data, "value", dtype)
+        if values.max() <= 0:
+            return None
+        if corners is None:
+            return values
+        return _gather(values, read(data.loop_triangle_polygons, "value", np.int32))
+
+    slots = per_triangle("material_index", np.int32) if slot_count > 1 else None
+    normals = _normals(data)
+    # Only custom normals on corners override a flat face, as in Cycles.
+    mixed = normals and (normals.domain == "CORNER") != data.has_custom_normals
+    flat = per_triangle("sharp_face", np.bool_) if mixed else None
+    attributes = _attributes(data, owner, needs.attributes, positions)
+    uv_map = _default_uv(data) if needs.tangents else None
+    if uv_map or any(it and it.domain == "CORNER" for it in (normals, *attributes.values())):
+        if corners is None:
+            corners = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
+    else:
+        corners = None
+    tangents = None
+    if uv_map and corners is not None:
+        corner_normals = read(data.corner_normals, "vector", np.float32, 3)
+        uvs = read(stored[uv_map].data, "vector", np.float32, 2)
+        values = corner_tangents(positions.take(vertices, axis=0), corner_normals, uvs, corners)
+        tangents = Attribute("CORNER", values)
+    mesh = Mesh(
+        positions,
+        triangles,
+        corners,
+        # Blender draws an index past the last slot with the last one.
+        slots=None if slots is None else slots.clip(0, slot_count - 1).view(np.uint32),
+        normals=normals,
+        flat=flat,
+        tangents=tangents,
+        attributes=attributes,
+        **(_texture_space(data) if UNDEFORMED in needs.attributes else {}),
+    )
+    return MeshContent(mesh, zlib.crc32(vertices.data, len(triangles)))
+
+
+def _gather[T: np.generic](values: NDArray[T], indices: NDArray[Any]) -> NDArray[T]:
+    """In blocks, since `take` first widens all its indices to 64 bits."""
+    result = np.empty(indices.shape, values.dtype)
+    for block in slices(len(indices), 1 << 14):
+        values.take(indices[block], out=result[block], mode="clip")
+    return result
+
+
+@contextmanager
+def _plain_copy(data: bpy.types.Mesh, owner: bpy.types.Object) -> Iterator[bpy.types.Mesh]:
+    """An instance of a mesh that is being edited has attributes, but Python cannot read them."""
+    try:
+        copy = owner.to_mesh()  # a mesh that is no part of the user's file
+    except RuntimeError:
+        copy = None
+    if copy is None:
+        raise InvalidMeshError("instances a mesh in Edit Mode, which is not drawn meanwhile")
+    edited = bmesh.new()
+    try:
+        edited.from_mesh(data)
+        edited.to_mesh(copy)
+        yield copy
+    finally:
+        edited.free()
+        owner.to_mesh_clear()
+
+
+def _normals(data: bpy.types.Mesh) -> Attribute | None:
+    domain = data.normals_domain
+    if domain == "FACE" and data.has_custom_normals and "sharp_face" in data.attributes:
+        domain = "POINT"  # Cycles reads no custom normals of faces, only their means at vertices
+    if domain == "POINT":
+        return Attribute("POINT", read(data.vertex_normals, "vector", np.float32, 3))
+    if domain == "CORNER":
+        return Attribute("CORNER", read(data.corner_normals, "vector", np.float32, 3))
+    return None
+
+
+def _default_uv(data: bpy.types.Mesh) -> str | None:
+    return next((layer.name for layer in data.uv_layers if layer.active_render), None)
+
+
+def _attributes(
+    data: bpy.types.Mesh, owner: bpy.types.Object, names: frozenset[str], positions: Floats
+) -> dict[str, Attribute]:
+    found: dict[str, Attribute] = {}
+    by_source: dict[str, Attribute | None] = {}
+    for name in sorted(names):
+        if name == UNDEFORMED:
+            attribute = _undeformed(data, owner, positions)
+        else:
+            source = name
+            if name == DEFAULT_UV:
+                source = _default_uv(data) or ""
+            elif name == DEFAULT_COLOR:
+                source = data.color_attributes.default_color_name
+            if source not in by_source:
+                by_source[source] = _attribute(data, source) or _vertex_group(data, owner, source)
+            attribute = by_source[source]
+        if attribute:
+            found[name] = attribute
+    return found
+
+
+def _attribute(data: bpy.types.Mesh, name: str) -> Attribute | None:
+    attribute = data.attributes.get(name)
+    values = read_attribute(attribute)
+    if values is None:
+        return None
+    if attribute.domain == "FACE":
+        starts = read(data.polygons, "loop_start", np.uint32).view(np.int32)
+        return Attribute("CORNER", values.repeat(np.diff(starts, append=len(data.loops)), axis=0))
+    if attribute.domain == "EDGE":  # each vertex takes the mean of its edges
+        count = len(data.vertices)
+        ends = read(data.attributes[".edge_verts"].data, "value", np.int32, 2).ravel()
+        sums = [np.bincount(ends, channel.repeat(2), count) for channel in values.T]
+        means = np.stack(sums, axis=1) / np.bincount(ends, minlength=count).clip(1)[:, None]
+        return Attribute("POINT", means.astype(np.float32))
+    return Attribute(attribute.domain, values)
+
+
+def _vertex_group(data: bpy.types.Mesh, owner: bpy.types.Object, name: str) -> Attribute | None:
+    """Python sees the names of groups only on the object, and their weights only one by one."""
+    number = owner.vertex_groups.find(name)
+    if number < 0 or owner.type != "MESH" or len(owner.data.vertices) != len(data.vertices):
+        return None
+    weights = np.zeros((len(data.vertices), 1), np.float32)
+    for index, vertex in enumerate(data.vertices):
+        for member in vertex.groups:
+            if member.group == number:
+                weights[index] = member.weight
+    return Attribute("POINT", weights)
+
+
+def _undeformed(
+    data: bpy.types.Mesh, owner: bpy.types.Object, positions: Floats
+) -> Attribute | None:
+    if not (owner.modifiers or owner.active_shape_key or data.texture_mesh or owner.parent):
+        return None
+    values = read(data.vertices, "undeformed_co", np.float32, 3)
+    return None if np.array_equal(values, positions) else Attribute("POINT", values)
+
+
+def _texture_space(data: bpy.types.Mesh) -> dict[str, tuple[float, float, float]]:
+    with np.errstate(all="ignore"):
+        scale = np.nan_to_num(0.5 / np.array(data.texspace_size), posinf=0, neginf=0)
+        offset = np.nan_to_num(0.5 - scale * data.texspace_location, posinf=0, neginf=0)
+    return {"generated_scale": tuple(scale.tolist()), "generated_offset": tuple(offset.tolist())}

@@ -1,0 +1,133 @@
+"""Rows, geometries and materials as a Scene that shares all it can with the one before."""
+
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...native_bridge.geometry.model import Geometry
+from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh, same
+from ...native_bridge.scene.lights import Light
+from ...native_bridge.scene.model import HOLDOUT, Instances, Objects, Scene
+from .instances.instance_table import InstanceTable
+from .instances.transforms import take
+from .materials.palette import Palette
+
+
+class SceneBuilder:
+    def __init__(self) -> None:
+        self.scene: Scene | None = None
+        self.kept: NDArray[np.intp] | slice = slice(0)  # the row of each instance
+        self.owner_uids = np.zeros(0, np.uint32)
+        self._light_rows = np.zeros(0, np.intp)
+        self._lights: dict[tuple[Light, bytes], Light] = {}
+        self._material_keys: list[int] = []
+        self._held: dict[str, Any] = {}
+
+    def build(
+        self, rows: InstanceTable, geometries: dict[StoredMesh, Geometry], palette: Palette
+    ) -> None:
+        contents = [part.content for part in rows.parts]
+        usable = {shape: it for shape, it in geometries.items() if it.triangle_count}
+        shown = [usable.get(content) for content in contents]  # type: ignore[arg-type]
+        numbers = {it: number for number, it in enumerate(dict.fromkeys(filter(None, shown)))}
+        of_part = np.array([numbers.get(it, -1) for it in shown], np.int32)  # type: ignore[arg-type]
+        of_row = of_part.take(rows.part)
+        self.kept = kept = _chosen(rows.drawable & (of_row >= 0))
+        geometry = take(of_row, kept).view(np.uint32)
+        is_light = np.array([isinstance(content, Light) for content in contents], np.bool_)
+        self._light_rows = np.flatnonzero(is_light.take(rows.part))  # a point needs no scale
+
+        first_slots, slots = self._slots(rows, max((it.slot_count for it in numbers), default=1))
+        materials = [palette.materials[key] for key in self._material_keys]
+        if any(material.needs_random for material in materials):
+            random = (take(rows.random_ids, kept) * (1 / 0xFFFFFFFF)).astype(np.float32)
+        else:
+            random = np.zeros(len(geometry), np.float32)
+        columns = {name: take(rows.attribute(name), kept) for name in sorted(rows.wanted)}
+        instances = self._share(
+            Instances,
+            transforms=rows.lend_transforms(kept),
+            geometry=geometry,
+            first_slot=first_slots.take(take(rows.part, kept)),
+            owner=take(rows.owners.of_row, kept),
+            random=random,
+            attributes=columns,
+        )
+        self.scene = self._share(
+            Scene,
+            geometries=list(numbers),
+            instances=instances,
+            objects=self._objects(rows),
+            materials=materials,
+            slots=slots,
+            world=palette.world,
+            lights=self._placed_lights(rows),
+        )
+
+    def move(self, rows: InstanceTable) -> None:
+        """Only transforms changed, and the same rows are drawn."""
+        assert self.scene
+        transforms = rows.lend_transforms(self.kept)
+        instances = self._held["Instances"] = replace(self.scene.instances, transforms=transforms)
+        changes = {"instances": instances, "lights": self._placed_lights(rows)}
+        self.scene = self._share(Scene, **vars(self.scene) | changes)
+
+    def _share[T](self, kind: type[T], **fields: Any) -> T:
+        """A `kind` whose fields are the last one's where equal, or the last one itself."""
+        old: Any = self._held.get(kind.__name__)
+        if old is None:
+            new = kind(**fields)
+        else:
+            changed = {name: it for name, it in fields.items() if not same(getattr(old, name), it)}
+            new = replace(old, **changed) if changed else old
+        self._held[kind.__name__] = new
+        return new
+
+    def _slots(
+        self, rows: InstanceTable, longest: int
+    ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """Where each part's run starts, and the runs."""
+        runs = [part.materials for part in rows.parts]
+        distinct = list(dict.fromkeys(runs))
+        keys = [key for run in distinct for key in run]
+        self._material_keys = list(dict.fromkeys(keys))
+        numbers = {key: number for number, key in enumerate(self._material_keys)}
+        starts = dict(zip(distinct, accumulate(map(len, distinct), initial=0), strict=False))
+        # While a mesh is rebuilt, its old geometry may have more slots than its run.
+        slots = [numbers[key] for key in keys + keys[-1:] * longest]
+        return np.array([starts[run] for run in runs], np.uint32), np.array(slots, np.uint32)
+
+    def _objects(self, rows: InstanceTable) -> Objects:
+        owners, roots = rows.owners, rows.roots
+        colors = np.frombuffer(b"".join([root.color for root in roots]), np.float32).reshape(-1, 4)
+        flags = np.array([root.flags for root in roots], np.uint32)
+        uids = rows.uids.take(owners.root)
+        self.owner_uids = self.owner_uids if same(self.owner_uids, uids) else uids
+        return self._share(
+            Objects,
+            names=[roots[index].name for index in owners.root.tolist()],
+            colors=colors.take(owners.root, axis=0),
+            pass_indices=owners.pass_indices,
+            flags=flags.take(owners.root) & (owners.flags | HOLDOUT),
+        )
+
+    def _placed_lights(self, rows: InstanceTable) -> list[Light]:
+        placed, lights = {}, []
+        for row in self._light_rows.tolist():
+            light, transform = rows.parts[rows.part[row]].content, rows.transforms[row]
+            assert isinstance(light, Light)
+            key = (light, transform.tobytes())
+            placed[key] = self._lights.get(key) or replace(
+                light, to_world=np.vstack([transform, (0.0, 0.0, 0.0, 1.0)])
+            )
+            lights.append(placed[key])
+        self._lights = placed
+        return lights
+
+
+def _chosen(mask: NDArray[np.bool_]) -> NDArray[np.intp] | slice:
+    count = np.count_nonzero(mask)
+    return slice(count) if mask[:count].all() else np.flatnonzero(mask)

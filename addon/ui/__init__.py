@@ -1,0 +1,1 @@
+"""What users set and see in Blender: settings, preferences, panels and operators."""

@@ -1,0 +1,140 @@
+"""The same two panels, in Render Properties and in the viewport's sidebar."""
+
+import bpy
+
+from . import preferences, stats_panel, status
+from .render_passes import PASSES
+
+
+def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
+    header, body = layout.panel(f"MESHLET_{title}", default_closed=True)
+    header.label(text=title)
+    return body
+
+
+def _prop_if(layout: bpy.types.UILayout, active: bool, owner: object, name: str) -> None:
+    row = layout.row()
+    row.active = active
+    row.prop(owner, name)
+
+
+def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
+    own = scene.meshlet
+    layout.prop(own, "view")
+    samples = layout.column(align=True)
+    samples.prop(own, "samples", text="Samples")
+    samples.prop(own, "viewport_samples", text="Viewport")
+    if body := _section(layout, "Level of Detail"):
+        body.prop(own, "lod_error")
+        body.prop(own, "viewport_lod_error")
+        body.operator("meshlet.clear_cache", icon="TRASH")
+    if body := _section(layout, "Lighting"):
+        for name in ("use_shadows", "use_ambient_occlusion", "use_depth_of_field"):
+            body.prop(own, name)
+    if body := _section(layout, "Translucency"):
+        for name in ("layers", "max_peels", "xray_alpha"):
+            body.prop(own, name)
+    if body := _section(layout, "Film"):
+        body.prop(scene.render, "filter_size")
+        body.prop(scene.render, "film_transparent", text="Transparent")
+        if hasattr(scene, "cycles"):
+            body.prop(scene.cycles, "film_exposure")
+    if body := _section(layout, "Culling"):
+        body.prop(own, "use_culling")
+        _prop_if(body, own.use_culling, own, "occlusion")
+        if own.occlusion == "ID_PREPASS":
+            _prop_if(body, own.use_culling, own, "prepass_resolution")
+        _prop_if(body, own.use_culling, own, "min_size")
+        _prop_if(body, own.use_culling, own, "freeze_culling")
+    if body := _section(layout, "Performance"):
+        body.prop(own, "raster")
+        _prop_if(body, own.raster == "AUTO", own, "software_limit")
+        body.prop(own, "hardware_path")
+        body.prop(scene.render, "use_persistent_data")
+    if body := _section(layout, "Viewport"):
+        body.prop(own, "use_fast_overlays")
+        body.prop(own, "use_hover")
+
+
+class _Panel:
+    layout: bpy.types.UILayout
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return bool(context.engine == "MESHLET")
+
+    def split_layout(self) -> bpy.types.UILayout:
+        self.layout.use_property_split = True
+        self.layout.use_property_decorate = False
+        return self.layout
+
+
+class _Settings(_Panel):
+    bl_label = "Meshlet Renderer"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        status.draw(self.layout, context, preferences.read().device)
+        _draw_settings(self.split_layout(), context.scene)
+
+
+class _Statistics(_Panel):
+    bl_label = "Statistics"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        stats_panel.draw(self.layout, context)
+
+
+class _Sidebar:
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Meshlet"
+
+
+class MESHLET_PT_settings(_Settings, bpy.types.Panel):
+    bl_context = "render"
+
+
+class MESHLET_PT_statistics(_Statistics, bpy.types.Panel):
+    bl_context = "render"
+
+
+class MESHLET_PT_sidebar_settings(_Sidebar, _Settings, bpy.types.Panel):
+    pass
+
+
+class MESHLET_PT_sidebar_statistics(_Sidebar, _Statistics, bpy.types.Panel):
+    pass
+
+
+class MESHLET_PT_passes(_Panel, bpy.types.Panel):
+    bl_label = "Passes"
+    bl_context = "view_layer"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        column = self.split_layout().column(heading="Include")
+        for entry in PASSES.values():
+            column.prop(context.view_layer, entry.switch, text=entry.name)
+        self.split_layout().prop(context.view_layer, "pass_alpha_threshold")
+
+
+class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):
+    bl_label = "Ray Visibility"
+    bl_context = "object"
+    bl_parent_id = "OBJECT_PT_visibility"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        column = self.split_layout().column()
+        column.prop(context.object, "visible_camera", text="Camera")
+        column.prop(context.object, "visible_shadow", text="Shadow")
+
+
+CLASSES = (
+    MESHLET_PT_settings,
+    MESHLET_PT_statistics,
+    MESHLET_PT_sidebar_settings,
+    MESHLET_PT_sidebar_statistics,
+    MESHLET_PT_passes,
+    MESHLET_PT_ray_visibility,
+)

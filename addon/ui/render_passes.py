@@ -1,0 +1,33 @@
+"""The view layer's passes that this engine fills."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import bpy
+
+if TYPE_CHECKING:
+    from ...native_bridge.scene.settings import Pass
+
+
+class BlenderPass(NamedTuple):
+    switch: str  # the view layer's property
+    name: str
+    channels: str
+    socket: str
+
+
+PASSES: "dict[Pass, BlenderPass]" = {
+    "DEPTH": BlenderPass("use_pass_z", "Depth", "Z", "VALUE"),
+    "MIST": BlenderPass("use_pass_mist", "Mist", "Z", "VALUE"),
+    "NORMAL": BlenderPass("use_pass_normal", "Normal", "XYZ", "VECTOR"),
+    "POSITION": BlenderPass("use_pass_position", "Position", "XYZ", "VECTOR"),
+    "VECTOR": BlenderPass("use_pass_vector", "Vector", "XYZW", "VECTOR"),
+    "DIFFUSE_COLOR": BlenderPass("use_pass_diffuse_color", "Diffuse Color", "RGB", "COLOR"),
+    "EMISSION": BlenderPass("use_pass_emit", "Emission", "RGB", "COLOR"),
+    "AO": BlenderPass("use_pass_ambient_occlusion", "Ambient Occlusion", "RGB", "COLOR"),
+    "OBJECT_INDEX": BlenderPass("use_pass_object_index", "Object Index", "X", "VALUE"),
+    "MATERIAL_INDEX": BlenderPass("use_pass_material_index", "Material Index", "X", "VALUE"),
+}
+
+
+def enabled_passes(view_layer: bpy.types.ViewLayer) -> "tuple[Pass, ...]":
+    return tuple(key for key, entry in PASSES.items() if getattr(view_layer, entry.switch))

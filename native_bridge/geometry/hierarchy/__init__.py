@@ -1,0 +1,1 @@
+"""Simplifies meshlets into coarser levels of detail."""

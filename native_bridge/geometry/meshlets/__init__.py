@@ -1,0 +1,1 @@
+"""Cuts a mesh into meshlets at full detail."""

@@ -1,0 +1,1 @@
+"""Decides what is built from each mesh, when, and on which threads."""

@@ -1,0 +1,157 @@
+"""Meshes by content, so that viewports, final renders and equal meshes share one Geometry."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary, finalize
+
+import numpy as np
+
+from ...errors import CancelledError
+from ..blender_libraries import find_blender_libraries
+from ..model import Attribute, Geometry, MeshContent
+from ..workers import CORES, Workers
+
+Work = Callable[[], Sequence[Geometry]]
+
+
+class BuildJob:
+    """Work on some meshes. It is cancelled once nothing wants any of its results."""
+
+    def __init__(self, workers: Workers, work: Work, urgent: bool) -> None:
+        self.urgent = urgent
+        self.future: Future[Sequence[Geometry]] = workers.submit(work)
+        self._results: Sequence[Geometry] | None = None
+        finalize(self, workers.cancel, self.future)
+
+    @property
+    def results(self) -> Sequence[Geometry] | None:
+        """None until it is done, and if it failed. Kept, as each look at a future takes a lock."""
+        if self._results is None and self.future.done() and not self.failed:
+            self._results = self.future.result()
+        return self._results
+
+    @property
+    def failed(self) -> bool:
+        future = self.future
+        if self._results is not None or not future.done():
+            return False
+        return future.cancelled() or future.exception() is not None
+
+    def raise_error(self) -> None:
+        """Raises what made it fail, if it has, unless it was only cancelled."""
+        error = self.future.exception() if self.failed and not self.future.cancelled() else None
+        if error and not isinstance(error, CancelledError):
+            raise error
+
+
+class Build(NamedTuple):
+    job: BuildJob
+    position: int
+
+    def result(self) -> Geometry | None:
+        results = self.job.results
+        return None if results is None else results[self.position]
+
+
+class Draft(NamedTuple):
+    """Meshlets that were built for another mesh."""
+
+    geometry: Geometry
+    content: MeshContent  # what the geometry shows now
+    deformed: bool
+
+
+class StoredMesh:
+    """A mesh and what has been built from it. It lives while some scene uses it."""
+
+    __slots__ = ("__weakref__", "content", "detail", "draft", "edited_at", "hierarchy")
+
+    def __init__(self, content: MeshContent, previous: "StoredMesh | None") -> None:
+        self.content = content
+        # These two depend on the mesh alone, never on what it was before.
+        self.detail: Build | None = None
+        self.hierarchy: Build | None = None
+        self.draft: Draft | None = None
+        self.edited_at = -np.inf
+        if previous:
+            self.edited_at = time.monotonic()
+            self.draft = previous.as_draft()
+
+    def as_draft(self) -> Draft | None:
+        built = self.detail and self.detail.result()
+        if not (built or self.draft):
+            built = self.hierarchy and self.hierarchy.result()
+        return Draft(built, self.content, False) if built else self.draft
+
+
+class _Key:
+    """Checksums find a candidate, and only equal arrays make a match."""
+
+    __slots__ = ("_hash", "_mesh")
+
+    def __init__(self, content: MeshContent) -> None:
+        self._mesh = mesh = content.mesh
+        arrays = [mesh.positions, *(it.values[::16].copy() for it in mesh.attributes.values())]
+        self._hash = hash((content.faces, *(zlib.crc32(array.data) for array in arrays)))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Key) and same(vars(self._mesh), vars(other._mesh))
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two fields of Mesh are equal bit for bit, so that a NaN equals itself."""
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, np.ndarray):
+        bits = f"u{a.itemsize}"
+        return a.shape == b.shape and np.array_equal(a.view(bits), b.view(bits))
+    if isinstance(a, Attribute):
+        return same(vars(a), vars(b))
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
+    return bool(a == b)
+
+
+class MeshStore:
+    """Any thread may call in: a final render runs beside the viewports."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._shapes: WeakValueDictionary[_Key, StoredMesh] = WeakValueDictionary()
+        self._pools: dict[bool, Workers] = {}
+        find_blender_libraries()
+
+    def shape(self, content: MeshContent, previous: StoredMesh | None) -> StoredMesh:
+        """The one Shape with this content. `previous` is what its object showed before."""
+        key = _Key(content)
+        with self.lock:
+            shape = self._shapes.get(key)
+            if shape is None:
+                shape = self._shapes[key] = StoredMesh(content, previous)
+            return shape
+
+    def start(self, work: Work, urgent: bool) -> BuildJob:
+        """Urgent work never queues behind the rest."""
+        with self.lock:
+            if urgent not in self._pools:
+                self._pools[urgent] = Workers(CORES if urgent else max(CORES // 2, 1))
+            return BuildJob(self._pools[urgent], work, urgent)
+
+    def close(self) -> None:
+        with self.lock:
+            pools, self._pools = self._pools, {}
+            self._shapes.clear()
+        for pool in pools.values():
+            pool.close()
+
+
+store = MeshStore()

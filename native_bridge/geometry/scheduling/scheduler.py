@@ -1,0 +1,248 @@
+"""Decides what to build from each shape, and which of its geometries a frame shows."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from functools import partial
+from typing import NamedTuple
+
+from ...errors import CancelledError
+from ..hierarchy.coarsen import coarsened
+from ..meshlets.build import build_geometries
+from ..model import Geometry
+from ..storage.cache import GeometryCache
+from ..workers import parallel_map
+from . import drafts
+from .level_policy import Policy, Usage, hierarchies, size_cap, worth_levels
+from .mesh_store import Build, BuildJob, StoredMesh, store
+
+Progress = Callable[[float], bool]  # False cancels
+
+_BATCH_TRIANGLES = 250_000
+_SAME_FRAME_SECONDS = 0.02  # an edit that builds this fast shows at once
+_PROGRESS_SECONDS = 0.1
+_REBUILD_SECONDS = 0.3  # of rest, before a deformed mesh gets its true triangles
+_LEVELS_SECONDS = 3.0  # of rest, before an edited mesh gets a hierarchy
+_FIRST_PICTURE_SECONDS = 1.0  # left to the first picture, before hierarchies take the cores
+
+
+class _Offer(NamedTuple):
+    """One look at a shape's builds, which may finish at any moment."""
+
+    best: Geometry | None
+    complete: bool  # it shows the shape's own triangles
+    hierarchy: Geometry | None
+
+
+class Scheduler:
+    """A final render shows only what depends on the mesh alone. A viewport shows what it has."""
+
+    def __init__(self) -> None:
+        self.geometries: dict[StoredMesh, Geometry] = {}
+        self.reduced: set[StoredMesh] = (
+            set()
+        )  # coarsened to fit the memory budget, or waiting to be
+        self._policy = Policy()
+        self._usage: dict[StoredMesh, Usage] = {}
+        self._levelled: set[StoredMesh] = set()
+        self._open: dict[StoredMesh, None] = {}  # those whose geometry will still change
+        self._sizes: dict[StoredMesh, int] = {}
+        self._cap = math.inf
+        self._coarse: dict[StoredMesh, Build] = {}
+        self._jobs: set[BuildJob] = set()
+        self._wake_at = self._levels_at = math.inf
+        self._built: list[int] = []  # workers add to it
+
+    @property
+    def pending(self) -> int:
+        return len(self._open)
+
+    def take_built(self) -> int:
+        """How many meshes were turned into meshlets since the last call."""
+        count = len(self._built)
+        del self._built[:count]
+        return count
+
+    def want(self, usage: dict[StoredMesh, Usage], policy: Policy) -> None:
+        for shape in self._usage.keys() - usage.keys():
+            for table in (self.geometries, self._open, self._sizes, self._coarse):
+                table.pop(shape, None)
+            self.reduced.discard(shape)
+        levelled = worth_levels(usage, policy)
+        news = levelled ^ self._levelled
+        self._open |= {
+            shape: None
+            for shape, it in usage.items()
+            if shape in news or self._usage.get(shape) != it
+        }
+        self._usage, self._policy, self._levelled, self._wake_at = usage, policy, levelled, 0.0
+
+    def advance(self, wait: bool, progress: Progress | None = None) -> bool:
+        """Starts work and collects what is done. Returns whether `geometries` changed."""
+        edited = self._wake_at == 0.0
+        due = self._wake_at <= (math.inf if wait and self._open else time.monotonic())
+        if not (due or any(job.future.done() for job in self._jobs)):
+            return False
+        changed = self._step(wait)
+        if wait:
+            while self._jobs:
+                self._wait(progress)
+                changed |= self._step(wait)
+        elif edited and (urgent := [job.future for job in self._jobs if job.urgent]):
+            futures.wait(urgent, _SAME_FRAME_SECONDS)
+            changed |= self._step(wait)
+        return changed
+
+    def _wait(self, progress: Progress | None) -> None:
+        busy = {job.future for job in self._jobs}
+        while busy:
+            busy = futures.wait(busy, _PROGRESS_SECONDS).not_done
+            if progress and not progress(1 - len(busy) / len(self._jobs)):
+                raise CancelledError("The render was cancelled.")
+
+    def _step(self, hurry: bool) -> bool:
+        jobs, self._jobs, self._wake_at = self._jobs, set(), 0.0
+        for job in jobs:
+            job.raise_error()  # the next step tries again
+        self._wake_at = math.inf
+        now = math.inf if hurry else time.monotonic()
+        if not self._policy.final:
+            unbuilt = [shape for shape in self._open if not (shape.detail or shape.hierarchy)]
+            parallel_map(drafts.deform_draft, [it for it in unbuilt if drafts.may_deform(it)])
+        with store.lock:
+            self._start_details([shape for shape in self._open if self._lacks_detail(shape, now)])
+            offers = {shape: self._offer(shape) for shape in self._open}
+            reduced = self.reduced
+            self._fit(offers)
+            offers |= {shape: self._offer(shape) for shape in self._open if shape not in offers}
+            if self._levels_at == math.inf and all(it.best for it in offers.values()):
+                self._levels_at = time.monotonic() + _FIRST_PICTURE_SECONDS
+            self._start_levels([shape for shape in self._open if self._lacks_levels(shape, now)])
+        changed = reduced != self.reduced
+        for shape, offer in offers.items():
+            geometry = self._settle(shape, offer)
+            if geometry and geometry is not self.geometries.get(shape):
+                self.geometries[shape], changed = geometry, True
+        return changed
+
+    def _lacks_detail(self, shape: StoredMesh, now: float) -> bool:
+        if _alive(shape.detail):
+            return False
+        if self._policy.final and self._policy.uses_lod:
+            return shape not in self._levelled
+        if _result(shape.hierarchy):
+            return False
+        if self._policy.final or not drafts.is_deformed(shape):
+            return True
+        return not drafts.is_faithful(shape) and self._due(shape.edited_at + _REBUILD_SECONDS, now)
+
+    def _wants_levels(self, shape: StoredMesh) -> bool:
+        return shape in self._levelled or (shape in self.reduced and not self._usage[shape].editing)
+
+    def _lacks_levels(self, shape: StoredMesh, now: float) -> bool:
+        if not self._wants_levels(shape) or _alive(shape.hierarchy):
+            return False
+        return self._due(max(shape.edited_at + _LEVELS_SECONDS, self._levels_at), now)
+
+    def _due(self, moment: float, now: float) -> bool:
+        if now < moment:
+            self._wake_at = min(self._wake_at, moment)
+        return now >= moment
+
+    def _start_details(self, shapes: list[StoredMesh]) -> None:
+        fresh = []
+        for shape in shapes:
+            if (draft := shape.draft) and drafts.only_attributes_changed(shape):
+                work = partial(drafts.with_attributes, draft.geometry, shape.content.mesh)
+                shape.detail = Build(store.start(work, urgent=True), 0)
+            else:
+                fresh.append(shape)
+        for batch in _batches(fresh):
+            meshes = [shape.content.mesh for shape in batch]
+            job = store.start(partial(build_geometries, meshes), urgent=True)
+            for position, shape in enumerate(batch):
+                shape.detail = Build(job, position)
+        self._built += range(len(fresh))
+
+    def _start_levels(self, shapes: list[StoredMesh]) -> None:
+        policy = self._policy
+        cache = GeometryCache(policy.cache_dir / "geometry", policy.cache_size)
+        shapes.sort(key=lambda it: -len(it.content.mesh.triangles) * self._usage[it].instances)
+        for batch in _batches(shapes):
+            meshes = [shape.content.mesh for shape in batch]
+            work = partial(hierarchies, meshes, cache, self._built if policy.final else [])
+            job = store.start(work, urgent=policy.final)
+            for position, shape in enumerate(batch):
+                shape.hierarchy = Build(job, position)
+
+    def _offer(self, shape: StoredMesh) -> _Offer:
+        """A hierarchy's first level is the full detail, so it serves every frame."""
+        detail, hierarchy = _result(shape.detail), _result(shape.hierarchy)
+        if detail:
+            shape.draft = None
+        if self._policy.final and self._policy.uses_lod:
+            best = hierarchy if shape in self._levelled else detail
+            return _Offer(best, best is not None, hierarchy)
+        if best := hierarchy or detail:
+            return _Offer(best, True, hierarchy)
+        draft = None if self._policy.final else shape.draft
+        faithful = draft is not None and not shape.detail and drafts.is_faithful(shape)
+        return _Offer(draft.geometry if draft else None, faithful, None)
+
+    def _fit(self, offers: dict[StoredMesh, _Offer]) -> None:
+        if self._policy.final:
+            return
+        self._sizes |= {shape: it.best.nbytes for shape, it in offers.items() if it.best}
+        cap = size_cap(self._sizes.values(), self._policy)
+        sizes = self._sizes if cap < math.inf else {}
+        reduced = {shape for shape, size in sizes.items() if size > cap}
+        if cap != self._cap:
+            self._open |= dict.fromkeys(reduced | self.reduced)
+            self._cap, self._coarse = cap, {}
+        self.reduced = reduced
+
+    def _settle(self, shape: StoredMesh, offer: _Offer) -> Geometry | None:
+        """What to show. Notes what the shape still waits for, or else closes it."""
+        geometry, complete, hierarchy = offer
+        awaited = (
+            [] if complete or (self._policy.final and shape in self._levelled) else [shape.detail]
+        )
+        if self._wants_levels(shape) and not hierarchy:
+            awaited.append(shape.hierarchy)
+            if shape in self.reduced and shape.edited_at == -math.inf:
+                geometry = None  # it would not fit
+        elif shape in self.reduced and hierarchy:
+            if not _alive(self._coarse.get(shape)):
+                work = partial(_coarsened, hierarchy, int(self._cap))
+                self._coarse[shape] = Build(store.start(work, urgent=True), 0)
+            if not (geometry := self._coarse[shape].result()):
+                awaited.append(self._coarse[shape])
+        self._jobs.update(build.job for build in awaited if build)
+        if not awaited:
+            del self._open[shape]
+        return geometry
+
+
+def _alive(build: Build | None) -> bool:
+    return build is not None and not build.job.failed
+
+
+def _result(build: Build | None) -> Geometry | None:
+    return build.result() if build else None
+
+
+def _coarsened(hierarchy: Geometry, max_bytes: int) -> list[Geometry]:
+    return [coarsened(hierarchy, max_bytes)]
+
+
+def _batches(shapes: list[StoredMesh]) -> Iterator[list[StoredMesh]]:
+    batch, triangles = [], 0
+    for shape in shapes:
+        batch.append(shape)
+        triangles += len(shape.content.mesh.triangles)
+        if triangles >= _BATCH_TRIANGLES:
+            yield batch
+            batch, triangles = [], 0
+    if batch:
+        yield batch

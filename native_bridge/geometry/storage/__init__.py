@@ -1,0 +1,1 @@
+"""Built geometry on disk."""

@@ -1,1 +1,0 @@
-"""Lights, the world, shadows and ambient occlusion."""

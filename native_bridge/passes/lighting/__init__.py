@@ -1,0 +1,1 @@
+"""Shades and lights what each pixel sees."""

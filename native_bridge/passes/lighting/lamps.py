@@ -1,0 +1,113 @@
+"""Lights in Blender's units, as the table that shaders read."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...layout import constant, struct
+from ...scene.camera import Camera
+from ...scene.lights import Light
+
+Lamps = NDArray[np.void]
+
+SUN = constant("LAMP_SUN")
+RECTANGLE = constant("LAMP_RECTANGLE")
+UNCULLED_LAMPS = 8  # up to this many local lamps reach everywhere
+_LEAST_EXTENT = 1e-6  # of an area lamp, whose form factor would otherwise underflow
+
+STUDIO_AMBIENT = (0.2, 0.2, 0.2)
+_STUDIO = (  # toward the light on the camera's axes, irradiance, colour
+    ((-0.45, 0.6, 0.66), 2.2, (1.0, 0.98, 0.94)),
+    ((0.8, -0.1, 0.45), 0.6, (0.9, 0.95, 1.0)),
+    ((0.3, 0.6, -0.74), 1.0, (1.0, 1.0, 1.0)),
+)
+
+
+def lamp_table(lights: list[Light]) -> tuple[Lamps, NDArray[np.bool_]]:
+    """The lamps that give light, and whether each casts a shadow."""
+    lamps = np.zeros(len(lights), struct("Lamp"))
+    matrices = np.array([light.to_world[:3] for light in lights]).reshape(-1, 3, 4)
+    with np.errstate(all="ignore"):
+        scales = np.linalg.norm(matrices[:, :, :3], axis=1)
+        lamps["position"], lamps["axes"] = matrices[:, :, 3], _axes(matrices)
+        for lamp, light, scale in zip(lamps, lights, scales, strict=True):
+            _describe(lamp, light, scale)
+    finite = np.isfinite(lamps.view(np.float32).reshape(-1, lamps.itemsize // 4)).all(axis=1)
+    shines = finite & lamps["intensity"].any(axis=1)
+    return lamps[shines], np.array([light.casts_shadow for light in lights], bool)[shines]
+
+
+def studio_lamps(camera: Camera) -> tuple[Lamps, NDArray[np.bool_]]:
+    """A key, a fill and a rim light that turn with the camera."""
+    lamps, casts = _unturned_studio()
+    lamps = lamps.copy()
+    lamps["axes"] = lamps["axes"] @ camera.to_world[:3, :3].T
+    return lamps, casts
+
+
+@cache
+def _unturned_studio() -> tuple[Lamps, NDArray[np.bool_]]:
+    return lamp_table(
+        [
+            distant_light(np.array(toward), color, power, 0.3, casts_shadow=False)
+            for toward, power, color in _STUDIO
+        ]
+    )
+
+
+def distant_light(
+    toward: NDArray[np.float64],
+    color: tuple[float, float, float],
+    power: float,
+    angle: float,
+    *,
+    casts_shadow: bool = True,
+) -> Light:
+    to_world = np.eye(4)
+    to_world[:3, 0], to_world[:3, 2] = 0, toward
+    return Light("SUN", to_world, color, power, casts_shadow, angle)
+
+
+def _axes(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Orthonormal x, y and z as rows. Any direction serves for an axis that is scaled away."""
+    x, z = matrices[:, :, 0], matrices[:, :, 2]
+    z = np.where(z.any(axis=1, keepdims=True), z, (0, 0, 1))
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    y, spare = np.cross(z, x), np.cross(z, np.eye(3)[np.abs(z).argmin(axis=1)])
+    y = np.where(y.any(axis=1, keepdims=True), y, spare)
+    y /= np.linalg.norm(y, axis=1, keepdims=True)
+    return np.stack([np.cross(y, z), y, z], axis=1)
+
+
+def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
+    lamp["coneCosine"] = -2
+    lamp["diffuse"], lamp["specular"] = light.diffuse_factor, light.specular_factor
+    if light.kind == "SUN":
+        half_angle = min(light.angle / 2, 1.5)
+        lamp["kind"], lamp["extent"] = SUN, math.tan(half_angle)
+        area, per_watt = math.pi * math.sin(half_angle) ** 2 or 1.0, 1.0
+    elif light.kind == "AREA":
+        width, height = light.size * scale[:2]
+        lamp["kind"] = constant("LAMP_ELLIPSE") if light.elliptic else RECTANGLE
+        lamp["extent"] = np.maximum((width / 2, height / 2), _LEAST_EXTENT)
+        area = width * height * (math.pi / 4 if light.elliptic else 1)
+        per_watt = 1 / math.pi if area > 0 else 0.0
+        half_spread = max(light.spread / 2, 1e-3)
+        if half_spread < math.pi / 2 - 1e-3:
+            lamp["spreadTangent"] = math.tan(half_spread)
+            lamp["spreadScale"] = 1 / (math.tan(half_spread) - half_spread)
+    else:
+        lamp["kind"] = constant("LAMP_GLOW" if light.soft_falloff else "LAMP_SPHERE")
+        lamp["extent"] = light.radius
+        area, per_watt = 4 * (math.pi * light.radius**2 or 1.0), 1 / (4 * math.pi)
+    if light.kind == "SPOT":
+        cosine = math.cos(light.spot_angle / 2)
+        rim = math.asin(min(light.radius, constant("SPOT_RIM_PERCENT") / 100))
+        lamp["coneCosine"] = math.cos(light.spot_angle / 2 + rim)
+        lamp["coneScale"] = scale[2] / scale[:2]
+        lamp["coneSharpness"] = 1 / max((1 - cosine) * light.spot_blend, 1e-7)
+    power = light.power * per_watt * (1.0 if light.normalize else area)
+    aimed = light.kind == "POINT" or scale[2] > 0
+    lamp["intensity"] = np.multiply(light.color, power * aimed)

@@ -1,0 +1,1 @@
+"""What follows shading: depth of field, and the compositor's passes."""

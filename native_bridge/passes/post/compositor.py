@@ -1,0 +1,101 @@
+"""The passes that Blender's compositor can ask for, besides the picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...layout import struct
+from ...resident.device_scene import DeviceScene
+from ...scene.camera import Camera
+from ...scene.settings import Pass, Settings
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ..lighting.pipeline import Lighting
+from ..view import Record, view_record
+from ..visibility.rasterizer import Rasterizer
+
+_FIELDS: dict[Pass, tuple[str, int]] = {  # of Compositor, and its channels
+    "DEPTH": ("depth", 1),
+    "MIST": ("mist", 1),
+    "NORMAL": ("normal", 3),
+    "POSITION": ("position", 3),
+    "VECTOR": ("vector", 4),
+    "DIFFUSE_COLOR": ("diffuseColor", 3),
+    "EMISSION": ("emission", 3),
+    "AO": ("ao", 1),
+    "OBJECT_INDEX": ("objectIndex", 1),
+    "MATERIAL_INDEX": ("materialIndex", 1),
+}
+_MIST_EXPONENTS = {"QUADRATIC": 2.0, "LINEAR": 1.0, "INVERSE_QUADRATIC": 0.5}
+
+
+def empty_passes(camera: Camera, settings: Settings) -> dict[Pass, NDArray[np.float32]]:
+    return {
+        name: np.empty((camera.height, camera.width, _FIELDS[name][1]), np.float32)
+        for name in settings.passes
+    }
+
+
+class CompositorPasses(Closing):
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._buffers = Scratch(device)
+        self._targets: dict[Pass, Buffer] = {}
+
+    def add_sample(
+        self, raster: Rasterizer, lighting: Lighting, camera: Camera, settings: Settings
+    ) -> None:
+        """Call it before shading, which peels the nearest layers away."""
+        if set(self._targets) != set(settings.passes):
+            self.close()
+        if not settings.passes:
+            return
+        job, pixels = raster.job, camera.width * camera.height
+        request = np.zeros((), struct("Compositor"))
+        for name in settings.passes:
+            field, channels = _FIELDS[name]
+            self._targets[name] = self._buffers.get(name, 4 * channels * pixels)
+            request[field] = self._targets[name].address
+        request["layers"], request["layerCount"] = job.draw["layers"], job.draw["layerCount"]
+        request["alphaThreshold"] = settings.alpha_threshold
+        request["mistStart"] = settings.mist.start
+        request["mistScale"] = 1 / settings.mist.depth if settings.mist.depth > 0 else 0
+        request["mistExponent"] = _MIST_EXPONENTS[settings.mist.falloff]
+        if "VECTOR" in settings.passes:
+            self._describe_motion(request["moments"], job.scene, camera)
+        stored = self._buffers.get("request", request.nbytes)
+        self._device.write(stored, request)
+
+        commands = self._device.commands()
+        commands.stage("passes")
+        view = commands.uniforms(job.view)
+        commands.dispatch(
+            self._device.pipelines.compute("compositor.comp", job.scene.materials.constants),
+            (-(-camera.width // 16), -(-camera.height // 8), 1),
+            (view, lighting.prepare(commands, view, camera)),
+            np.uint64(stored.address).tobytes(),
+        )
+        self._device.submit(commands, raster.ms)
+
+    def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
+        shape = camera.height, camera.width, _FIELDS[name][1]
+        return self._device.read(self._targets[name], np.float32, int(np.prod(shape))).reshape(
+            shape
+        )
+
+    def close(self) -> None:
+        self._targets.clear()
+        self._buffers.close()
+
+    def _describe_motion(self, moments: Record, scene: DeviceScene, camera: Camera) -> None:
+        earlier, later = camera.motion or (camera, camera)
+        for moment, seen_from in zip(moments, (earlier, camera, later), strict=True):
+            view = view_record(scene, seen_from, 0)
+            for field in ("toWorld", "focal", "center"):
+                moment[field] = view[field]
+            moment["shift"] = camera.to_world[:3, 3] - seen_from.to_world[:3, 3]
+        moments["transforms"] = scene.tables["transforms"]
+        if motion := scene.scene.instances.motion:
+            both = self._buffers.mirror(
+                "motion", motion, lambda: np.stack(motion, dtype=np.float32)
+            )
+            moments["transforms"][::2] = both.address, both.address + 4 * motion[0].size

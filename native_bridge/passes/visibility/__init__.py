@@ -1,0 +1,1 @@
+"""Finds what each pixel sees: culling and the hybrid rasterizer."""

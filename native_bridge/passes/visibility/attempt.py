@@ -1,0 +1,208 @@
+"""Records the culling and raster passes of one attempt at a frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...layout import constant, offsets, packer
+from ...resident.device_scene import DeviceScene
+from ...vulkan.api import vk
+from ...vulkan.commands import Uniforms
+from ...vulkan.device import Device
+from ...vulkan.pipelines import Pipeline
+from ..view import GUARD_BAND, Record
+from .worklists import MAX_GROUPS, WorkLists
+
+EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
+LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
+PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
+TOP_CELL = 1 << PYRAMID_LEVELS  # pixels across
+_STEP = packer("Step")
+_CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
+_REPORT_GROUPS = 2, 256  # the least and the most
+_AT = offsets("Lists")
+
+Tick = Callable[[], None]  # called between submissions, and raises to cancel
+
+
+@dataclass
+class RasterJob:
+    """One view of a scene, and how to draw it."""
+
+    scene: DeviceScene
+    view: Record
+    draw: Record
+    size: tuple[int, int]
+    sink: dict[str, int]  # the specialization constants of raster/fragment.glsl
+    varying_alpha: bool
+    uses_mesh_shader: bool
+
+
+class Attempt:
+    """Submits once at the end or, when the lists need slices, once a slice."""
+
+    def __init__(
+        self, job: RasterJob, lists: WorkLists, ms: dict[str, float], tick: Tick, *, timed: bool
+    ) -> None:
+        self._job, self._lists, self._ms, self._tick = job, lists, ms, tick
+        self._device = job.scene.device
+        self.commands = self._device.commands(timed=timed)
+        self.uniforms = self.bind(job.view, job.draw)
+        self._phase = 0
+        self._complete = True  # so far
+        self._shape = launch_shape(self._device)
+        self.forgets_marks = False  # whether to leave the visibility table empty
+        self.commands.stage("clear")
+
+    def bind(self, view: Record, draw: Record) -> Uniforms:
+        return self.commands.uniforms(view), self.commands.uniforms(draw)
+
+    def mark_and_clear(self, seen_from: Record, *, overlap: bool = False) -> None:
+        """Fills the visibility table from the keys that this view left."""
+        width, height = seen_from["size"].tolist()
+        uniforms = self.uniforms
+        if seen_from is not self._job.view:
+            uniforms = self.bind(seen_from, self._job.draw)
+        groups = -(-width // constant("MARK_COLUMNS")), -(-height // constant("MARK_ROWS")), 1
+        self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms, overlap=overlap)
+
+    def clear_only(self, tiles: NDArray[np.bool_]) -> None:
+        """Empties these cells of the pyramid's top level, among keys that are all zero."""
+        bits = self.commands.uniforms(np.packbits(tiles, bitorder="little").tobytes())
+        kernel = self._device.pipelines.compute("mask.comp", {"TILE_SIDE": TOP_CELL})
+        self.commands.dispatch(kernel, (*top_cells(*self._job.size), 1), (self.uniforms[0], bits))
+
+    def build_pyramid(self, options: int = 0) -> None:
+        self.commands.stage("occlusion")
+        groups, step = (*top_cells(*self._job.size), 1), _STEP.pack(0, 0, options, 0, 0, 0)
+        kernel = self._device.pipelines.compute("pyramid.comp")
+        self.commands.dispatch(kernel, groups, self.uniforms, step)
+
+    def place_all(self) -> None:
+        self.commands.stage("cull")
+        self._cull_instances(self.uniforms, _STEP.pack(0, 0, ONLY_PLACES, 0, 1, 0))
+
+    def phase(self, options: int, culling: Uniforms | None = None) -> None:
+        """Culls, for another view if `culling` names one, and draws what is left."""
+        if not self._complete:
+            return
+        lists, state = self._lists, self._lists.state
+        phase, self._phase = self._phase, self._phase + 1
+        once = bool(options & LISTS_ONCE)
+        phase_at = lists.phase_offset(0 if once else phase)
+
+        def step(part: int, kind: int = 0) -> bytes:
+            own = state.address + lists.lists_offset(phase, part, kind)
+            return _STEP.pack(state.address + phase_at, own, options, part, lists.slices, kind)
+
+        if not once or phase:  # a timestamp would end the overlap with marking
+            self.commands.stage("cull")
+        self._cull_instances(culling or self.uniforms, step(0), overlap=once and phase > 0)
+        # An indirect dispatch would cost more than the workgroups that find nothing to do.
+        most = int(self._job.draw["maxGroups"]) // _CULL_SUBGROUPS
+        groups = min(int(self._job.scene.tables["bundleCount"]), most), 1, 1
+        for part in range(lists.slices):
+            if part and not self._submit_slice():
+                return
+            self.commands.stage("cull")
+            kernel = self._kernel("cull_meshlets.comp", self._shape)
+            self.commands.dispatch(kernel, groups, culling or self.uniforms, step(part))
+            for kind in range(1 + self._job.varying_alpha):
+                self._rasterize(lists.lists_offset(phase, part, kind), step(part, kind), kind)
+
+    def finish(self) -> bool:
+        """Whether everything was drawn."""
+        if self._complete:
+            self._report(self.forgets_marks)
+        return self._complete
+
+    def repeat(self, view: Record, ms: dict[str, float]) -> bool:
+        """Finishes again with another view. Only for a run of one slice."""
+        self.commands.uniform_data[: view.nbytes], self._ms = view.tobytes(), ms
+        self._submit()
+        return self._complete
+
+    def _report(self, forgets_marks: bool) -> None:
+        lists, state = self._lists, self._lists.state.address
+        starts = state + lists.phase_offset(0), state + lists.lists_offset(0, 0)
+        step = _STEP.pack(*starts, _FORGETS_MARKS * forgets_marks, 0, lists.slices, 0)
+        least, most = _REPORT_GROUPS
+        words = forgets_marks * int(self._job.draw["seenMask"])
+        groups = min(max(words // 1024, least), most), 1, 1
+        kernel = self._kernel("report.comp")
+        self.commands.dispatch(kernel, groups, self.uniforms, step, overlap=True)
+        self._submit()
+
+    def _submit(self) -> None:
+        self._device.submit(self.commands, self._ms)
+        self._complete = self._lists.review()
+
+    def _submit_slice(self) -> bool:
+        """Whether to go on. Once a list has run over, the rest would be drawn in vain."""
+        self._report(forgets_marks=False)
+        self._tick()
+        last, self.commands = self.commands, self._device.commands(timed=self.commands.timed)
+        self.commands.uniform_data = last.uniform_data
+        return self._complete
+
+    def _kernel(self, shader: str, constants: dict[str, int] | None = None) -> Pipeline:
+        return self._device.pipelines.compute(shader, constants, by_subgroup=True)
+
+    def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
+        groups = _spread(len(self._job.scene.scene.instances), 128)
+        kernel = self._kernel("cull_instances.comp")
+        self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
+
+    def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
+        commands, state, job = self.commands, self._lists.state, self._job
+        variant = ".VARYING_ALPHA" if kind else ""
+        sink = job.sink | job.scene.materials.alpha_constants if kind else job.sink
+
+        def dispatch(shader: str, constants: dict[str, int], groups: str) -> None:
+            kernel = self._kernel(shader, constants)
+            commands.dispatch(kernel, (state, lists_at + _AT[groups]), self.uniforms, step)
+
+        def draw(shaders: tuple[str, ...], function: object, arguments: str) -> None:
+            pipeline = self._device.pipelines.graphics((*shaders, "hardware.frag" + variant), sink)
+            commands.bind(pipeline, self.uniforms, step)
+            commands.draw(function, state, lists_at + _AT[arguments])
+
+        commands.stage("software")
+        dispatch("raster.comp" + variant, sink | self._shape, "rasterGroups")
+        if self._lists.runs_setup:
+            commands.stage("large")
+            dispatch("setup.comp", {}, "setupGroups")
+            dispatch("tiles.comp" + variant, sink, "tileGroups")
+        if self._lists.runs_hardware and not job.draw["clipsInSoftware"]:
+            commands.stage("hardware")
+            commands.begin_drawing(job.size, GUARD_BAND)
+            draw(("hardware.vert",), vk.vkCmdDrawIndirect, "pieceDraw")
+            if job.uses_mesh_shader:
+                draw(("hardware.task", "hardware.mesh"), self._device.draw_mesh_tasks, "taskGroups")
+            commands.end_drawing()
+
+
+def launch_shape(device: Device) -> dict[str, int]:
+    """The specialization constants of raster/step.glsl."""
+    profile, lanes = device.profile, device.report.subgroup_size
+    return {
+        "RASTER_SUBGROUPS": profile.raster_subgroups,
+        "RASTER_GROUPS": profile.raster_groups,
+        "RASTER_THREADS": profile.raster_subgroups * lanes,
+        "VERTEX_BATCH": max(profile.vertices_in_flight // lanes, 1),
+        "FEW_ITEMS": profile.few_items,
+        "THREAD_AREA": profile.thread_area,
+    }
+
+
+def top_cells(width: int, height: int) -> tuple[int, int]:
+    """The size of the depth pyramid's top level."""
+    return (width - 1 >> PYRAMID_LEVELS) + 1, (height - 1 >> PYRAMID_LEVELS) + 1
+
+
+def _spread(count: int, each: int) -> tuple[int, int, int]:
+    groups = -(-count // each)
+    rows = -(-groups // MAX_GROUPS)
+    return (-(-groups // max(rows, 1)), rows, 1)

@@ -1,0 +1,338 @@
+"""Culls a scene and draws it into keys: the visibility buffer, and the k+-buffer behind it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...layout import constant, struct
+from ...resident.device_scene import DeviceScene
+from ...scene.camera import Camera
+from ...scene.model import CASTS_SHADOW, SEEN_BY_CAMERA
+from ...scene.settings import Settings
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ..view import Record, resized, view_record
+from .attempt import (
+    EARLY,
+    LISTS_ONCE,
+    PYRAMID_LEVELS,
+    TESTS_DEPTH,
+    Attempt,
+    RasterJob,
+    Tick,
+    top_cells,
+)
+from .occluders import OcclusionRest, guess_occluders, table_words
+from .worklists import WorkLists, drawn_and_occluded
+
+MAX_FRAME = constant("MAX_FRAME")
+NEVER_HARDWARE = MAX_FRAME**2 + 1  # a software limit that takes clipped triangles too
+ONES = 0xFFFFFFFF
+_MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS, _ONLY_TRANSLUCENT = map(
+    constant, ("MARKS_SEEN", "MARKS_NEAR", "TRUSTS_MARKS", "ONLY_TRANSLUCENT")
+)
+_THINS_SHADOW, _LETS_LIGHT_THROUGH, _ALPHA_VARIES = map(
+    constant, ("THINS_SHADOW", "LETS_LIGHT_THROUGH", "ALPHA_VARIES")
+)
+_FEW_BUNDLES = 1 << 15  # so few are quicker to cull than to wait for their instances
+
+
+class Rasterizer(Closing):
+    """After draw(), `keys`, `layers` and `job.view` describe the frame, until the next draw()."""
+
+    job: RasterJob
+    keys: Buffer
+
+    def __init__(self, device: Device, *, shrinks: bool = True) -> None:
+        """Unless it `shrinks`, it keeps the buffers of its largest frame."""
+        self._device = device
+        self._buffers = Scratch(device, shrinks=shrinks)
+        self._lists = WorkLists(device)
+        self._history: tuple[object, Buffer, tuple[int, int]] | None = None
+        self._tick: Tick = lambda: None
+        self._culler = self
+        self._options = 0
+        self._prepared_for: tuple[object, ...] = ()
+        self._timed = True
+        self._steady: dict[tuple[str, bool], Attempt] = {}  # these repeat while only the view moves
+        self._steady_shape: tuple[int, ...] = ()
+        self._rest = OcclusionRest()
+        self.counters = b""  # the frame's Counters
+        self._costs: Buffer | None = None
+        self.layers: Buffer | None = None
+        self.ms: dict[str, float] = {}
+
+    def draw(
+        self,
+        scene: DeviceScene,
+        camera: Camera,
+        settings: Settings,
+        *,
+        sample: int = 0,
+        offset: tuple[float, float] = (0.0, 0.0),
+        shadow: bool = False,
+        culler: "Rasterizer | None" = None,
+        tiles: NDArray[np.bool_] | None = None,
+        timed: bool = True,
+        tick: Tick = lambda: None,
+    ) -> None:
+        """Submits and waits. The camera is at most MAX_FRAME pixels a side.
+
+        A `shadow` map has the objects that cast shadows, both faces of each, and translucent
+        surfaces dithered into the keys. A `culler` has just drawn the scene from another camera,
+        and only what that camera needed is drawn. With `tiles`, rows of the depth pyramid's top
+        cells, only those are drawn, and the other keys are zero. `ms` stays empty unless the draw
+        is `timed`, which costs a GPU 0.01 ms.
+        """
+        history, self._history = self._history, None
+        self._tick, self._culler, self._timed, self.ms = tick, culler or self, timed, {}
+        lens = camera.window, camera.near, camera.far, camera.orthographic, not camera.clip_planes
+        wanted = scene.version, settings, shadow, culler, camera.width, camera.height, lens
+        if wanted != self._prepared_for:
+            self._prepared_for, self._steady, self._rest = (), {}, OcclusionRest()
+            self._prepare(scene, camera, settings, shadow)
+            self._prepared_for = wanted
+        self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
+        self._lists.begin_frame(scene.totals(CASTS_SHADOW if shadow else SEEN_BY_CAMERA).meshlets)
+        if tiles is not None:
+            self._until_complete(lambda attempt: self._draw_tiles(attempt, tiles))
+            return
+        state = scene.numbering, self.keys, self.job.size
+        rested = self._rest.rests(camera)
+        if culler:
+            self._draw_frozen()
+        elif rested or not self._options:
+            if not self._draw_steadily(self._draw_all):
+                self._until_complete(self._draw_all)
+        elif settings.occlusion == "ID_PREPASS":
+            self._draw_after_prepass(settings.prepass_divisor, self._draw_only_marked)
+        elif history != state or not self._draw_steadily(self._draw_seen_first):
+            self._draw_without_history(camera)
+        self.counters = self._lists.counters()
+        # A frame with no history only guesses its occluders, and finds too little to judge by.
+        if self._options and settings.occlusion == "TWO_PASS" and history == state:
+            self._rest.observe(camera, rested, *drawn_and_occluded(self.counters))
+        self._history = state
+
+    def peel(self) -> None:
+        """Refills the layers with the translucent fragments behind each pixel's floor."""
+        job = replace(self.job, sink=self.job.sink | {"PEELING": True})
+        if self._culler is not self or not self._draw_steadily(self._draw_behind, job):
+            self._until_complete(self._draw_behind, job)
+
+    def owner_costs(self) -> NDArray[np.uint64]:
+        """The triangles that culling left, for each object. Empty if they were not counted."""
+        if self._costs is None:
+            return np.zeros(0, np.uint64)
+        return self._device.read(self._costs, np.uint64, len(self.job.scene.scene.objects.names))
+
+    def close(self) -> None:
+        self._history, self._prepared_for, self._steady, self._costs = None, (), {}, None
+        self._buffers.close()
+        self._lists.close()
+
+    def _draw_all(self, attempt: Attempt) -> None:
+        self._clear(attempt)
+        attempt.phase(0)
+
+    def _draw_seen_first(self, attempt: Attempt) -> None:
+        once = int(self.job.scene.tables["bundleCount"]) <= _FEW_BUNDLES
+        self._clear_beside_keys(attempt)
+        attempt.mark_and_clear(self.job.view, overlap=once)
+        _draw_in_two_passes(attempt, _MARKS_SEEN | LISTS_ONCE * once)
+        attempt.forgets_marks = True
+
+    def _draw_near_first(self, attempt: Attempt) -> None:
+        self._clear(attempt)
+        _draw_in_two_passes(attempt, _MARKS_NEAR)
+
+    def _draw_tiles(self, attempt: Attempt, tiles: NDArray[np.bool_]) -> None:
+        self._clear(attempt, 0)
+        attempt.clear_only(tiles)
+        attempt.build_pyramid()
+        attempt.phase(TESTS_DEPTH)
+
+    def _draw_behind(self, attempt: Attempt) -> None:
+        assert self.layers is not None
+        attempt.commands.fill(self.layers, ONES)
+        self._last_phase(attempt, _ONLY_TRANSLUCENT)
+
+    def _draw_steadily(
+        self, record: Callable[[Attempt], None], job: RasterJob | None = None
+    ) -> bool:
+        """One attempt, with the last frame's commands if they still hold."""
+        name = record.__name__, self._timed
+        if self._steady_shape == self._lists.shape and name in self._steady:
+            self._tick()
+            return self._steady[name].repeat(self.job.view, self.ms)
+        attempt = self._begin(job or self.job)
+        record(attempt)
+        if self._lists.slices == 1:
+            self._steady[name] = attempt
+        return attempt.finish()
+
+    def _draw_without_history(self, camera: Camera) -> None:
+        self.job.draw["guessDepth"], divisor = guess_occluders(self.job.scene, camera)
+        if divisor:
+            self._draw_after_prepass(divisor, _draw_in_two_passes)
+        else:
+            self._until_complete(self._draw_near_first)
+
+    def _draw_only_marked(self, attempt: Attempt) -> None:
+        marks, translucent = _MARKS_SEEN | _TRUSTS_MARKS, self.job.sink["TRANSLUCENT"]
+        attempt.phase(marks | EARLY)
+        if translucent:
+            attempt.build_pyramid()
+        attempt.phase(marks | TESTS_DEPTH * translucent)
+
+    def _draw_after_prepass(self, divisor: int, record: Callable[[Attempt], None]) -> None:
+        job = self.job
+        size = max(job.size[0] // divisor, 1), max(job.size[1] // divisor, 1)
+        view, draw = resized(job.view, size), job.draw.copy()
+        sink = job.sink | {"COUNTS_OVERDRAW": False}
+        prepass = replace(job, view=view, draw=draw, size=size, sink=sink)
+        self._until_complete(self._draw_all, prepass)
+        unmarked = [view]
+
+        def record_marked(attempt: Attempt) -> None:
+            if unmarked:
+                self._clear_beside_keys(attempt)
+                attempt.commands.fill(self._seen, 0)
+                attempt.mark_and_clear(unmarked.pop())
+            else:  # the marks outlast a retry
+                self._clear(attempt)
+            record(attempt)
+
+        self._until_complete(record_marked)
+
+    def _draw_frozen(self) -> None:
+        culler = self._culler
+        culler._until_complete(Attempt.build_pyramid)
+
+        def record(attempt: Attempt) -> None:
+            self._clear(attempt)
+            attempt.place_all()
+            self._last_phase(attempt, 0)
+
+        self._until_complete(record)
+
+    def _last_phase(self, attempt: Attempt, options: int) -> None:
+        """Draws, in one phase, what the finished keys do not hide."""
+        if self._culler is self:
+            if self._options:
+                attempt.build_pyramid(options)
+            attempt.phase(self._options | options)
+            return
+        frozen, draw = self._culler.job, self.job.draw.copy()
+        draw["placements"] = self._lists.spare_placements(len(frozen.scene.scene.instances)).address
+        for field in ("pyramid", "lodScale"):
+            draw[field] = frozen.draw[field]
+        attempt.phase(self._options | options, attempt.bind(frozen.view, draw))
+
+    def _until_complete(
+        self, record: Callable[[Attempt], None], job: RasterJob | None = None
+    ) -> None:
+        while True:
+            attempt = self._begin(job or self.job)
+            record(attempt)
+            if attempt.finish():
+                return
+
+    def _begin(self, job: RasterJob) -> Attempt:
+        self._tick()
+        if self._steady_shape != self._lists.shape:  # their buffers are about to go
+            self._steady, self._steady_shape = {}, self._lists.shape
+        self._lists.allocate(job.draw, len(job.scene.scene.instances), 1 + job.varying_alpha)
+        return Attempt(job, self._lists, self.ms, self._tick, timed=self._timed)
+
+    def _clear(self, attempt: Attempt, key_words: int = ONES) -> None:
+        self._clear_beside_keys(attempt)
+        attempt.commands.fill(self.keys, key_words, 8 * math.prod(self.job.size))
+
+    def _clear_beside_keys(self, attempt: Attempt) -> None:
+        if self.layers:
+            attempt.commands.fill(self.layers, ONES, overlap=True)
+        for counts in filter(None, (self._overdraw, self._costs)):
+            attempt.commands.fill(counts, 0, overlap=True)
+
+    def _prepare(
+        self, scene: DeviceScene, camera: Camera, settings: Settings, shadow: bool
+    ) -> None:
+        draw = _draw_options(self._device, camera, settings, shadow)
+        self._lists.limit(scene.streamed_bytes > 0)
+        self._options = TESTS_DEPTH * (settings.use_culling and settings.occlusion != "OFF")
+        see_through = _THINS_SHADOW | _ALPHA_VARIES if shadow else _LETS_LIGHT_THROUGH
+        translucent = bool((scene.slot_flags | draw["extraSlotFlags"]) & see_through)
+        layer_count = settings.layers if translucent and not shadow else 0
+        counts_overdraw = settings.view == "OVERDRAW" and not shadow
+        pixels = camera.width * camera.height
+        columns, rows = top_cells(camera.width, camera.height)
+        words = table_words(scene, pixels)
+
+        def buffer(field: str, size: int) -> Buffer | None:
+            if not size:
+                self._buffers.drop(field)
+                return None
+            made = self._buffers.get(field, size)
+            draw[field] = made.address
+            return made
+
+        self.keys = self._buffers.get("keys", 8 * pixels)
+        self.layers = buffer("layers", 8 * pixels * layer_count)
+        self._overdraw = buffer("overdraw", 4 * pixels * counts_overdraw)
+        owners = len(scene.scene.objects.names) * (settings.ranks_objects and not shadow)
+        self._costs = buffer("ownerCosts", 8 * owners)
+        buffer("floors", 8 * pixels * bool(layer_count))
+        buffer("pyramid", 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3)
+        self._seen = self._buffers.zeroed("seen", 4 * (words + len(scene.scene.instances)))
+        draw["seenMeshlets"] = self._seen.address
+        draw["seenInstances"] = self._seen.address + 4 * words
+        draw["seenMask"] = words - 1
+        draw["layerCount"] = layer_count
+        sink = {
+            "TRANSLUCENT": translucent,
+            "SECTIONED": bool(camera.clip_planes),
+            "COUNTS_OVERDRAW": counts_overdraw,
+            "READS_FIRST": self._device.profile.reads_before_atomics,
+        }
+        self.job = RasterJob(
+            scene,
+            view_record(scene, camera, self.keys.address),
+            draw,
+            (camera.width, camera.height),
+            {name: int(value) for name, value in sink.items()},
+            bool(scene.slot_flags & _ALPHA_VARIES),
+            bool(draw["usesMeshShader"]),
+        )
+
+
+def _draw_in_two_passes(attempt: Attempt, marks: int = _MARKS_SEEN) -> None:
+    attempt.phase(marks | EARLY)
+    attempt.build_pyramid()
+    attempt.phase(marks | TESTS_DEPTH)
+
+
+def _draw_options(device: Device, camera: Camera, settings: Settings, shadow: bool) -> Record:
+    """A Draw record without its buffers."""
+    forced = {"HARDWARE": 0, "SOFTWARE": NEVER_HARDWARE - 1}
+    limit = forced.get(settings.raster, settings.software_limit)
+    left, right, bottom, top = camera.window
+    draw = np.zeros((), struct("Draw"))
+    draw["maxGroups"] = device.profile.max_groups
+    draw["objectFlags"] = CASTS_SHADOW if shadow else SEEN_BY_CAMERA
+    draw["isShadow"] = shadow
+    draw["extraSlotFlags"] = _LETS_LIGHT_THROUGH * (settings.xray_alpha < 1 and not shadow)
+    draw["culls"] = settings.use_culling
+    draw["softwareLimit"] = min(limit, NEVER_HARDWARE)
+    draw["clipsInSoftware"] = limit >= NEVER_HARDWARE
+    draw["usesMeshShader"] = settings.hardware_path == "MESH_SHADER" and device.report.mesh_shaders
+    draw["minSize"] = settings.min_size
+    if settings.lod_error > 0:
+        focal = max(camera.width / (right - left), camera.height / (top - bottom))
+        draw["lodScale"] = focal / settings.lod_error
+    draw["depthScale"] = 1 / (camera.far - camera.near) if camera.orthographic else camera.near
+    draw["depthRange"] = (0.0, 1.0) if camera.orthographic else (camera.near / camera.far, 2.0)
+    return draw

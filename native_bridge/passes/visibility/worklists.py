@@ -1,0 +1,161 @@
+"""The lists that one pass fills for the next, and what to do when they run over.
+
+The device counts all that it wanted to list. If that did not fit, the frame is drawn again with
+longer lists or, at their caps, in more slices. The caps also bound the work of one submission.
+"""
+
+import math
+
+from ...layout import constant, offsets, packer, struct
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ...vulkan.profile import ListCaps
+from ..view import Record
+
+_PHASES, _KINDS, _DRAWN, _OCCLUDED = map(constant, ("PHASES", "KINDS", "DRAWN", "OCCLUDED"))
+_LISTS, _PHASE, _COUNTERS = struct("Lists"), struct("Phase"), struct("Counters")
+_PHASES_AT = constant("COUNTER_STRIPES") * _COUNTERS.itemsize
+_LISTS_AT = _PHASES_AT + _PHASES * _PHASE.itemsize
+_DEMANDS = packer(
+    "Demands", "fill", "items", "deferred", "pieces", "toSetup", "toHardware", "bundles"
+)
+_DEMANDS_AT = offsets("Report")["demands"]
+_MESHLETS = packer("Counters", "meshlets")
+_IDLE_FRAMES = 8  # after this many with nothing to do, a pass is left out until it is missed
+MAX_GROUPS = 65535  # the least that a device may allow along one axis, of compute or task groups
+
+
+_ONE_BUNDLE = 1 << 15  # pieces, if every triangle is clipped
+_ENTRY_BYTES = {"items": struct("Item").itemsize, "deferred": 4, "pieces": struct("Piece").itemsize}
+_STREAMED = 1 << 18  # meshlets a slice
+
+
+def _caps(device: Device) -> ListCaps:
+    """No list takes over a sixteenth of the memory budget, unless one bundle needs that."""
+    *counts, fill = device.profile.list_caps
+    room = device.memory.budget // 16
+    items, deferred, pieces = (
+        min(count, max(room // (2 * size), _ONE_BUNDLE))
+        for count, size in zip(counts, _ENTRY_BYTES.values(), strict=True)
+    )
+    return ListCaps(items, deferred, pieces, fill)
+
+
+class WorkLists(Closing):
+    def __init__(self, device: Device) -> None:
+        self._buffers = Scratch(device)
+        self._was_sliced = False
+        self._caps = self._device_caps = _caps(device)
+        self._capacity = {"items": 1 << 12, "deferred": 1 << 12, "pieces": _ONE_BUNDLE}
+        self._limits_fill = True
+        self._peak = 1.0  # the fullest that a slice has been, since the frame began
+        self._setup_frames = self._hardware_frames = _IDLE_FRAMES  # left until each is left out
+        self.slices = 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Commands that were recorded for these lists stay valid while this is the same."""
+        running = self.runs_setup, self.runs_hardware
+        return self.slices, self._limits_fill, *running, *self._capacity.values()
+
+    @property
+    def runs_setup(self) -> bool:
+        return self._setup_frames > 0
+
+    @property
+    def runs_hardware(self) -> bool:
+        return self._hardware_frames > 0
+
+    def limit(self, streamed: bool) -> None:
+        """Geometry that is `streamed` over the bus is slow to read, so it gets smaller batches."""
+        items = self._device_caps.items
+        self._caps = self._device_caps._replace(items=min(items, _STREAMED) if streamed else items)
+        self._capacity["items"] = min(self._capacity["items"], self._caps.items)
+
+    def begin_frame(self, meshlets: int) -> None:
+        if self.slices > 1:
+            self.slices = min(self.slices, max(math.ceil(self.slices * self._peak * 2), 1))
+        self._limits_fill |= self.slices == 1
+        self._peak = 0.0
+        self._reserve("items", meshlets)
+        self._setup_frames -= 1
+        self._hardware_frames -= 1
+
+    def allocate(self, draw: Record, instances: int, kinds: int) -> None:
+        """Points a Draw record at the lists."""
+        capacity = self._capacity
+        sizes = {
+            "placements": instances * struct("Placement").itemsize,
+            "candidates": instances * struct("Candidate").itemsize,
+        }
+        for name, lists in ("items", kinds), ("deferred", 2), ("pieces", 2):
+            sizes[name] = lists * capacity[name] * _ENTRY_BYTES[name]
+        for field, size in sizes.items():
+            draw[field] = self._buffers.get(field, size).address
+        if self._was_sliced:  # any other run leaves it zero
+            self._buffers.drop("state")
+        self._was_sliced = self.slices > 1
+        self.state = self._buffers.zeroed("state", self.lists_offset(_PHASES, 0))
+        report = self._buffers.get("report", struct("Report").itemsize, "readback")
+        self._report = report.array().data
+        draw["counters"], draw["report"] = self.state.address, report.address
+        draw["itemCapacity"] = capacity["items"]
+        draw["deferredCapacity"] = capacity["deferred"]
+        draw["pieceCapacity"] = capacity["pieces"]
+        draw["fillLimit"] = self._caps.fill if self._limits_fill else 2**63
+
+    def spare_placements(self, instances: int) -> Buffer:
+        return self._buffers.get("spare placements", instances * struct("Placement").itemsize)
+
+    def phase_offset(self, phase: int) -> int:
+        return _PHASES_AT + phase * _PHASE.itemsize
+
+    def lists_offset(self, phase: int, part: int, kind: int = 0) -> int:
+        return _LISTS_AT + ((phase * self.slices + part) * _KINDS + kind) * _LISTS.itemsize
+
+    def counters(self) -> bytes:
+        """The last run's Counters."""
+        return self._report[:_DEMANDS_AT].tobytes()
+
+    def review(self) -> bool:
+        """Whether the last run drew everything. If not, the next gets what this one lacked."""
+        fill, items, deferred, pieces, to_setup, to_hardware, bundles = _DEMANDS.unpack_from(
+            self._report, _DEMANDS_AT
+        )
+        caps, room = self._caps, self._capacity
+        fill = fill * self._limits_fill / caps.fill
+        load = max(fill, items / caps.items, deferred / caps.deferred, pieces / caps.pieces)
+        self._peak = max(self._peak, load)
+        fits = items <= room["items"] and deferred <= room["deferred"] and pieces <= room["pieces"]
+        fits = fits and fill <= 1
+        if not fits:
+            for name, count in zip(room, (items, deferred, pieces), strict=True):
+                self._reserve(name, count)
+            if load > 1:
+                self._split(load, bundles)
+
+        missed = (to_setup and not self.runs_setup) or (to_hardware and not self.runs_hardware)
+        complete: bool = fits and not missed
+        if to_setup or not complete:
+            self._setup_frames = _IDLE_FRAMES
+        if to_hardware or not complete:
+            self._hardware_frames = _IDLE_FRAMES
+        return complete
+
+    def close(self) -> None:
+        self._buffers.close()
+
+    def _reserve(self, name: str, count: int) -> None:
+        if count > self._capacity[name]:
+            self._capacity[name] = min(1 << count.bit_length(), getattr(self._caps, name))
+
+    def _split(self, load: float, bundles: int) -> None:
+        # One bundle always fits the lists, and its large triangles have to be drawn anyway.
+        self._limits_fill = self.slices < bundles
+        self.slices = max(min(math.ceil(self.slices * load * 1.25), bundles), self.slices)
+
+
+def drawn_and_occluded(counters: bytes) -> tuple[int, int]:
+    """Meshlets."""
+    meshlets = _MESHLETS.unpack(counters)
+    return meshlets[_DRAWN], meshlets[_OCCLUDED]

@@ -1,0 +1,140 @@
+"""A scene's materials on the device: see shaders/include/nodes/bytecode.glsl."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout import constant, struct
+from ..materials.model import Image, Material, Program, Texture
+from ..materials.variants import ALPHA_CONSTANTS, constants_for
+from ..scene.model import Instances, Scene
+from ..vulkan.device import Device, Scratch
+from ..vulkan.memory import Closing
+from .textures import Binding, ImageStore, is_anisotropic
+
+FIRST_TILE = 1001
+_HEADER_BYTES, _RECORD_BYTES = constant("MATERIAL_HEADER_BYTES"), constant("MATERIAL_RECORD_BYTES")
+
+
+class MaterialTable(Closing):
+    def __init__(self, device: Device) -> None:
+        self._buffers = Scratch(device)
+        self._store = device.singleton(ImageStore)
+        self._anisotropic = is_anisotropic(device)
+        self._held: set[Binding] = set()
+        self._sources: tuple[list[Material], Material] | None = None
+        self._attribute_names: list[str] = []
+        self._columns: tuple[NDArray[np.float32] | None, ...] = ()
+        self.address = 0
+        self.constants: dict[str, int] = {}
+        self.alpha_constants: dict[str, int] = {}  # all that materialOpacity needs
+
+    def update(self, scene: Scene) -> None:
+        """Uploads what changed. Materials are compared by identity."""
+        if self._sources == (scene.materials, scene.world) and all(
+            scene.instances.attributes.get(name) is column
+            for name, column in zip(self._attribute_names, self._columns, strict=True)
+        ):
+            return
+        self._sources = None
+        materials = [scene.world, *scene.materials]
+        programs = [material.program for material in materials]
+        self._hold({binding for program in programs for binding in _bindings(program)})
+        header = np.zeros(1, struct("MaterialHeader"))
+        header["instanceAttributes"] = self._upload_attributes(materials, scene.instances)
+        table = self._buffers.mirror("table", (header,), lambda: self._pack(header, materials))
+        self.address = table.address
+        self.constants = constants_for(programs[0], programs[1:], self._anisotropic)
+        self.alpha_constants = {name: self.constants[name] for name in ALPHA_CONSTANTS}
+        self._sources = scene.materials, scene.world
+
+    def close(self) -> None:
+        self._sources = None
+        self._hold(set())
+        self._buffers.close()
+
+    def _hold(self, wanted: set[Binding]) -> None:
+        """Images that are gone make room first. One that only changes sampler stays."""
+        images = {binding.image for binding in wanted}
+        self._release([binding for binding in self._held if binding.image not in images])
+        for binding in wanted - self._held:
+            self._store.acquire(binding)
+            self._held.add(binding)
+        self._release(self._held - wanted)
+
+    def _release(self, bindings: Iterable[Binding]) -> None:
+        for binding in bindings:
+            self._held.remove(binding)
+            self._store.release(binding)
+
+    def _upload_attributes(self, materials: list[Material], instances: Instances) -> int:
+        names = sorted({name for material in materials for name in material.instance_attributes})
+        self._attribute_names = names
+        before = sum(column is not None for column in self._columns)
+        self._columns = tuple(instances.attributes.get(name) for name in names)
+        present = tuple(column for column in self._columns if column is not None)
+        if len(present) != before:
+            self._buffers.drop("attributes")
+        if not present:
+            return 0
+        return self._buffers.mirror(
+            "attributes", present, lambda: np.concatenate(present, dtype=np.float32)
+        ).address
+
+    def _pack(self, header: NDArray[np.void], materials: list[Material]) -> NDArray[np.uint8]:
+        records = np.zeros((len(materials), _RECORD_BYTES), np.uint8)
+        joined = b"".join(material.program.record.tobytes() for material in materials)
+        packed = np.frombuffer(joined, struct("MaterialRecord")).copy()
+        packed["passIndex"] = [material.pass_index for material in materials]
+        blobs: list[bytes] = []
+        end = _HEADER_BYTES + records.nbytes
+        for index, material in enumerate(materials):
+            if len(material.program.code):
+                code, data = self._link(material.program)
+                packed["code"][index], packed["data"][index] = end // 4, (end + len(code)) // 4
+                blobs += code, data
+                end += len(code) + len(data)
+        records[:, : packed.itemsize] = packed.view(np.uint8).reshape(len(materials), -1)
+        return np.frombuffer(b"".join([header.tobytes(), records.tobytes(), *blobs]), np.uint8)
+
+    def _link(self, program: Program) -> tuple[bytes, bytes]:
+        """A program's code and data, with this device's slots and columns filled in."""
+        code, data = program.code.copy(), program.tables.tobytes()
+        columns = zip(self._attribute_names, self._columns, strict=True)
+        present = [name for name, column in columns if column is not None]
+        for index, target in program.links:
+            if isinstance(target, Texture):
+                code["immediate"][index] = len(data) // 4
+                data += np.array(self._entries(target), struct("Texture")).tobytes()
+            else:
+                known = target in present
+                code["immediate"][index] = present.index(target) if known else constant("NONE")
+        return code.tobytes(), data
+
+    def _entries(self, texture: Texture) -> list[tuple[Any, ...]]:
+        if isinstance(texture.image, Image):
+            return [self._entry(texture, texture.image)]
+        tiles = {number - FIRST_TILE: self._entry(texture, tile) for number, tile in texture.image}
+        count, missing = max(tiles) + 1, (constant("NONE"), 0, (0, 0))
+        head = (count, constant("TEXTURE_TILED"), (0, 0))
+        return [head, *(tiles.get(index, missing) for index in range(count))]
+
+    def _entry(self, texture: Texture, image: Image) -> tuple[Any, ...]:
+        flags = (
+            image.srgb * constant("TEXTURE_SRGB")
+            | (texture.unpremultiply and image.premultiplied) * constant("TEXTURE_UNPREMULTIPLY")
+            | (texture.interpolation == "Cubic") * constant("TEXTURE_CUBIC")
+            | (texture.exact and texture.interpolation == "Linear") * constant("TEXTURE_EXACT")
+        )
+        return self._store.slot(_binding(texture, image)), flags, self._store.size(image)
+
+
+def _binding(texture: Texture, image: Image) -> Binding:
+    return Binding(image, texture.interpolation == "Closest", texture.extension)
+
+
+def _bindings(program: Program) -> list[Binding]:
+    textures = [target for _, target in program.links if isinstance(target, Texture)]
+    return [_binding(texture, image) for texture in textures for image in texture.images]

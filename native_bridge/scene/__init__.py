@@ -1,0 +1,1 @@
+"""What a frame shows and how it is drawn, as plain data."""

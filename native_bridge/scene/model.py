@@ -1,0 +1,66 @@
+"""What a frame shows, as plain arrays.
+
+Nothing here is changed in place. An edit makes a new Scene that shares every unchanged array,
+list and object with the old one, and the device uploads only what is a different object.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry.model import Geometry
+from ..layout import constant
+from ..materials.model import Material
+from .lights import Light
+
+SEEN_BY_CAMERA = constant("SEEN_BY_CAMERA")
+CASTS_SHADOW = constant("CASTS_SHADOW")
+HOLDOUT = constant("HOLDOUT")
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """The things that users name and select. One may own many instances."""
+
+    names: list[str]
+    colors: NDArray[np.float32]  # (n, 4)
+    pass_indices: NDArray[np.uint32]
+    flags: NDArray[np.uint32]  # SEEN_BY_CAMERA | CASTS_SHADOW | HOLDOUT
+
+    @classmethod
+    def named(cls, names: list[str]) -> "Objects":
+        """White objects that are seen and cast shadows."""
+        count = len(names)
+        flags = np.full(count, SEEN_BY_CAMERA | CASTS_SHADOW, np.uint32)
+        return cls(names, np.ones((count, 4), np.float32), np.zeros(count, np.uint32), flags)
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """One row per drawn copy of a geometry. At equal depth the earlier row wins."""
+
+    transforms: NDArray[np.float32]  # (n, 3, 4) object to world, finite
+    geometry: NDArray[np.uint32]  # index into Scene.geometries
+    first_slot: NDArray[np.uint32]  # where its material slots start in Scene.slots
+    owner: NDArray[np.uint32]  # index into Scene.objects
+    random: NDArray[np.float32]  # Object Info's Random
+    # (n, 4) values for Attribute nodes of type Object or Instancer, by Material.instance_attributes
+    attributes: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    # Transforms one frame earlier and later, for the Vector pass
+    motion: tuple[NDArray[np.float32], NDArray[np.float32]] | None = None
+
+    def __len__(self) -> int:
+        return len(self.transforms)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    geometries: list[Geometry]
+    instances: Instances
+    objects: Objects
+    materials: list[Material]
+    # Indices into materials. Each instance has a run of at least its geometry's slot_count.
+    slots: NDArray[np.uint32]
+    world: Material  # its emission, as a function of direction
+    lights: list[Light] = field(default_factory=list)

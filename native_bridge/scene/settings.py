@@ -1,0 +1,60 @@
+"""How a frame is drawn."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .camera import Camera
+
+Raster = Literal["AUTO", "SOFTWARE", "HARDWARE"]
+OcclusionMode = Literal["OFF", "ID_PREPASS", "TWO_PASS"]
+HardwarePath = Literal["AUTO", "MESH_SHADER", "VERTEX_PULLING"]
+View = Literal[
+    "SHADED", "MESHLET", "TRIANGLE", "INSTANCE", "RASTER",
+    "OVERDRAW", "DEPTH", "NORMAL", "LAYERS", "LOD",
+]  # fmt: skip
+Pass = Literal[
+    "DEPTH", "MIST", "NORMAL", "POSITION", "VECTOR",
+    "DIFFUSE_COLOR", "EMISSION", "AO", "OBJECT_INDEX", "MATERIAL_INDEX",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Mist:
+    start: float = 5.0
+    depth: float = 25.0
+    falloff: Literal["QUADRATIC", "LINEAR", "INVERSE_QUADRATIC"] = "QUADRATIC"
+
+
+@dataclass(frozen=True)
+class Settings:
+    samples: int = 1  # the first is at pixel centres
+    filter_width: float = 1.5  # pixels
+    transparent_film: bool = False
+    exposure: float = 1.0  # a factor on the picture's light
+    view: View = "SHADED"
+
+    raster: Raster = "AUTO"
+    hardware_path: HardwarePath = "AUTO"
+    software_limit: int = 0  # AUTO's largest box for compute, in pixels; 0 is the calibrated one
+
+    use_culling: bool = True
+    occlusion: OcclusionMode = "TWO_PASS"
+    prepass_divisor: int = 1  # 1, 2 or 4: ID_PREPASS at full, half or quarter resolution
+    min_size: float = 0.0  # drops what is under this many pixels across; 0 is lossless
+    frozen_camera: Camera | None = None  # culls for this camera, not the one that draws
+    lod_error: float = 0.0  # pixels; 0 is full detail
+    ranks_objects: bool = False  # counts each object's triangles, for Renderer.costliest
+
+    layers: int = 8
+    max_peels: int = 0  # k+-buffer passes at most; 0 goes on until the rest cannot be seen
+    xray_alpha: float = 1.0  # below 1, every surface is translucent
+
+    use_shadows: bool = True
+    hurried: bool = False  # leaves shadows out, but runs the shader that will later show them
+    use_ambient_occlusion: bool = True
+    use_depth_of_field: bool = True
+    studio_light: bool = False  # lights that follow the camera, in place of the scene's
+
+    passes: tuple[Pass, ...] = ()
+    alpha_threshold: float = 0.5  # depth, normal and the like see through what is less opaque
+    mist: Mist = Mist()

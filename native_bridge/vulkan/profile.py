@@ -1,0 +1,60 @@
+"""Every choice that depends on the kind of device."""
+
+from typing import NamedTuple
+
+
+class ListCaps(NamedTuple):
+    """The most that the rasterizer's lists hold, which also bounds the work of one submission."""
+
+    items: int
+    deferred: int
+    pieces: int
+    fill: int  # pixels in the boxes of large triangles
+
+
+class Profile(NamedTuple):
+    """The defaults are those of an integrated GPU."""
+
+    is_cpu: bool = False  # shaders run on the host's cores, in the host's memory
+    polling_seconds: float = 0.01  # a wait polls this long first: waking takes a GPU 0.1 ms
+    tile_pixels: int = 1 << 22  # the most that a final render draws at once
+    anisotropic_filtering: bool = True
+    lens_taps: int = 96
+    shading_run: int = 1  # pixels that one thread shades
+
+    list_caps: ListCaps = ListCaps(1 << 19, 1 << 19, 1 << 19, 1 << 30)
+    max_groups: int = 8192  # of a dispatch that loops over a list
+    raster_groups: int = 65535
+    raster_subgroups: int = 2  # in a workgroup
+    vertices_in_flight: int = 96  # that a subgroup loads before it uses any
+    few_items: int = 2048  # with no more meshlets than this, several subgroups share each
+    thread_area: int = 64  # pixels in the largest triangle that one thread draws
+    reads_before_atomics: bool = False
+    software_limit: int = 0  # in place of a calibration, unless 0
+
+
+INTEGRATED = Profile()
+DISCRETE = Profile(
+    tile_pixels=1 << 24,  # a 5K frame is still one tile
+    list_caps=ListCaps(1 << 23, 1 << 21, 1 << 21, 1 << 32),
+)
+CPU = Profile(
+    is_cpu=True,
+    polling_seconds=0.0,
+    anisotropic_filtering=False,  # a processor pays in full for each tap
+    lens_taps=32,
+    shading_run=128,
+    list_caps=ListCaps(1 << 18, 1 << 18, 1 << 18, 1 << 27),
+    max_groups=64,
+    raster_groups=256,
+    raster_subgroups=1,  # lavapipe loses work where a workgroup's subgroups wait unevenly
+    vertices_in_flight=0,
+    few_items=0,
+    thread_area=256,
+    reads_before_atomics=True,
+    software_limit=32768,  # measuring would take many seconds, and every CPU runs the same driver
+)
+
+
+def profile_of(kind: str) -> Profile:
+    return {"discrete": DISCRETE, "cpu": CPU}.get(kind, INTEGRATED)
