@@ -1,4 +1,4 @@
-"""Finds the meshoptimizer that comes with Blender, without having to start Blender."""
+"""Finds the libraries that come with Blender, without having to start Blender."""
 
 import importlib.util
 import sys
@@ -7,13 +7,17 @@ from pathlib import Path
 from . import meshopt
 
 
-def find_blender_libraries() -> None:
+def blender_library_folders() -> list[Path]:
     if bpy := sys.modules.get("bpy"):
         program = Path(bpy.utils.resource_path("LOCAL")).parent
     elif (spec := importlib.util.find_spec("bpy")) and spec.origin:
         program = Path(spec.origin).parent
     else:
-        return
+        return []
     # Linux, then Windows' Blender, then Windows' bpy module
-    for folder in (program / "lib", program / "blender.shared", program):
+    return [program / "lib", program / "blender.shared", program]
+
+
+def find_blender_libraries() -> None:
+    for folder in blender_library_folders():
         meshopt.add_library_folder(folder)
