@@ -1,24 +1,24 @@
 """Scenes in, pictures out."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 
 from . import devices, tiling
-from .errors import CancelledError, OutOfMemoryError
+from .errors import CancelledError, MeshletError, OutOfMemoryError
 from .geometry.model import GEOMETRY_SHARE
+from .passes.film import Outputs
 from .passes.frame import Frame
-from .passes.lighting.shading import Outputs
 from .passes.post import depth_of_field
 from .passes.post.compositor import empty_passes
-from .passes.visibility.attempt import Tick
 from .passes.visibility.rasterizer import MAX_FRAME
 from .results import Preview, RenderResult, Stats
 from .scene.camera import Camera
 from .scene.model import Scene
 from .scene.settings import Settings
+from .vulkan.commands import Tick
 from .vulkan.memory import Closing
 
 Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
@@ -123,7 +123,8 @@ class Renderer(Closing):
         if frame is not None:
             with frame.device.lock:
                 frame.close()
-                frame.device.trim()
+                with suppress(MeshletError):  # it may be closing because the device failed
+                    frame.device.finish()
 
     @contextmanager
     def _use(self) -> Iterator[Frame]:
@@ -161,13 +162,17 @@ class Renderer(Closing):
             if self._accumulated != (*shape, sample):
                 sample = 0
             self._accumulated = None
-            film = frame.film
+            film = frame.buffers
             mean = film.get("mean", 16 * pixels) if settings.samples > 1 or sample else None
             halves = film.get("halves", 8 * pixels, "readback")
             depths = film.get("depths", 4 * pixels, "readback")
             instances = film.get("instances", 4 * pixels, "readback") if with_instances else None
             outputs = Outputs(mean, mean, halves, None if sample else depths, instances)
-            stats = frame.draw(scene, camera, settings, sample, outputs, _ticker(progress, 0.0))
+            stats = None
+            while stats is None:
+                with frame.device.stream(tick=_ticker(progress, 0.0)) as commands:
+                    frame.record(commands, scene, camera, settings, sample, outputs)
+                stats = frame.finish()
             self._accumulated = (*shape, sample + 1) if mean else None
             return Preview(
                 halves.array(np.float16, 4 * pixels).reshape(*shape, 4),
@@ -195,12 +200,13 @@ class Renderer(Closing):
             for sample in range(settings.samples):
                 tick = _ticker(progress, (index + sample / settings.samples) / len(tiles))
                 with self._use() as frame:
-                    mean = frame.film.get("mean", 16 * pixels) if settings.samples > 1 else None
+                    mean = frame.buffers.get("mean", 16 * pixels) if settings.samples > 1 else None
                     last = sample == settings.samples - 1
-                    result = frame.film.get("result", 16 * pixels, "readback")
+                    result = frame.buffers.get("result", 16 * pixels, "readback")
                     outputs = Outputs(mean, result if last else mean)
-                    stats = frame.draw(scene, part, settings, sample, outputs, tick, timed=last)
-                    if last:
+                    with frame.device.stream(timed=last, tick=tick) as commands:
+                        frame.record(commands, scene, part, settings, sample, outputs)
+                    if last and (stats := frame.finish()):
                         color = result.array(np.float32, 4 * pixels).reshape(part.height, -1, 4)
                         passes = {
                             name: frame.passes.read(name, part)[kept.region]

@@ -55,6 +55,10 @@ def _is_frozen(self: "MeshletSettings") -> bool:
 
 def _set_frozen(self: "MeshletSettings", frozen: bool) -> None:
     (_frozen.add if frozen else _frozen.discard)(self.id_data.original.session_uid)
+
+
+def _redraw(self: "MeshletSettings", _context: bpy.types.Context) -> None:
+    """Blender tells the viewports of a change made in the interface, but not of a script's."""
     self.id_data.update_tag()
 
 
@@ -193,6 +197,10 @@ class MeshletSettings(bpy.types.PropertyGroup):
         "Wire, bounds and name displays of meshes are then not shown",
         default=True,
     )
+
+
+for _property in MeshletSettings.__annotations__.values():
+    _property.keywords["update"] = _redraw
 
 
 def read_settings(scene: bpy.types.Scene, viewport: bool) -> "Settings":

@@ -61,7 +61,7 @@ def moving_and_still(
     own = read_settings(scene, viewport=True)
     own = replace(own, studio_light=studio_light, frozen_camera=frozen_camera)
     still = replace(own, lod_error=scene.meshlet.lod_error, ranks_objects=True)
-    return replace(own, samples=1, max_peels=1), still
+    return replace(own, samples=1, max_peels=1, is_draft=True), still
 
 
 @cache

@@ -102,10 +102,7 @@ def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, pl
         plan = plan.for_pace(warm_up(draw, scene, start, settings))
         cameras = {frame: benchmark.camera(frame, plan.size) for frame in plan.steps}
         times = [timed(draw, scene, camera, settings)[0] for camera in cameras.values()]
-        stages = []
-        for camera in cameras.values():
-            raster.draw(scene, camera, settings)
-            stages.append(raster.ms)
+        stages = [raster.draw(scene, camera, settings) for camera in cameras.values()]
         totals = scene.totals(SEEN_BY_CAMERA)
         stats = count_stats(raster.counters, totals, settings.lod_error > 0)
         # Drawing is repeatable, so the same path again gives the frames that were timed.

@@ -65,6 +65,7 @@ class ImageStore(Closing):
     def acquire(self, binding: Binding) -> None:
         if binding not in self._slots:
             self._check_room(binding.image)
+            self._device.finish()  # the set must not change under a frame in flight
             sampler = self._sampler(binding.nearest, binding.extension)
             if binding.image not in self._images:
                 self._images[binding.image] = _upload(self._device, binding.image)
@@ -80,6 +81,7 @@ class ImageStore(Closing):
             return
         self._holders[binding] -= 1
         if not self._holders[binding]:
+            self._device.finish()  # a frame in flight may still read it
             del self._holders[binding]
             self._free_slots.append(self._slots.pop(binding))
             self._images[binding.image].bindings.remove(binding)

@@ -32,6 +32,7 @@ class Settings:
     transparent_film: bool = False
     exposure: float = 1.0  # a factor on the picture's light
     view: View = "SHADED"
+    is_draft: bool = False  # a viewport's picture while things move: speed comes before exactness
 
     raster: Raster = "AUTO"
     hardware_path: HardwarePath = "AUTO"

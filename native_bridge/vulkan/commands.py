@@ -1,12 +1,13 @@
-"""A list of device commands.
+"""The command stream that passes record into.
 
 Steps are plain values, so the queue can tell that a frame repeats the last one and submit its
 command buffer again. What changes from frame to frame belongs in uniforms, not push constants.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,24 +19,79 @@ from .pipelines import Pipeline, Pipelines
 Step = tuple[Any, ...]  # a function, and its arguments after the command buffer
 Uniforms = tuple[int, int]  # from Commands.uniforms(), for bindings 0 and 1
 Rectangle = tuple[int, int, int, int]  # x, y, width and height
+Tick = Callable[[], None]  # called between submissions, and raises to cancel
 Record = NDArray[np.void] | np.void
 
 # What runs on one side of a barrier. An enum's operators would double the cost of recording.
 COMPUTE, INDIRECT, OTHER, HOST = 1, 2, 4, 8
 
 
+class Target(NamedTuple):
+    """Where one submission finds its uniforms, and leaves its timestamps."""
+
+    first_uniform: int
+    queries: Handle
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The start of a stream, to begin a later one with. It compares by identity, which is quick."""
+
+    steps: list[Step]
+    tail: list[Step]  # from the last barrier on, which the commands that follow still change
+    since_barrier: int
+    uniform_data: bytes
+    stages: list[str]
+
+
 class Commands:
     """Each command waits for all before it, unless the last one was marked `overlap`."""
 
-    def __init__(self, pipelines: Pipelines, timed: bool) -> None:
-        self._pipelines, self.timed = pipelines, timed
-        self.steps: list[Step] = []
+    def __init__(
+        self, pipelines: Pipelines, send: "Callable[[Commands], None]", timed: bool, tick: Tick
+    ) -> None:
+        self._pipelines, self._send, self.timed, self.tick = pipelines, send, timed, tick
         self.uniform_data = bytearray()
+        self.ms: dict[str, float] = {}  # each stage's time on the device, once it has run
+        self._stage = ""
+        self.restart()
+
+    def restart(self) -> None:
+        """Forgets what was submitted. Uniforms, and the stage being timed, carry on."""
+        self.steps: list[Step] = []
         self.stages: list[str] = []
+        self.callbacks: list[Callable[[], None]] = []
         self.repeatable = True
         self._barrier: int | None = None  # the last one's place among the steps
         self._since_barrier = 0
-        self.submission: Handle = None  # set by the queue, to submit these steps again
+
+    def split(self) -> None:
+        """Ends a submission, so that none nears a driver's watchdog. Cancelling raises here."""
+        self._send(self)
+        self.tick()
+
+    def when_done(self, callback: Callable[[], None]) -> None:
+        """Calls it once all that is recorded so far has run, under the device's lock."""
+        self.callbacks.append(callback)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.steps or self.uniform_data)
+
+    def recording(self) -> Recording:
+        """All that was recorded since the stream was empty. It must not have been split."""
+        last = self._barrier or 0
+        parts = self.steps[:last], self.steps[last:]
+        return Recording(*parts, self._since_barrier, bytes(self.uniform_data), self.stages.copy())
+
+    def replay(self, recording: Recording) -> None:
+        """Starts an empty stream, far faster than recording it again would."""
+        self.steps = [(_replay, recording), *recording.tail]
+        self._barrier = 1 if recording.steps else None
+        self._since_barrier = recording.since_barrier
+        self.uniform_data += recording.uniform_data
+        self.stages = recording.stages.copy()
+        self._stage = self.stages[-1] if self.stages else ""
 
     def uniforms(self, record: Record | bytes) -> int:
         """Stores a uniform block as it is now, and returns the offset that names it."""
@@ -46,9 +102,8 @@ class Commands:
 
     def stage(self, name: str) -> None:
         """Times the commands from here to the next stage under this name."""
-        if self.timed and self.stages[-1:] != [name]:
-            self.steps.append((timestamp, len(self.stages)))
-            self.stages.append(name)
+        self._stage = name
+        self._start_stage()
 
     def dispatch(
         self,
@@ -69,6 +124,8 @@ class Commands:
             self._add(overlap, vk.vkCmdDispatch, *groups, work=COMPUTE)
 
     def bind(self, pipeline: Pipeline, uniforms: Uniforms, push: bytes = b"") -> None:
+        if not self.steps:
+            self._start_stage()
         self.steps.append((_bind, self._pipelines, pipeline, uniforms, push))
 
     def begin_drawing(
@@ -99,6 +156,11 @@ class Commands:
         self.repeatable = False
         self._add(False, function, *arguments)
 
+    def _start_stage(self) -> None:
+        if self.timed and self._stage and self.stages[-1:] != [self._stage]:
+            self.steps.append((timestamp, len(self.stages)))
+            self.stages.append(self._stage)
+
     def _add(self, overlap: bool, *step: Any, work: int = OTHER) -> None:
         self._since_barrier |= work
         if self._barrier is not None:
@@ -110,8 +172,19 @@ class Commands:
             self._since_barrier = 0
 
 
-def timestamp(buffer: Handle, index: int, pool: Handle) -> None:
-    vk.vkCmdWriteTimestamp2(buffer, vk.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, pool, index)
+def record_steps(buffer: Handle, steps: list[Step], target: Target) -> None:
+    for function, *arguments in steps:
+        if function is _bind or function is _replay or function is timestamp:
+            arguments.append(target)
+        function(buffer, *arguments)
+
+
+def _replay(buffer: Handle, recording: Recording, target: Target) -> None:
+    record_steps(buffer, recording.steps, target)
+
+
+def timestamp(buffer: Handle, index: int, target: Target) -> None:
+    vk.vkCmdWriteTimestamp2(buffer, vk.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, target.queries, index)
 
 
 def barrier(buffer: Handle, before: int = OTHER, after: int = OTHER) -> None:
@@ -150,11 +223,17 @@ def copy_regions(
 
 
 def _bind(
-    buffer: Handle, shared: Pipelines, pipeline: Pipeline, uniforms: Uniforms, push: bytes
+    buffer: Handle,
+    shared: Pipelines,
+    pipeline: Pipeline,
+    uniforms: Uniforms,
+    push: bytes,
+    target: Target,
 ) -> None:
     vk.vkCmdBindPipeline(buffer, pipeline.bind_point, pipeline.handle)
+    offsets = [target.first_uniform + offset for offset in uniforms]
     sets = [shared.uniform_set, shared.texture_set]
-    vk.vkCmdBindDescriptorSets(buffer, pipeline.bind_point, shared.layout, 0, 2, sets, 2, uniforms)
+    vk.vkCmdBindDescriptorSets(buffer, pipeline.bind_point, shared.layout, 0, 2, sets, 2, offsets)
     if push:
         vk.vkCmdPushConstants(buffer, shared.layout, vk.VK_SHADER_STAGE_ALL, 0, len(push), push)
 

@@ -2,14 +2,15 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..errors import DeviceLostError, UnsupportedError
+from ..errors import CancelledError, DeviceLostError, OutOfMemoryError, UnsupportedError
 from .adapters import (
     MESH_EXTENSION,
     REQUIRED_FEATURES,
@@ -19,7 +20,7 @@ from .adapters import (
     validates,
 )
 from .api import Handle, create, extension_function, new, vk
-from .commands import Commands, copy_regions
+from .commands import Commands, Tick, copy_regions
 from .memory import Allocator, Buffer, Closing, Kind
 from .pipelines import Pipelines
 from .queue import Queue
@@ -34,12 +35,15 @@ class Device(Closing):
     def __init__(self, name: str = "", memory_budget: int = 0) -> None:
         """`name` is part of a device's name, or its index in the survey. Empty picks the best."""
         self.lock = threading.RLock()
+        self.mapping_lock = threading.Lock()  # keeps it open, for those that only read its memory
         self.usable = False  # false once lost or closed
         self._singletons: dict[Any, Any] = {}
         self._staging: Buffer | None = None
         self._poisons = validates()  # so that a shader that reads unwritten memory fails at once
         self._staged = 0
         self._writes: dict[Handle, list[tuple[int, int, int]]] = defaultdict(list)
+        self._written_to: dict[Buffer, int] = {}  # where the writes that are not yet sent end
+        self._stream: Commands | None = None
         with ExitStack() as stack:
             instance = stack.enter_context(open_instance())
             self.adapter = _choose(list_adapters(instance), name)
@@ -64,7 +68,11 @@ class Device(Closing):
 
     def buffer(self, size: int, kind: Kind = "device") -> Buffer:
         self.trim()
-        buffer = self.memory.buffer(size, kind)
+        try:
+            buffer = self.memory.buffer(size, kind)
+        except OutOfMemoryError:
+            self.finish()  # closed buffers may be waiting for it
+            buffer = self.memory.buffer(size, kind)
         if self._poisons and buffer.block.mapped is not None:
             buffer.array()[:_POISONED_BYTES] = 0xAB
         return buffer
@@ -72,35 +80,22 @@ class Device(Closing):
     def upload(self, array: NDArray[Any], kind: Kind = "device") -> Buffer:
         with ExitStack() as stack:
             buffer = stack.enter_context(self.buffer(array.nbytes, kind))
-            self.write(buffer, array)
+            self._write(buffer, array, 0)
             stack.pop_all()
         return buffer
 
-    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
-        """Takes effect before the next submission. Two writes before it must not overlap."""
-        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    def write(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None:
+        """Takes effect after all that is recorded so far, and before all that follows."""
         if buffer.block.mapped is not None:
-            buffer.array()[: len(data)] = data
-            return
-        self._staging = self._staging or self.buffer(STAGING_BYTES, "upload")
-        for start in range(0, len(data), STAGING_BYTES):
-            part = data[start : start + STAGING_BYTES]
-            if self._staged + len(part) > STAGING_BYTES:
-                self._flush()
-            self._staging.array()[self._staged : self._staged + len(part)] = part
-            region = (self._staged, buffer.offset + start, len(part))
-            self._writes[buffer.block.handle].append(region)
-            self._staged += len(part)
-
-    def overwrite(self, buffer: Buffer, array: NDArray[Any]) -> None:
-        """As write(), for a buffer that may have a write waiting."""
-        if buffer.block.handle in self._writes:
-            self._flush()
-        self.write(buffer, array)
+            self.finish()
+        elif self._is_recording or offset < self._written_to.get(buffer, 0):
+            self._send_recorded()
+        self._write(buffer, array, offset)
 
     def read(self, buffer: Buffer, dtype: DTypeLike, count: int = -1) -> NDArray[Any]:
-        """A copy of a buffer's contents."""
+        """A copy of a buffer's contents, once all that is recorded has run."""
         if self.memory.unified:
+            self.finish()
             return buffer.array(dtype, count).copy()
         size = buffer.size if count < 0 else count * np.dtype(dtype).itemsize
         with self.buffer(size, "readback") as host:
@@ -109,41 +104,118 @@ class Device(Closing):
             self.submit(commands)
             return host.array(dtype, count).copy()
 
-    def commands(self, *, timed: bool = True) -> Commands:
-        return Commands(self.pipelines, timed and self.adapter.timestamp_bits > 0)
+    def commands(self, *, timed: bool = True, tick: Tick = lambda: None) -> Commands:
+        """For work outside a frame."""
+        timed = timed and self.adapter.timestamp_bits > 0
+        return Commands(self.pipelines, self._send, timed, tick)
 
-    def submit(self, commands: Commands, ms: dict[str, float] | None = None) -> None:
-        """Runs the commands to their end, and adds each stage's device milliseconds to `ms`."""
-        if self._writes:
-            self._flush()
+    @contextmanager
+    def stream(self, *, timed: bool = True, tick: Tick = lambda: None) -> Iterator[Commands]:
+        """A frame's commands, which are submitted at the end and not waited for.
+
+        They keep their order with every write, read and other submission that is made meanwhile.
+        """
+        self._stream = self.commands(timed=timed, tick=tick)
         try:
-            self._queue.submit(commands, {} if ms is None else ms)
-        except DeviceLostError:
-            self.usable = False
+            yield self._stream
+        except CancelledError:
+            self._send_recorded()  # passes take what they have recorded for done
             raise
+        else:
+            self._send_recorded()
+        finally:
+            self._stream = None
+
+    def submit(self, commands: Commands) -> None:
+        """Runs the commands to their end."""
+        self._send(commands)
+        self.finish()
+
+    def finish(self) -> None:
+        """Runs all that is recorded or submitted to its end, and takes back closed buffers."""
+        if self.usable:
+            self._send_recorded()
+            self._watched(self._queue.finish)
+        self.trim()
 
     def trim(self) -> None:
-        """Takes back the memory of closed buffers."""
-        if self.memory.has_released:
-            if self._writes and self.usable:  # some may aim at those buffers
-                self._flush()
-            self.memory.collect()
+        """Has closed buffers taken back, once the commands that may use them have run."""
+        if self.memory.has_released and not self._is_recording:
+            self._send_writes()
+            self._queue.when_done(partial(self.memory.collect, self.memory.take_released()))
 
     def close(self) -> None:
-        with self.lock:
-            self.usable = False
-            self._writes.clear()
+        with self.lock, self.mapping_lock:
+            self._abandon()
             self._singletons.clear()
             self._stack.close()
 
-    def _flush(self) -> None:
-        assert self._staging is not None
-        commands = self.commands()
-        for target, regions in self._writes.items():
-            commands.call(copy_regions, self._staging.block.handle, target, tuple(regions))
+    @property
+    def _is_recording(self) -> bool:
+        return self._stream is not None and bool(self._stream.steps)
+
+    def _write(self, buffer: Buffer, array: NDArray[Any], offset: int) -> None:
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        if buffer.block.mapped is not None:
+            buffer.array()[offset : offset + len(data)] = data
+            return
+        self._staging = self._staging or self.buffer(STAGING_BYTES, "upload")
+        if self._queue.is_idle and not self._writes:
+            self._staged = 0
+        for start in range(0, len(data), STAGING_BYTES):
+            part = data[start : start + STAGING_BYTES]
+            if self._staged + len(part) > STAGING_BYTES:
+                self.finish()
+                self._staged = 0
+            self._staging.array()[self._staged : self._staged + len(part)] = part
+            region = (self._staged, buffer.offset + offset + start, len(part))
+            self._writes[buffer.block.handle].append(region)
+            self._staged += len(part)
+        self._written_to[buffer] = offset + len(data)
+
+    def _send(self, commands: Commands) -> None:
+        self._send_recorded()
+        self._enqueue(commands)
+        self.trim()
+
+    def _send_recorded(self) -> None:
+        self._send_writes()
+        if self._stream is not None:
+            self._enqueue(self._stream)
+
+    def _send_writes(self) -> None:
+        if self._writes:
+            assert self._staging is not None
+            commands = self.commands(timed=False)
+            for target, regions in self._writes.items():
+                commands.call(copy_regions, self._staging.block.handle, target, tuple(regions))
+            self._enqueue(commands)
+            self._writes.clear()
+            self._written_to.clear()
+
+    def _enqueue(self, commands: Commands) -> None:
+        if commands.steps:
+            self._watched(self._queue.submit, commands)
+        elif commands.callbacks:
+            for callback in commands.callbacks:
+                self._queue.when_done(callback)
+        else:
+            return
+        commands.restart()
+
+    def _watched(self, call: Callable[..., None], *arguments: Any) -> None:
+        try:
+            call(*arguments)
+        except DeviceLostError:
+            self._abandon()
+            raise
+
+    def _abandon(self) -> None:
+        if self.usable:
+            self.usable = False
+            self._queue.abandon()
         self._writes.clear()
-        self._staged = 0
-        self.submit(commands)
+        self._written_to.clear()
 
 
 class Scratch(Closing):
@@ -184,7 +256,7 @@ class Scratch(Closing):
             self._sources.pop(name, None)
             data, buffer = make(), self._buffers.get(name)
             if buffer and buffer.size == data.nbytes:
-                self._device.overwrite(buffer, data)
+                self._device.write(buffer, data)
             else:
                 self.drop(name)
                 self._buffers[name] = self._device.upload(data)

@@ -36,7 +36,7 @@ def create_image(
     owner.callback(vk.vkDestroyImage, device.handle, handle, vk.ffi.NULL)
     needs = new("VkMemoryRequirements")
     vk.vkGetImageMemoryRequirements(device.handle, handle, needs)
-    device.trim()
+    device.finish()  # closed buffers may be waiting for it
     memory = device.memory.allocate(needs, "device", owner)
     check(vk.vkBindImageMemory(device.handle, handle, memory, 0), "bind an image")
     return handle

@@ -140,7 +140,12 @@ class Allocator(Closing):
         for block in reversed(self.blocks if shares else []):
             if block.kind == kind and (offset := block.take(padded)) is not None:
                 return Buffer(self._released, block, offset, size)
-        block = Block(self, block_size if shares else padded, kind)
+        try:
+            block = Block(self, block_size if shares else padded, kind)
+        except OutOfMemoryError:
+            if kind != "mapped":
+                raise
+            return self.buffer(size, "upload")  # the mappable part of a device may be small
         self.blocks.append(block)
         block.take(padded)
         return Buffer(self._released, block, 0, size)
@@ -190,10 +195,13 @@ class Allocator(Closing):
             if allowed >> index & 1 and types[index].propertyFlags & (flags | unwanted) == flags
         )
 
-    def collect(self) -> None:
+    def take_released(self) -> list[Buffer]:
+        """The buffers closed since the last call. The device may still be using them."""
+        return [self._released.popleft() for _ in range(len(self._released))]
+
+    def collect(self, buffers: list[Buffer]) -> None:
         """Takes back closed buffers, and frees the blocks that they leave empty."""
-        while self._released:
-            buffer = self._released.popleft()
+        for buffer in buffers:
             block = buffer.block
             block.give_back(buffer.offset, buffer.offset + _padded(buffer.size))
             if block.free == [(0, block.size)]:

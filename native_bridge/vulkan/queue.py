@@ -1,19 +1,40 @@
-"""Records, submits and waits. Nothing is in flight between calls, so anything may be freed."""
+"""Submits command streams, of which two may be in flight, and learns when each has run."""
 
+from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack
 from time import perf_counter
 
-from ..errors import OutOfMemoryError
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
-from .commands import HOST, OTHER, Commands, Step, barrier, timestamp
-from .memory import Allocator, Buffer, Closing
+from .commands import HOST, OTHER, Commands, Step, Target, barrier, record_steps, timestamp
+from .memory import Allocator, Closing
 from .pipelines import UNIFORM_BLOCK_BYTES, Pipelines
 
+IN_FLIGHT = 2
 MAX_STAGES = 1024
-UNIFORM_BYTES = 1 << 19
-REMEMBERED = 32  # command buffers kept for frames that repeat
+UNIFORM_BYTES = 1 << 19  # of one stream
+REMEMBERED = 32  # command buffers that a slot keeps, for frames that repeat
 _FOREVER = 2**64 - 1
+
+
+class _Slot:
+    """What one submission needs for itself until it has run."""
+
+    def __init__(self, device: Handle, first_uniform: int, owner: ExitStack) -> None:
+        self.fence = create("VkFence", vk.vkCreateFence, device, new("VkFenceCreateInfo"))
+        owner.callback(vk.vkDestroyFence, device, self.fence, vk.ffi.NULL)
+        self.fences = vk.ffi.new("VkFence[]", [self.fence])
+        kind = vk.VK_QUERY_TYPE_TIMESTAMP
+        info = new("VkQueryPoolCreateInfo", queryType=kind, queryCount=MAX_STAGES)
+        queries = create("VkQueryPool", vk.vkCreateQueryPool, device, info)
+        owner.callback(vk.vkDestroyQueryPool, device, queries, vk.ffi.NULL)
+        self.target = Target(first_uniform, queries)
+        self.recorded: dict[tuple[Step, ...] | None, Handle] = {}  # None is the one used once
+        self.generation = 0  # the allocator's, when those were recorded
+        self.stages: list[str] = []
+        self.ms: dict[str, float] = {}
+        self.callbacks: list[Callable[[], None]] = []
 
 
 class Queue(Closing):
@@ -21,109 +42,125 @@ class Queue(Closing):
         self, adapter: Adapter, device: Handle, allocator: Allocator, pipelines: Pipelines
     ) -> None:
         self._device, self._allocator = device, allocator
-        self._recorded: dict[tuple[int, tuple[Step, ...]], Handle] = {}
         self._polling_seconds = adapter.profile.polling_seconds
-        self._generation = allocator.generation
         made = vk.ffi.new("VkQueue*")
         vk.vkGetDeviceQueue(device, adapter.queue_family, 0, made)
         self._queue = made[0]
         self._ticks = vk.ffi.new("uint64_t[]", MAX_STAGES)
         self._tick_mask = (1 << adapter.timestamp_bits) - 1
         self._tick_ms = adapter.limits.timestampPeriod / 1e6
+        self._running: deque[_Slot] = deque()  # oldest first
         with ExitStack() as stack:
             info = new("VkCommandPoolCreateInfo", queueFamilyIndex=adapter.queue_family)
             self._pool = create("VkCommandPool", vk.vkCreateCommandPool, device, info)
             stack.callback(vk.vkDestroyCommandPool, device, self._pool, vk.ffi.NULL)
-            self._fence = create("VkFence", vk.vkCreateFence, device, new("VkFenceCreateInfo"))
-            stack.callback(vk.vkDestroyFence, device, self._fence, vk.ffi.NULL)
-            kind = vk.VK_QUERY_TYPE_TIMESTAMP
-            info = new("VkQueryPoolCreateInfo", queryType=kind, queryCount=MAX_STAGES)
-            self._queries = create("VkQueryPool", vk.vkCreateQueryPool, device, info)
-            stack.callback(vk.vkDestroyQueryPool, device, self._queries, vk.ffi.NULL)
-            self._uniforms = stack.enter_context(_uniform_buffer(allocator))
+            self._slots = [_Slot(device, n * UNIFORM_BYTES, stack) for n in range(IN_FLIGHT)]
+            # Written in place. A copy before each frame would cost a GPU 8 microseconds.
+            size = IN_FLIGHT * UNIFORM_BYTES + UNIFORM_BLOCK_BYTES
+            self._uniforms = stack.enter_context(allocator.buffer(size, "mapped"))
             self._stack = stack.pop_all()
-        self._fences = vk.ffi.new("VkFence[]", [self._fence])
-        self._uniform_bytes = self._uniforms.array(count=UNIFORM_BYTES).data
+        self._uniform_bytes = self._uniforms.array().data
         self._bind_uniforms(pipelines.uniform_set)
 
-    def submit(self, commands: Commands, ms: dict[str, float]) -> None:
-        """Runs the commands to their end, and adds each stage's device milliseconds to `ms`.
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
 
-        They may be submitted again, with other uniform data but no further steps.
-        """
-        self._uniform_bytes[: len(commands.uniform_data)] = commands.uniform_data
+    def submit(self, commands: Commands) -> None:
+        """Takes the steps recorded so far. It waits only while IN_FLIGHT others are running."""
+        if len(self._running) == IN_FLIGHT:
+            self._retire_oldest()
+        slot = next(slot for slot in self._slots if slot not in self._running)
+        start, data = slot.target.first_uniform, commands.uniform_data
+        assert len(data) <= UNIFORM_BYTES
+        self._uniform_bytes[start : start + len(data)] = data
         if commands.stages:
-            vk.vkResetQueryPool(self._device, self._queries, 0, len(commands.stages) + 1)
-        if self._generation != self._allocator.generation:
-            self._generation = self._allocator.generation
-            while self._recorded:
-                self._free(self._recorded.popitem()[1])
-        if not commands.repeatable:
-            submission = self._record(commands)
-            try:
-                self._run(submission)
-            finally:
-                self._free(submission)
+            vk.vkResetQueryPool(self._device, slot.target.queries, 0, len(commands.stages) + 1)
+        submission = self._recorded(slot, commands)
+        slot.stages, slot.ms, slot.callbacks = commands.stages, commands.ms, commands.callbacks
+        check(vk.vkResetFences(self._device, 1, slot.fences), "reset a fence")
+        check(vk.vkQueueSubmit(self._queue, 1, submission, slot.fence), "submit work")
+        self._running.append(slot)
+
+    def when_done(self, callback: Callable[[], None]) -> None:
+        """Calls it once all that is submitted has run, which may be at once."""
+        if self._running:
+            self._running[-1].callbacks.append(callback)
         else:
-            if commands.submission is None or not commands.submission.commandBufferCount:
-                commands.submission = self._remembered(commands)
-            self._run(commands.submission)
-        if commands.stages:
-            self._add_times(commands.stages, ms)
+            callback()
+
+    def finish(self) -> None:
+        while self._running:
+            self._retire_oldest()
+
+    def abandon(self) -> None:
+        """Waits as far as the device still answers, and drops the callbacks."""
+        vk.vkQueueWaitIdle(self._queue)
+        self._running.clear()
+        for slot in self._slots:
+            slot.callbacks = []
 
     def close(self) -> None:
-        self._recorded.clear()
+        self._slots.clear()
         self._stack.close()
 
-    def _remembered(self, commands: Commands) -> Handle:
-        key = len(commands.uniform_data), tuple(commands.steps)
-        if key not in self._recorded:
-            if len(self._recorded) == REMEMBERED:
-                self._free(self._recorded.pop(next(iter(self._recorded))))
-            self._recorded[key] = self._record(commands)
-        return self._recorded[key]
-
-    def _run(self, submission: Handle) -> None:
-        device, fence, fences = self._device, self._fence, self._fences
-        check(vk.vkQueueSubmit(self._queue, 1, submission, fence), "submit work")
-        # Waking from a blocking wait takes 0.1 ms, which is most of a short frame on a GPU.
+    def _retire_oldest(self) -> None:
+        slot = self._running[0]
         end = perf_counter() + self._polling_seconds
-        while (status := vk.vkGetFenceStatus(device, fence)) > 0:
+        while (status := vk.vkGetFenceStatus(self._device, slot.fence)) > 0:
             if perf_counter() > end:
-                status = vk.vkWaitForFences(device, 1, fences, True, _FOREVER)
+                status = vk.vkWaitForFences(self._device, 1, slot.fences, True, _FOREVER)
                 break
         check(status, "finish its work")
-        check(vk.vkResetFences(device, 1, fences), "reset a fence")
+        self._running.popleft()
+        if slot.stages:
+            self._add_times(slot)
+        callbacks, slot.callbacks = slot.callbacks, []
+        for callback in callbacks:
+            callback()
 
-    def _record(self, commands: Commands) -> Handle:
+    def _recorded(self, slot: _Slot, commands: Commands) -> Handle:
+        """The VkSubmitInfo of the steps, which an earlier frame may have recorded."""
+        recorded = slot.recorded
+        if slot.generation != self._allocator.generation:
+            slot.generation = self._allocator.generation
+            while recorded:
+                self._free(recorded.popitem()[1])
+        if None in recorded:
+            self._free(recorded.pop(None))
+        key = tuple(commands.steps) if commands.repeatable else None
+        submission = recorded.get(key)
+        if submission is None:
+            if len(recorded) == REMEMBERED:
+                self._free(recorded.pop(next(iter(recorded))))
+            submission = recorded[key] = self._record(commands, slot.target)
+        return submission
+
+    def _record(self, commands: Commands, target: Target) -> Handle:
         made = vk.ffi.new("VkCommandBuffer[1]")
         info = new("VkCommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
         check(vk.vkAllocateCommandBuffers(self._device, info, made), "allocate commands")
         buffer = made[0]
         check(vk.vkBeginCommandBuffer(buffer, new("VkCommandBufferBeginInfo")), "record commands")
-        for function, *arguments in commands.steps:
-            if function is timestamp:
-                arguments.append(self._queries)
-            function(buffer, *arguments)
+        record_steps(buffer, commands.steps, target)
         if commands.stages:
-            timestamp(buffer, len(commands.stages), self._queries)
-        barrier(buffer, after=OTHER | HOST)
+            timestamp(buffer, len(commands.stages), target)
+        barrier(buffer, after=OTHER | HOST)  # which also orders it before the next submission
         check(vk.vkEndCommandBuffer(buffer), "record commands")
         return new("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=made)
 
     def _free(self, submission: Handle) -> None:
         vk.vkFreeCommandBuffers(self._device, self._pool, 1, submission.pCommandBuffers)
-        submission.commandBufferCount = 0  # tells Commands that still hold it
 
-    def _add_times(self, stages: list[str], ms: dict[str, float]) -> None:
-        count = len(stages) + 1
+    def _add_times(self, slot: _Slot) -> None:
+        count, ms = len(slot.stages) + 1, slot.ms
         flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
         result = vk.vkGetQueryPoolResults(
-            self._device, self._queries, 0, count, 8 * count, self._ticks, 8, flags
+            self._device, slot.target.queries, 0, count, 8 * count, self._ticks, 8, flags
         )
         check(result, "read timestamps")
         start, *ends = vk.ffi.unpack(self._ticks, count)
-        for name, end in zip(stages, ends, strict=True):
+        for name, end in zip(slot.stages, ends, strict=True):
             ms[name] = ms.get(name, 0.0) + (end - start & self._tick_mask) * self._tick_ms
             start = end
 
@@ -137,12 +174,3 @@ class Queue(Closing):
             pBufferInfo=[block, block],
         )
         vk.vkUpdateDescriptorSets(self._device, 1, write, 0, vk.ffi.NULL)
-
-
-def _uniform_buffer(allocator: Allocator) -> Buffer:
-    """Written in place. A copy before each frame would cost a GPU 8 microseconds."""
-    size = UNIFORM_BYTES + UNIFORM_BLOCK_BYTES
-    try:
-        return allocator.buffer(size, "mapped")
-    except OutOfMemoryError:  # other programs may have used up the mappable part of the device
-        return allocator.buffer(size, "upload")

@@ -7,8 +7,7 @@ from drawing import UNLIT, assert_counts_add_up, sphere_rows, square
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import plain
-from meshlet_renderer.native_bridge.passes.occluders import rasterizer
-from meshlet_renderer.native_bridge.passes.visibility import occluders
+from meshlet_renderer.native_bridge.passes.visibility import occluders, rasterizer
 from meshlet_renderer.native_bridge.renderer import Renderer
 from meshlet_renderer.native_bridge.scene.procedural import (
     bumpy_sphere,

@@ -10,7 +10,7 @@ def test_the_sidebar_follows_the_frames_without_causing_more(blender):
     try:
         blender.wait(f"{SIDEBAR}.active_panel_category not in ('', 'UNSUPPORTED')")
         blender.run(f"{SIDEBAR}.active_panel_category = 'Meshlet'; area().tag_redraw()")
-        shown = "module('addon.stats_panel')._shown is module('addon.last_frame').latest()"
+        shown = "module('addon.ui.stats_panel')._shown is module('addon.last_frame').latest()"
         blender.wait(f"is_settled() and {shown}")
         frames = blender.run("len(module('addon.last_frame').history())")
         before = blender.picture(SIDEBAR)

@@ -45,7 +45,7 @@ def test_samples_accumulate_and_then_nothing_is_drawn(blender):
     blender.picture()
     blender.do("space().overlay.show_overlays = False; draws = watch_meshes_skipped()")
     assert len(np.unique(blender.picture()[20:-20, 20:-20, 0])) > 6
-    blender.wait("module('addon.stats_panel')._shown is module('addon.last_frame').latest()")
+    blender.wait("module('addon.ui.stats_panel')._shown is module('addon.last_frame').latest()")
     before = blender.run("draws.clear(); len(module('addon.last_frame').history())")
     for _ in range(50):
         assert blender.run("len(module('addon.last_frame').history()), draws") == (before, [])

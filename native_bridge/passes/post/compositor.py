@@ -7,6 +7,7 @@ from ...layout import struct
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
 from ...scene.settings import Pass, Settings
+from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
 from ..lighting.pipeline import Lighting
@@ -41,10 +42,15 @@ class CompositorPasses(Closing):
         self._buffers = Scratch(device)
         self._targets: dict[Pass, Buffer] = {}
 
-    def add_sample(
-        self, raster: Rasterizer, lighting: Lighting, camera: Camera, settings: Settings
+    def record(
+        self,
+        commands: Commands,
+        raster: Rasterizer,
+        lighting: Lighting,
+        camera: Camera,
+        settings: Settings,
     ) -> None:
-        """Call it before shading, which peels the nearest layers away."""
+        """Adds a sample. It comes before shading, which peels the nearest layers away."""
         if set(self._targets) != set(settings.passes):
             self.close()
         if not settings.passes:
@@ -65,7 +71,6 @@ class CompositorPasses(Closing):
         stored = self._buffers.get("request", request.nbytes)
         self._device.write(stored, request)
 
-        commands = self._device.commands()
         commands.stage("passes")
         view = commands.uniforms(job.view)
         commands.dispatch(
@@ -74,7 +79,6 @@ class CompositorPasses(Closing):
             (view, lighting.prepare(commands, view, camera)),
             np.uint64(stored.address).tobytes(),
         )
-        self._device.submit(commands, raster.ms)
 
     def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
         shape = camera.height, camera.width, _FIELDS[name][1]

@@ -8,9 +8,10 @@ import numpy as np
 from ...layout import constant, struct
 from ...scene.camera import Camera
 from ...scene.settings import Settings
+from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
-from ..lighting.shading import Outputs
+from ..film import Outputs
 from ..visibility.rasterizer import Rasterizer
 
 MAX_BLUR = 0.04  # of the frame's longer side, as a radius
@@ -48,7 +49,14 @@ class DepthOfField(Closing):
         )
         return replace(outputs, mean=None, result=None, halves=sharp, depths=depths)
 
-    def blur(self, raster: Rasterizer, camera: Camera, shaded: Outputs, outputs: Outputs) -> None:
+    def record(
+        self,
+        commands: Commands,
+        raster: Rasterizer,
+        camera: Camera,
+        shaded: Outputs,
+        outputs: Outputs,
+    ) -> None:
         """`shaded` is what intercept() returned for `outputs`."""
         if shaded is outputs:
             return
@@ -69,7 +77,6 @@ class DepthOfField(Closing):
         lens["maxRadius"] = _max_radius(camera)
         lens["maxTaps"] = self._device.profile.lens_taps
 
-        commands = self._device.commands()
         commands.stage("depth of field")
         uniforms = commands.uniforms(raster.job.view), commands.uniforms(lens)
         for shader, groups in (
@@ -82,7 +89,6 @@ class DepthOfField(Closing):
             commands.dispatch(kernel, (x, y, 1), uniforms, outputs.film().tobytes())
         if outputs.depths:
             commands.copy(shaded.depths, outputs.depths, 4 * pixels)
-        self._device.submit(commands, raster.ms)
 
     def close(self) -> None:
         self._buffers.close()

@@ -1,6 +1,5 @@
 """Records the culling and raster passes of one attempt at a frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +8,12 @@ from numpy.typing import NDArray
 from ...layout import constant, offsets, packer
 from ...resident.device_scene import DeviceScene
 from ...vulkan.api import vk
-from ...vulkan.commands import Uniforms
+from ...vulkan.commands import Commands, Uniforms
+from ...vulkan.commands import Tick as Tick
 from ...vulkan.device import Device
 from ...vulkan.pipelines import Pipeline
 from ..view import GUARD_BAND, Record
-from .worklists import MAX_GROUPS, WorkLists
+from .worklists import MAX_GROUPS, ListShape, WorkLists
 
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
 LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
@@ -23,8 +23,6 @@ _STEP = packer("Step")
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _REPORT_GROUPS = 2, 256  # the least and the most
 _AT = offsets("Lists")
-
-Tick = Callable[[], None]  # called between submissions, and raises to cancel
 
 
 @dataclass
@@ -40,21 +38,32 @@ class RasterJob:
     uses_mesh_shader: bool
 
 
-class Attempt:
-    """Submits once at the end or, when the lists need slices, once a slice."""
+class Outcome:
+    """What the host learns of an attempt, once the device has run it."""
 
-    def __init__(
-        self, job: RasterJob, lists: WorkLists, ms: dict[str, float], tick: Tick, *, timed: bool
-    ) -> None:
-        self._job, self._lists, self._ms, self._tick = job, lists, ms, tick
+    def __init__(self, lists: WorkLists, shape: ListShape) -> None:
+        self._lists, self._shape, self.report = lists, shape, lists.next_report()
+        self.is_complete = True  # as far as is known
+
+    def review(self) -> None:
+        self.is_complete = self.is_complete and self._lists.review(self.report, self._shape)
+
+
+class Attempt:
+    """It stays within one submission, unless the lists need slices."""
+
+    def __init__(self, commands: Commands, job: RasterJob, lists: WorkLists) -> None:
+        self.commands, self._job, self._shape = commands, job, lists.shape
         self._device = job.scene.device
-        self.commands = self._device.commands(timed=timed)
+        instances = len(job.scene.scene.instances)
+        self._state = lists.allocate(job.draw, self._shape, instances, 1 + job.varying_alpha)
+        self.outcome = Outcome(lists, self._shape)
+        job.draw["report"] = self.outcome.report.address
         self.uniforms = self.bind(job.view, job.draw)
         self._phase = 0
-        self._complete = True  # so far
-        self._shape = launch_shape(self._device)
+        self._launch = launch_shape(self._device)
         self.forgets_marks = False  # whether to leave the visibility table empty
-        self.commands.stage("clear")
+        commands.stage("clear")
 
     def bind(self, view: Record, draw: Record) -> Uniforms:
         return self.commands.uniforms(view), self.commands.uniforms(draw)
@@ -86,9 +95,9 @@ class Attempt:
 
     def phase(self, options: int, culling: Uniforms | None = None) -> None:
         """Culls, for another view if `culling` names one, and draws what is left."""
-        if not self._complete:
+        if not self.outcome.is_complete:
             return
-        lists, state = self._lists, self._lists.state
+        lists, state = self._shape, self._state
         phase, self._phase = self._phase, self._phase + 1
         once = bool(options & LISTS_ONCE)
         phase_at = lists.phase_offset(0 if once else phase)
@@ -104,28 +113,20 @@ class Attempt:
         most = int(self._job.draw["maxGroups"]) // _CULL_SUBGROUPS
         groups = min(int(self._job.scene.tables["bundleCount"]), most), 1, 1
         for part in range(lists.slices):
-            if part and not self._submit_slice():
+            if part and not self._end_slice():
                 return
             self.commands.stage("cull")
-            kernel = self._kernel("cull_meshlets.comp", self._shape)
+            kernel = self._kernel("cull_meshlets.comp", self._launch)
             self.commands.dispatch(kernel, groups, culling or self.uniforms, step(part))
             for kind in range(1 + self._job.varying_alpha):
                 self._rasterize(lists.lists_offset(phase, part, kind), step(part, kind), kind)
 
-    def finish(self) -> bool:
-        """Whether everything was drawn."""
-        if self._complete:
+    def finish(self) -> None:
+        if self.outcome.is_complete:
             self._report(self.forgets_marks)
-        return self._complete
-
-    def repeat(self, view: Record, ms: dict[str, float]) -> bool:
-        """Finishes again with another view. Only for a run of one slice."""
-        self.commands.uniform_data[: view.nbytes], self._ms = view.tobytes(), ms
-        self._submit()
-        return self._complete
 
     def _report(self, forgets_marks: bool) -> None:
-        lists, state = self._lists, self._lists.state.address
+        lists, state = self._shape, self._state.address
         starts = state + lists.phase_offset(0), state + lists.lists_offset(0, 0)
         step = _STEP.pack(*starts, _FORGETS_MARKS * forgets_marks, 0, lists.slices, 0)
         least, most = _REPORT_GROUPS
@@ -133,19 +134,13 @@ class Attempt:
         groups = min(max(words // 1024, least), most), 1, 1
         kernel = self._kernel("report.comp")
         self.commands.dispatch(kernel, groups, self.uniforms, step, overlap=True)
-        self._submit()
+        self.commands.when_done(self.outcome.review)
 
-    def _submit(self) -> None:
-        self._device.submit(self.commands, self._ms)
-        self._complete = self._lists.review()
-
-    def _submit_slice(self) -> bool:
+    def _end_slice(self) -> bool:
         """Whether to go on. Once a list has run over, the rest would be drawn in vain."""
         self._report(forgets_marks=False)
-        self._tick()
-        last, self.commands = self.commands, self._device.commands(timed=self.commands.timed)
-        self.commands.uniform_data = last.uniform_data
-        return self._complete
+        self.commands.split()
+        return self.outcome.is_complete
 
     def _kernel(self, shader: str, constants: dict[str, int] | None = None) -> Pipeline:
         return self._device.pipelines.compute(shader, constants, by_subgroup=True)
@@ -156,7 +151,7 @@ class Attempt:
         self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
 
     def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
-        commands, state, job = self.commands, self._lists.state, self._job
+        commands, state, job = self.commands, self._state, self._job
         variant = ".VARYING_ALPHA" if kind else ""
         sink = job.sink | job.scene.materials.alpha_constants if kind else job.sink
 
@@ -170,12 +165,12 @@ class Attempt:
             commands.draw(function, state, lists_at + _AT[arguments])
 
         commands.stage("software")
-        dispatch("raster.comp" + variant, sink | self._shape, "rasterGroups")
-        if self._lists.runs_setup:
+        dispatch("raster.comp" + variant, sink | self._launch, "rasterGroups")
+        if self._shape.runs_setup:
             commands.stage("large")
             dispatch("setup.comp", {}, "setupGroups")
             dispatch("tiles.comp" + variant, sink, "tileGroups")
-        if self._lists.runs_hardware and not job.draw["clipsInSoftware"]:
+        if self._shape.runs_hardware and not job.draw["clipsInSoftware"]:
             commands.stage("hardware")
             commands.begin_drawing(job.size, GUARD_BAND)
             draw(("hardware.vert",), vk.vkCmdDrawIndirect, "pieceDraw")

@@ -90,8 +90,8 @@ def measure(device: Device) -> Tuning:
                 make_scene([build_geometry(_sheet(_FRAME // side))], translations(offsets))
             )
             for column, settings in [*enumerate(modes)] * _REPEATS:
-                raster.draw(scene, camera, settings)
-                times[row, column] = min(times[row, column], sum(raster.ms.values()))
+                ms = raster.draw(scene, camera, settings)
+                times[row, column] = min(times[row, column], sum(ms.values()))
     hardware = times[:, 1:]
     best = int(np.argmin((hardware / hardware[:, :1].clip(1e-9)).sum(axis=0)))
     return Tuning(split_point(times[:, 0], hardware[:, best]), paths[best])

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...layout import constant, struct
+from ...layout import constant, offsets, struct
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
 from ...scene.model import CASTS_SHADOW, SEEN_BY_CAMERA
 from ...scene.settings import Settings
+from ...vulkan.commands import Commands, Recording, Tick
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
 from ..view import Record, resized, view_record
@@ -21,12 +23,12 @@ from .attempt import (
     PYRAMID_LEVELS,
     TESTS_DEPTH,
     Attempt,
+    Outcome,
     RasterJob,
-    Tick,
     top_cells,
 )
 from .occluders import OcclusionRest, guess_occluders, table_words
-from .worklists import WorkLists, drawn_and_occluded
+from .worklists import ListShape, WorkLists, drawn_and_occluded
 
 MAX_FRAME = constant("MAX_FRAME")
 NEVER_HARDWARE = MAX_FRAME**2 + 1  # a software limit that takes clipped triangles too
@@ -37,11 +39,19 @@ _MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS, _ONLY_TRANSLUCENT = map(
 _THINS_SHADOW, _LETS_LIGHT_THROUGH, _ALPHA_VARIES = map(
     constant, ("THINS_SHADOW", "LETS_LIGHT_THROUGH", "ALPHA_VARIES")
 )
+_REPORT_AT = offsets("Draw")["report"]
 _FEW_BUNDLES = 1 << 15  # so few are quicker to cull than to wait for their instances
 
 
+Recorder = Callable[[Attempt], None]
+
+
 class Rasterizer(Closing):
-    """After draw(), `keys`, `layers` and `job.view` describe the frame, until the next draw()."""
+    """After record(), `keys`, `layers` and `job.view` describe the frame, until the next one.
+
+    Once its commands have run, `is_complete` tells whether all fitted the lists. If not, it must
+    be recorded again.
+    """
 
     job: RasterJob
     keys: Buffer
@@ -52,21 +62,25 @@ class Rasterizer(Closing):
         self._buffers = Scratch(device, shrinks=shrinks)
         self._lists = WorkLists(device)
         self._history: tuple[object, Buffer, tuple[int, int]] | None = None
-        self._tick: Tick = lambda: None
-        self._culler = self
+        self._culler: Rasterizer | None = None
         self._options = 0
         self._prepared_for: tuple[object, ...] = ()
-        self._timed = True
-        self._steady: dict[tuple[str, bool], Attempt] = {}  # these repeat while only the view moves
-        self._steady_shape: tuple[int, ...] = ()
+        # These repeat while only the view moves. Each has the offset of its Draw's report.
+        self._steady: dict[tuple[str, bool], tuple[Recording, int]] = {}
+        self._steady_shape: ListShape | None = None
         self._rest = OcclusionRest()
-        self.counters = b""  # the frame's Counters
+        self._outcomes: list[Outcome] = []
+        self.counters = b""  # the Counters of the last frame that has run
         self._costs: Buffer | None = None
         self.layers: Buffer | None = None
-        self.ms: dict[str, float] = {}
 
-    def draw(
+    @property
+    def is_complete(self) -> bool:
+        return all(outcome.is_complete for outcome in self._outcomes)
+
+    def record(
         self,
+        commands: Commands,
         scene: DeviceScene,
         camera: Camera,
         settings: Settings,
@@ -76,19 +90,17 @@ class Rasterizer(Closing):
         shadow: bool = False,
         culler: "Rasterizer | None" = None,
         tiles: NDArray[np.bool_] | None = None,
-        timed: bool = True,
-        tick: Tick = lambda: None,
     ) -> None:
-        """Submits and waits. The camera is at most MAX_FRAME pixels a side.
+        """The camera is at most MAX_FRAME pixels a side.
 
         A `shadow` map has the objects that cast shadows, both faces of each, and translucent
         surfaces dithered into the keys. A `culler` has just drawn the scene from another camera,
         and only what that camera needed is drawn. With `tiles`, rows of the depth pyramid's top
-        cells, only those are drawn, and the other keys are zero. `ms` stays empty unless the draw
-        is `timed`, which costs a GPU 0.01 ms.
+        cells, only those are drawn, and the other keys are zero.
         """
-        history, self._history = self._history, None
-        self._tick, self._culler, self._timed, self.ms = tick, culler or self, timed, {}
+        is_retry = not self.is_complete
+        history = None if is_retry else self._history
+        self._history, self._culler, self._outcomes = None, culler, []
         lens = camera.window, camera.near, camera.far, camera.orthographic, not camera.clip_planes
         wanted = scene.version, settings, shadow, culler, camera.width, camera.height, lens
         if wanted != self._prepared_for:
@@ -96,32 +108,63 @@ class Rasterizer(Closing):
             self._prepare(scene, camera, settings, shadow)
             self._prepared_for = wanted
         self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
-        self._lists.begin_frame(scene.totals(CASTS_SHADOW if shadow else SEEN_BY_CAMERA).meshlets)
+        if not is_retry:
+            shown = CASTS_SHADOW if shadow else SEEN_BY_CAMERA
+            self._lists.begin_frame(scene.totals(shown).meshlets)
         if tiles is not None:
-            self._until_complete(lambda attempt: self._draw_tiles(attempt, tiles))
+            self._attempt(commands, lambda attempt: self._draw_tiles(attempt, tiles))
             return
         state = scene.numbering, self.keys, self.job.size
         rested = self._rest.rests(camera)
         if culler:
-            self._draw_frozen()
+            self._draw_frozen(commands, culler)
         elif rested or not self._options:
-            if not self._draw_steadily(self._draw_all):
-                self._until_complete(self._draw_all)
+            self._repeat(commands, self._draw_all)
         elif settings.occlusion == "ID_PREPASS":
-            self._draw_after_prepass(settings.prepass_divisor, self._draw_only_marked)
-        elif history != state or not self._draw_steadily(self._draw_seen_first):
-            self._draw_without_history(camera)
-        self.counters = self._lists.counters()
+            self._draw_after_prepass(commands, settings.prepass_divisor, self._draw_only_marked)
+        elif history == state:
+            self._repeat(commands, self._draw_seen_first)
+        else:
+            self._draw_without_history(commands, camera)
         # A frame with no history only guesses its occluders, and finds too little to judge by.
-        if self._options and settings.occlusion == "TWO_PASS" and history == state:
-            self._rest.observe(camera, rested, *drawn_and_occluded(self.counters))
+        is_judged = self._options and settings.occlusion == "TWO_PASS" and history == state
+        outcome = self._outcomes[-1]
+
+        def read_counters() -> None:
+            self.counters = outcome.report.counters()
+            if is_judged and outcome.is_complete:
+                self._rest.observe(camera, rested, *drawn_and_occluded(self.counters))
+
+        commands.when_done(read_counters)
         self._history = state
 
-    def peel(self) -> None:
+    def record_peel(self, commands: Commands) -> None:
         """Refills the layers with the translucent fragments behind each pixel's floor."""
+        self._outcomes = []
         job = replace(self.job, sink=self.job.sink | {"PEELING": True})
-        if self._culler is not self or not self._draw_steadily(self._draw_behind, job):
-            self._until_complete(self._draw_behind, job)
+        self._attempt(commands, self._draw_behind, job)
+
+    def draw(
+        self,
+        scene: DeviceScene,
+        camera: Camera,
+        settings: Settings,
+        *,
+        timed: bool = True,
+        tick: Tick = lambda: None,
+        **options: Any,
+    ) -> dict[str, float]:
+        """Outside a frame: records, submits and waits until it is complete.
+
+        Returns each stage's milliseconds if it is `timed`, which costs a GPU 0.01 ms.
+        """
+        commands = self._device.commands(timed=timed, tick=tick)
+        while True:
+            tick()
+            self.record(commands, scene, camera, settings, **options)
+            self._device.submit(commands)
+            if self.is_complete:
+                return commands.ms
 
     def owner_costs(self) -> NDArray[np.uint64]:
         """The triangles that culling left, for each object. Empty if they were not counted."""
@@ -131,6 +174,7 @@ class Rasterizer(Closing):
 
     def close(self) -> None:
         self._history, self._prepared_for, self._steady, self._costs = None, (), {}, None
+        self._outcomes = []
         self._buffers.close()
         self._lists.close()
 
@@ -160,26 +204,12 @@ class Rasterizer(Closing):
         attempt.commands.fill(self.layers, ONES)
         self._last_phase(attempt, _ONLY_TRANSLUCENT)
 
-    def _draw_steadily(
-        self, record: Callable[[Attempt], None], job: RasterJob | None = None
-    ) -> bool:
-        """One attempt, with the last frame's commands if they still hold."""
-        name = record.__name__, self._timed
-        if self._steady_shape == self._lists.shape and name in self._steady:
-            self._tick()
-            return self._steady[name].repeat(self.job.view, self.ms)
-        attempt = self._begin(job or self.job)
-        record(attempt)
-        if self._lists.slices == 1:
-            self._steady[name] = attempt
-        return attempt.finish()
-
-    def _draw_without_history(self, camera: Camera) -> None:
+    def _draw_without_history(self, commands: Commands, camera: Camera) -> None:
         self.job.draw["guessDepth"], divisor = guess_occluders(self.job.scene, camera)
         if divisor:
-            self._draw_after_prepass(divisor, _draw_in_two_passes)
+            self._draw_after_prepass(commands, divisor, _draw_in_two_passes)
         else:
-            self._until_complete(self._draw_near_first)
+            self._attempt(commands, self._draw_near_first)
 
     def _draw_only_marked(self, attempt: Attempt) -> None:
         marks, translucent = _MARKS_SEEN | _TRUSTS_MARKS, self.job.sink["TRANSLUCENT"]
@@ -188,40 +218,35 @@ class Rasterizer(Closing):
             attempt.build_pyramid()
         attempt.phase(marks | TESTS_DEPTH * translucent)
 
-    def _draw_after_prepass(self, divisor: int, record: Callable[[Attempt], None]) -> None:
+    def _draw_after_prepass(self, commands: Commands, divisor: int, record: Recorder) -> None:
         job = self.job
         size = max(job.size[0] // divisor, 1), max(job.size[1] // divisor, 1)
         view, draw = resized(job.view, size), job.draw.copy()
         sink = job.sink | {"COUNTS_OVERDRAW": False}
         prepass = replace(job, view=view, draw=draw, size=size, sink=sink)
-        self._until_complete(self._draw_all, prepass)
-        unmarked = [view]
+        self._attempt(commands, self._draw_all, prepass)
 
         def record_marked(attempt: Attempt) -> None:
-            if unmarked:
-                self._clear_beside_keys(attempt)
-                attempt.commands.fill(self._seen, 0)
-                attempt.mark_and_clear(unmarked.pop())
-            else:  # the marks outlast a retry
-                self._clear(attempt)
+            self._clear_beside_keys(attempt)
+            commands.fill(self._seen, 0)
+            attempt.mark_and_clear(view)
             record(attempt)
 
-        self._until_complete(record_marked)
+        self._attempt(commands, record_marked)
 
-    def _draw_frozen(self) -> None:
-        culler = self._culler
-        culler._until_complete(Attempt.build_pyramid)
+    def _draw_frozen(self, commands: Commands, culler: "Rasterizer") -> None:
+        culler._attempt(commands, Attempt.build_pyramid)
 
         def record(attempt: Attempt) -> None:
             self._clear(attempt)
             attempt.place_all()
             self._last_phase(attempt, 0)
 
-        self._until_complete(record)
+        self._attempt(commands, record)
 
     def _last_phase(self, attempt: Attempt, options: int) -> None:
         """Draws, in one phase, what the finished keys do not hide."""
-        if self._culler is self:
+        if self._culler is None:
             if self._options:
                 attempt.build_pyramid(options)
             attempt.phase(self._options | options)
@@ -232,21 +257,37 @@ class Rasterizer(Closing):
             draw[field] = frozen.draw[field]
         attempt.phase(self._options | options, attempt.bind(frozen.view, draw))
 
-    def _until_complete(
-        self, record: Callable[[Attempt], None], job: RasterJob | None = None
-    ) -> None:
-        while True:
-            attempt = self._begin(job or self.job)
-            record(attempt)
-            if attempt.finish():
-                return
-
-    def _begin(self, job: RasterJob) -> Attempt:
-        self._tick()
+    def _attempt(
+        self, commands: Commands, record: Recorder, job: RasterJob | None = None
+    ) -> Attempt:
         if self._steady_shape != self._lists.shape:  # their buffers are about to go
             self._steady, self._steady_shape = {}, self._lists.shape
-        self._lists.allocate(job.draw, len(job.scene.scene.instances), 1 + job.varying_alpha)
-        return Attempt(job, self._lists, self.ms, self._tick, timed=self._timed)
+        attempt = Attempt(commands, job or self.job, self._lists)
+        self._outcomes.append(attempt.outcome)
+        record(attempt)
+        attempt.finish()
+        return attempt
+
+    def _repeat(self, commands: Commands, record: Recorder) -> None:
+        """An attempt, with an earlier frame's commands if they still hold."""
+        name, shape, starts = (
+            (record.__name__, commands.timed),
+            self._lists.shape,
+            commands.is_empty,
+        )
+        if not (starts and self._steady_shape == shape and name in self._steady):
+            attempt = self._attempt(commands, record)
+            if starts and shape.slices == 1:
+                self._steady[name] = commands.recording(), attempt.uniforms[1] + _REPORT_AT
+            return
+        (recording, report_at), outcome = self._steady[name], Outcome(self._lists, shape)
+        commands.replay(recording)
+        commands.uniform_data[: self.job.view.nbytes] = self.job.view.tobytes()
+        commands.uniform_data[report_at : report_at + 8] = outcome.report.address.to_bytes(
+            8, "little"
+        )
+        commands.when_done(outcome.review)
+        self._outcomes.append(outcome)
 
     def _clear(self, attempt: Attempt, key_words: int = ONES) -> None:
         self._clear_beside_keys(attempt)

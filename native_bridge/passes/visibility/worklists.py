@@ -5,6 +5,8 @@ longer lists or, at their caps, in more slices. The caps also bound the work of 
 """
 
 import math
+from collections import deque
+from typing import NamedTuple
 
 from ...layout import constant, offsets, packer, struct
 from ...vulkan.device import Device, Scratch
@@ -21,6 +23,7 @@ _DEMANDS = packer(
 )
 _DEMANDS_AT = offsets("Report")["demands"]
 _MESHLETS = packer("Counters", "meshlets")
+_REPORTS = 16  # more attempts than the submissions in flight can hold
 _IDLE_FRAMES = 8  # after this many with nothing to do, a pass is left out until it is missed
 MAX_GROUPS = 65535  # the least that a device may allow along one axis, of compute or task groups
 
@@ -41,6 +44,34 @@ def _caps(device: Device) -> ListCaps:
     return ListCaps(items, deferred, pieces, fill)
 
 
+class Report(NamedTuple):
+    """Where the device leaves an attempt's counts for the host."""
+
+    address: int
+    data: memoryview
+
+    def counters(self) -> bytes:
+        return self.data[:_DEMANDS_AT].tobytes()
+
+
+class ListShape(NamedTuple):
+    """Commands that were recorded for the lists stay valid while this is the same."""
+
+    slices: int
+    limits_fill: bool
+    runs_setup: bool
+    runs_hardware: bool
+    items: int
+    deferred: int
+    pieces: int
+
+    def phase_offset(self, phase: int) -> int:
+        return _PHASES_AT + phase * _PHASE.itemsize
+
+    def lists_offset(self, phase: int, part: int, kind: int = 0) -> int:
+        return _LISTS_AT + ((phase * self.slices + part) * _KINDS + kind) * _LISTS.itemsize
+
+
 class WorkLists(Closing):
     def __init__(self, device: Device) -> None:
         self._buffers = Scratch(device)
@@ -50,21 +81,13 @@ class WorkLists(Closing):
         self._limits_fill = True
         self._peak = 1.0  # the fullest that a slice has been, since the frame began
         self._setup_frames = self._hardware_frames = _IDLE_FRAMES  # left until each is left out
-        self.slices = 1
+        self._slices = 1
+        self._reports: deque[Report] = deque()
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """Commands that were recorded for these lists stay valid while this is the same."""
-        running = self.runs_setup, self.runs_hardware
-        return self.slices, self._limits_fill, *running, *self._capacity.values()
-
-    @property
-    def runs_setup(self) -> bool:
-        return self._setup_frames > 0
-
-    @property
-    def runs_hardware(self) -> bool:
-        return self._hardware_frames > 0
+    def shape(self) -> ListShape:
+        running = self._setup_frames > 0, self._hardware_frames > 0
+        return ListShape(self._slices, self._limits_fill, *running, *self._capacity.values())
 
     def limit(self, streamed: bool) -> None:
         """Geometry that is `streamed` over the bus is slow to read, so it gets smaller batches."""
@@ -73,68 +96,66 @@ class WorkLists(Closing):
         self._capacity["items"] = min(self._capacity["items"], self._caps.items)
 
     def begin_frame(self, meshlets: int) -> None:
-        if self.slices > 1:
-            self.slices = min(self.slices, max(math.ceil(self.slices * self._peak * 2), 1))
-        self._limits_fill |= self.slices == 1
+        if self._slices > 1:
+            self._slices = min(self._slices, max(math.ceil(self._slices * self._peak * 2), 1))
+        self._limits_fill |= self._slices == 1
         self._peak = 0.0
         self._reserve("items", meshlets)
         self._setup_frames -= 1
         self._hardware_frames -= 1
 
-    def allocate(self, draw: Record, instances: int, kinds: int) -> None:
-        """Points a Draw record at the lists."""
-        capacity = self._capacity
+    def allocate(self, draw: Record, shape: ListShape, instances: int, kinds: int) -> Buffer:
+        """Points a Draw record at the lists. Returns the buffer that holds their counts."""
         sizes = {
             "placements": instances * struct("Placement").itemsize,
             "candidates": instances * struct("Candidate").itemsize,
         }
         for name, lists in ("items", kinds), ("deferred", 2), ("pieces", 2):
-            sizes[name] = lists * capacity[name] * _ENTRY_BYTES[name]
+            sizes[name] = lists * getattr(shape, name) * _ENTRY_BYTES[name]
         for field, size in sizes.items():
             draw[field] = self._buffers.get(field, size).address
-        if self._was_sliced:  # any other run leaves it zero
+        if self._was_sliced:  # any other attempt leaves it zero
             self._buffers.drop("state")
-        self._was_sliced = self.slices > 1
-        self.state = self._buffers.zeroed("state", self.lists_offset(_PHASES, 0))
-        report = self._buffers.get("report", struct("Report").itemsize, "readback")
-        self._report = report.array().data
-        draw["counters"], draw["report"] = self.state.address, report.address
-        draw["itemCapacity"] = capacity["items"]
-        draw["deferredCapacity"] = capacity["deferred"]
-        draw["pieceCapacity"] = capacity["pieces"]
-        draw["fillLimit"] = self._caps.fill if self._limits_fill else 2**63
+        self._was_sliced = shape.slices > 1
+        state = self._buffers.zeroed("state", shape.lists_offset(_PHASES, 0))
+        draw["counters"] = state.address
+        draw["itemCapacity"] = shape.items
+        draw["deferredCapacity"] = shape.deferred
+        draw["pieceCapacity"] = shape.pieces
+        draw["fillLimit"] = self._caps.fill if shape.limits_fill else 2**63
+        return state
+
+    def next_report(self) -> Report:
+        """From a ring, since the host reads each after later attempts have begun."""
+        if not self._reports:
+            size = struct("Report").itemsize
+            ring = self._buffers.get("reports", _REPORTS * size, "readback")
+            starts = range(0, _REPORTS * size, size)
+            self._reports += (Report(ring.address + at, ring.array().data[at:]) for at in starts)
+        self._reports.rotate()
+        return self._reports[0]
 
     def spare_placements(self, instances: int) -> Buffer:
         return self._buffers.get("spare placements", instances * struct("Placement").itemsize)
 
-    def phase_offset(self, phase: int) -> int:
-        return _PHASES_AT + phase * _PHASE.itemsize
-
-    def lists_offset(self, phase: int, part: int, kind: int = 0) -> int:
-        return _LISTS_AT + ((phase * self.slices + part) * _KINDS + kind) * _LISTS.itemsize
-
-    def counters(self) -> bytes:
-        """The last run's Counters."""
-        return self._report[:_DEMANDS_AT].tobytes()
-
-    def review(self) -> bool:
-        """Whether the last run drew everything. If not, the next gets what this one lacked."""
+    def review(self, report: Report, shape: ListShape) -> bool:
+        """Whether an attempt drew everything. If not, the next gets what this one lacked."""
         fill, items, deferred, pieces, to_setup, to_hardware, bundles = _DEMANDS.unpack_from(
-            self._report, _DEMANDS_AT
+            report.data, _DEMANDS_AT
         )
-        caps, room = self._caps, self._capacity
-        fill = fill * self._limits_fill / caps.fill
+        caps = self._caps
+        fill = fill * shape.limits_fill / caps.fill
         load = max(fill, items / caps.items, deferred / caps.deferred, pieces / caps.pieces)
         self._peak = max(self._peak, load)
-        fits = items <= room["items"] and deferred <= room["deferred"] and pieces <= room["pieces"]
+        fits = items <= shape.items and deferred <= shape.deferred and pieces <= shape.pieces
         fits = fits and fill <= 1
         if not fits:
-            for name, count in zip(room, (items, deferred, pieces), strict=True):
+            for name, count in zip(self._capacity, (items, deferred, pieces), strict=True):
                 self._reserve(name, count)
             if load > 1:
-                self._split(load, bundles)
+                self._split(shape.slices, load, bundles)
 
-        missed = (to_setup and not self.runs_setup) or (to_hardware and not self.runs_hardware)
+        missed = (to_setup and not shape.runs_setup) or (to_hardware and not shape.runs_hardware)
         complete: bool = fits and not missed
         if to_setup or not complete:
             self._setup_frames = _IDLE_FRAMES
@@ -143,16 +164,17 @@ class WorkLists(Closing):
         return complete
 
     def close(self) -> None:
+        self._reports.clear()
         self._buffers.close()
 
     def _reserve(self, name: str, count: int) -> None:
         if count > self._capacity[name]:
             self._capacity[name] = min(1 << count.bit_length(), getattr(self._caps, name))
 
-    def _split(self, load: float, bundles: int) -> None:
+    def _split(self, slices: int, load: float, bundles: int) -> None:
         # One bundle always fits the lists, and its large triangles have to be drawn anyway.
-        self._limits_fill = self.slices < bundles
-        self.slices = max(min(math.ceil(self.slices * load * 1.25), bundles), self.slices)
+        self._limits_fill = slices < bundles
+        self._slices = max(min(math.ceil(slices * load * 1.25), bundles), self._slices)
 
 
 def drawn_and_occluded(counters: bytes) -> tuple[int, int]:
