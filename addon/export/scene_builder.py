@@ -1,7 +1,11 @@
-"""Rows, geometries and materials as a Scene that shares all it can with the one before."""
+"""Rows, geometries and materials as a Scene that shares all it can with the one before.
+
+Its history names the rows that differ.
+"""
 
 from dataclasses import replace
 from itertools import accumulate
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -9,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...native_bridge.geometry.model import Geometry
 from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh, same
+from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
 from ...native_bridge.scene.lights import Light
 from ...native_bridge.scene.model import HOLDOUT, Instances, Objects, Scene
 from .instances.instance_table import InstanceTable
@@ -35,7 +40,9 @@ class SceneBuilder:
         numbers = {it: number for number, it in enumerate(dict.fromkeys(filter(None, shown)))}
         of_part = np.array([numbers.get(it, -1) for it in shown], np.int32)  # type: ignore[arg-type]
         of_row = of_part.take(rows.part)
-        self.kept = kept = _chosen(rows.drawable & (of_row >= 0))
+        kept = _chosen(rows.drawable & (of_row >= 0))
+        same_rows, self.kept = same(self.kept, kept), kept
+        moved = self._moved_instances(rows)
         geometry = take(of_row, kept).view(np.uint32)
         is_light = np.array([isinstance(content, Light) for content in contents], np.bool_)
         self._light_rows = np.flatnonzero(is_light.take(rows.part))  # a point needs no scale
@@ -56,8 +63,8 @@ class SceneBuilder:
             random=random,
             attributes=columns,
         )
-        self.scene = self._share(
-            Scene,
+        self._publish(
+            moved if same_rows else None,
             geometries=list(numbers),
             instances=instances,
             objects=self._objects(rows),
@@ -72,8 +79,26 @@ class SceneBuilder:
         assert self.scene
         transforms = rows.lend_transforms(self.kept)
         instances = self._held["Instances"] = replace(self.scene.instances, transforms=transforms)
-        changes = {"instances": instances, "lights": self._placed_lights(rows)}
-        self.scene = self._share(Scene, **vars(self.scene) | changes)
+        self._publish(
+            self._moved_instances(rows), instances=instances, lights=self._placed_lights(rows)
+        )
+
+    def _moved_instances(self, rows: InstanceTable) -> Rows | None:
+        moved, kept = rows.take_moved(), self.kept
+        if moved is None:
+            return None
+        if isinstance(kept, slice):
+            return moved[: moved.searchsorted(int(kept.stop))]
+        places = kept.searchsorted(moved)
+        drawn: Rows = places[kept.take(places, mode="clip") == moved]
+        return drawn
+
+    def _publish(self, moved: Rows | None, **fields: Any) -> None:
+        old, new = self.scene, self._share(Scene, **fields)
+        if old is not None and new is not old:
+            changed = ChangedRows(moved, _replaced(old.geometries, new.geometries))
+            new = self._held["Scene"] = new.following(old, changed)
+        self.scene = new
 
     def _share[T](self, kind: type[T], **fields: Any) -> T:
         """A `kind` whose fields are the last one's where equal, or the last one itself."""
@@ -126,6 +151,12 @@ class SceneBuilder:
             lights.append(placed[key])
         self._lights = placed
         return lights
+
+
+def _replaced(old: list[Geometry], new: list[Geometry]) -> Rows | None:
+    if old is new:
+        return NO_ROWS
+    return np.flatnonzero(list(map(is_not, old, new))) if len(old) == len(new) else None
 
 
 def _chosen(mask: NDArray[np.bool_]) -> NDArray[np.intp] | slice:

@@ -1,4 +1,4 @@
-"""A Scene's copy on the device, kept up to date by uploading only what is a different object."""
+"""A Scene's copy on the device. It alone works out what is stale, and tells the passes."""
 
 from typing import Any, NamedTuple
 
@@ -9,11 +9,14 @@ from ..errors import LimitError
 from ..geometry.model import GEOMETRY_SHARE
 from ..layout import constant, struct
 from ..materials.model import Material
+from ..scene.changes import ChangedRows, Rows
 from ..scene.model import Scene
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
 from .geometry_pool import GeometryPool, Resident
 from .material_table import MaterialTable
+from .row_table import RowTable
+from .versions import Versions
 
 MAX_BUNDLES = 2**32 - 1
 _BUNDLE_MESHLETS, _BUNDLE_SHIFT = constant("BUNDLE_MESHLETS"), constant("BUNDLE_SHIFT")
@@ -35,43 +38,24 @@ class DeviceScene(Closing):
         self.materials = MaterialTable(device)
         self.tables = np.zeros((), struct("SceneTables"))
         self.headers = np.zeros(0, struct("GeometryHeader"))
+        self.residents: list[Resident] = []  # one for each header
         self.numbering = object()  # replaced when IDs change their meaning
         self.version = object()  # replaced when anything changes
+        self.versions = Versions.fresh()  # likewise, for each part of the scene
         self.slot_flags = 0  # those that any slot has
         self.streamed_bytes = 0  # of geometry that shaders read from system memory
         self._buffers = Scratch(device)
-        self._residents: list[Resident] = []
+        self._transforms, self._headers = RowTable(device), RowTable(device)
         self._first_bundles = np.zeros(1, np.uint32)
         self._totals: dict[int, Totals] = {}
         self._uploaded: Scene | None = None
 
     def update(self, scene: Scene) -> None:
-        old, self._uploaded = self._uploaded, None
+        old, self._uploaded = self._uploaded, None  # after an error, nothing counts as uploaded
         if old is not scene:
+            before, self.versions = self.versions, self.versions.advanced(old, scene)
             self.version = object()
-            instances, objects = scene.instances, scene.objects
-            if old is None or old.geometries is not scene.geometries:
-                self._hold_geometries(scene)
-            if not old or old.geometries is not scene.geometries or _differ(old, scene, "geometry"):
-                self._number_bundles(scene)
-                self._totals.clear()
-            elif old.objects.flags is not objects.flags or _differ(old, scene, "owner"):
-                self._totals.clear()
-            self._table("transforms", instances.transforms.astype(np.float32, copy=False))
-            self._table(
-                "instances",
-                instances.geometry, instances.first_slot, instances.owner, instances.random,
-                record="Instance",
-            )  # fmt: skip
-            self._table(
-                "objects", objects.colors, objects.pass_indices, objects.flags, record="Object"
-            )
-            self.materials.update(scene)
-            sources = (scene.slots, scene.materials)
-            slots = self._buffers.mirror("slots", sources, lambda: self._slots(scene))
-            self.tables["slots"] = slots.address
-            self.tables["materials"] = self.materials.address
-            self.tables["instanceCount"] = len(instances)
+            self._upload(scene, before, scene.rows_changed_since(old) if old else ChangedRows())
         self.scene = self._uploaded = scene
 
     def totals(self, object_flags: int) -> Totals:
@@ -92,7 +76,9 @@ class DeviceScene(Closing):
 
     def close(self) -> None:
         self._uploaded = None
-        self._residents = []
+        self.residents = []
+        self._transforms.close()
+        self._headers.close()
         self._buffers.close()
         self.materials.close()
 
@@ -106,13 +92,46 @@ class DeviceScene(Closing):
         make = interleave if record else lambda: columns[0]
         self.tables[name] = self._buffers.mirror(name, columns, make).address
 
-    def _hold_geometries(self, scene: Scene) -> None:
-        pool = self.device.singleton(GeometryPool)
-        self._residents = [pool.resident(it, self._geometry_share) for it in scene.geometries]
-        self.streamed_bytes = sum(resident.streamed_bytes for resident in self._residents)
-        joined = b"".join(resident.header for resident in self._residents)
-        self.headers = np.frombuffer(joined, struct("GeometryHeader"))
-        self._table("geometries", self.headers)
+    def _upload(self, scene: Scene, before: Versions, changed: ChangedRows) -> None:
+        now, instances, objects = self.versions, scene.instances, scene.objects
+        resized = now.geometry is not before.geometry and self._hold(scene, changed.geometries)
+        if resized or now.instances is not before.instances:
+            self._number_bundles(scene)
+            self._totals.clear()
+        if now.objects is not before.objects:
+            self._totals.clear()
+        transforms = instances.transforms.astype(np.float32, copy=False)
+        self.tables["transforms"] = self._transforms.update(transforms, changed.transforms)
+        self._table(
+            "instances",
+            instances.geometry, instances.first_slot, instances.owner, instances.random,
+            record="Instance",
+        )  # fmt: skip
+        self._table("objects", objects.colors, objects.pass_indices, objects.flags, record="Object")
+        self.materials.update(scene)
+        sources = (scene.slots, scene.materials)
+        slots = self._buffers.mirror("slots", sources, lambda: self._slots(scene))
+        self.tables["slots"] = slots.address
+        self.tables["materials"] = self.materials.address
+        self.tables["instanceCount"] = len(instances)
+
+    def _hold(self, scene: Scene, changed: Rows | None) -> bool:
+        """Makes the geometries resident. Returns whether any has another size than before."""
+        pool, before = self.device.singleton(GeometryPool), self.headers
+        if changed is None:
+            self.residents = pool.residents(scene.geometries, self._geometry_share)
+            self.headers = _headers_of(self.residents)
+        else:
+            rows = changed.tolist()
+            news = pool.residents([scene.geometries[row] for row in rows], self._geometry_share)
+            self.residents, self.headers = self.residents.copy(), before.copy()
+            self.headers[changed] = _headers_of(news)
+            for row, resident in zip(rows, news, strict=True):
+                self.residents[row] = resident
+        self.streamed_bytes = sum(resident.streamed_bytes for resident in self.residents)
+        self.tables["geometries"] = self._headers.update(self.headers, changed)
+        sizes = "meshletCount", "detailCount", "triangleCount"
+        return not all(np.array_equal(before[name], self.headers[name]) for name in sizes)
 
     def _number_bundles(self, scene: Scene) -> None:
         """Gives each instance its run of IDs, and the IDs as many bits of a key as they need."""
@@ -149,8 +168,8 @@ class DeviceScene(Closing):
         return slots
 
 
-def _differ(old: Scene, new: Scene, column: str) -> bool:
-    return getattr(old.instances, column) is not getattr(new.instances, column)
+def _headers_of(residents: list[Resident]) -> NDArray[np.void]:
+    return np.frombuffer(b"".join(it.header for it in residents), struct("GeometryHeader"))
 
 
 def _slot_flags(material: Material) -> int:

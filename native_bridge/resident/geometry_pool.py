@@ -36,10 +36,10 @@ class Resident:
     """A geometry's header with its pointers filled in. Its memory lasts as long as this does."""
 
     def __init__(self, geometry: Geometry, header: bytes, stored: list[_Stored]) -> None:
-        self.header = header
+        self.geometry, self.header = geometry, header  # it keeps the ids of its arrays from reuse
         buffers = [each.buffer for each in stored]
         self.streamed_bytes = sum(it.size for it in buffers if it.block.kind != "device")
-        self._held = geometry, stored  # the geometry keeps the ids of its arrays from reuse
+        self._stored = stored
 
 
 class GeometryPool(Closing):
@@ -55,6 +55,9 @@ class GeometryPool(Closing):
         if found is None:
             found = self._geometries[geometry] = self._upload(geometry, share)
         return found
+
+    def residents(self, geometries: list[Geometry], share: float) -> list[Resident]:
+        return [self.resident(geometry, share) for geometry in geometries]
 
     def close(self) -> None:
         self._geometries.clear()

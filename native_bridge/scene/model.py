@@ -1,10 +1,11 @@
 """What a frame shows, as plain arrays.
 
 Nothing here is changed in place. An edit makes a new Scene that shares every unchanged array,
-list and object with the old one, and the device uploads only what is a different object.
+list and object with the old one. The device uploads only what is a different object, and of that
+only the rows that the scene's history names.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ..geometry.model import Geometry
 from ..layout import constant
 from ..materials.model import Material
+from .changes import NO_ROWS, ChangedRows, History
 from .lights import Light
 
 SEEN_BY_CAMERA = constant("SEEN_BY_CAMERA")
@@ -64,3 +66,18 @@ class Scene:
     slots: NDArray[np.uint32]
     world: Material  # its emission, as a function of direction
     lights: list[Light] = field(default_factory=list)
+    # No argument, so that a copy made with `replace` never inherits a history that is not its own
+    history: History = field(default_factory=History, init=False)
+
+    def following(self, previous: "Scene", changed: ChangedRows) -> "Scene":
+        """This scene, known to differ from the previous one in no other rows than these."""
+        scene = replace(self)
+        object.__setattr__(scene, "history", previous.history.extended(changed))
+        return scene
+
+    def rows_changed_since(self, earlier: "Scene") -> ChangedRows:
+        transforms, geometries = self.history.since(earlier.history)
+        return ChangedRows(
+            NO_ROWS if self.instances.transforms is earlier.instances.transforms else transforms,
+            NO_ROWS if self.geometries is earlier.geometries else geometries,
+        )

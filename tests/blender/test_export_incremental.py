@@ -57,7 +57,8 @@ def live(reads):
 
 
 def changed_fields(old, new):
-    return {name for name, value in vars(new).items() if value is not getattr(old, name)}
+    fields = {name for name, value in vars(new).items() if value is not getattr(old, name)}
+    return fields - {"history"}
 
 
 def test_a_camera_move_or_a_selection_changes_nothing(live, reads, scene):
@@ -79,6 +80,7 @@ def test_a_move_changes_only_transforms(live, reads):
     assert changed_fields(before, after) == {"instances"}
     assert changed_fields(before.instances, after.instances) == {"transforms"}
     assert (before.instances.transforms[0, 2, 3], after.instances.transforms[0, 2, 3]) == (0, 3)
+    assert [rows.tolist() for rows in after.rows_changed_since(before)] == [[0], []]
     assert not reads
 
 
@@ -488,11 +490,22 @@ def described(scene):
     }
 
 
+def assert_history_is_complete(old, new):
+    moved, replaced = new.rows_changed_since(old)
+    for rows, before, after in (
+        (moved, old.instances.transforms, new.instances.transforms),
+        (replaced, old.geometries, new.geometries),
+    ):
+        if rows is not None:
+            assert np.array_equal(np.delete(before, rows, 0), np.delete(after, rows, 0))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_viewport_after_edits_and_undos_equals_a_fresh_export(seed, renderer):
     editor, history, undoable = Editor(seed), [], 0
     bpy.ops.ed.undo_push()
     with live_sync() as (sync, current):
+        earlier = current()
         for step in range(120):
             if undoable and editor.random.random() < 0.1:
                 bpy.ops.ed.undo()
@@ -506,6 +519,8 @@ def test_a_viewport_after_edits_and_undos_equals_a_fresh_export(seed, renderer):
             ours, fresh = current(), in_viewport(exported)
             assert described(ours) == described(fresh), history[-4:]
             assert sync.pending == 0
+            assert_history_is_complete(earlier, ours)
+            earlier = ours
             if step % 10 == 9:
                 camera = render_camera(bpy.context.scene.camera, bpy.context.scene.render)
                 pictures = [renderer.render(it, camera, Settings()).color for it in (ours, fresh)]

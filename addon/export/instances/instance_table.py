@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ....native_bridge.geometry.scheduling.level_policy import Usage
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ....native_bridge.scene.changes import NO_ROWS, Rows
 from ..arrays import Floats
 from .assemblies import EMPTY, Assembly, Placement, place
 from .layer_objects import LayerObject
@@ -47,6 +48,7 @@ class InstanceTable:
         self.parts, self.part = list(self._all.parts), self._all.part
         self.transforms = self._all.transforms  # changed in place: hand out `lend_transforms`
         self._lent = False
+        self._moved: list[Rows] | None = None  # None where any row may have
         self._replaced: set[int] = set()  # numbers of assemblies
         self.drawable = drawable(self.transforms)
         self._attributes: dict[str, Floats] = {}
@@ -98,6 +100,7 @@ class InstanceTable:
         indices = [self._index[key] for key in keys if key in self._index]
         if len(indices) > max(_MOVES_ONE_BY_ONE, len(self.part) // 200):
             self.transforms, self._lent = self._place().transforms, False
+            self._moved = None
             before, self.drawable = self.drawable, drawable(self.transforms)
             return np.array_equal(before, self.drawable)
         if self._lent:
@@ -112,7 +115,14 @@ class InstanceTable:
             usable = drawable(moved)
             same &= np.array_equal(usable, self.drawable[rows])
             self.transforms[rows], self.drawable[rows] = moved, usable
+            if self._moved is not None:
+                self._moved.append(np.arange(rows.start, rows.stop))
         return same
+
+    def take_moved(self) -> Rows | None:
+        """The rows that moved since the last call. None if any may have, as at the first call."""
+        moved, self._moved = self._moved, []
+        return None if moved is None else np.unique(np.concatenate([NO_ROWS, *moved]))
 
     def shows(self, key: int) -> bool:
         return key in self._index
