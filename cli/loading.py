@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import bpy
 
 from ..native_bridge.errors import MeshletError
 from .formats import IMPORTERS
+from .gltf_compression import lend_decoders
 
 _SURFACE_TYPES = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 _AXES = {
@@ -70,7 +71,7 @@ def _import(path: Path, options: dict[str, Any], verbose: bool) -> None:
     importer = getattr(getattr(bpy.ops, group), name)
     log: list[str] = []
     try:
-        with _captured(log):
+        with _captured(log), lend_decoders() if name == "gltf" else nullcontext():
             finished = "FINISHED" in importer(filepath=str(path.absolute()), **options)
         if not finished:
             raise RuntimeError(_LOG_PREFIX.sub("", log[-1]) if log else "")
