@@ -159,3 +159,10 @@ def test_two_processes_share_a_folder(tmp_path):
     commands = [[sys.executable, "-c", SHARER, tmp_path, seed] for seed in "01"]
     processes = [subprocess.Popen(command, cwd=Path(__file__).parent) for command in commands]
     assert [process.wait() for process in processes] == [0, 0]
+
+
+def test_entries_are_as_readable_as_any_new_file(rng, tmp_path):
+    GeometryCache(tmp_path, ROOMY).hierarchy(torus(rng, 5, 5))
+    (entry,) = tmp_path.iterdir()
+    (tmp_path / "plain").touch()
+    assert entry.stat().st_mode == (tmp_path / "plain").stat().st_mode

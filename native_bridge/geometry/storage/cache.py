@@ -8,7 +8,7 @@ import hashlib
 import json
 import logging
 import os
-import tempfile
+import secrets
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -68,13 +68,14 @@ class GeometryCache:
         parts = _encode(key, geometry)
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
-            handle, partial = tempfile.mkstemp(_PARTIAL, dir=self.directory)
+            # Not one of tempfile's, which other users' workers could not read.
+            partial = self.directory / (secrets.token_hex(8) + _PARTIAL)
             try:
-                with os.fdopen(handle, "wb") as file:
+                with partial.open("xb") as file:
                     file.writelines(part.data for part in parts)
-                Path(partial).replace(self.directory / (key + _ENTRY))
+                partial.replace(self.directory / (key + _ENTRY))
             finally:
-                Path(partial).unlink(missing_ok=True)
+                partial.unlink(missing_ok=True)
         except OSError as error:
             _log.info("Could not write to the geometry cache: %s", error)
             return
