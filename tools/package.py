@@ -30,16 +30,19 @@ def _extension_tool(*arguments: str) -> None:
 
 
 def build(folder: Path) -> list[Path]:
-    """One zip for each platform, Linux first."""
+    """One zip for each platform, Linux first, and the index that makes the folder a repository."""
     for wheel in (ROOT / name for name in MANIFEST["wheels"]):
         if not wheel.exists():
             _download(wheel)
     folder.mkdir(parents=True, exist_ok=True)
+    for older in folder.glob(f"{MANIFEST['id']}-*.zip"):  # an index offers one version
+        older.unlink()
     _extension_tool("build", "--split-platforms", f"--source-dir={ROOT}", f"--output-dir={folder}")
     stem = f"{MANIFEST['id']}-{MANIFEST['version']}"
     zips = [folder / f"{stem}-{name.replace('-', '_')}.zip" for name in MANIFEST["platforms"]]
     for path in zips:
         _extension_tool("validate", str(path))
+    _extension_tool("server-generate", f"--repo-dir={folder}")
     return zips
 
 
