@@ -15,8 +15,10 @@ def register() -> None:
 
 def _run_command(argv: list[str]) -> int:
     from .addon.ui import preferences
+    from .cli.ctrl_c import exit_on_ctrl_c
     from .cli.main import main
 
+    exit_on_ctrl_c()
     preferences.current()
     return main(argv, "blender --command meshlet")
 

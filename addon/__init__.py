@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import engine, farm, last_frame, removals, viewport
+from . import engine, farm, interrupts, last_frame, removals, viewport
 from .ui import operators, panels, preferences, settings, standard_panels, stats_panel
 
 _CLASSES = (
@@ -51,7 +51,7 @@ def register(command: Callable[[list[str]], int] | None = None) -> None:
             undo.callback(bpy.utils.unregister_class, cls)
         bpy.types.Scene.meshlet = bpy.props.PointerProperty(type=settings.MeshletSettings)
         undo.callback(delattr, bpy.types.Scene, "meshlet")
-        for module in (farm, removals, standard_panels):
+        for module in (farm, interrupts, removals, standard_panels):
             module.register()
             undo.callback(module.unregister)
         viewport.register(undo)

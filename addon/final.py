@@ -16,7 +16,7 @@ from ..native_bridge.results import RenderResult
 from ..native_bridge.scene.camera import Camera
 from ..native_bridge.scene.model import Scene
 from ..native_bridge.scene.settings import Mist, Settings
-from . import last_frame
+from . import interrupts, last_frame
 from .export import holders
 from .export.camera import render_camera, within_border
 from .export.instances.motion import Pose, with_motion
@@ -65,8 +65,9 @@ class FinalRender:
         with self._lock:
             try:
                 self._render(engine, depsgraph)
-            except CancelledError:
-                pass
+            except CancelledError as error:
+                if not engine.test_break():  # Blender does not know, and would save the frame
+                    _fail(engine, error)
             except Exception as error:
                 self.close()
                 _fail(engine, error)
@@ -100,7 +101,8 @@ class FinalRender:
             stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
-            last_frame.publish(stats, self._sync.problems, costliest, number)
+            if not _is_freestyle(depsgraph):
+                last_frame.publish(stats, self._sync.problems, costliest, number)
 
     def _export(
         self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, moving: bool
@@ -136,15 +138,22 @@ class FinalRender:
 
         def report(fraction: float) -> bool:
             engine.update_progress(fraction)
-            return not (self._closing or engine.test_break())
+            return not (self._closing or interrupts.pending() or engine.test_break())
 
         return report
+
+
+def _is_freestyle(depsgraph: bpy.types.Depsgraph) -> bool:
+    """Freestyle has its lines rendered as a scene of their own, which is not in the file."""
+    return depsgraph.scene not in bpy.data.scenes.values()
 
 
 def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
     scene, layer = depsgraph.scene_eval, depsgraph.view_layer_eval
     settings = replace(read_settings(scene, viewport=False), passes=enabled_passes(layer))
     settings = replace(settings, alpha_threshold=layer.pass_alpha_threshold)
+    if _is_freestyle(depsgraph):
+        settings = replace(settings, view="SHADED", xray_alpha=1.0, lod_error=0.0, min_size=0.0)
     if world := layer.world_override or scene.world:
         mist = world.mist_settings
         settings = replace(settings, mist=Mist(mist.start, mist.depth, mist.falloff))

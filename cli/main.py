@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from ..native_bridge.errors import MeshletError
-from ..native_bridge.geometry.blender_libraries import find_blender_libraries
+from .ctrl_c import exit_on_ctrl_c
 
 _COMMANDS = {
     "render": "render a .blend or a model file to an image",
@@ -21,14 +21,17 @@ def report_errors(program: str, command: Callable[[], int]) -> int:
     except (MeshletError, OSError) as error:
         print(f"{program}: error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
 
 
 def main(argv: Sequence[str] | None = None, program: str = "meshlet-render") -> int:
+    """With no `argv`, it takes the process's arguments, and its Ctrl+C too."""
+    if argv is None:
+        exit_on_ctrl_c()  # before any slow import
+        argv = sys.argv[1:]
+    from ..native_bridge.geometry.blender_libraries import find_blender_libraries
+
     parser = argparse.ArgumentParser(program, description="A renderer for very heavy scenes.")
     commands = parser.add_subparsers(dest="command", required=True)
-    argv = sys.argv[1:] if argv is None else argv
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary)
         if name in argv[:1]:  # the others' imports would only slow the start

@@ -1,10 +1,7 @@
 """Applies the command line's settings to a scene, renders its frames and writes them."""
 
 import argparse
-import os
 import re
-import shutil
-import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -87,40 +84,16 @@ def chosen_frames(scene: bpy.types.Scene, arguments: argparse.Namespace) -> list
     return list(arguments.frames or (whole if is_video(arguments) else [scene.frame_current]))
 
 
-@contextmanager
-def _interruptible(scratch: Path | None) -> Iterator[None]:
-    """Makes Ctrl+C end the command, and leave no part of a picture or a video behind."""
-    cancelled = []
-
-    def note(*_: object) -> None:
-        cancelled.append(True)
-
-    def leave(*_: object) -> None:  # Blender would print an exception, and render on
-        if scratch:
-            shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(130)
-
-    with ExitStack() as undo:
-        bpy.app.handlers.render_cancel.append(note)
-        undo.callback(bpy.app.handlers.render_cancel.remove, note)
-        if not bpy.app.binary_path:  # Blender's own program cancels the render by itself
-            undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, leave))
-        yield
-    if cancelled:
-        raise KeyboardInterrupt
-
-
-def run_engine(source: Path | str, scratch: Path | None = None, **options: bool) -> None:
+def run_engine(source: Path | str, **options: bool) -> None:
     try:
-        with _interruptible(scratch):
-            bpy.ops.render.render(**options)
+        bpy.ops.render.render(**options)
     except RuntimeError as error:
         raise MeshletError(f"Cannot render {source}: {reason(error)}") from error
 
 
-def _render(source: Path | str, temporary: Path, **options: bool) -> None:
+def _render(source: Path | str, **options: bool) -> None:
     last_frame.clear()
-    run_engine(source, temporary.parent, **options)
+    run_engine(source, **options)
     if not last_frame.latest():
         raise MeshletError(
             f"Cannot render {source}: its compositor or its sequencer makes no use of the scene."
@@ -139,7 +112,7 @@ def _render_to_files(
     scene.render.filepath = str(plain).replace("{", "{{").replace("}", "}}")
     scene.render.use_file_extension, scene.render.save_output = False, True
     scene.render.image_settings.use_preview = False  # an EXR's JPEG would be renamed over it
-    _render(source, temporary, **options)
+    _render(source, **options)
     for written in list(temporary.parent.iterdir()):
         written.replace(temporary.with_stem(temporary.stem + written.stem.removeprefix(plain.stem)))
 
@@ -190,7 +163,7 @@ def _shoot_stills(
             if scene.render.use_multiview:  # save_render fails on views
                 _render_to_files(scene, source, temporary, write_still=True)
             else:
-                _render(source, temporary)
+                _render(source)
                 result = next(it for it in bpy.data.images if it.type == "RENDER_RESULT")
                 try:
                     result.save_render(str(temporary), scene=scene)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import register
 from ..cli import render, shooting, staging
+from ..cli.ctrl_c import exit_on_ctrl_c
 from ..cli.main import report_errors
 from ..native_bridge.scene.procedural import grid_triangles
 
@@ -123,4 +124,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    exit_on_ctrl_c()
     sys.exit(main())

@@ -10,6 +10,7 @@ import pytest
 import support
 from export_support import Nodes, add_collection
 
+from meshlet_renderer.addon.files import replacing
 from meshlet_renderer.cli import shooting
 from meshlet_renderer.cli.main import main
 from meshlet_renderer.native_bridge import devices
@@ -413,3 +414,12 @@ def test_the_benchmark_times_f12_beside_workbench_and_eevee_on_the_same_picture(
     rows = {row["what"]: row for row in json.loads(output)["results"]}
     assert set(rows) == {"F12", "Workbench", "EEVEE"}
     assert rows["F12"]["covered"] == rows["Workbench"]["covered"] > 3000
+
+
+def test_outputs_are_made_in_a_folder_that_others_can_read(folder):
+    """On Windows a file keeps the permissions of the folder that it was made in."""
+    (folder / "plain").mkdir()
+    with replacing(folder / "out.txt") as temporary:
+        assert temporary.parent.stat().st_mode == (folder / "plain").stat().st_mode
+        temporary.touch()
+    assert (folder / "out.txt").stat().st_mode == (folder / "model.obj").stat().st_mode

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import tomllib
 import zipfile
 from pathlib import Path
@@ -42,13 +43,6 @@ def call(tmp_path):
         return output
 
     return run
-
-
-@pytest.fixture(scope="module")
-def zips(tmp_path_factory):
-    from meshlet_renderer.tools import package
-
-    return package.build(tmp_path_factory.mktemp("dist"))  # which validates them too
 
 
 def runtime_files():
@@ -95,6 +89,17 @@ def test_ctrl_c_ends_a_video_and_keeps_the_earlier_one(call, tmp_path):
     assert (tmp_path / "out.mp4").read_text() == "earlier"
 
 
+@pytest.mark.parametrize("library", ["_multiarray_umath", "bpy/__init__", "libvulkan_lvp"])
+def test_ctrl_c_ends_the_command_as_it_starts(call, tmp_path, library):
+    with subprocess.Popen([*COMMAND, *RENDER], cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        while library not in Path(f"/proc/{process.pid}/maps").read_text():
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (130, b"")
+    assert [path.name for path in tmp_path.iterdir()] == ["model.obj"]
+
+
 def test_with_no_driver_the_commands_say_what_to_do(call):
     for arguments in (["doctor"], RENDER):
         output = call(*COMMAND, *arguments, status=1, VK_LOADER_DRIVERS_DISABLE="*")
@@ -131,6 +136,14 @@ def test_each_zip_holds_the_addon_and_its_platforms_wheels(zips):
         cffi = sorted(name for name in names if name.startswith("wheels/cffi"))
         assert [name.split("-")[2] for name in cffi] == ["cp313", "cp314"]
         assert all(platform in name for name in cffi)
+
+
+def test_the_index_offers_each_zip_to_its_platform(zips):
+    offers = json.loads((zips[0].parent / "index.json").read_text())["data"]
+    assert {(*offer["platforms"], offer["archive_url"]) for offer in offers} == {
+        ("linux-x64", f"./{zips[0].name}"),
+        ("windows-x64", f"./{zips[1].name}"),
+    }
 
 
 def test_the_zip_installs_offline_and_renders(call, zips):
