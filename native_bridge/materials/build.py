@@ -68,6 +68,13 @@ def _opacities(shader: Shader) -> list[Value]:
     return [clamp(seen), clamp(shadow)]
 
 
+def _passing(shader: Shader) -> list[Scalar]:
+    """A record's shadowFilter and clearness."""
+    (tint,), (clear,) = (_for_ray([shader.amount("transparent")], it) for it in (True, False))
+    grey = minimum(minimum(clear[0], clear[1]), clear[2])
+    return [*clamp(tint).xyz, clamp(grey).lanes[0]]
+
+
 def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
     """The lobes in use, and the Closure fields that the shader will read."""
     known = shader.amounts | {name: it for name, (_, it) in shader.traits.items()}
@@ -117,14 +124,18 @@ def build_material(
     operands = iter(surface.outputs)
     for key, each in lanes.items():
         closure[key].flat = [next(operands) for _ in each]
-    alpha = [assembler.add([seen]), assembler.add([shadow])]
+    passing = _passing(shader)
+    if solid_shadow:
+        passing[:3] = [0.0] * 3
+    alpha = [assembler.add([seen]), assembler.add([shadow, *passing])]
     record["lobes"] = lobes
     record["alphaFeatures"] = alpha[0].features | alpha[1].features
     record["surface"] = surface.span
     record["alpha"][0] = [each.span for each in alpha]
     record["opacity"] = [each.outputs[0] for each in alpha]
+    record["shadowFilter"], record["clearness"] = alpha[1].outputs[1:4], alpha[1].outputs[4]
 
-    nodes = upstream([*outputs, seen, shadow])
+    nodes = upstream([*outputs, seen, shadow, *passing])
     needs_tangents = any(node.op == "NORMAL_MAP" for node in nodes)
     attributes = {str(node.payload) for node in nodes if node.op == "ATTRIBUTE"}
     return Material(

@@ -71,14 +71,11 @@ Hit intersect(Hit hit, ivec2 pixel) {
 }
 
 // The fields that all of a triangle's pixels share.
-Hit loadTriangle(uint64_t key) {
+Hit loadTriangle(uint instanceIndex, uint meshlet, uint triangle) {
     Hit hit;
-    uint64_t id = key & view.scene.idMask;
-    uint bundle = uint(id >> BUNDLE_SHIFT);
-    hit.instance = bundleOwner(bundle);
-    hit.meshlet = (bundle - view.scene.firstBundles.at[hit.instance]) * BUNDLE_MESHLETS
-        + (uint(id) / MAX_TRIANGLES) % BUNDLE_MESHLETS;
-    hit.triangle = uint(id) % MAX_TRIANGLES;
+    hit.instance = instanceIndex;
+    hit.meshlet = meshlet;
+    hit.triangle = triangle;
 
     Instance instance = view.scene.instances.at[hit.instance];
     hit.geometry = instance.geometry;
@@ -102,6 +99,19 @@ Hit loadTriangle(uint64_t key) {
     hit.viewSpan = mat3(corner * view.toWorld, edge1 * view.toWorld, edge2 * view.toWorld);
     hit.plane = unitOr(cross(edge1, edge2) * (hit.mirrored ? -1.0 : 1.0), vec3(0.0));
     return hit;
+}
+
+// A key's instance, meshlet and triangle.
+uvec3 decodeKey(uint64_t key) {
+    uint64_t id = key & view.scene.idMask;
+    uint bundle = uint(id >> BUNDLE_SHIFT), instance = bundleOwner(bundle);
+    uint firstMeshlet = (bundle - view.scene.firstBundles.at[instance]) * BUNDLE_MESHLETS;
+    return uvec3(instance, firstMeshlet + (uint(id) / MAX_TRIANGLES) % BUNDLE_MESHLETS, uint(id) % MAX_TRIANGLES);
+}
+
+Hit loadTriangle(uint64_t key) {
+    uvec3 named = decodeKey(key);
+    return loadTriangle(named.x, named.y, named.z);
 }
 
 Hit loadHit(uint64_t key, ivec2 pixel) { return intersect(loadTriangle(key), pixel); }

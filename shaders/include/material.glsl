@@ -71,12 +71,16 @@ Closure evaluateMaterial(Hit hit, vec3 normal, Closure fixedClosure) {
 
 Closure evaluateMaterial(Hit hit) { return evaluateMaterial(hit, shadingNormal(hit), readClosure(materialRecord(hit.material))); }
 
-// For the camera, 0 is empty and 1 hides all behind it. For shadows, the share of light stopped.
-float materialOpacity(Hit hit, bool forShadows) {
-    MaterialRecordPtr material = materialRecord(hit.material);
+void runAlpha(Hit hit, MaterialRecordPtr material, bool forShadows) {
     uint used = ALPHA_FEATURES & material.at[0].alphaFeatures;
     ShadingPoint point = shadingPoint(hit, has(used, FEATURE_RAY | FEATURE_NORMAL_MAP) ? shadingNormal(hit) : hit.faceNormal);
     run(ALPHA_FEATURES, material, material.at[0].alpha[int(forShadows)], point);
+}
+
+// For the camera, 0 is empty and 1 hides all behind it. For shadows, the share of light stopped.
+float materialOpacity(Hit hit, bool forShadows) {
+    MaterialRecordPtr material = materialRecord(hit.material);
+    runAlpha(hit, material, forShadows);
     return resolve(ALPHA_FEATURES, material.at[0].opacity[int(forShadows)]);
 }
 

@@ -89,6 +89,8 @@ struct MaterialRecord {
     Slice surface;
     Slice alpha[2];   // for the camera, and for shadows
     float opacity[2]; // operands, read once `alpha` has run
+    vec3 shadowFilter; // likewise, for shadows: the colour that passes straight through
+    float clearness;   // and the share of other rays that does, in every colour
     uint alphaFeatures;
     uint passIndex;
     uint code; // word offsets from the start of the table
