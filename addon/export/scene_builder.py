@@ -17,6 +17,7 @@ from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
 from ...native_bridge.scene.lights import Light
 from ...native_bridge.scene.model import HOLDOUT, Instances, Objects, Scene
 from .instances.instance_table import InstanceTable
+from .instances.name_hues import name_hues
 from .instances.transforms import take
 from .materials.palette import Palette
 
@@ -49,7 +50,9 @@ class SceneBuilder:
 
         first_slots, slots = self._slots(rows, max((it.slot_count for it in numbers), default=1))
         materials = [palette.materials[key] for key in self._material_keys]
-        if any(material.needs_random for material in materials):
+        if palette.colors_by_name:
+            random = take(name_hues(rows), kept)
+        elif any(material.needs_random for material in materials):
             random = (take(rows.random_ids, kept) * (1 / 0xFFFFFFFF)).astype(np.float32)
         else:
             random = np.zeros(len(geometry), np.float32)

@@ -14,7 +14,6 @@ from ...native_bridge.geometry.scheduling.level_policy import Policy
 from ...native_bridge.geometry.scheduling.scheduler import Progress, Scheduler
 from ...native_bridge.scene.model import Scene
 from ..ui import preferences
-from ..ui.settings import read_settings
 from . import holders
 from .arrays import uid
 from .changes import Changes
@@ -28,7 +27,7 @@ from .instances.layer_objects import (
 )
 from .instances.object_cache import ObjectCache
 from .instances.object_reader import ObjectReader
-from .materials.palette import Palette
+from .materials.palette import Palette, Style
 from .problems import list_problems
 from .scene_builder import SceneBuilder
 
@@ -102,6 +101,7 @@ class SceneSync:
         if self._frame != scene.frame_current_final:
             self._frame = scene.frame_current_final
             palette.invalidate()
+        palette.set_style(Style.of(scene, space))
         shading = palette.world, list(palette.materials.values())
         changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))
@@ -210,6 +210,7 @@ class SceneSync:
 
 def _policy(depsgraph: bpy.types.Depsgraph) -> Policy:
     final, chosen = depsgraph.mode == "RENDER", preferences.read()
-    uses_lod = read_settings(depsgraph.scene_eval, viewport=not final).lod_error > 0
+    own = depsgraph.scene_eval.meshlet
+    uses_lod = (own.lod_error if final else own.viewport_lod_error) > 0
     cache = chosen.cache_dir, chosen.cache_size
     return Policy(final, uses_lod, chosen.memory_budget, *cache, devices.memory_budget)

@@ -1,9 +1,10 @@
 """`scene.meshlet`. Files store each property's name and each enum item's number: change neither."""
 
+import math
 from typing import TYPE_CHECKING
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
 
 if TYPE_CHECKING:
     from ...native_bridge.scene.settings import Settings
@@ -29,7 +30,8 @@ _PREPASS_RESOLUTION = (  # the number is the divisor
     ("QUARTER", "Quarter", "Fastest, but may lose small objects", 4),
 )
 _VIEW = (
-    ("SHADED", "Shaded", "The picture", 0),
+    ("SHADED", "Shaded", "The lit picture", 0),
+    ("SOLID", "Solid", "Solid mode's look, from its own settings", 10),
     ("MESHLET", "Meshlets", "A color for each meshlet", 1),
     ("TRIANGLE", "Triangles", "A color for each triangle", 2),
     ("INSTANCE", "Instances", "A color for each instance", 3),
@@ -81,7 +83,32 @@ class MeshletSettings(bpy.types.PropertyGroup):
         max=4096,
     )
     view: EnumProperty(
-        name="View", description="The picture, or a debug view", items=_VIEW, default="SHADED"
+        name="View",
+        description="The lit picture, Solid mode's look, or a debug view",
+        items=_VIEW,
+        default="SHADED",
+    )
+    section: PointerProperty(
+        name="Section",
+        description="Only what lies in this object's local cube, from -1 to 1, is drawn",
+        type=bpy.types.Object,
+    )
+
+    show_silhouettes: BoolProperty(
+        name="Silhouettes", description="Draw a line where a surface ends, or passes behind another"
+    )
+    show_creases: BoolProperty(name="Creases", description="Draw a line along sharp folds")
+    crease_angle: FloatProperty(
+        name="Crease Angle",
+        description="The least angle between two faces that counts as a crease",
+        subtype="ANGLE",
+        default=math.radians(30),
+        min=math.radians(1),
+        max=math.pi,
+    )
+    show_wires: BoolProperty(
+        name="Wires",
+        description="Draw the meshes' own edges, as the Wireframe overlay does, in renders too",
     )
 
     raster: EnumProperty(
@@ -203,13 +230,19 @@ for _property in MeshletSettings.__annotations__.values():
     _property.keywords["update"] = _redraw
 
 
-def read_settings(scene: bpy.types.Scene, viewport: bool) -> "Settings":
-    """Callers add the passes, mist, studio light and frozen camera."""
+def read_settings(
+    scene: bpy.types.Scene, viewport: bool, space: bpy.types.SpaceView3D | None = None
+) -> "Settings":
+    """Callers add the passes, mist, studio light and frozen camera.
+
+    The Solid settings are those of `space`, or without one the scene's.
+    """
     from ...native_bridge.scene.settings import Settings
+    from .solid_settings import with_solid_settings
 
     own = scene.meshlet
     divisors = {item[0]: item[3] for item in _PREPASS_RESOLUTION}
-    return Settings(
+    settings = Settings(
         samples=own.viewport_samples if viewport else own.samples,
         filter_width=scene.render.filter_size,
         transparent_film=scene.render.film_transparent,
@@ -231,3 +264,4 @@ def read_settings(scene: bpy.types.Scene, viewport: bool) -> "Settings":
         use_ambient_occlusion=own.use_ambient_occlusion,
         use_depth_of_field=own.use_depth_of_field,
     )
+    return with_solid_settings(settings, scene, space)

@@ -13,8 +13,12 @@ from ...native_bridge.passes.lighting.lamps import STUDIO_AMBIENT
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from ...native_bridge.scene.settings import Settings
+from ...native_bridge.scene.solid import ACTIVE_COLOR, Solid
 from ..export.camera import viewport_camera
+from ..export.instances.layer_objects import view_filter
+from ..export.materials.palette import Style
 from ..ui.settings import read_settings
+from ..ui.solid_settings import background
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top; the region is 0 to 1
 _DIM_WORLD = 0.06  # just above Blender's default grey
@@ -55,13 +59,46 @@ def frame_region(
 
 
 def moving_and_still(
-    scene: bpy.types.Scene, studio_light: bool, frozen_camera: Camera | None
+    scene: bpy.types.Scene,
+    studio_light: bool,
+    frozen_camera: Camera | None,
+    space: bpy.types.SpaceView3D | None = None,
+    shown: Scene | None = None,
 ) -> tuple[Settings, Settings]:
     """A moving view may cut corners. A still one has the detail of a final render."""
-    own = read_settings(scene, viewport=True)
+    own = read_settings(scene, viewport=True, space=space)
+    studio_light &= own.view != "SOLID"
     own = replace(own, studio_light=studio_light, frozen_camera=frozen_camera)
+    is_bare = studio_light and own.view == "SHADED" and shown is not None and _is_bare(shown)
+    if is_bare:
+        solid = Solid(color="PARTS", **background(scene, space))
+        own = replace(own, view="SOLID", solid=solid, edges=replace(own.edges, outlines=True))
     still = replace(own, lod_error=scene.meshlet.lod_error, ranks_objects=True)
+    if is_bare:  # parts that were joined into one mesh have no outlines
+        still = replace(still, edges=replace(own.edges, silhouettes=True))
     return replace(own, samples=1, max_peels=1, is_draft=True), still
+
+
+def export_inputs(context: bpy.types.Context) -> object:
+    """What the export reads from a view. Blender announces no change to it."""
+    return view_filter(context.space_data), Style.of(context.scene, context.space_data)
+
+
+def _is_bare(scene: Scene) -> bool:
+    return all(material.is_default for material in scene.materials)
+
+
+@cache
+def _vertex_colors() -> Material:
+    return plain.painted("Default", ACTIVE_COLOR)
+
+
+def _with_vertex_colors(scene: Scene) -> Scene:
+    """Empty slots show them under the studio light, which is there to inspect a model by."""
+    if _is_bare(scene) or not any(material.is_default for material in scene.materials):
+        return scene
+    materials = [_vertex_colors() if it.is_default else it for it in scene.materials]
+    return replace(scene, materials=materials)
 
 
 @cache
@@ -83,4 +120,5 @@ def _is_unlit(scene: Scene) -> bool:
 def light(scene: Scene, own_lights: bool, own_world: bool) -> tuple[Scene, bool]:
     """The scene as the shading popover asks for it, and whether studio lights replace its own."""
     studio_light = not own_lights or _is_unlit(scene)
+    scene = _with_vertex_colors(scene) if studio_light else scene
     return scene if own_world else replace(scene, world=_studio_world()), studio_light

@@ -1,7 +1,7 @@
 """A compiled material."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,15 @@ class Program:
         return [it.tobytes() if isinstance(it, np.ndarray) else it for it in vars(self).values()]
 
 
+class Display(NamedTuple):
+    """How a material looks in the Solid view. The defaults are those of an empty slot."""
+
+    color: tuple[float, ...] = (0.8, 0.8, 0.8, 1.0)
+    roughness: float = 0.4
+    metallic: float = 0.0
+    textured: bool = False  # its program's first texture takes the place of the colour
+
+
 @dataclass(frozen=True, eq=False)
 class Material:
     name: str
@@ -77,6 +86,8 @@ class Material:
     constant_emission: tuple[float, float, float] | None = None
     problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
     program: Program = field(default_factory=Program)
+    display: Display = field(default_factory=Display)
+    is_default: bool = False  # it stands in for an empty slot
 
     def same_as(self, other: "Material") -> bool:
         """Whether the two hold the same, although == compares identity."""

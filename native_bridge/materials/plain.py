@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from . import inputs, shaders
 from .build import build_material
+from .functions import mix
 from .graph import value
-from .model import Material
+from .model import Display, Material
 
 type Color = Sequence[float]
 
@@ -31,7 +32,15 @@ def principled(
         emission=value(emission),
         transmission=value(transmission),
     )
-    return replace(build_material(name, surface.shader()), backface_culling=backface_culling)
+    made = build_material(name, surface.shader())
+    display = Display((*base_color[:3], alpha), roughness, metallic)
+    return replace(made, backface_culling=backface_culling, display=display)
+
+
+def painted(name: str, attribute: str) -> Material:
+    """Has a mesh's colours, or is plain grey on a mesh without them."""
+    color, _, found = inputs.attribute(attribute)
+    return build_material(name, shaders.diffuse(mix(0.8, color, found), inputs.normal()))
 
 
 def diffuse(name: str, color: Color = (0.8, 0.8, 0.8)) -> Material:

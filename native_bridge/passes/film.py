@@ -27,6 +27,7 @@ class Outputs:
     halves: Buffer | None = None
     depths: Buffer | None = None
     instances: Buffer | None = None
+    ink: Buffer | None = None
 
     def film(self) -> Record:
         film = np.zeros((), struct("Film"))

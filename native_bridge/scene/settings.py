@@ -1,16 +1,17 @@
 """How a frame is drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .camera import Camera
+from .solid import Edges, Solid
 
 Raster = Literal["AUTO", "SOFTWARE", "HARDWARE"]
 OcclusionMode = Literal["OFF", "ID_PREPASS", "TWO_PASS"]
 HardwarePath = Literal["AUTO", "MESH_SHADER", "VERTEX_PULLING"]
 View = Literal[
     "SHADED", "MESHLET", "TRIANGLE", "INSTANCE", "RASTER",
-    "OVERDRAW", "DEPTH", "NORMAL", "LAYERS", "LOD",
+    "OVERDRAW", "DEPTH", "NORMAL", "LAYERS", "LOD", "SOLID",
 ]  # fmt: skip
 Pass = Literal[
     "DEPTH", "MIST", "NORMAL", "POSITION", "VECTOR",
@@ -32,6 +33,8 @@ class Settings:
     transparent_film: bool = False
     exposure: float = 1.0  # a factor on the picture's light
     view: View = "SHADED"
+    solid: Solid = field(default_factory=Solid)  # the look of the SOLID view
+    edges: Edges = field(default_factory=Edges)
     is_draft: bool = False  # a viewport's picture while things move: speed comes before exactness
 
     raster: Raster = "AUTO"

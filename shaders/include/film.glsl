@@ -32,6 +32,7 @@ struct Film {
     KeyPtr halves;      // the same, as half floats
     FloatPtr depths;
     UintPtr instances;
+    WordPtr ink;        // lines to lay over the colour: premultiplied RGBA, a byte each
     KeyPtr layers;
     KeyPtr floors;
     BlendPtr blends;
@@ -72,6 +73,10 @@ void storeColor(uint index, vec4 color) {
 void writeColor(uint index, vec4 color) {
     // One NaN from a material would otherwise spoil every later sample.
     color = mix(clamp(color, -1e30, 1e30), vec4(0.0), isnan(color));
+    if (IS_SET(film.ink)) {
+        vec4 ink = unpackUnorm4x8(film.ink.at[index]);
+        color = color * (1.0 - ink.a) + ink;
+    }
     // Each side stores, since lavapipe pays for every value that leaves a branch.
     if (all(bvec2(view.sampleIndex > 0u, IS_SET(film.mean)))) {
         vec4 mean = vec4(unpackFloats(film.mean.at[2u * index]), unpackFloats(film.mean.at[2u * index + 1u]));

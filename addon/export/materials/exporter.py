@@ -1,7 +1,8 @@
 """The cache of compiled materials."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -9,6 +10,7 @@ from ....native_bridge.materials import plain
 from ....native_bridge.materials.model import Material
 from .compiler import compile_material, compile_world
 from .images import ImageCache
+from .viewport_display import DisplayStyle, display_material
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,26 @@ class MaterialExporter:
         self._entries: dict[int, _Entry] = {}
         self._users: dict[int, set[int]] = {}  # of each node tree and image
         self._images = ImageCache()
-        self._default = plain.principled("Default")
+        self._display: DisplayStyle | None = None
+        self._default = self._make_default()
         self._no_world = plain.world((0.0, 0.0, 0.0))
 
     def material(self, material: Any) -> Material:
-        return self._default if material is None else self._get(material, compile_material)
+        if material is None:
+            return self._default
+        shown = partial(display_material, style=self._display) if self._display else None
+        return self._get(material, shown or compile_material)
 
     def world(self, world: Any) -> Material:
-        return self._no_world if world is None else self._get(world, compile_world)
+        return self._no_world if world is None or self._display else self._get(world, compile_world)
+
+    def set_display(self, style: DisplayStyle | None) -> None:
+        """With a style, materials are as the Solid view shows them."""
+        if style != self._display:
+            self._display = style
+            self._default = self._make_default()
+            for entry in self._entries.values():
+                entry.stale = True
 
     def set_frame(self, frame: int) -> None:
         """The scene's, which image sequences follow."""
@@ -60,6 +74,11 @@ class MaterialExporter:
         self._users = {used: kept for used, users in self._users.items() if (kept := users & live)}
         dependencies = (entry.dependencies for entry in self._entries.values())
         self._images.keep_only({frame for each in dependencies for frame in each.frames})
+
+    def _make_default(self) -> Material:
+        if self._display:
+            return display_material(None, self._images, self._display)
+        return replace(plain.principled("Default"), is_default=True)
 
     def _get(self, owner: Any, compile_it: Callable[[Any, ImageCache], Material]) -> Material:
         uid = owner.original.session_uid

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import bpy
 
 from ....native_bridge.materials.model import Material
+from ....native_bridge.scene.solid import ACTIVE_COLOR, POLYGON_CORNER
+from ...ui.solid_settings import shading_of, wire_opacity
 from ..arrays import uid
 from . import MaterialExporter
+from .viewport_display import DisplayStyle
 
 
 class Needs(NamedTuple):
@@ -23,6 +26,21 @@ class Needs(NamedTuple):
         )
 
 
+class Style(NamedTuple):
+    """What the view asks of every material and mesh."""
+
+    display: DisplayStyle | None = None  # None outside the Solid view
+    wires: bool = False
+    in_viewport: bool = False  # which shows the vertex colours of empty slots if nothing is lit
+
+    @classmethod
+    def of(cls, scene: bpy.types.Scene, space: bpy.types.SpaceView3D | None) -> "Style":
+        shading, display = shading_of(scene, space), None
+        if scene.meshlet.view == "SOLID":
+            display = DisplayStyle(shading.color_type, shading.show_backface_culling)
+        return cls(display, wire_opacity(scene, space) > 0, space is not None)
+
+
 class Palette:
     """Key 0 is an empty slot."""
 
@@ -32,6 +50,7 @@ class Palette:
         self._joined: dict[tuple[int, ...], Needs] = {}
         self._override = 0
         self._stale = False
+        self._style = Style()
         self.materials: dict[int, Material] = {}
         self.world = self._exporter.world(None)
 
@@ -50,6 +69,16 @@ class Palette:
             self._joined[keys] = joined
         return self._joined[keys]
 
+    @property
+    def colors_by_name(self) -> bool:
+        """Whether objects take Solid mode's Random colours."""
+        return self._style.display is not None and self._style.display.color_type == "RANDOM"
+
+    def set_style(self, style: Style) -> None:
+        if style != self._style:
+            self._style, self._stale = style, True
+            self._exporter.set_display(style.display)
+
     def invalidate(self, block: bpy.types.ID | None = None) -> None:
         """A material, world, node tree or image changed. With none, the frame did."""
         if block is not None:
@@ -66,7 +95,10 @@ class Palette:
         if not self._stale and override == self._override:
             return []
         self._stale, self._override = False, override
-        originals = {material.session_uid: material for material in bpy.data.materials}
+        # Freestyle keeps its lines in a scene that is not in the file, and their materials too.
+        in_file = depsgraph.scene in bpy.data.scenes.values()
+        blocks = bpy.data.materials if in_file else [block.original for block in depsgraph.ids]
+        originals = {block.session_uid: block for block in blocks}
         changed = []
         for key in [*self.materials, override] if override else [*self.materials]:
             original = originals.get(override or key)
@@ -87,7 +119,12 @@ class Palette:
 
     def _enter(self, key: int, material: Material, exact: bool) -> bool:
         old = self._needs.get(key, Needs())
-        needs = Needs(material.attributes, material.instance_attributes, material.needs_tangents)
+        attributes = material.attributes
+        if self._style.wires:
+            attributes |= {POLYGON_CORNER}
+        if self._style.in_viewport and material.is_default:
+            attributes |= {ACTIVE_COLOR}
+        needs = Needs(attributes, material.instance_attributes, material.needs_tangents)
         self.materials[key] = material
         self._needs[key] = needs if exact else old.joined(needs)
         return self._needs[key] != old

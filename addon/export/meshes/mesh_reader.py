@@ -19,8 +19,10 @@ from ....native_bridge.geometry.model import (
     MeshContent,
 )
 from ....native_bridge.geometry.workers import slices
+from ....native_bridge.scene.solid import ACTIVE_COLOR, POINTINESS, POLYGON_CORNER
 from ..arrays import Floats, read, read_attribute
 from ..materials.palette import Needs
+from .derived import pointiness, polygon_corners
 from .tangents import corner_tangents
 
 
@@ -140,12 +142,19 @@ def _attributes(
     for name in sorted(names):
         if name == UNDEFORMED:
             attribute = _undeformed(data, owner, positions)
+        elif name == POINTINESS:
+            attribute = pointiness(data, positions)
+        elif name == POLYGON_CORNER:
+            attribute = polygon_corners(data)
         else:
             source = name
             if name == DEFAULT_UV:
                 source = _default_uv(data) or ""
             elif name == DEFAULT_COLOR:
                 source = data.color_attributes.default_color_name
+            elif name == ACTIVE_COLOR:
+                colors = data.color_attributes
+                source = colors.active_color_name or (colors[0].name if colors else "")
             if source not in by_source:
                 by_source[source] = _attribute(data, source) or _vertex_group(data, owner, source)
             attribute = by_source[source]

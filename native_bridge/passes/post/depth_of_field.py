@@ -22,7 +22,7 @@ _CELL = constant("LENS_CELL")
 def margin(camera: Camera, settings: Settings) -> int:
     """How many pixels away the filter reads. 0 where there is no depth of field."""
     blurs = camera.aperture_radius > 0 and camera.focus_distance > 0
-    if not (blurs and settings.use_depth_of_field and settings.view == "SHADED"):
+    if not (blurs and settings.use_depth_of_field and settings.view in ("SHADED", "SOLID")):
         return 0
     return math.ceil(1.3 * _max_radius(camera)) + 2 * _CELL
 

@@ -1,0 +1,69 @@
+"""Each view's studio light and matcap.
+
+In Rendered mode, Blender's `studio_light` names a world's HDRI and no longer Solid mode's light.
+So that is noted for as long as a view is in Solid mode, and chosen here afterwards.
+"""
+
+from contextlib import ExitStack
+from functools import cache
+
+import bpy
+
+# By the address of a view's shading, and its kind of light
+_chosen: dict[tuple[int, str], str] = {}
+
+
+def _lights(shading: bpy.types.View3DShading) -> list[bpy.types.StudioLight]:
+    kind = "MATCAP" if shading.light == "MATCAP" else "STUDIO"
+    return [light for light in bpy.context.preferences.studio_lights if light.type == kind]
+
+
+def light_of(shading: bpy.types.View3DShading) -> bpy.types.StudioLight:
+    """The studio light or the matcap, whichever the shading uses."""
+    if shading.type == "SOLID":
+        return shading.selected_studio_light
+    name, lights = _chosen.get((shading.as_pointer(), shading.light)), _lights(shading)
+    return next((light for light in lights if light.name == name), lights[0])
+
+
+def _note() -> None:
+    shading = bpy.context.space_data.shading
+    if shading.type == "SOLID":
+        _chosen[shading.as_pointer(), shading.light] = shading.studio_light
+
+
+@cache  # Blender keeps pointers into these strings
+def _item(name: str, icon: int, index: int) -> tuple[str, str, str, int, int]:
+    return name, name, "", icon, index
+
+
+def _items(_: object, context: bpy.types.Context) -> list[tuple[str, str, str, int, int]]:
+    lights = _lights(context.space_data.shading) if _in_view(context) else []
+    return [_item(it.name, bpy.types.UILayout.icon(it), at) for at, it in enumerate(lights)]
+
+
+def _in_view(context: bpy.types.Context | None) -> bool:
+    return bool(context and context.space_data and context.space_data.type == "VIEW_3D")
+
+
+def _get(_: object) -> int:
+    if not _in_view(bpy.context):
+        return 0
+    shading = bpy.context.space_data.shading
+    return _lights(shading).index(light_of(shading))
+
+
+def _set(_: object, index: int) -> None:
+    shading = bpy.context.space_data.shading
+    _chosen[shading.as_pointer(), shading.light] = _lights(shading)[index].name
+    bpy.context.area.tag_redraw()
+
+
+def register(undo: ExitStack) -> None:
+    bpy.types.WindowManager.meshlet_studio_light = bpy.props.EnumProperty(
+        name="Studio Light", items=_items, get=_get, set=_set, options={"SKIP_SAVE"}
+    )
+    undo.callback(delattr, bpy.types.WindowManager, "meshlet_studio_light")
+    handle = bpy.types.SpaceView3D.draw_handler_add(_note, (), "WINDOW", "POST_PIXEL")
+    undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, "WINDOW")
+    undo.callback(_chosen.clear)

@@ -1,0 +1,1 @@
+"""The Solid view: Blender's Solid mode, shaded from the keys."""

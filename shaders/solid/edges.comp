@@ -1,0 +1,128 @@
+#version 460
+// Finds lines in the keys, and leaves them as ink that the film lays over each pixel's colour.
+#include "attributes.glsl"
+#include "pixel_runs.glsl"
+#include "solid/edges.glsl"
+
+// Without it only outlines are drawn, which need no triangle.
+layout(constant_id = 0) const bool READS_TRIANGLES = false;
+
+const float HIDDEN_OPACITY = 0.6; // of lines behind the nearest surface
+const float STEP_SINE = 0.5;      // a neighbour at a steeper angle to both surfaces lies across a gap
+
+uint indexNear(ivec2 pixel) { return pixelIndex(clamp(pixel, ivec2(0), view.size - 1)); }
+
+// The layer past the last is the opaque key.
+uint64_t keyIn(uint index, uint layer) {
+    uint64_t key = view.keys.at[index];
+    if (layer < style.layerCount) key = min(key, style.layers.at[layer * uint(view.size.x * view.size.y) + index]);
+    return key;
+}
+
+uint bundleOf(uint64_t key) { return key == EMPTY_KEY ? NONE : uint((key & view.scene.idMask) >> BUNDLE_SHIFT); }
+
+// An instance's bundles are a run of numbers: this is its first and its length.
+uvec2 bundlesOf(uint instance) {
+    uint first = view.scene.firstBundles.at[instance];
+    return uvec2(first, view.scene.firstBundles.at[instance + 1u] - first);
+}
+
+// The share of the four neighbours that show another instance, as in Solid mode.
+float outline(ivec2 pixel, uint64_t key) {
+    ivec2 step = ivec2(style.width, 0);
+    uvec4 around = uvec4(bundleOf(keyIn(indexNear(pixel - step), 0u)), bundleOf(keyIn(indexNear(pixel + step), 0u)),
+        bundleOf(keyIn(indexNear(pixel - step.yx), 0u)), bundleOf(keyIn(indexNear(pixel + step.yx), 0u)));
+    uvec2 own = uvec2(bundleOf(key), 1u);
+    if (key != EMPTY_KEY && around != own.xxxx) own = bundlesOf(bundleOwner(own.x));
+    return dot(vec4(greaterThanEqual(around - own.x, own.yyyy)), vec4(0.25));
+}
+
+// How much of the pixel the mesh's own edges cover. Those that only divide a polygon are left out.
+float wires(Hit hit) {
+    // A corner's weight is its distance from the opposite edge.
+    vec3 pixels = hit.weights * inversesqrt(max(hit.weightsDx * hit.weightsDx + hit.weightsDy * hit.weightsDy, 1e-30));
+    vec3 covered = clamp(0.5 * float(style.width) + 0.5 - pixels, 0.0, 1.0);
+    // With these weights, the attribute's value and changes give its three corners.
+    hit.weights = vec3(1.0, 0.0, 0.0);
+    hit.weightsDx = vec3(-1.0, 1.0, 0.0);
+    hit.weightsDy = vec3(-1.0, 0.0, 1.0);
+    vec4 first, toSecond, toThird;
+    bool isDetail = hit.meshlet < view.scene.geometries.at[hit.geometry].detailCount;
+    if (isDetail && readAttribute(hit, style.cornerName, first, toSecond, toThird)) {
+        vec3 places = first.x + vec3(0.0, toSecond.x, toThird.x);
+        vec3 low = min(places.yzx, places.zxy), high = max(places.yzx, places.zxy);
+        covered *= max(vec3(lessThan(high - low, vec3(1.75))), vec3(equal(low, vec3(0.0))) * 2.0 * fract(high));
+    }
+    return max(max(covered.x, covered.y), covered.z);
+}
+
+// Of a neighbouring pixel's keys, the one where this surface most likely goes on.
+uint64_t continuation(Hit hit, uint64_t key, ivec2 neighbour) {
+    uint index = indexNear(neighbour), layer = 0u;
+    if (style.seesThrough == 0u) return keyIn(index, 0u);
+    uvec2 own = bundlesOf(hit.instance);
+    uint64_t best = EMPTY_KEY, other, opaqueKey = view.keys.at[index];
+    float least = 1e38;
+    do {
+        other = keyIn(index, layer++);
+        if (((other ^ key) & view.scene.idMask) == 0ul) return other;
+        float apart = abs(dot(view.toWorld * unproject(vec2(neighbour) + 0.5, keyZ(other)) - hit.position, hit.faceNormal));
+        if (bundleOf(other) - own.x < own.y && apart < least) {
+            least = apart;
+            best = other;
+        }
+    } while (other != opaqueKey);
+    // The surface may go on behind an opaque one, or behind the last layer that was kept.
+    uint64_t last = keyIn(index, style.layerCount - 1u);
+    return last < key ? key : best;
+}
+
+// Of the two pixels along a line, the one with the nearer surface draws it.
+bool endsToward(Hit hit, uint64_t key, ivec2 neighbour) {
+    if (any(notEqual(neighbour, clamp(neighbour, ivec2(0), view.size - 1)))) return false;
+    uint64_t other = continuation(hit, key, neighbour);
+    if (other == EMPTY_KEY) return style.silhouettes != 0u;
+    if (other <= key || ((other ^ key) & view.scene.idMask) == 0ul) return false;
+    Hit next = loadHit(other, neighbour);
+    vec3 normal = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
+    vec3 nextNormal = next.backfacing ? -next.faceNormal : next.faceNormal;
+    vec3 toNext = unitOr(next.position - hit.position, vec3(0.0));
+    vec2 rises = vec2(dot(toNext, normal), dot(toNext, nextNormal));
+    // Across a fold each point lies on the same side of the other's plane. Across a gap they do not.
+    bool isGap = max(rises.x, rises.y) < 0.0 && min(rises.x, rises.y) < -STEP_SINE || max(rises.x, rises.y) < -0.1;
+    if (isGap || next.instance != hit.instance) return style.silhouettes != 0u;
+    return dot(normal, nextNormal) < style.creaseCosine;
+}
+
+// The cover of silhouettes and creases, and of wires.
+vec2 linesOn(uint64_t key, ivec2 pixel) {
+    Hit hit = loadHit(key, pixel);
+    vec2 cover = vec2(0.0, style.wireColor.a > 0.0 ? wires(hit) : 0.0);
+    if (style.silhouettes == 0u && style.creaseCosine < -1.0) return cover;
+    ivec2 step = ivec2(style.width, 0);
+    uint side = 0u;
+    [[dont_unroll]] do {
+        cover.x = float(endsToward(hit, key, pixel + step));
+        step = ivec2(-step.y, step.x);
+    } while (cover.x == 0.0 && ++side < 4u);
+    return cover;
+}
+
+void drawLines(ivec2 pixel) {
+    uint index = pixelIndex(pixel), layer = 0u;
+    uint64_t key = keyIn(index, 0u);
+    vec2 cover = vec2(style.outlines != 0u ? outline(pixel, key) : 0.0, 0.0);
+    if (READS_TRIANGLES && key != EMPTY_KEY) {
+        uint64_t opaqueKey = view.keys.at[index];
+        bool more;
+        [[dont_unroll]] do {
+            cover = max(cover, linesOn(key, pixel) * (layer == 0u ? 1.0 : HIDDEN_OPACITY));
+            more = style.seesThrough != 0u && key != opaqueKey;
+            key = keyIn(index, ++layer);
+        } while (more && key != EMPTY_KEY);
+    }
+    vec4 wire = vec4(style.wireColor.rgb, 1.0) * (cover.y * style.wireColor.a);
+    style.ink.at[index] = packUnorm4x8(mix(wire, vec4(style.color, 1.0), cover.x));
+}
+
+void main() { FOR_EACH_PIXEL(pixel, drawLines(pixel)); }
