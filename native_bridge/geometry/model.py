@@ -12,6 +12,7 @@ MAX_VERTICES = constant("MAX_VERTICES")
 MAX_TRIANGLES = constant("MAX_TRIANGLES")
 BUNDLE_MESHLETS = constant("BUNDLE_MESHLETS")
 NONE = constant("NONE")
+TRIANGLES, SPHERES, DOTS, CURVES = map(constant, ("TRIANGLES", "SPHERES", "DOTS", "CURVES"))
 GEOMETRY_SHARE = 0.7  # of the memory budget; frames, textures and instances need the rest
 
 type Floats = NDArray[np.float32]
@@ -61,6 +62,15 @@ class Mesh:
         return 1 if self.slots is None else int(self.slots.max()) + 1
 
 
+@dataclass(frozen=True, eq=False)
+class Rounds(Mesh):
+    """A mesh without triangles, whose vertices are points or the control points of curves."""
+
+    kind: int = SPHERES  # or DOTS or CURVES
+    radii: Floats | float = 0.0  # of each vertex, or of all; dots find their own
+    curve_starts: NDArray[np.int32] | None = None  # each one's first vertex, then the vertex count
+
+
 class MeshContent(NamedTuple):
     mesh: Mesh
     faces: int  # a checksum that stays while vertices move, though the triangles may not
@@ -88,7 +98,12 @@ class Geometry:
     origin: Origin | None = None  # None where it cannot be deformed
 
     @property
+    def kind(self) -> int:
+        return int(self.header["kind"][0])
+
+    @property
     def triangle_count(self) -> int:
+        """Or that of its points, or of its curves' segments."""
         return int(self.header["triangleCount"][0])
 
     @property

@@ -7,6 +7,12 @@ const uint MAX_VERTICES = 128;
 const uint MAX_TRIANGLES = 128;
 const uint BUNDLE_MESHLETS = 32;
 
+// What a geometry's meshlets hold. All but triangles are described in rounds.glsl.
+const uint TRIANGLES = 0;
+const uint SPHERES = 1;
+const uint DOTS = 2;   // a scan's points: spheres of a few pixels, which cast no shadow
+const uint CURVES = 3;
+
 // Meshlets are sorted by level, full detail first, and by place within a level.
 struct Meshlet {
     vec4 sphere;   // centre and radius; holds every vertex
@@ -63,6 +69,7 @@ struct GeometryHeader {
     uint seams;         // likewise
     uint hasTangents;
     uint attributeCount;
+    uint kind;
     // The host fits lighting to these, so that levels which are not drawn change no picture.
     vec4 detailSphere;   // holds every vertex of the full detail
     uint detailVertices; // which come first

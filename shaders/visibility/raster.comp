@@ -9,12 +9,12 @@
 layout(local_size_x_id = 8) in; // RASTER_THREADS
 
 const ivec2 TINY_BOX = ivec2(4, 8); // its samples are the bits of a word
-const int BEHIND = -0x40000000; // the x of a vertex on the wrong side of the near plane
+const float BEHIND = -1e30; // the x of a vertex on the wrong side of the near plane
 
 // There are at most two subgroups, so a byte can name a vertex of either.
 const uint SLOTS = RASTER_SUBGROUPS * MAX_VERTICES;
 shared uint cells[SLOTS]; // the first pixel at or after a vertex, as x | y << 16
-shared ivec2 positions[SLOTS];
+shared vec2 positions[SLOTS]; // projected, and not snapped
 shared float depths[SLOTS];
 shared uint survivors[RASTER_SUBGROUPS * MAX_TRIANGLES]; // a triangle's slots | its number << 24
 
@@ -22,7 +22,7 @@ shared uint survivors[RASTER_SUBGROUPS * MAX_TRIANGLES]; // a triangle's slots |
 #define LANE gl_SubgroupInvocationID
 
 // A dense meshlet leaves only a few triangles, so each waits in a lane until all lanes have one.
-Triangle waiting;
+mat3 waitingCorners;
 uint waitingSource;
 uint softwareCount = 0u;
 
@@ -38,14 +38,13 @@ vec3 loadVertex(Item item, Placement placement, uint vertex) {
 
 void storeVertex(Placement placement, uint vertex, vec3 point) {
     point = toView(placement.toView, point);
-    float depth;
-    ivec2 position = snap(point, depth);
-    uvec2 bits = uvec2(position + SNAP_ZERO);
+    vec3 projected = project(point);
+    uvec2 bits = uvec2(snap(projected) + SNAP_ZERO);
     uint slot = OWN * MAX_VERTICES + vertex;
     // No pixel is NONE, so only a triangle that is wholly behind is discarded for it.
     cells[slot] = isBehind(point) ? NONE : bitfieldInsert(bits.x >> SUBPIXEL_BITS, bits.y >> SUBPIXEL_BITS, 16, 16);
-    positions[slot] = ivec2(isBehind(point) ? BEHIND : position.x, position.y);
-    depths[slot] = depth;
+    positions[slot] = vec2(isBehind(point) ? BEHIND : projected.x, projected.y);
+    depths[slot] = projected.z;
 }
 
 // The first batch has no branch, into which a compiler would move its loads one after another.
@@ -92,8 +91,7 @@ uint findSurvivors(Item item, Placement placement, uvec3 words) {
 
 void take(uint survivor, uint item) {
     uvec3 slots = uvec3(survivor, survivor >> 8, survivor >> 16) & 0xFFu;
-    waiting = Triangle(positions[slots.x], positions[slots.y], positions[slots.z],
-        vec3(depths[slots.x], depths[slots.y], depths[slots.z]));
+    [[unroll]] for (int i = 0; i < 3; i++) waitingCorners[i] = vec3(positions[slots[i]], depths[slots[i]]);
     waitingSource = item * MAX_TRIANGLES + (survivor >> 24);
 }
 
@@ -127,7 +125,7 @@ void drawRows(Paint paint, Edges edges, ivec2 origin, ivec2 size) {
     } while (++row < size.y);
 }
 
-void drawSmall(ivec4 box, bool allTiny) {
+void drawSmall(Triangle waiting, ivec4 box, bool allTiny) {
     Item item = sourceItem(waitingSource);
     float area = signedArea(waiting, true);
     if (isDropped(area, itemFlags(item))) return;
@@ -135,7 +133,7 @@ void drawSmall(ivec4 box, bool allTiny) {
     uint64_t id = triangleId(item, waitingSource);
     Triangle t = anticlockwise(waiting, area);
     Edges edges = edgesFrom(t, box.xy, true);
-    Paint paint = Paint(depthPlane(t, true), id, itemFlags(item));
+    Paint paint = Paint(depthPlane(t.projected), id, itemFlags(item));
 #ifndef VARYING_ALPHA // where each loop would compile its own copy of the material interpreter
     if (allTiny) drawTiny(paint, edges, box.xy, box.zw - box.xy);
     else
@@ -143,7 +141,7 @@ void drawSmall(ivec4 box, bool allTiny) {
     drawRows(paint, edges, box.xy, box.zw - box.xy);
 }
 
-void defer(bool large, uint samples) {
+void defer(Triangle waiting, bool large, uint samples) {
     bool clipped = leavesGuardBand(waiting);
     if (large && !clipped) large = !isDropped(signedArea(waiting, false), itemFlags(sourceItem(waitingSource)));
     bool toMesh = large && !clipped && draw.usesMeshShader != 0u && goesToHardware(false, samples);
@@ -168,18 +166,20 @@ void defer(bool large, uint samples) {
 }
 
 void drawWaiting(bool hasOne) {
+    Triangle waiting = snapped(waitingCorners);
+    bool behind = min(min(waitingCorners[0].x, waitingCorners[1].x), waitingCorners[2].x) <= BEHIND;
     ivec2 extent = highCorner(waiting) - lowCorner(waiting);
     ivec4 box = sampleBox(waiting);
-    uint samples = lowCorner(waiting).x == BEHIND ? uint(view.size.x * view.size.y) : boxSamples(box);
+    uint samples = behind ? uint(view.size.x * view.size.y) : boxSamples(box);
     bool shows = hasOne && samples > 0u;
-    bool small = max(extent.x, extent.y) < THREAD_EXTENT && samples <= draw.softwareLimit;
+    bool small = !behind && max(extent.x, extent.y) < THREAD_EXTENT && samples <= draw.softwareLimit;
     bool tiny = small && all(lessThanEqual(box.zw - box.xy, TINY_BOX));
     bool allTiny = laneCount(subgroupBallot(shows && !tiny)) == 0u;
     if (!allTiny) {
         small = small && abs(signedArea(waiting, true)) <= float(2u * THREAD_AREA) * float(SUBPIXELS * SUBPIXELS);
-        if (laneCount(subgroupBallot(shows && !small)) != 0u) defer(shows && !small, samples);
+        if (laneCount(subgroupBallot(shows && !small)) != 0u) defer(waiting, shows && !small, samples);
     }
-    if (shows && small) drawSmall(box, allTiny);
+    if (shows && small) drawSmall(waiting, box, allTiny);
 }
 
 void main() {

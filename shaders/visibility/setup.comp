@@ -92,8 +92,10 @@ uvec2 setUp(uint source) {
         t = anticlockwise(t, area);
         ivec4 box = sampleBox(t);
         if (signedArea(t, false) > 0.0 && boxSamples(box) > 0u) {
-            Piece piece = Piece(ivec2[](t.a, t.b, t.c), t.depths, source, 0u);
-            if (hardware) listForHardware(piece);
+            Piece piece = Piece(t.projected, source, 0u);
+            // Lavapipe overflows on a huge triangle of which only one tile shows, and drops it.
+            bool barelyShows = clipped && tileCounts(box) == ivec2(1);
+            if (hardware && !barelyShows) listForHardware(piece);
             else listForTiles(piece, tileCounts(box));
             listed = true;
         }

@@ -27,7 +27,7 @@ void drawTile(Paint paint, Edges edges, ivec2 origin, ivec2 size, bool wide) {
 uint drawPiece(Piece piece, uint tile, uint end) {
     Triangle t = pieceTriangle(piece);
     Item item = sourceItem(piece.source);
-    Paint paint = Paint(depthPlane(t, false), triangleId(item, piece.source), itemFlags(item));
+    Paint paint = Paint(depthPlane(t.projected), triangleId(item, piece.source), itemFlags(item));
     ivec4 box = sampleBox(t);
     ivec2 counts = tileCounts(box), extent = highCorner(t) - lowCorner(t);
     end = min(end, piece.firstTile + uint(counts.x * counts.y));

@@ -119,6 +119,38 @@ def test_a_floor_cut_by_the_near_plane_is_whole_and_the_same_on_every_path(rende
     assert all(np.array_equal(depth, depths[0]) for depth in depths)
 
 
+def map_layer(cells, size, height, turn):
+    x, z = np.indices((cells + 1, cells + 1)) / cells * size - size / 2
+    x, z = x * np.cos(turn) - z * np.sin(turn), x * np.sin(turn) + z * np.cos(turn)
+    points = np.stack([x, np.full_like(x, height), z], axis=-1)
+    return build_geometry(mesh_of(points, grid_triangles(cells, cells)))
+
+
+MAP_CAMERAS = {
+    "plan": look_at(
+        (500, 1500, 2000), (0, 0, 0), 160, 120, half_width=600, orthographic=True, far=1e4
+    ),
+    "rows-of-equal-depth": look_at(
+        (0, 400, 2000), (0, 0, 0), 160, 120, half_width=600, orthographic=True, far=1e4
+    ),
+    "aerial": look_at((300, 500, 900), (0, 0, 0), 160, 120, far=1e4),
+    "on-foot": look_at((30, 2, 200), (0, 0, 0), 160, 120, near=0.01, far=1e4),
+}
+
+
+@pytest.mark.parametrize("camera", MAP_CAMERAS.values(), ids=MAP_CAMERAS)
+@pytest.mark.parametrize(("cells", "turn"), [(1, 0.3), (10, 0.3), (150, 0.3), (150, 0.0)])
+def test_map_layers_a_centimetre_apart_keep_their_order(renderer, camera, cells, turn):
+    ground, layer = map_layer(1, 2000, 0.0, 0.0), map_layer(cells, 1000, 0.01, turn)
+    both = make_scene([ground, layer], translations(np.zeros((2, 3))), geometry=[0, 1])
+    alone = renderer.refine(make_scene([layer]), camera, UNLIT, 0, with_instances=True)
+    expected = alone.instances > 0
+    assert expected.sum() > 1000
+    for path in ("auto", "software-clipping", "vertex-pulling", "mesh-shader"):
+        preview = renderer.refine(both, camera, PATHS[path], 0, with_instances=True)
+        assert np.array_equal(preview.instances == 2, expected), path
+
+
 def test_each_mode_sends_triangles_where_it_says(renderer):
     scene = make_scene([build_geometry(bumpy_sphere(90))], translations([0, 0, 3]))
     camera = look_at((0, 0, 0), (0, 0, 1), WIDTH, HEIGHT)

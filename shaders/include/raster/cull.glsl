@@ -9,11 +9,14 @@
 const ivec2 BOX_CELLS = ivec2(3), MESHLET_CELLS = ivec2(6, 12);
 const int PROBES = 4; // cells read at once
 
+// The nearest that a fragment can be, of a surface that lies beyond z.
+float nearestFragment(float z) { return z - depthSlack() * (view.orthographic != 0u ? 1.0 : abs(z)); }
+
 // `samples` is the first and the last pixel that the sphere may cover.
 uint screenFate(vec4 sphere, out ivec4 samples) {
     samples = ivec4(0);
     if (draw.culls == 0u) return DRAWN;
-    if (sphere.z + sphere.w < view.near || sphere.z - sphere.w > view.far) return FRUSTUM;
+    if (sphere.z + sphere.w < nearestFragment(view.near) || nearestFragment(sphere.z - sphere.w) > view.far) return FRUSTUM;
     vec4 box = view.orthographic != 0u ? sphere.xyxy + vec4(-1, -1, 1, 1) * sphere.w
                                        : projectedBox(sphere, view.near);
     box = box * view.focal.xyxy + view.center.xyxy + vec4(-1, -1, 1, 1) * SNAP_MARGIN;
@@ -25,6 +28,7 @@ uint screenFate(vec4 sphere, out ivec4 samples) {
 }
 
 bool isOccluded(Footprint footprint, ivec2 mostCells) {
+    footprint.z = nearestFragment(footprint.z);
     if (!has(options, TESTS_DEPTH) || footprint.z <= view.near) return false;
     // A few units of the last place cover the rounding of the depth itself.
     uint code = depthCode(screenDepth(footprint.z));

@@ -71,10 +71,9 @@ struct Item {
     uint counts; // a meshlet's, with flags in place of the slot
 };
 
-// A clipped and snapped triangle.
+// A clipped triangle.
 struct Piece {
-    ivec2 corners[3];
-    vec3 depths;
+    mat3 shape;     // its projected corners
     uint source;
     uint firstTile; // tiles in the pieces before it
 };
@@ -170,6 +169,14 @@ struct Draw {
 };
 
 layout(set = 0, binding = 1, scalar) uniform DrawBlock { Draw draw; };
+
+// Snapping lets a triangle cover a sample just outside it, where its plane may be nearer than any
+// corner. This is how much nearer a fragment may be, as a share of its depth, or as a length in an
+// orthographic view: a sixteenth of a pixel's width.
+float depthSlack() {
+    precise float slack = 0.0625 / abs(view.focal.x);
+    return slack;
+}
 
 uint seenWord(uint bundle) {
     return (view.scene.bundleCount > draw.seenMask ? (bundle * 0x9E3779B1u) >> 7 : bundle) & draw.seenMask;

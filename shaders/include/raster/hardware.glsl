@@ -10,8 +10,8 @@ struct Handover {
 };
 
 Handover handOver(Triangle t, Item item, uint source) {
-    DepthPlane p = depthPlane(t, false);
-    uvec4 originAndId = uvec4(p.origin, unpackUint2x32(triangleId(item, source)));
+    DepthPlane p = depthPlane(t.projected);
+    uvec4 originAndId = uvec4(floatBitsToUint(p.origin), unpackUint2x32(triangleId(item, source)));
     return Handover(originAndId, vec4(p.plane, float(itemFlags(item))), p.range);
 }
 

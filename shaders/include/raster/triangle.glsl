@@ -18,11 +18,12 @@ const int CLIP_REACH = UNCLIPPED_REACH + 32 * SUBPIXELS;
 const int THREAD_EXTENT = 128 * SUBPIXELS; // the longest side that one thread draws: products fit 32 bits
 const uint TILE_SIZE = 64;
 
+// The snapped corners decide what it covers, and the true ones its depth.
 struct Triangle {
     ivec2 a;
     ivec2 b;
     ivec2 c;
-    vec3 depths;
+    mat3 projected; // a corner a column: see project()
 };
 
 vec3 toView(mat3x4 matrix, vec3 point) {
@@ -38,13 +39,19 @@ bool isBehind(vec3 point) { return view.orthographic == 0u && point.z < view.nea
 // short of a pixel, the bits above SUBPIXEL_BITS tell the first pixel at or after the position.
 const int SNAP_ZERO = 0x40000000 + int(GUARD_SIZE) / 2 * SUBPIXELS - GUARD_CENTER + SUBPIXELS - 1;
 
-ivec2 snap(vec3 point, out float depth) {
+// A view-space point as x / z, y / z and its screenDepth.
+vec3 project(vec3 point) {
     precise float inverse = view.orthographic != 0u ? 1.0 : 1.0 / point.z;
-    precise float mapped = (view.orthographic != 0u ? point.z - view.near : inverse) * draw.depthScale;
-    precise vec2 rounded = clamp(fma(point.xy * inverse, view.toGuard.xy, view.toGuard.zw), 0.0, 1.0) + 2.0;
-    depth = mapped;
+    precise vec3 projected = vec3(point.xy * inverse, (view.orthographic != 0u ? point.z - view.near : inverse) * draw.depthScale);
+    return projected;
+}
+
+ivec2 snap(vec3 projected) {
+    precise vec2 rounded = clamp(fma(projected.xy, view.toGuard.xy, view.toGuard.zw), 0.0, 1.0) + 2.0;
     return floatBitsToInt(rounded) - SNAP_ZERO;
 }
+
+Triangle snapped(mat3 projected) { return Triangle(snap(projected[0]), snap(projected[1]), snap(projected[2]), projected); }
 
 ivec2 lowCorner(Triangle t) { return min(min(t.a, t.b), t.c); }
 ivec2 highCorner(Triangle t) { return max(max(t.a, t.b), t.c); }
@@ -73,9 +80,10 @@ bool isDropped(float area, uint flags) {
     return area == 0.0 || (has(flags, CULLS_BACKFACES) && (area < 0.0) != has(flags, MIRRORED));
 }
 
+// Its projected corners keep their order, so that every path rounds its depth alike.
 Triangle anticlockwise(Triangle t, float area) {
     bool swaps = area < 0.0;
-    return Triangle(t.a, swaps ? t.c : t.b, swaps ? t.b : t.c, swaps ? t.depths.xzy : t.depths);
+    return Triangle(t.a, swaps ? t.c : t.b, swaps ? t.b : t.c, t.projected);
 }
 
 // Three edge functions, none negative at a covered pixel. Good for 128 pixels from the origin.
@@ -120,23 +128,30 @@ ivec2 rowSpan(ivec3 edges, vec3 perUnit, int width) {
 }
 
 struct DepthPlane {
-    ivec2 origin;
-    vec3 plane; // slopes in x and y, and the depth at the origin
-    vec2 range; // of the corners, which slivers would otherwise leave
+    vec2 origin; // in pixels, whose centres are whole numbers
+    vec3 plane;  // slopes in x and y, and the depth at the origin
+    vec2 range;  // which slivers would otherwise leave
 };
 
-// Of an anticlockwise triangle.
-DepthPlane depthPlane(Triangle t, bool small) {
-    vec2 u = vec2(t.b - t.a), v = vec2(t.c - t.a);
-    precise vec2 rise = t.depths.yz - t.depths.x;
-    precise float inverse = 1.0 / signedArea(t, small);
-    precise vec2 slopes = vec2(rise.x * v.y - rise.y * u.y, rise.y * u.x - rise.x * v.x) * inverse;
-    vec3 d = t.depths;
-    return DepthPlane(t.a, vec3(slopes, d.x), vec2(min(min(d.x, d.y), d.z), max(max(d.x, d.y), d.z)));
+// The plane of the true triangle. Through the snapped corners it would be off by up to 1/512 of
+// the depth that a pixel spans, which is centimetres on a map.
+DepthPlane depthPlane(mat3 projected) {
+    // From the farthest corner, since rounding at a near one would swamp the depths of the rest.
+    vec3 a = projected[0], b = projected[1], c = projected[2];
+    float least = min(min(a.z, b.z), c.z), most = max(max(a.z, b.z), c.z);
+    vec3 from = a.z == least ? a : b.z == least ? b : c;
+    precise vec3 u = (a.z == least ? b : a) - from, v = (min(a.z, b.z) == least ? c : b) - from;
+    precise vec2 area = (u.x * v.y - u.y * v.x) * view.focal;
+    precise vec2 slopes = vec2(u.z * v.y - v.z * u.y, v.z * u.x - u.z * v.x) / area;
+    slopes = mix(vec2(0.0), slopes, greaterThan(abs(area), vec2(1e-30)));
+    precise vec2 origin = fma(from.xy, view.focal, view.center - 0.5);
+    precise vec2 slack = (view.orthographic != 0u ? vec2(draw.depthScale) : vec2(least, most)) * depthSlack();
+    precise vec2 range = vec2(least - slack.x, most + slack.y);
+    return DepthPlane(origin, vec3(slopes, least), range);
 }
 
 float depthAt(DepthPlane p, ivec2 pixel) {
-    vec2 offset = vec2(pixel * SUBPIXELS - p.origin);
+    precise vec2 offset = vec2(pixel) - p.origin;
     precise float depth = p.plane.z + fma(p.plane.x, offset.x, p.plane.y * offset.y);
     return clamp(depth, p.range.x, p.range.y);
 }
@@ -160,16 +175,10 @@ mat3 loadCorners(Item item, uint source) {
     return corners;
 }
 
-Triangle snapAll(mat3 corners) {
-    Triangle t;
-    t.a = snap(corners[0], t.depths.x);
-    t.b = snap(corners[1], t.depths.y);
-    t.c = snap(corners[2], t.depths.z);
-    return t;
-}
+Triangle snapAll(mat3 corners) { return snapped(mat3(project(corners[0]), project(corners[1]), project(corners[2]))); }
 
-bool needsClipping(mat3 corners, Triangle snapped) {
-    return isBehind(corners[0]) || isBehind(corners[1]) || isBehind(corners[2]) || leavesGuardBand(snapped);
+bool needsClipping(mat3 corners, Triangle t) {
+    return isBehind(corners[0]) || isBehind(corners[1]) || isBehind(corners[2]) || leavesGuardBand(t);
 }
 
 // The one rule that splits triangles between compute and hardware.
@@ -177,7 +186,10 @@ bool goesToHardware(bool clipped, uint samples) {
     return clipped ? draw.clipsInSoftware == 0u : samples > draw.softwareLimit;
 }
 
-Triangle pieceTriangle(Piece piece) { return Triangle(piece.corners[0], piece.corners[1], piece.corners[2], piece.depths); }
+Triangle pieceTriangle(Piece piece) {
+    Triangle t = snapped(piece.shape);
+    return anticlockwise(t, signedArea(t, false));
+}
 
 // In the numbering of the tiles that cover a box, from its first pixel.
 ivec2 tileCounts(ivec4 box) { return (box.zw - box.xy + int(TILE_SIZE) - 1) / int(TILE_SIZE); }
