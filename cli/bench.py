@@ -12,11 +12,15 @@ from ..native_bridge.errors import MeshletError
 _SUITES = {
     "speed": "raster and whole-frame times, beside a plain hardware draw",
     "blender": "F12 beside Workbench and EEVEE",
+    "work": "F12 of working scenes, in which things move",
+    "viewport": "a draft's whole way to Blender's screen, with depth and an outline",
     "motion": "whole frames while one instance moves, and its shadow with it",
     "occlusion": "each culling mode",
     "raster": "each raster mode",
     "hybrid": "the raster modes on two dense scenes, at four resolutions",
 }
+_IN_BLENDER = ("blender", "work", "viewport")
+_PEERS = ("Workbench", "EEVEE", "Cycles")
 _COVERAGE_TOLERANCE = 1e-4
 
 
@@ -41,7 +45,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--size", type=_positive, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT")
     )
+    parser.add_argument(
+        "--percent", type=_positive, default=100, help="the size of the work suite's scenes"
+    )
+    parser.add_argument(
+        "--peers", nargs="*", choices=_PEERS, default=_PEERS[:1], help="of the work suite"
+    )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def _check_scenes(names: list[str], suite: str) -> None:
+    from .benchmarks.scenes import BENCHMARKS
+
+    known = list(BENCHMARKS)
+    if suite == "work":
+        from .benchmarks.working_scenes import WORKING_SCENES
+
+        known = list(WORKING_SCENES)
+    if unknown := [name for name in names if name not in known]:
+        raise MeshletError(f"There is no scene '{unknown[0]}'. Choose from {', '.join(known)}.")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -50,22 +72,21 @@ def run(arguments: argparse.Namespace) -> int:
     from ..native_bridge.passes.visibility.rasterizer import MAX_FRAME
     from ..native_bridge.tiling import check_size
     from .benchmarks import suites
-    from .benchmarks.scenes import BENCHMARKS
     from .benchmarks.timing import Plan, timed
 
-    if unknown := [name for name in arguments.scenes if name not in BENCHMARKS]:
-        raise MeshletError(
-            f"There is no scene '{unknown[0]}'. Choose from {', '.join(BENCHMARKS)}."
-        )
     has_blender = "bpy" in sys.modules or find_spec("bpy") is not None
     chosen = arguments.suite or ["speed", *["blender"] * has_blender]
-    if "blender" in chosen and not has_blender:
-        raise MeshletError("The blender suite needs Blender: install bpy, on Python 3.13.")
+    for suite in chosen:
+        if suite in _IN_BLENDER and not has_blender:
+            raise MeshletError(f"The {suite} suite needs Blender: install bpy, on Python 3.13.")
+        _check_scenes(arguments.scenes, suite)
     width, height = arguments.size
     check_size(width, height, MAX_FRAME)
 
     device = devices.shared()
-    plan = Plan((width, height), arguments.frames, warm_up=12)
+    plan = Plan(
+        (width, height), arguments.frames, 12, arguments.percent / 100, tuple(arguments.peers)
+    )
     calibration_ms, split = timed(tuning, device)
     log = sys.stderr if arguments.json else sys.stdout
     print(f"{device.report.name}, {device.report.driver}, {width}x{height}, {split}", file=log)
@@ -86,7 +107,8 @@ def _is_right(row: dict[str, Any]) -> bool:
         return True
     expected = row.get("expected_covered")
     miscovered = expected and abs(row["covered"] / expected - 1) > _COVERAGE_TOLERANCE
-    return not (row.get("wrong") or row.get("wrong_frames") or miscovered)
+    is_blank = row.get("with_depth") == 0 or row.get("outlined") == 0
+    return not (is_blank or row.get("wrong") or row.get("wrong_frames") or miscovered)
 
 
 def _describe(row: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from .passes.film import Outputs
 from .passes.frame import Frame
 from .passes.post import depth_of_field
 from .passes.post.compositor import empty_passes
+from .passes.post.screen import Outlines
 from .passes.visibility.rasterizer import MAX_FRAME
 from .results import Preview, RenderResult, Stats
 from .scene.camera import Camera
@@ -88,12 +89,15 @@ class Renderer(Closing):
         sample: int,
         with_instances: bool = False,
         progress: Progress | None = None,
+        outlines: Outlines | None = None,
     ) -> Preview:
         """Adds one sample to the picture. Sample 0 starts it, and alone writes depth."""
         tiling.check_size(camera.width, camera.height, MAX_FRAME)
         while True:
             try:
-                return self._refine(scene, camera, settings, sample, with_instances, progress)
+                return self._refine(
+                    scene, camera, settings, sample, with_instances, progress, outlines
+                )
             except OutOfMemoryError:
                 if settings.layers > 1:  # peeling makes up for it
                     settings = replace(settings, layers=settings.layers // 2)
@@ -101,6 +105,17 @@ class Renderer(Closing):
                     self._geometry_share = 0.0
                 else:
                     raise
+
+    def outline(self, last: Preview, outlines: Outlines | None) -> Preview | None:
+        """The last call's picture with other outlines. None if the device has closed since."""
+        if self._frame is None or not self._frame.device.usable:
+            return None
+        with self._use() as frame:
+            with frame.device.stream(timed=False) as commands:
+                view, old = frame.raster.job.view, last.packed
+                packed = frame.screen.record(commands, view, old.is_draft, outlines, old.colors)
+            frame.device.finish()
+            return Preview(packed, last.stats)
 
     def costliest(self, count: int) -> list[tuple[str, int]]:
         """The objects with the most triangles left after culling, in the last frame.
@@ -155,31 +170,22 @@ class Renderer(Closing):
         sample: int,
         with_instances: bool,
         progress: Progress | None,
+        outlines: Outlines | None,
     ) -> Preview:
         shape = camera.height, camera.width
-        pixels = camera.width * camera.height
         with self._use() as frame:
             if self._accumulated != (*shape, sample):
                 sample = 0
             self._accumulated = None
-            film = frame.buffers
-            mean = film.get("mean", 16 * pixels) if settings.samples > 1 or sample else None
-            halves = film.get("halves", 8 * pixels, "readback")
-            depths = film.get("depths", 4 * pixels, "readback")
-            instances = film.get("instances", 4 * pixels, "readback") if with_instances else None
-            outputs = Outputs(mean, mean, halves, None if sample else depths, instances)
-            stats = None
-            while stats is None:
+            outputs = frame.screen.outputs(camera, sample, settings.samples, with_instances)
+            while True:
                 with frame.device.stream(tick=_ticker(progress, 0.0)) as commands:
                     frame.record(commands, scene, camera, settings, sample, outputs)
-                stats = frame.finish()
-            self._accumulated = (*shape, sample + 1) if mean else None
-            return Preview(
-                halves.array(np.float16, 4 * pixels).reshape(*shape, 4),
-                depths.array(np.float32, pixels).reshape(shape),
-                instances.array(np.uint32, pixels).reshape(shape) if instances else None,
-                stats,
-            )
+                    view = frame.raster.job.view
+                    packed = frame.screen.record(commands, view, settings.is_draft, outlines)
+                if stats := frame.finish():
+                    self._accumulated = (*shape, sample + 1) if outputs.mean else None
+                    return Preview(packed, stats)
 
     def _render_tiles(
         self,

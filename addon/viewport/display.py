@@ -1,28 +1,33 @@
 """The picture on show: its textures, and what is where in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import bpy
 import gpu
 import numpy as np
+from mathutils import Color, Matrix
 from numpy.typing import ArrayLike
 
+from ...native_bridge.errors import DeviceLostError
+from ...native_bridge.vulkan.host_arrays import HostArray
 from . import programs
 from .framing import Rectangle
-from .painter import Picture, Surface
+from .painter import Picture
 
 # From Blender 5.3 on, overlays keep the engine's depth. Before, they clear it.
 KEEPS_DEPTH = "bl_write_viewport_depth" in bpy.types.RenderEngine.bl_rna.properties
+_HOVER_COLOR = (0.6, 0.6, 0.6, 0.6)  # premultiplied
 
 
 @contextmanager
-def state(blend: str = "NONE", writes_depth: bool = False) -> Iterator[None]:
+def state(blend: str = "NONE", depth_test: str = "NONE") -> Iterator[None]:
+    """Depth is written wherever it is tested."""
     before = gpu.state.blend_get(), gpu.state.depth_test_get(), gpu.state.depth_mask_get()
     gpu.state.blend_set(blend)
-    gpu.state.depth_test_set("ALWAYS" if writes_depth else "NONE")
-    gpu.state.depth_mask_set(writes_depth)
+    gpu.state.depth_test_set(depth_test)
+    gpu.state.depth_mask_set(depth_test != "NONE")
     try:
         yield
     finally:
@@ -31,88 +36,101 @@ def state(blend: str = "NONE", writes_depth: bool = False) -> Iterator[None]:
         gpu.state.depth_mask_set(before[2])
 
 
-class SurfaceTextures:
-    """Uploaded at first use, which for many pictures is never."""
-
-    def __init__(self, surface: Surface) -> None:
-        self.surface = surface
-
-    @cached_property
-    def depths(self) -> gpu.types.GPUTexture:
-        return programs.texture(self.surface.depth)
-
-    @cached_property
-    def instances(self) -> gpu.types.GPUTexture:
-        return programs.texture(self.surface.instances)
-
-
 class Display:
+    """A picture's memory goes when its device closes. What was not yet uploaded is left out."""
+
     def __init__(self) -> None:
         self.picture: Picture | None = None
-        self.textures: SurfaceTextures | None = None
         self.place: Rectangle = (0.0, 0.0, 1.0, 1.0)
         self.region_size = (1, 1)
-        self._colors: gpu.types.GPUTexture | None = None
+        self._textures: dict[HostArray, gpu.types.GPUTexture] = {}
 
-    def show(self, picture: Picture) -> None:
-        self.picture, self._colors = picture, programs.texture(picture.color)
-        if self.textures is None or self.textures.surface is not picture.surface:
-            self.textures = SurfaceTextures(picture.surface)
+    def show(self, picture: Picture | None) -> None:
+        self.picture, kept = picture, picture.preview.packed if picture else ()
+        self._textures = {words: it for words, it in self._textures.items() if words in kept}
 
-    def clear(self) -> None:
-        self.picture = self.textures = self._colors = None
-
-    def draw(self, context: bpy.types.Context, with_depth: bool) -> None:
+    def draw(self, projection: Matrix, with_depth: bool) -> None:
         """Scene-linear colour, to which Blender applies the view transform."""
         if self.picture is None:
             return
-        with state():
-            programs.run("color", place=self.place, colors=self._colors)
+        packed = self.picture.preview.packed
+        with suppress(DeviceLostError), state():
+            program = "draft color" if packed.is_draft else "still color"
+            programs.run(program, place=self.place, colors=self._texture(packed.colors))
         if with_depth:
-            with state("ADDITIVE_PREMULT", writes_depth=True):
-                programs.run("depth", **self._depth_inputs(context))
+            with state("ADDITIVE_PREMULT", "ALWAYS"):
+                self._run_on_surface("depth", lens=_lens(projection))
 
-    def erase_hidden_overlays(self, context: bpy.types.Context) -> None:
-        """Does afterwards what a depth test would have done, from the depth that overlays wrote."""
+    def draw_outlines(self) -> None:
+        if self.picture and (self.picture.highlights.selected or self.picture.highlights.hovered):
+            with state("ALPHA_PREMULT"):
+                self._run_on_surface("outline", **_outline_colors())
+
+    def erase_hidden_overlays(self, projection: Matrix, has_backdrop: bool) -> None:
+        """Does afterwards what a depth test would have done, from the depth that overlays wrote.
+
+        What they drew with no depth stays, unless it is a backdrop.
+        """
         drawn = gpu.state.active_framebuffer_get().read_depth(0, 0, *self.region_size)
         lines = gpu.types.GPUTexture(self.region_size, format="R32F", data=drawn)
-        # Along an axis, an orthographic view has its grid behind everything, and with no depth.
-        view = context.region_data
-        backdrop = view.is_orthographic_side_view and not view.is_perspective
-        inputs = {"colors": self._colors, "lines": lines, "hasBackdrop": backdrop}
-        with state("MULTIPLY", writes_depth=True):
-            programs.run("erase", **inputs, **self._depth_inputs(context))
+        with state("MULTIPLY", "ALWAYS"):
+            self._run_on_surface(
+                "erase", lens=_lens(projection), lines=lines, hasBackdrop=has_backdrop
+            )
 
-    def _depth_inputs(self, context: bpy.types.Context) -> dict[str, object]:
-        assert self.picture and self.textures
-        projection = context.region_data.window_matrix
-        return {
-            "place": self.place,
-            "depths": self.textures.depths,
-            "lens": (*projection[2][2:], *projection[3][2:]),
-            "clipEnd": self.picture.request.camera.far,
-        }
-
-    def _texel(self, x: int, y: int) -> tuple[int, int] | None:
-        if self.picture is None:
-            return None
-        low, high = np.reshape(self.place, (2, 2))
-        across, up = ((np.array((x, y)) + 0.5) / self.region_size - low) / (high - low)
-        height, width = self.picture.color.shape[:2]
-        inside = 0 <= across < 1 and 0 <= up < 1
-        return (int(up * height), int(across * width)) if inside else None
+    def erase_and_outline(self, projection: Matrix) -> None:
+        """Reads nothing back, and so is far quicker, but also erases what has no depth."""
+        with state("NONE", "LESS_EQUAL"):
+            self._run_on_surface("erase and outline", lens=_lens(projection), **_outline_colors())
 
     def uid_at(self, x: int, y: int) -> int:
         """The `session_uid` of the object at a pixel of the region, or 0."""
-        if self.picture is None or (texel := self._texel(x, y)) is None:
+        if self.picture is None:
             return 0
-        request, instance = self.picture.request, int(self.picture.surface.instances[texel])
+        request = self.picture.request
+        instance = int(self._value_at(self.picture.preview.packed.instances, x, y) or 0)
         return instance and int(request.owner_uids[request.scene.instances.owner[instance - 1]])
 
     def hides(self, point: ArrayLike, x: int, y: int) -> bool:
         """Whether the surface at a pixel is nearer than a point of the world."""
-        if self.picture is None or (texel := self._texel(x, y)) is None:
+        if self.picture is None:
             return False
+        depth = self._value_at(self.picture.preview.packed.depths, x, y)
         to_world = self.picture.request.camera.to_world
         distance = (to_world[:3, 3] - np.asarray(point)) @ to_world[:3, 2]
-        return bool(self.picture.surface.depth[texel] < distance)
+        return depth is not None and bool(depth < distance)
+
+    def _texture(self, words: HostArray) -> gpu.types.GPUTexture:
+        """Uploaded at first use, which for many a surface is never."""
+        if words not in self._textures:
+            self._textures[words] = programs.texture(words)
+        return self._textures[words]
+
+    def _run_on_surface(self, program: str, **inputs: object) -> None:
+        assert self.picture
+        packed = self.picture.preview.packed
+        height, width = packed.depths.shape
+        with suppress(DeviceLostError):
+            surface, grid = self._texture(packed.surface), (width, height, packed.is_draft, 0)
+            programs.run(program, place=self.place, surface=surface, grid=grid, **inputs)
+
+    def _value_at(self, values: HostArray | None, x: int, y: int) -> Any:
+        low, high = np.reshape(self.place, (2, 2))
+        across, up = ((np.array((x, y)) + 0.5) / self.region_size - low) / (high - low)
+        if values is not None and 0 <= across < 1 and 0 <= up < 1:
+            with suppress(DeviceLostError), values.mapped() as array:
+                return array[int(up * values.shape[0]), int(across * values.shape[1])]
+        return None
+
+
+def _lens(projection: Matrix) -> tuple[float, ...]:
+    return *projection[2][2:], *projection[3][2:]
+
+
+def _outline_colors() -> dict[str, tuple[float, ...]]:
+    theme = bpy.context.preferences.themes[0].view_3d
+    active, selected = (
+        (*Color(color).from_srgb_to_scene_linear(), 1.0)
+        for color in (theme.object_active, theme.object_selected)
+    )
+    return {"activeColor": active, "selectedColor": selected, "hoverColor": _HOVER_COLOR}

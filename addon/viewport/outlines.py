@@ -1,61 +1,38 @@
-"""Outlines round the selected objects and the one under the cursor, from the picture's IDs."""
+"""Which objects the device outlines: the selected, and the one under the cursor. No bpy here."""
 
-import bpy
-import gpu
+from typing import NamedTuple
+
 import numpy as np
-from mathutils import Color
 from numpy.typing import NDArray
 
-from . import programs
-from .display import Display, state
+from ...native_bridge.passes.post.screen import Outlines
 
-Uids = tuple[int, ...]
-_HOVER_COLOR = (1.0, 1.0, 1.0, 0.6)
+HOVERED, SELECTED, ACTIVE = 1, 2, 3  # the ranks of outlines
 
 
-def _linear(color: object) -> tuple[float, ...]:
-    return (*Color(color).from_srgb_to_scene_linear(), 1.0)
+class Highlights(NamedTuple):
+    """Objects are named by their `session_uid`."""
+
+    selected: tuple[int, ...] = ()
+    active: int = 0
+    hovered: int = 0
+    width: float = 1.0  # in pixels of the still picture
 
 
-class Outlines:
+class OutlineTable:
+    """Keeps the same array while nothing changes, so that it is uploaded once."""
+
     def __init__(self) -> None:
-        self._table: gpu.types.GPUTexture | None = None
-        self._made_from: tuple[object, object, tuple[Uids, int]] | None = None
+        self._made_from: tuple[NDArray[np.uint32], Highlights] | None = None
+        self._groups = np.zeros(0, np.uint32)
 
-    def draw(
-        self, context: bpy.types.Context, display: Display, selected: Uids, hovered: int
-    ) -> None:
-        if not (display.picture and display.textures and (selected or hovered)):
-            return
-        selection = selected, context.active_object.session_uid if context.active_object else 0
-        request, preferences = display.picture.request, context.preferences
-        theme = preferences.themes[0].view_3d
-        width = theme.outline_width * preferences.system.pixel_size
-        texels_a_pixel = request.camera.width / display.region_size[0]
-        texels_a_pixel /= display.place[2] - display.place[0]
-        with state("ALPHA"):
-            programs.run(
-                "outline",
-                place=display.place,
-                instances=display.textures.instances,
-                table=self._words(request.scene.instances.owner, request.owner_uids, selection),
-                activeColor=_linear(theme.object_active),
-                selectedColor=_linear(theme.object_selected),
-                hoverColor=_HOVER_COLOR,
-                hovered=hovered,
-                reach=max(1, round(width * texels_a_pixel)),
+    def of(self, uids: NDArray[np.uint32], shown: Highlights, divisor: float) -> Outlines | None:
+        if not (shown.selected or shown.hovered):
+            return None
+        if self._made_from is None or self._made_from[0] is not uids or self._made_from[1] != shown:
+            selected = np.where(uids == shown.active, ACTIVE, SELECTED)
+            ranks = np.where(
+                np.isin(uids, shown.selected), selected, HOVERED * (uids == shown.hovered)
             )
-
-    def _words(
-        self, owners: NDArray[np.uint32], uids: NDArray[np.uint32], selection: tuple[Uids, int]
-    ) -> gpu.types.GPUTexture:
-        """A word for the background, then one for each instance."""
-        old = self._made_from
-        if old is None or old[0] is not owners or old[1] is not uids or old[2] != selection:
-            selected, active = selection
-            words = uids << 2 | (uids == active) << 1 | np.isin(uids, selected)
-            rows = len(owners) // programs.TABLE_WIDTH + 1
-            table = np.zeros((rows, programs.TABLE_WIDTH), np.uint32)
-            table.reshape(-1)[1 : len(owners) + 1] = words[owners]
-            self._table, self._made_from = programs.texture(table), (owners, uids, selection)
-        return self._table
+            self._groups, self._made_from = uids << 2 | ranks.astype(np.uint32), (uids, shown)
+        return Outlines(self._groups, max(round(shown.width / divisor), 1))

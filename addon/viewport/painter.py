@@ -2,20 +2,21 @@
 
 import threading
 import time
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...native_bridge import devices
 from ...native_bridge.errors import CancelledError
 from ...native_bridge.renderer import Renderer
-from ...native_bridge.results import Stats
+from ...native_bridge.results import Preview
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from ...native_bridge.scene.settings import Settings
 from ..last_frame import Costs
+from .draft_size import DraftSize
+from .outlines import Highlights, OutlineTable
 
 _COSTLIEST = 10
 _SHOW_SECONDS = 0.3  # between two pictures of a still view, since each costs Blender a redraw
@@ -28,36 +29,29 @@ class Request:
     camera: Camera
     moving: Settings  # for the draft, which comes first
     still: Settings
-    hurried: bool  # the draft goes without shadows
 
     def repeats(self, other: "Request") -> bool:
         return (
             self.scene is other.scene
             and (self.moving, self.still) == (other.moving, other.still)
-            and _equal(astuple(self.camera), astuple(other.camera))
+            and _equal(self.camera, other.camera)
         )
 
 
 def _equal(one: Any, other: Any) -> bool:
+    if isinstance(one, Camera) and isinstance(other, Camera):
+        one, other = tuple(vars(one).values()), tuple(vars(other).values())
     if isinstance(one, tuple) and isinstance(other, tuple):
         return len(one) == len(other) and all(map(_equal, one, other))
     return bool(np.array_equal(one, other) if isinstance(one, np.ndarray) else one == other)
 
 
-class Surface(NamedTuple):
-    """What is nearest at each pixel's centre, as in Preview."""
-
-    depth: NDArray[np.float32]
-    instances: NDArray[np.uint32]
-
-
 class Picture(NamedTuple):
     request: Request
-    color: NDArray[np.float16]
-    surface: Surface
+    preview: Preview
     samples: int  # 0 for the draft
-    stats: Stats
-    costliest: Costs | None
+    highlights: Highlights
+    costliest: Costs | None = None
 
 
 class Failure(NamedTuple):
@@ -71,26 +65,30 @@ class Painter:
     A draft is always finished, or a moving view would never show anything.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, draft_ms: float) -> None:
+        """Drafts get coarser where they would take longer than `draft_ms`."""
         self._changed = threading.Condition()
         self._next: Request | None = None
         self._still: Request | None = None
+        self._highlights = Highlights()
+        self._last: Picture | None = None  # what the renderer holds, while it can go on from it
         self._answer: Picture | Failure | None = None
         self._working = self._closing = False
-        self._draft_seconds = 0.0
+        self._draft_seconds = self._posted_at = 0.0
+        self._size, self._outlines = DraftSize(draft_ms), OutlineTable()
         self._thread = threading.Thread(target=self._run, name="Meshlet viewport", daemon=True)
         self._thread.start()
 
     @property
     def is_busy(self) -> bool:
         with self._changed:
-            return self._working or self._next is not None
+            return self._working or self._lacks_samples() or self._has_work()
 
     @property
     def has_answer(self) -> bool:
         return self._answer is not None
 
-    def ask(self, request: Request, patience: float) -> None:
+    def ask(self, request: Request, highlights: Highlights, patience: float) -> None:
         """Waits for the draft, so that it shows in the same redraw as the grid round it.
 
         Where drafts take longer than `patience` seconds, an earlier one ends the wait too.
@@ -101,9 +99,18 @@ class Painter:
             return answer is not None and (answer.request is request or is_slow)
 
         with self._changed:
-            self._next = request
+            self._next, self._highlights = request, highlights
             self._changed.notify_all()
             self._changed.wait_for(is_answered, patience)
+
+    def highlight(self, highlights: Highlights, patience: float) -> None:
+        """Outlines other objects in the same picture. Waits for it, unless a sample is ahead."""
+        with self._changed:
+            if highlights != self._highlights:
+                self._highlights = highlights
+                self._changed.notify_all()
+                if self._last is not None and not self._working:
+                    self._changed.wait_for(lambda: self.has_answer, patience)
 
     def refine(self, request: Request) -> None:
         """Goes on from the draft, now that the view is still."""
@@ -121,71 +128,91 @@ class Painter:
             self._closing = True
             self._changed.notify_all()
         self._thread.join()
+        self._last = self._answer = None
 
     def _is_outdated(self) -> bool:
         return self._closing or self._next is not None
 
+    def _lacks_samples(self) -> bool:
+        return self._last is not None and self._last.samples < self._last.request.still.samples
+
+    def _has_work(self) -> bool:
+        if (last := self._last) is None or self._is_outdated():
+            return self._is_outdated()
+        is_due = self._still is last.request and self._lacks_samples()
+        return is_due or last.highlights != self._highlights
+
     def _run(self) -> None:
         with Renderer() as renderer:
-            while request := self._wait_for_request():
-                try:
-                    self._paint(renderer, request)
-                except CancelledError:
-                    pass
-                except Exception as error:
-                    self._post(Failure(request, error))
+            while not self._closing:
+                self._step(renderer)
 
-    def _wait_for_request(self) -> Request | None:
+    def _step(self, renderer: Renderer) -> None:
         with self._changed:
-            self._working, self._still = False, None
-            self._changed.wait_for(self._is_outdated)
-            request, self._next = self._next, None
-            self._working = not self._closing
-            return request if self._working else None
+            self._changed.wait_for(self._has_work)
+            request, self._next, highlights = self._next, None, self._highlights
+            last, self._last, self._working = self._last, None, True
+        picture, answer = None, None
+        try:
+            if request is not None and not self._closing:
+                answer = picture = self._draft(renderer, request, highlights)
+            elif last is not None and not self._closing:
+                request = last.request
+                picture = self._go_on(renderer, last, highlights)
+                answer = picture if self._is_worth_showing(last, picture) else None
+                if answer and picture.samples > last.samples:
+                    answer = picture._replace(costliest=renderer.costliest(_COSTLIEST))
+        except CancelledError:
+            pass
+        except Exception as error:
+            assert request is not None
+            self._finish_step(None, Failure(request, error))
+            return
+        self._finish_step(picture, answer)
 
-    def _paint(self, renderer: Renderer, request: Request) -> None:
-        started = time.monotonic()
-        picture = self._sample(renderer, request, None, None)
-        self._draft_seconds = time.monotonic() - started
-        self._post(picture)
+    def _finish_step(self, picture: Picture | None, answer: Picture | Failure | None) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._still is request or self._is_outdated())
-        shown_at, last = time.monotonic(), request.still.samples - 1
-        for sample in range(last + 1):
-            if self._is_outdated():
-                return
-            picture = self._sample(renderer, request, sample, picture.surface if sample else None)
-            if sample == last or time.monotonic() > shown_at + _SHOW_SECONDS:
-                self._post(picture._replace(costliest=renderer.costliest(_COSTLIEST)))
-                shown_at = time.monotonic()
-
-    def _sample(
-        self, renderer: Renderer, request: Request, sample: int | None, surface: Surface | None
-    ) -> Picture:
-        """The draft if `sample` is None."""
-
-        def goes_on(_: float) -> bool:
-            return not (self._closing if sample is None else self._is_outdated())
-
-        settings = request.still
-        if sample is None:
-            settings = replace(request.moving, hurried=request.hurried)
-        samples = 0 if sample is None else sample + 1
-        while True:
-            device = devices.shared()
-            preview = renderer.refine(
-                request.scene, request.camera, settings, sample or 0, surface is None, goes_on
-            )
-            # A preview views mapped memory, which is gone if another thread closes the device.
-            with device.lock:
-                if not device.usable:
-                    continue
-                if surface is None:
-                    assert preview.instances is not None
-                    surface = Surface(preview.depth.copy(), preview.instances.copy())
-                return Picture(request, preview.color.copy(), surface, samples, preview.stats, None)
-
-    def _post(self, answer: Picture | Failure) -> None:
-        with self._changed:
-            self._answer = answer
+            self._last, self._working = picture, False
+            if answer is not None:
+                self._answer, self._posted_at = answer, time.monotonic()
             self._changed.notify_all()
+
+    def _is_worth_showing(self, last: Picture, picture: Picture) -> bool:
+        is_finished = picture.samples == picture.request.still.samples
+        is_time = time.monotonic() > self._posted_at + _SHOW_SECONDS
+        return is_finished or is_time or picture.highlights != last.highlights
+
+    def _draft(self, renderer: Renderer, request: Request, highlights: Highlights) -> Picture:
+        started, divisor = time.monotonic(), self._size.divisor
+        preview = renderer.refine(
+            request.scene,
+            request.camera.coarser(divisor),
+            request.moving,
+            sample=0,
+            with_instances=True,
+            progress=lambda _: not self._closing,
+            outlines=self._outlines.of(request.owner_uids, highlights, divisor),
+        )
+        self._draft_seconds = time.monotonic() - started
+        self._size.learn(preview.stats["ms"])
+        return Picture(request, preview, 0, highlights)
+
+    def _go_on(self, renderer: Renderer, last: Picture, highlights: Highlights) -> Picture:
+        """Draws other outlines if they are wanted, or else adds a sample."""
+        request = last.request
+        if highlights != last.highlights:
+            divisor = request.camera.width / last.preview.packed.colors.shape[1]
+            outlines = self._outlines.of(request.owner_uids, highlights, divisor)
+            if outlined := renderer.outline(last.preview, outlines):
+                return Picture(request, outlined, last.samples, highlights)
+            return self._draft(renderer, request, highlights)
+        preview = renderer.refine(
+            request.scene,
+            request.camera,
+            request.still,
+            sample=last.samples,
+            with_instances=True,
+            progress=lambda _: not self._is_outdated(),
+            outlines=self._outlines.of(request.owner_uids, highlights, 1.0),
+        )
+        return Picture(request, preview, last.samples + 1, highlights)

@@ -6,7 +6,9 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-TABLE_WIDTH = 4096  # of the texture that holds a word for each instance
+from ...native_bridge.layout import constant
+from ...native_bridge.vulkan.host_arrays import HostArray
+from .outlines import ACTIVE, HOVERED
 
 _VERTEX = """
 void main() {
@@ -16,26 +18,56 @@ void main() {
 }
 """
 
-# Python can only upload floats, so half floats and integers travel as their bits.
-_COMMON = """
+# They unpack the words that shaders/include/screen.glsl describes.
+_COMMON = f"""
 #define TEXEL(image, at) ivec2((at) * vec2(textureSize(image, 0)))
 #define FETCH(image, texel) texelFetch(image, clamp(texel, ivec2(0), textureSize(image, 0) - 1), 0)
-
-// `lens` is the projection's lower right corner: z and w as functions of the distance.
-#define WINDOW_DEPTH(d) (0.5 + 0.5 * (lens.y - lens.x * (d)) / (lens.w - lens.z * (d)))
+#define HALVES_BIAS {constant("HALVES_BIAS")}u
+#define DRAFT_EXPONENTS {constant("DRAFT_EXPONENTS")}u
+#define DRAFT_ALPHAS {constant("DRAFT_ALPHAS")}u
 """
 
-_COLOR = """
+_STILL_COLOR = """
 void main() {
-    uvec2 halves = floatBitsToUint(texelFetch(colors, TEXEL(colors, uv), 0).xy);
+    uvec2 halves = floatBitsToUint(texelFetch(colors, TEXEL(colors, uv), 0).xy) - HALVES_BIAS;
     result = vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y));
 }
 """
 
+_DRAFT_COLOR = """
+void main() {
+    uint word = floatBitsToUint(texelFetch(colors, TEXEL(colors, uv), 0).x);
+    uint code = ((word >> 23) & 255u) - 1u;
+    uvec3 rgb = uvec3(word & 255u, (word >> 8) & 255u, ((word >> 16) & 127u) | (word >> 31 << 7));
+    float unit = uintBitsToFloat((code / DRAFT_ALPHAS + 120u - DRAFT_EXPONENTS / 2u) << 23);
+    result = vec4(vec3(rgb) * unit, float(code % DRAFT_ALPHAS) / float(DRAFT_ALPHAS - 1u));
+}
+"""
+
+# `grid` is the picture's size, and 1 where a word of the surface stands for 2x2 pixels.
+_SURFACE = """
+float surfaceDepth() { return texelFetch(surface, ivec2(uv * grid.xy) >> int(grid.z), 0).x; }
+bool isEmpty(float z) { return z > 1e29; }
+"""
+
+# `lens` is the projection's lower right corner: z and w as functions of the distance.
+_WINDOW_DEPTH = """
+float windowDepth(float z) { return 0.5 + 0.5 * (lens.y - lens.x * z) / (lens.w - lens.z * z); }
+"""
+
+_OUTLINE_COLOR = f"""
+vec4 outlineColor(float z) {{
+    ivec2 within = ivec2(uv * grid.xy) & int(grid.z);
+    uint rank = (floatBitsToUint(z) >> uint(2 * within.x + 4 * within.y)) & 3u;
+    vec4 selected = rank == {ACTIVE}u ? activeColor : selectedColor;
+    return rank == 0u ? vec4(0.0) : rank == {HOVERED}u ? hoverColor : selected;
+}}
+"""
+
 _DEPTH = """
 void main() {
-    float z = texelFetch(depths, TEXEL(depths, uv), 0).x;
-    gl_FragDepth = z < clipEnd ? WINDOW_DEPTH(z) : 1.0;
+    float z = surfaceDepth();
+    gl_FragDepth = isEmpty(z) ? 1.0 : windowDepth(z);
     result = vec4(0.0);
 }
 """
@@ -43,11 +75,11 @@ void main() {
 # Multiplies the overlays. Blender's smoothing spreads each line by a pixel that has no depth.
 _ERASE = """
 void main() {
-    ivec2 texel = TEXEL(depths, uv), at = TEXEL(lines, regionUv);
-    float z = texelFetch(depths, texel, 0).x;
+    ivec2 at = TEXEL(lines, regionUv);
+    float z = surfaceDepth();
     // Lines that lie on a surface stay, though their depth is from another point of the pixel.
     float slack = min(2.0 * fwidth(z), 0.01 * abs(z)) + 1e-4 * abs(z);
-    if (z >= clipEnd) {
+    if (isEmpty(z)) {
         discard;
     }
     float own = texelFetch(lines, at, 0).x;
@@ -55,54 +87,50 @@ void main() {
         min(FETCH(lines, at + ivec2(1, 0)).x, FETCH(lines, at - ivec2(1, 0)).x),
         min(FETCH(lines, at + ivec2(0, 1)).x, FETCH(lines, at - ivec2(0, 1)).x));
     line = min(line, own);
-    bool isHidden = line < 1.0 ? line > WINDOW_DEPTH(z + slack) : hasBackdrop != 0;
-    // Where the film is clear, the overlays also hold the checks that show through it.
-    float alpha = unpackHalf2x16(floatBitsToUint(texelFetch(colors, texel, 0).y)).y;
-    result = vec4(isHidden && alpha > 0.99 ? 0.0 : 1.0);
-    gl_FragDepth = min(own, WINDOW_DEPTH(z));
+    bool isHidden = line < 1.0 ? line > windowDepth(z + slack) : hasBackdrop != 0;
+    result = vec4(isHidden ? 0.0 : 1.0);
+    gl_FragDepth = min(own, windowDepth(z));
 }
 """
 
-# A word of the table is an object's uid, then a bit for active and one for selected.
-_OUTLINE = f"""
-uint wordOf(uint instance) {{
-    ivec2 texel = ivec2(instance % {TABLE_WIDTH}u, instance / {TABLE_WIDTH}u);
-    return floatBitsToUint(texelFetch(table, texel, 0).x);
-}}
-
-uint rankOf(uint word) {{
-    bool isHovered = word != 0u && (word >> 2) == uint(hovered);
-    return (word & 1u) != 0u ? 2u + ((word >> 1) & 1u) : uint(isHovered);
-}}
-
-void main() {{
-    ivec2 at = TEXEL(instances, uv);
-    uint own = floatBitsToUint(texelFetch(instances, at, 0).x);
-    uvec4 near = floatBitsToUint(vec4(
-        FETCH(instances, at + ivec2(reach, 0)).x, FETCH(instances, at - ivec2(reach, 0)).x,
-        FETCH(instances, at + ivec2(0, reach)).x, FETCH(instances, at - ivec2(0, reach)).x));
-    if (all(equal(near, uvec4(own)))) {{
+_OUTLINE = """
+void main() {
+    result = outlineColor(surfaceDepth());
+    if (result.a == 0.0) {
         discard;
-    }}
-    uint word = wordOf(own), rank = 0u;
-    for (int side = 0; side < 4; side++) {{
-        uint other = wordOf(near[side]);
-        rank = other == word ? rank : max(rank, max(rankOf(word), rankOf(other)));
-    }}
-    if (rank == 0u) {{
-        discard;
-    }}
-    result = rank == 3u ? activeColor : rank == 2u ? selectedColor : hoverColor;
-}}
+    }
+}
 """
 
-_LENS = {"lens": "VEC4", "clipEnd": "FLOAT"}
-_MARKS = {"activeColor": "VEC4", "selectedColor": "VEC4", "hoverColor": "VEC4"}
+# Both at once, under a depth test. Lines over a surface lose their smoothing.
+_ERASE_AND_OUTLINE = """
+void main() {
+    float z = surfaceDepth();
+    result = outlineColor(z);
+    if (isEmpty(z) && result.a == 0.0) {
+        discard;
+    }
+    gl_FragDepth = result.a > 0.0 ? 0.0 : windowDepth(z + 1e-4 * abs(z));
+}
+"""
+
+_GRID, _LENS = {"grid": "VEC4"}, {"lens": "VEC4"}
+_COLORS = {"activeColor": "VEC4", "selectedColor": "VEC4", "hoverColor": "VEC4"}
 _PROGRAMS: dict[str, tuple[str, tuple[str, ...], dict[str, str]]] = {
-    "color": (_COLOR, ("colors",), {}),
-    "depth": (_DEPTH, ("depths",), _LENS),
-    "erase": (_ERASE, ("colors", "depths", "lines"), _LENS | {"hasBackdrop": "INT"}),
-    "outline": (_OUTLINE, ("instances", "table"), _MARKS | {"hovered": "INT", "reach": "INT"}),
+    "still color": (_STILL_COLOR, ("colors",), {}),
+    "draft color": (_DRAFT_COLOR, ("colors",), {}),
+    "depth": (_SURFACE + _WINDOW_DEPTH + _DEPTH, ("surface",), _GRID | _LENS),
+    "erase": (
+        _SURFACE + _WINDOW_DEPTH + _ERASE,
+        ("surface", "lines"),
+        _GRID | _LENS | {"hasBackdrop": "INT"},
+    ),
+    "outline": (_SURFACE + _OUTLINE_COLOR + _OUTLINE, ("surface",), _GRID | _COLORS),
+    "erase and outline": (
+        _SURFACE + _WINDOW_DEPTH + _OUTLINE_COLOR + _ERASE_AND_OUTLINE,
+        ("surface",),
+        _GRID | _LENS | _COLORS,
+    ),
 }
 
 
@@ -116,8 +144,8 @@ def _shader(name: str) -> gpu.types.GPUShader:
     info.vertex_in(0, "VEC2", "corner")
     info.vertex_out(between)
     info.fragment_out(0, "VEC4", "result")
-    for constant, kind in ({"place": "VEC4"} | constants).items():
-        info.push_constant(kind, constant)
+    for key, kind in ({"place": "VEC4"} | constants).items():
+        info.push_constant(kind, key)
     for slot, texture_name in enumerate(textures):
         info.sampler(slot, "FLOAT_2D", texture_name)
     if "gl_FragDepth" in source:
@@ -142,10 +170,10 @@ def run(name: str, **inputs: object) -> None:
     batch_for_shader(shader, "TRI_STRIP", corners).draw(shader)
 
 
-def texture(pixels: "np.typing.NDArray[np.generic]") -> gpu.types.GPUTexture:
-    """The bits of (height, width, ...) pixels of four or eight bytes, with no conversion."""
-    height, width = pixels.shape[:2]
-    words = pixels.reshape(-1).view(np.float32)
-    layout = "R32F" if len(words) == width * height else "RG32F"
-    data = gpu.types.Buffer("FLOAT", len(words), words)
-    return gpu.types.GPUTexture((width, height), format=layout, data=data)
+def texture(words: HostArray) -> gpu.types.GPUTexture:
+    """Straight from the device's memory, with no copy of ours and no conversion."""
+    height, width, channels = words.shape
+    with words.mapped() as array:
+        data = gpu.types.Buffer("FLOAT", array.size, array.reshape(-1).view(np.float32))
+        layout = "R32F" if channels == 1 else "RG32F"
+        return gpu.types.GPUTexture((width, height), format=layout, data=data)

@@ -20,7 +20,7 @@ from ..failures import describe
 from ..ui import preferences
 from . import framing, live, markers, suspension
 from .display import KEEPS_DEPTH, Display
-from .outlines import Outlines
+from .outlines import Highlights
 from .painter import Failure, Painter, Picture, Request
 from .selection import Selection
 
@@ -31,13 +31,14 @@ _HEAVY_INSTANCES = 2_000
 class Limits(NamedTuple):
     patience: float  # the most seconds that a redraw waits for its draft
     first_patience: float  # and that the first one waits for a mesh to be built
+    draft_ms: float  # a draft that would take longer gets fewer pixels
     heavy_triangles: int  # past these, Blender's pass over the meshes costs more than doing without
 
 
 def _limits() -> Limits:
     """Where Blender draws on the CPU, a redraw with no new picture only delays the next one."""
     on_cpu = gpu.platform.device_type_get() == "SOFTWARE"
-    return Limits(0.5, 1.5, 100_000) if on_cpu else Limits(0.2, 0.0, 5_000_000)
+    return Limits(0.5, 1.5, 100.0, 100_000) if on_cpu else Limits(0.2, 0.0, 33.0, 5_000_000)
 
 
 class ViewportSession:
@@ -51,10 +52,9 @@ class ViewportSession:
         holders.add(self)
 
     def _start(self) -> None:
-        self.display, self._outlines = Display(), Outlines()
+        self.display = Display()
         self._light = lru_cache(maxsize=1)(framing.light)  # a new Scene would restart the picture
         self._is_heavy = True  # until a picture says not, lest Blender's pass delay the first
-        self._is_starting = True  # until all that the first export began is built
         self.status = ""
         self._view_filter: object = None
         self._scene: Scene | None = None
@@ -132,12 +132,16 @@ class ViewportSession:
             self._drop_picture(describe(error))
         answer = self._painter.take() if self._painter else None
         started = time.perf_counter()
+        shown = self.display.picture
         if answer is not None:
             self._accept(answer)
         # Grease Pencil is drawn against this depth, before the overlays clear it.
         beneath_strokes = suspension.skipped_meshes() and bool(bpy.data.grease_pencils)
-        self.display.draw(context, KEEPS_DEPTH or beneath_strokes)
-        if isinstance(answer, Picture):
+        self.display.draw(context.region_data.window_matrix, KEEPS_DEPTH or beneath_strokes)
+        # Other outlines on the same picture are no new frame.
+        if isinstance(answer, Picture) and not (
+            shown and shown.preview.stats is answer.preview.stats
+        ):
             self._publish(answer, time.perf_counter() - started)
         self._show_status()
         live.watch()
@@ -147,19 +151,24 @@ class ViewportSession:
         overlay = context.space_data.overlay
         if self.display.picture is None or not overlay.show_overlays:
             return
-        hovered = self._hovered if context.mode == "OBJECT" else 0
         if not suspension.skipped_meshes():
-            self._outlines.draw(context, self.display, (), hovered)
+            self.display.draw_outlines()
             return
-        if not KEEPS_DEPTH:
-            self.display.erase_hidden_overlays(context)
+        view, selection = context.region_data, self._selected(context)
+        if KEEPS_DEPTH:
+            self.display.draw_outlines()
+        else:
+            if self.display.picture.samples or selection.any_in_front:
+                # Along an axis, an orthographic view has its grid behind all, and with no depth.
+                has_backdrop = view.is_orthographic_side_view and not view.is_perspective
+                self.display.erase_hidden_overlays(view.window_matrix, has_backdrop)
+                self.display.draw_outlines()
+            else:
+                self.display.erase_and_outline(view.window_matrix)
             if overlay.show_cursor:
                 markers.draw_cursor(context)
             if overlay.show_annotation:
                 markers.draw_annotations(context)
-        selection = self._selection = self._selection or Selection(context.view_layer)
-        outlined = selection.uids if overlay.show_outline_selected else ()
-        self._outlines.draw(context, self.display, outlined, hovered)
         if overlay.show_object_origins:
             markers.draw_origins(context, selection)
 
@@ -212,35 +221,54 @@ class ViewportSession:
             self._scene, shading.use_scene_lights_render, shading.use_scene_world_render
         )
         moving, still = framing.moving_and_still(scene, studio_light, self._frozen_camera)
-        # With no coarse levels yet, shadow maps would take longer than the picture itself.
-        self._is_starting &= bool(self._sync.pending) or self.display.picture is None
-        request = Request(lit, self._sync.owner_uids, camera, moving, still, self._is_starting)
-        if self._request is None or not request.repeats(self._request):
+        request, limits = Request(lit, self._sync.owner_uids, camera, moving, still), _limits()
+        self._painter = self._painter or Painter(limits.draft_ms)
+        if self._request is not None and request.repeats(self._request):
+            self._painter.highlight(self._highlights(context, camera), limits.patience)
+        else:
             self._request, self._hovered, self._shown_at = request, 0, 0.0
-            self._painter = self._painter or Painter()
-            self._painter.ask(request, _limits().patience)
+            self._painter.ask(request, self._highlights(context, camera), limits.patience)
+
+    def _selected(self, context: bpy.types.Context) -> Selection:
+        self._selection = self._selection or Selection(context.view_layer)
+        return self._selection
+
+    def _highlights(self, context: bpy.types.Context, camera: Camera) -> Highlights:
+        overlay, preferences = context.space_data.overlay, context.preferences
+        if not overlay.show_overlays or context.mode != "OBJECT":
+            return Highlights()
+        is_ours = suspension.skipped_meshes() and overlay.show_outline_selected
+        width = preferences.themes[0].view_3d.outline_width * preferences.system.pixel_size
+        return Highlights(
+            self._selected(context).uids if is_ours else (),
+            context.active_object.session_uid if is_ours and context.active_object else 0,
+            self._hovered,
+            width * camera.in_frame[0].width / context.region.width,
+        )
 
     def _drop_picture(self, reason: str) -> None:
         self._stop_painter()
         self._request, self._error = None, reason
-        self.display.clear()
+        self.display.show(None)
 
     def _accept(self, answer: Picture | Failure) -> None:
         if isinstance(answer, Failure):
             self._error = describe(answer.error)
             if not self.is_current:  # a draft of this very view is better than nothing
-                self.display.clear()
+                self.display.show(None)
             return
         self._error = ""
         self.display.show(answer)
-        triangles, instances = (answer.stats[key]["total"] for key in ("triangles", "instances"))
+        triangles, instances = (
+            answer.preview.stats[key]["total"] for key in ("triangles", "instances")
+        )
         if triangles > _limits().heavy_triangles or instances > _HEAVY_INSTANCES:
             self._is_heavy = True
         elif answer.request is self._request and not self._sync.pending:
             self._is_heavy = False
 
     def _publish(self, picture: Picture, display_seconds: float) -> None:
-        stats = picture.stats
+        stats = picture.preview.stats
         stats["meshes_built"], stats["ms"]["export"] = self._sync.take_stats()
         stats["ms"]["display"] = display_seconds * 1e3
         last_frame.publish(stats, self._sync.problems, picture.costliest)

@@ -1,6 +1,7 @@
 """Times F12 beside Blender's own engines: one sample, persistent data and a moving camera."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,7 @@ from ...native_bridge import devices
 from . import blender_scene
 from .scenes import WORLD_GREY, Benchmark
 from .timing import Plan, Result, spread, timed
+from .working_scenes import WORKING_SCENES
 
 ENGINES = {"Workbench": "BLENDER_WORKBENCH", "EEVEE": "BLENDER_EEVEE", "F12": "MESHLET"}
 _EEVEE_CPU_TRIANGLES = 5_000_000  # past these, one of its frames takes minutes
@@ -20,14 +22,22 @@ _EEVEE_CPU_TRIANGLES = 5_000_000  # past these, one of its frames takes minutes
 
 def _stage(benchmark: Benchmark, plan: Plan) -> bpy.types.Scene:
     blender_scene.build(benchmark)
-    scene = bpy.context.scene
     blender_scene.add_camera(benchmark, plan.size)
+    scene = _one_sample_each(plan)
+    scene.render.film_transparent = True
+    scene.meshlet.lod_error = benchmark.settings.lod_error
+    return scene
+
+
+def _one_sample_each(plan: Plan) -> bpy.types.Scene:
+    scene = bpy.context.scene
+    scene.render.resolution_x, scene.render.resolution_y = plan.size
     scene.world = bpy.data.worlds.new("Grey")
     background = scene.world.node_tree.nodes["Background"]
     background.inputs["Color"].default_value = (*[WORLD_GREY] * 3, 1.0)
-    scene.render.use_persistent_data = scene.render.film_transparent = True
-    scene.meshlet.samples = scene.eevee.taa_render_samples = 1
-    scene.meshlet.lod_error = benchmark.settings.lod_error
+    scene.render.use_persistent_data = True
+    scene.meshlet.samples = scene.eevee.taa_render_samples = scene.cycles.samples = 1
+    scene.cycles.use_denoising = False
     scene.display.render_aa = "OFF"
     return scene
 
@@ -52,12 +62,16 @@ def _time_engine(benchmark: Benchmark, engine: str, plan: Plan) -> Result:
         return timed(bpy.ops.render.render)[0]
 
     row = {"first_ms": render(0), "covered": _covered()}  # the first has the export in it
+    return row | _later_frames(render, plan)
+
+
+def _later_frames(render: Callable[[int], float], plan: Plan) -> Result:
     times = [render(1)]
     times += map(render, range(2, plan.for_pace(times[0]).frames + 1))
-    row |= spread(times)
-    if engine == "MESHLET":
-        row |= {key: last_frame.stats()[key] for key in ("ms", "memory_bytes")}
-    return row
+    is_ours = bpy.context.scene.render.engine == "MESHLET"
+    return spread(times) | {
+        key: last_frame.stats()[key] for key in ("ms", "memory_bytes") * is_ours
+    }
 
 
 def time_engines(benchmarks: list[Benchmark], warm_up: Benchmark, plan: Plan) -> Iterator[Result]:
@@ -75,3 +89,43 @@ def time_engines(benchmarks: list[Benchmark], warm_up: Benchmark, plan: Plan) ->
         rows["F12"]["expected_covered"] = rows["Workbench"]["covered"]
         for name, row in rows.items():
             yield {"scene": benchmark.name, "what": name} | row
+
+
+class _IdleEngine(bpy.types.RenderEngine):
+    """Renders nothing, and so shows what Blender itself spends on a frame."""
+
+    bl_idname = bl_label = "MESHLET_IDLE"
+
+    def render(self, depsgraph: bpy.types.Depsgraph) -> None:
+        """Blender has evaluated the scene by now."""
+
+
+def _time_work(name: str, scale: float, engines: dict[str, str], plan: Plan) -> Iterator[Result]:
+    blender_scene.clear()
+    WORKING_SCENES[name](scale)
+    scene = _one_sample_each(plan)
+    heading = scene.camera.rotation_euler.z
+
+    def render(frame: int) -> float:
+        scene.camera.rotation_euler.z = heading + 0.004 * frame
+        scene.frame_set(frame)
+        return timed(bpy.ops.render.render)[0]
+
+    for label, engine in engines.items():
+        scene.render.engine = engine
+        yield {"scene": name, "what": label, "first_ms": render(0)} | _later_frames(render, plan)
+
+
+def time_work(names: list[str], plan: Plan) -> Iterator[Result]:
+    """Each scene is first drawn tiny, so that no first frame includes compiling shaders."""
+    register()
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    known = {"Blender alone": _IdleEngine.bl_idname, "Cycles": "CYCLES"} | ENGINES
+    engines = {label: known[label] for label in ("Blender alone", *plan.peers, "F12")}
+    bpy.utils.register_class(_IdleEngine)
+    try:
+        for name in names or WORKING_SCENES:
+            list(_time_work(name, 1e-3, engines, replace(plan, frames=1)))
+            yield from _time_work(name, plan.scale, engines, plan)
+    finally:
+        bpy.utils.unregister_class(_IdleEngine)

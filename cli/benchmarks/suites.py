@@ -104,3 +104,16 @@ def blender(names: list[str], plan: Plan) -> Iterator[Result]:
 
     chosen = [BENCHMARKS[name] for name in names or CPU_DEFAULTS]
     yield from time_engines(chosen, BENCHMARKS["coarse"], plan)
+
+
+def viewport(names: list[str], plan: Plan) -> Iterator[Result]:
+    from .viewport_path import time_viewport
+
+    for benchmark in _chosen(names, ("crowd",)):
+        yield from time_viewport(benchmark, plan)
+
+
+def work(names: list[str], plan: Plan) -> Iterator[Result]:
+    from .engines import time_work
+
+    yield from time_work(names, plan)

@@ -34,6 +34,8 @@ class Plan:
     size: tuple[int, int]
     frames: int
     warm_up: int
+    scale: float = 1.0  # of the working scenes
+    peers: tuple[str, ...] = ()  # the engines that also render them
 
     @property
     def steps(self) -> range:
@@ -43,7 +45,9 @@ class Plan:
     def for_pace(self, frame_ms: float) -> "Plan":
         """Fewer frames, where they are slow."""
         most = max(int(_TIMED_MS / frame_ms), 3)
-        return Plan(self.size, min(self.frames, most), min(self.warm_up, max(most // 4, 2)))
+        return replace(
+            self, frames=min(self.frames, most), warm_up=min(self.warm_up, max(most // 4, 2))
+        )
 
 
 def spread(milliseconds: list[float]) -> Result:
@@ -114,7 +118,7 @@ def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, pl
                 keys = nearest_keys(raster)
                 wrong = max(wrong, int(np.count_nonzero(keys != nearest_keys(reference))))
                 covered = covered or int(np.count_nonzero(keys != _EMPTY_KEY))
-    found = {"ms": _medians(stages[plan.warm_up :]), "wrong": wrong, "covered": covered}
+    found = {"ms": medians(stages[plan.warm_up :]), "wrong": wrong, "covered": covered}
     return spread(times[plan.warm_up :]) | stats | found
 
 
@@ -152,7 +156,7 @@ def time_frames(
     measured: list[Stats] = stats[plan.warm_up :]
     return spread(times[plan.warm_up :]) | {
         "first_ms": first_ms,
-        "ms": _medians([frame["ms"] for frame in measured]),
+        "ms": medians([frame["ms"] for frame in measured]),
         "translucency": measured[-1]["translucency"],
         "memory_bytes": measured[-1]["memory_bytes"],
         "wrong_frames": wrong,
@@ -168,6 +172,6 @@ def time_plain_draw(benchmark: Benchmark, scene: DeviceScene, plan: Plan) -> Res
     return spread(times) | {"covered": covered}
 
 
-def _medians(frames: list[dict[str, float]]) -> dict[str, float]:
+def medians(frames: list[dict[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for frame in frames for name in frame)
     return {name: float(np.median([frame.get(name, 0.0) for frame in frames])) for name in names}

@@ -21,6 +21,7 @@ from .lighting.pipeline import Lighting
 from .lighting.shading import ShadingPass
 from .post.compositor import CompositorPasses
 from .post.depth_of_field import DepthOfField
+from .post.screen import ScreenPass
 from .visibility.calibration import calibrated
 from .visibility.rasterizer import Rasterizer
 from .visibility.stats import count_stats
@@ -43,7 +44,8 @@ class Frame(Closing):
             self._shading = ShadingPass(device)
             self.passes = stack.enter_context(CompositorPasses(device))
             self._lens = stack.enter_context(DepthOfField(device))
-            self.buffers = stack.enter_context(Scratch(device))  # for the caller's Outputs
+            self.screen = stack.enter_context(ScreenPass(device))
+            self.buffers = stack.enter_context(Scratch(device))  # for a final render's Outputs
             self._stack = stack.pop_all()
 
     def record(

@@ -1,5 +1,6 @@
 """Where a frame is seen from."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +32,15 @@ class Camera:
     def in_frame(self) -> "tuple[Camera, int, int]":
         """As `whole`, for any camera: one that is no crop is its own whole frame."""
         return self.whole or (self, 0, 0)
+
+    def coarser(self, divisor: float) -> "Camera":
+        """The same view, with this many times fewer pixels a side."""
+        if divisor == 1:
+            return self
+        width, height = (math.ceil(side / divisor) for side in (self.width, self.height))
+        source, x, y = self.in_frame
+        whole = self.whole and (source.coarser(divisor), int(x / divisor), int(y / divisor))
+        return replace(self, width=width, height=height, whole=whole)
 
     def cropped(self, x: int, y: int, width: int, height: int) -> "Camera":
         """The camera of a rectangle of this one's pixels."""

@@ -34,6 +34,26 @@ def test_geometry_hides_the_grid_behind_it_and_not_the_grid_before_it(overlaid, 
 
 
 @pytest.mark.display
+def test_a_draft_hides_the_grid_and_shows_outlines_too(overlaid):
+    overlaid.do("""
+        add_ballast(), add_card("Wall", RED, size=5).select_set(True)
+        space().overlay.show_cursor = space().overlay.show_object_origins = False
+        painter = module("addon.viewport.painter").Painter
+        methods = painter.refine, painter.is_busy
+        painter.refine, painter.is_busy = lambda *_: None, property(lambda it: it._working)
+        look((0, -10, 3))
+    """)
+    try:
+        assert not_red(patch(overlaid, (-2, 0, 0.15), (2, 0, 2))) == 0
+        assert not_red(patch(overlaid, (-2, 0, -2), (2, 0, -0.2))) > 300
+        red, green, blue = patch(overlaid, (-2, 0, 2.2), (2, 0, 2.8)).T
+        assert ((red > 200) & (green > 60) & (blue < 90)).sum() > 150
+        assert "Draft" in overlaid.run("session().status")
+    finally:
+        overlaid.run("painter.refine, painter.is_busy = methods")
+
+
+@pytest.mark.display
 @pytest.mark.parametrize("projection", ["PERSP", "ORTHO"])
 def test_geometry_hides_empties_behind_it_but_never_the_cursor(overlaid, projection):
     overlaid.do(

@@ -53,6 +53,13 @@ def test_samples_accumulate_and_then_nothing_is_drawn(blender):
     assert blender.run("module().last_stats()['triangles']['total']") == 2 + 2 * 2500
 
 
+def test_a_setting_that_a_script_changes_shows_at_once(blender):
+    blender.do("add_card('Card', RED)")
+    assert blender.color_at((0, 0, 0)) == ["red"]
+    blender.run("bpy.context.scene.meshlet.view = 'NORMAL'")
+    assert blender.color_at((0, 0, 0))[0] == pytest.approx((188, 0, 188), abs=2)
+
+
 def test_a_moving_view_is_coarse_and_a_still_one_has_full_detail(blender):
     blender.do("""
         ball = add_primitive("ico_sphere", emissive(RED), subdivisions=6, radius=0.2)

@@ -81,10 +81,10 @@ def test_high_dpi(cards):
     cards.do("bpy.context.preferences.view.ui_scale = 2")
     cards.wait("bpy.context.preferences.system.pixel_size == 2")
     assert_green_card_is_in_place(cards)
-    assert cards.run("session().display.picture.color.shape[1] == view().width")
+    assert cards.run("session().display.picture.preview.color.shape[1] == view().width")
     cards.do("bpy.context.scene.render.preview_pixel_size = '2'")
     assert_green_card_is_in_place(cards, tolerance=2)
-    assert cards.run("session().display.picture.color.shape[1] == (view().width + 1) // 2")
+    assert cards.run("session().display.picture.preview.color.shape[1] == (view().width + 1) // 2")
 
 
 def test_local_view_and_the_mesh_switch(cards, weight):

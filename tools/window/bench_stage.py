@@ -36,7 +36,7 @@ class Meter:
     def note_redraw(self) -> None:
         if space().shading.type == "SOLID":
             self._is_new = True
-        elif (picture := session().display.picture) and picture.stats["triangles"]["total"]:
+        elif (picture := session().display.picture) and picture.preview.stats["triangles"]["total"]:
             self._is_new, self._request = picture.request is not self._request, picture.request
 
     def tick(self) -> None:

@@ -1,0 +1,94 @@
+"""Packs a viewport's picture for Blender's screen: see shaders/include/screen.glsl."""
+
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...layout import constant, packer
+from ...results import ScreenPicture
+from ...scene.camera import Camera
+from ...vulkan.commands import Commands
+from ...vulkan.device import Device, Scratch
+from ...vulkan.host_arrays import HostArray, HostArrayRing
+from ...vulkan.memory import Closing
+from ..film import Outputs
+from ..view import Record
+
+_PUSH, _DRAFT_BLOCK = packer("Screen"), constant("DRAFT_BLOCK")
+_GROUP = 128
+
+
+class Outlines(NamedTuple):
+    """Lines between groups of objects. Each shows the higher rank of its two sides, unless 0."""
+
+    groups: NDArray[np.uint32]  # for each of the scene's objects: its group << 2 | its rank
+    width: int  # pixels
+
+
+class ScreenPass(Closing):
+    """Call outputs() before each sample, and record() after it."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._depths: HostArray | None = None
+        self._instances: HostArray | None = None
+        with ExitStack() as stack:
+            self._buffers = stack.enter_context(Scratch(device, shrinks=False))
+            self._colors, self._surfaces = (
+                stack.enter_context(HostArrayRing(device, "readback")) for _ in range(2)
+            )
+            # These stay on the device, and the host reads only the pixel under the cursor.
+            self._nearest = stack.enter_context(HostArrayRing(device, "mapped"))
+            self._stack = stack.pop_all()
+
+    def outputs(self, camera: Camera, sample: int, samples: int, with_instances: bool) -> Outputs:
+        shape, pixels = (camera.height, camera.width), camera.width * camera.height
+        mean = self._buffers.get("mean", 16 * pixels) if samples > 1 or sample else None
+        self._halves = self._buffers.get("halves", 8 * pixels)
+        if sample:
+            return Outputs(mean, mean, self._halves)
+        self._depths = self._nearest.take(np.float32, *shape)
+        self._instances = self._nearest.take(np.uint32, *shape) if with_instances else None
+        instances = self._instances.buffer if self._instances else None
+        return Outputs(mean, mean, self._halves, self._depths.buffer, instances)
+
+    def record(
+        self,
+        commands: Commands,
+        view: Record,
+        is_draft: bool,
+        outlines: Outlines | None,
+        colors: HostArray | None = None,
+    ) -> ScreenPicture:
+        """With the last picture's `colors`, only its outlines are drawn again."""
+        assert self._depths is not None
+        height, width = self._depths.shape
+        instances = self._instances.buffer.address if self._instances else 0
+        groups, outline_width = 0, 0
+        if outlines is not None and instances:
+            table, outline_width = outlines
+            groups = self._buffers.mirror("outlines", (table,), lambda: table).address
+        sources = self._halves.address, self._depths.buffer.address, instances, groups
+        commands.stage("screen")
+        uniforms = commands.uniforms(view), 0
+
+        def pack(shader: str, target: HostArray) -> HostArray:
+            push = _PUSH.pack(*sources, target.buffer.address, outline_width, is_draft)
+            counts = -(-target.shape[1] // _GROUP), target.shape[0], 1
+            kernel = self._device.pipelines.compute(shader)
+            commands.dispatch(kernel, counts, uniforms, push, overlap=True)
+            return target
+
+        if colors is None:
+            colors = self._colors.take(np.uint32, height, width, 1 if is_draft else 2)
+            pack("screen_colors.comp", colors)
+        block = _DRAFT_BLOCK if is_draft else 1
+        surface = self._surfaces.take(np.uint32, -(-height // block), -(-width // block), 1)
+        pack("screen_surface.comp", surface)
+        return ScreenPicture(colors, surface, self._depths, self._instances)
+
+    def close(self) -> None:
+        self._depths = self._instances = None
+        self._stack.close()
