@@ -1,11 +1,14 @@
 """The one device that a process renders on, so that viewports and F12 share geometry."""
 
 import atexit
+import math
 import os
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .errors import MeshletError
 from .vulkan.adapters import DeviceReport, list_adapters, open_instance
 from .vulkan.device import Device
 
@@ -33,6 +36,17 @@ def configure(name: str = "", memory_budget: int = 0, cache_dir: Path | None = N
         close_shared()
 
 
+def chosen_budget(preference: int) -> int:
+    """In bytes. The environment's MESHLET_MEMORY_BUDGET, in GiB, wins over the preference."""
+    text = os.environ.get("MESHLET_MEMORY_BUDGET", "").strip()
+    if not text:
+        return preference
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return round(float(text) * 2**30)
+    raise MeshletError(f"MESHLET_MEMORY_BUDGET must be a number of GiB, such as 1.5, not {text!r}.")
+
+
 def configuration() -> Configuration:
     return _configuration
 
@@ -46,7 +60,7 @@ def shared() -> Device:
             _device = None
         if _device is None:
             name = os.environ.get("MESHLET_DEVICE") or _configuration.name
-            _device = Device(name, _configuration.memory_budget)
+            _device = Device(name, chosen_budget(_configuration.memory_budget))
         return _device
 
 

@@ -42,7 +42,7 @@ class MeshletPreferences(bpy.types.AddonPreferences):
     )
     memory_budget: FloatProperty(
         name="Memory Budget (GiB)",
-        description="The most device memory to hold. 0 allows what the device has",
+        description="The most device memory to hold. 0 allows what the device has free",
         min=0.0,
         soft_max=96.0,
     )
@@ -99,5 +99,6 @@ def current() -> Preferences:
     from ...native_bridge import devices
 
     chosen = read()
+    chosen = chosen._replace(memory_budget=devices.chosen_budget(chosen.memory_budget))
     devices.configure(chosen.device, chosen.memory_budget, chosen.cache_dir)
     return chosen

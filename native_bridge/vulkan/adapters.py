@@ -10,10 +10,12 @@ from typing import Any
 from ..errors import UnsupportedError
 from ..layout import constant
 from .api import Handle, create, enumerate_all, extension_function, new, text, vk
+from .heaps import BUDGET_EXTENSION, Heaps
 from .profile import Profile, profile_of
 
 VULKAN_1_3 = 1 << 22 | 3 << 12
 MESH_EXTENSION = "VK_EXT_mesh_shader"
+RECONVERGENCE_EXTENSION = "VK_KHR_shader_maximal_reconvergence"
 REQUIRED_FEATURES = {
     "VkPhysicalDeviceFeatures": ("shaderInt64", "fragmentStoresAndAtomics"),
     "VkPhysicalDeviceVulkan12Features": (
@@ -46,6 +48,7 @@ _SUBGROUP_OPERATIONS = {
     "ballot": 0x8,
     "relative shuffle": 0x20,
 }
+_INTEL = 0x8086
 _MAX_SUBGROUP = 64  # the kernels keep a ballot in one 64-bit word
 _GROUP_THREADS = 256  # in the largest workgroup
 
@@ -64,6 +67,17 @@ class DeviceReport:
     subgroup_size: int = 0  # the one that our kernels ask for
     max_textures: int = 0
 
+    @property
+    def refusal(self) -> str:
+        """Why it cannot render, and what helps."""
+        if "shaderBufferInt64Atomics" in self.missing and self.kind != "cpu":
+            return (
+                f"{self.name} has no 64-bit atomics, which the rasterizer is built on. No driver "
+                "update adds them. Use another graphics card, or Mesa's lavapipe on the CPU."
+            )
+        lacks = f"{self.name} lacks {', '.join(self.missing)}."
+        return f"{lacks} Update the graphics driver, or choose another device."
+
 
 @dataclass
 class Adapter:
@@ -74,10 +88,15 @@ class Adapter:
     timestamp_bits: int = 0
     max_allocation: int = 0
     fixes_subgroup_size: bool = False
+    extensions: list[str] = field(default_factory=list)  # the optional ones that we use
 
     @property
     def profile(self) -> Profile:
         return profile_of(self.report.kind)
+
+    def heaps(self) -> Heaps:
+        with_host, has_budget = self.profile.shares_host_memory, BUDGET_EXTENSION in self.extensions
+        return Heaps(self.handle, with_host=with_host, has_budget=has_budget)
 
 
 def validates() -> bool:
@@ -179,13 +198,7 @@ def _examine(handle: Handle) -> Adapter:
     else:
         report.missing.append("a graphics and compute queue")
 
-    memory = new("VkPhysicalDeviceMemoryProperties")
-    vk.vkGetPhysicalDeviceMemoryProperties(handle, memory)
-    report.memory_bytes = max(
-        heap.size
-        for heap in memory.memoryHeaps[0 : memory.memoryHeapCount]
-        if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
-    )
+    report.memory_bytes = adapter.heaps().size
     return adapter
 
 
@@ -206,7 +219,8 @@ def _read_properties(adapter: Adapter) -> None:
     v13 = new("VkPhysicalDeviceVulkan13Properties")
     v12 = new("VkPhysicalDeviceVulkan12Properties", pNext=v13)
     v11 = new("VkPhysicalDeviceVulkan11Properties", pNext=v12)
-    vk.vkGetPhysicalDeviceProperties2(adapter.handle, new("VkPhysicalDeviceProperties2", pNext=v11))
+    v10 = new("VkPhysicalDeviceProperties2", pNext=v11)
+    vk.vkGetPhysicalDeviceProperties2(adapter.handle, v10)
     report = adapter.report
     report.driver = f"{text(v12.driverName)} {text(v12.driverInfo)}"
     report.max_textures = min(
@@ -218,8 +232,10 @@ def _read_properties(adapter: Adapter) -> None:
     adapter.fixes_subgroup_size = bool(
         v13.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT
     )
-    nearest_32 = min(max(32, v13.minSubgroupSize), v13.maxSubgroupSize)
-    report.subgroup_size = nearest_32 if adapter.fixes_subgroup_size else v11.subgroupSize
+    # Intel's lanes share a fixed number of registers, and the kernels spill at all but the fewest.
+    wanted = 0 if v10.properties.vendorID == _INTEL else 32
+    nearest = min(max(wanted, v13.minSubgroupSize), v13.maxSubgroupSize)
+    report.subgroup_size = nearest if adapter.fixes_subgroup_size else v11.subgroupSize
     if not adapter.fixes_subgroup_size and v13.minSubgroupSize != v13.maxSubgroupSize:
         report.missing.append("a fixed subgroup size in compute shaders")
     if report.subgroup_size > _MAX_SUBGROUP:
@@ -239,7 +255,8 @@ def _read_features(adapter: Adapter) -> None:
         vk.ffi.NULL,
     )
     mesh = new("VkPhysicalDeviceMeshShaderFeaturesEXT")
-    has_mesh = any(text(extension.extensionName) == MESH_EXTENSION for extension in extensions)
+    offered = {text(extension.extensionName) for extension in extensions}
+    has_mesh = MESH_EXTENSION in offered
     v13 = new("VkPhysicalDeviceVulkan13Features", pNext=mesh if has_mesh else vk.ffi.NULL)
     v12 = new("VkPhysicalDeviceVulkan12Features", pNext=v13)
     v10 = new("VkPhysicalDeviceFeatures2", pNext=v12)
@@ -247,4 +264,7 @@ def _read_features(adapter: Adapter) -> None:
     for found, names in zip((v10.features, v12, v13), REQUIRED_FEATURES.values(), strict=True):
         adapter.report.missing += [name for name in names if not getattr(found, name)]
     adapter.report.mesh_shaders = bool(mesh.meshShader and mesh.taskShader)
+    optional = [BUDGET_EXTENSION, RECONVERGENCE_EXTENSION]
+    optional += [MESH_EXTENSION] * adapter.report.mesh_shaders
+    adapter.extensions = [name for name in optional if name in offered]
     adapter.report.anisotropy = bool(v10.features.samplerAnisotropy)

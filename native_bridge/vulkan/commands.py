@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .api import Handle, new, vk
 from .memory import ALIGNMENT, Buffer
+from .pace import Load
 from .pipelines import Pipeline, Pipelines
 
 Step = tuple[Any, ...]  # a function, and its arguments after the command buffer
@@ -177,6 +178,20 @@ def record_steps(buffer: Handle, steps: list[Step], target: Target) -> None:
         if function is _bind or function is _replay or function is timestamp:
             arguments.append(target)
         function(buffer, *arguments)
+
+
+def each_command(steps: list[Step]) -> list[list[Step]]:
+    """The steps, cut at every barrier. No part depends on what another has bound."""
+    parts: list[list[Step]] = [[]]
+    for step in [*steps[0][1].steps, *steps[1:]] if steps[0][0] is _replay else steps:
+        parts[-1].append(step)
+        if step[0] is barrier:
+            parts.append([])
+    return [part for part in parts if part]
+
+
+def load_of(steps: list[Step]) -> Load | None:
+    return next((step[2].load for step in reversed(steps) if step[0] is _bind), None)
 
 
 def _replay(buffer: Handle, recording: Recording, target: Target) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..errors import CancelledError, DeviceLostError, OutOfMemoryError, UnsupportedError
 from .adapters import (
-    MESH_EXTENSION,
+    RECONVERGENCE_EXTENSION,
     REQUIRED_FEATURES,
     Adapter,
     list_adapters,
@@ -22,11 +22,15 @@ from .adapters import (
 from .api import Handle, create, extension_function, new, vk
 from .commands import Commands, Tick, copy_regions
 from .memory import Allocator, Buffer, Closing, Kind
+from .pace import Pace
 from .pipelines import Pipelines
 from .queue import Queue
 
 STAGING_BYTES = 32 << 20
 _POISONED_BYTES = 1 << 20
+_RECONVERGENCE_FEATURES = 1000434000  # a VkStructureType
+
+histories: dict[str, dict[str, Any]] = {}  # what was learnt of each device, by its name
 
 
 class Device(Closing):
@@ -49,12 +53,14 @@ class Device(Closing):
             self.adapter = _choose(list_adapters(instance), name)
             self.report, self.limits = self.adapter.report, self.adapter.limits
             self.profile = self.adapter.profile
+            self.history = histories.setdefault(self.report.name, {})  # it outlasts a reset
+            self.pace: Pace = self.history.setdefault("pace", Pace(self.profile.submission_seconds))
             self.handle = _create_device(self.adapter)
             stack.callback(vk.vkDestroyDevice, self.handle, vk.ffi.NULL)
             self.memory = stack.enter_context(Allocator(self.adapter, self.handle, memory_budget))
             self.pipelines = stack.enter_context(Pipelines(self.adapter, self.handle))
             self._queue = stack.enter_context(
-                Queue(self.adapter, self.handle, self.memory, self.pipelines)
+                Queue(self.adapter, self.handle, self.memory, self.pipelines, self.pace)
             )
             self.draw_mesh_tasks = extension_function(instance, "vkCmdDrawMeshTasksIndirectEXT")
             self._stack = stack.pop_all()
@@ -283,8 +289,7 @@ def _choose(adapters: list[Adapter], name: str) -> Adapter:
         if not adapter.report.missing:
             return adapter
     if named:
-        lacks = "; ".join(f"{a.report.name} lacks {', '.join(a.report.missing)}" for a in named)
-        raise UnsupportedError(f"{lacks}. Update the graphics driver, or choose another device.")
+        raise UnsupportedError(" ".join(adapter.report.refusal for adapter in named))
     if adapters:
         names = ", ".join(adapter.report.name for adapter in adapters)
         raise UnsupportedError(f"No Vulkan device matches '{name}'. There are: {names}.")
@@ -296,6 +301,10 @@ def _create_device(adapter: Adapter) -> Handle:
     report = adapter.report
     mesh = new("VkPhysicalDeviceMeshShaderFeaturesEXT", meshShader=True, taskShader=True)
     chain = mesh if report.mesh_shaders else vk.ffi.NULL
+    if RECONVERGENCE_EXTENSION in adapter.extensions:
+        # The bindings predate it. Every struct of one feature has this layout.
+        chain = new("VkPhysicalDeviceMaintenance4Features", pNext=chain, maintenance4=True)
+        chain.sType = _RECONVERGENCE_FEATURES
     chain = new("VkPhysicalDeviceVulkan13Features", pNext=chain, **v13)
     queue = new(
         "VkDeviceQueueCreateInfo",
@@ -311,7 +320,7 @@ def _create_device(adapter: Adapter) -> Handle:
         ),
         queueCreateInfoCount=1,
         pQueueCreateInfos=queue,
-        enabledExtensionCount=int(report.mesh_shaders),
-        ppEnabledExtensionNames=[MESH_EXTENSION],
+        enabledExtensionCount=len(adapter.extensions),
+        ppEnabledExtensionNames=adapter.extensions,
     )
     return create("VkDevice", vk.vkCreateDevice, adapter.handle, info)

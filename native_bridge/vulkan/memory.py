@@ -3,8 +3,9 @@
 from bisect import bisect
 from collections import deque
 from contextlib import ExitStack
+from time import monotonic
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,11 +13,11 @@ from numpy.typing import DTypeLike, NDArray
 from ..errors import OutOfMemoryError
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
-
-Kind = Literal["device", "mapped", "upload", "readback"]
+from .heaps import Kind as Kind
 
 # Drivers allow as few as 4,096 allocations, so small buffers share blocks that grow with use.
 BLOCK_BYTES = 4 << 20, 256 << 20
+_BUDGET_SECONDS = 0.5  # between questions to the driver, which may take a millisecond
 ALIGNMENT = 256  # the most that any device asks of a uniform buffer's offset
 SLACK = 1024  # lavapipe may read an element past the end of an array: see common.glsl
 
@@ -113,15 +114,21 @@ class Buffer(Closing):
 class Allocator(Closing):
     def __init__(self, adapter: Adapter, device: Handle, budget: int) -> None:
         self.device = device
-        self.budget = budget or adapter.report.memory_bytes
+        self._heaps, self._users_budget = adapter.heaps(), budget
+        self._granted, self._asked_at = self._heaps.granted(), monotonic()
         self.held = 0  # bytes of device-local memory
         self.generation = 0  # changes when a VkBuffer dies, which voids recorded commands
         self.max_buffer = adapter.max_allocation - 64 * SLACK
         self.unified = adapter.profile.is_cpu
-        self._properties = new("VkPhysicalDeviceMemoryProperties")
-        vk.vkGetPhysicalDeviceMemoryProperties(adapter.handle, self._properties)
         self.blocks: list[Block] = []
         self._released: deque[Buffer] = deque()
+
+    @property
+    def budget(self) -> int:
+        """The most device memory to hold: what the driver grants, unless the user allows less."""
+        if monotonic() - self._asked_at > _BUDGET_SECONDS:
+            self._granted, self._asked_at = self._heaps.granted(), monotonic()
+        return min(self._users_budget or self._granted, self._granted)
 
     @property
     def has_released(self) -> bool:
@@ -153,7 +160,7 @@ class Allocator(Closing):
     def allocate(self, needs: Handle, kind: Kind, owner: ExitStack) -> Handle:
         """Memory for VkMemoryRequirements, counted against the budget until `owner` closes."""
         counted = needs.size if kind == "device" else 0
-        if self.held + counted > self.budget:
+        if counted and self.held + counted > self.budget:
             raise OutOfMemoryError(
                 f"Out of device memory: {_megabytes(counted)} more are needed, with "
                 f"{_megabytes(self.held)} held of a budget of {_megabytes(self.budget)}."
@@ -162,38 +169,23 @@ class Allocator(Closing):
             "VkMemoryAllocateInfo",
             pNext=new("VkMemoryAllocateFlagsInfo", flags=vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT),
             allocationSize=needs.size,
-            memoryTypeIndex=self._memory_type(needs.memoryTypeBits, kind),
         )
         made = vk.ffi.new("VkDeviceMemory*")
-        result = vk.vkAllocateMemory(self.device, info, vk.ffi.NULL, made)
+        types = self._heaps.types(needs.memoryTypeBits, kind, needs.size, unified=self.unified)
+        for memory_type in types:
+            info.memoryTypeIndex = memory_type
+            if (result := vk.vkAllocateMemory(self.device, info, vk.ffi.NULL, made)) >= 0:
+                break
         check(result, f"allocate {_megabytes(needs.size)}")
         self.held += counted
+        self._heaps.count(memory_type, needs.size)
+        owner.callback(self._heaps.count, memory_type, -needs.size)
         owner.callback(self._free, made[0], counted)
         return made[0]
 
     def _free(self, memory: Handle, counted: int) -> None:
         vk.vkFreeMemory(self.device, memory, vk.ffi.NULL)
         self.held -= counted
-
-    def _memory_type(self, allowed: int, kind: Kind) -> int:
-        local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-        host = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-        choices = {
-            "device": [local | host] if self.unified else [local, 0],
-            "mapped": [local | host, host],
-            "upload": [host],
-            "readback": [host | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, host],
-        }[kind]
-        types = self._properties.memoryTypes
-        # Vulkan lists a type before those that add flags to it, and orders no others. So mapped
-        # video memory may come first, which is scarce and which the budget does not count.
-        return next(
-            index
-            for flags in choices
-            for unwanted in (local & ~flags, 0)
-            for index in range(self._properties.memoryTypeCount)
-            if allowed >> index & 1 and types[index].propertyFlags & (flags | unwanted) == flags
-        )
 
     def take_released(self) -> list[Buffer]:
         """The buffers closed since the last call. The device may still be using them."""

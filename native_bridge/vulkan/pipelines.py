@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..layout import SHADERS
-from .adapters import Adapter
+from .adapters import RECONVERGENCE_EXTENSION, Adapter
 from .api import Handle, check, create, new, vk
 from .memory import Closing
-from .spirv import constant_ids
+from .pace import Load
+from .spirv import constant_ids, maximally_reconverging
 
 Constants = Mapping[str, int]  # specialization constants, by their names in GLSL
 
@@ -24,6 +25,7 @@ UNIFORM_BLOCK_BYTES = 16384
 class Pipeline:
     handle: Handle
     bind_point: int
+    load: Load
 
 
 class Pipelines(Closing):
@@ -35,7 +37,12 @@ class Pipelines(Closing):
             self._stack = self._stack.pop_all()
 
     def compute(
-        self, shader: str, constants: Constants | None = None, *, by_subgroup: bool = False
+        self,
+        shader: str,
+        constants: Constants | None = None,
+        *,
+        by_subgroup: bool = False,
+        load: Load = "pixels",
     ) -> Pipeline:
         """`shader` is like "raster.comp", or "raster.comp.VARIANT".
 
@@ -45,7 +52,7 @@ class Pipelines(Closing):
         key = (shader, *sorted((constants or {}).items()))
         if key not in self._made:
             with ExitStack() as modules:
-                (stage,) = self._stages((shader,), constants or {}, modules)
+                (stage,) = self._stages((shader,), constants or {}, modules, by_subgroup)
                 size = new(
                     "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
                     requiredSubgroupSize=self._adapter.report.subgroup_size,
@@ -55,7 +62,7 @@ class Pipelines(Closing):
                     stage.pNext = size if self._adapter.fixes_subgroup_size else vk.ffi.NULL
                 info = new("VkComputePipelineCreateInfo", stage=stage, layout=self.layout)
                 handle = self._own("Pipeline", vk.vkCreateComputePipelines, vk.ffi.NULL, 1, info)
-            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_COMPUTE)
+            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_COMPUTE, load)
         return self._made[key]
 
     def graphics(self, shaders: tuple[str, ...], constants: Constants, **state: Handle) -> Pipeline:
@@ -72,7 +79,7 @@ class Pipelines(Closing):
                     **_fixed_function_state() | state,
                 )
                 handle = self._own("Pipeline", vk.vkCreateGraphicsPipelines, vk.ffi.NULL, 1, info)
-            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_GRAPHICS)
+            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_GRAPHICS, "lists")
         return self._made[key]
 
     def close(self) -> None:
@@ -85,12 +92,18 @@ class Pipelines(Closing):
         return handle
 
     def _stages(
-        self, shaders: tuple[str, ...], constants: Constants, owner: ExitStack
+        self,
+        shaders: tuple[str, ...],
+        constants: Constants,
+        owner: ExitStack,
+        by_subgroup: bool = False,
     ) -> list[Handle]:
         given = {"SUBGROUP_SIZE": self._adapter.report.subgroup_size, **constants}
         stages, unknown = [], set(constants)
         for shader in shaders:
             code = (SHADERS / "spv" / f"{shader}.spv").read_bytes()
+            if by_subgroup and RECONVERGENCE_EXTENSION in self._adapter.extensions:
+                code = maximally_reconverging(code)
             ids = constant_ids(code)
             unknown -= ids.keys()
             values = {ids[name]: value for name, value in given.items() if name in ids}

@@ -16,11 +16,18 @@ class Profile(NamedTuple):
     """The defaults are those of an integrated GPU."""
 
     is_cpu: bool = False  # shaders run on the host's cores, in the host's memory
+    shares_host_memory: bool = True  # the host's heap serves as well as the device's own
+    submission_seconds: float = 0.25  # what one should take at most: see pace.py
     polling_seconds: float = 0.01  # a wait polls this long first: waking takes a GPU 0.1 ms
     tile_pixels: int = 1 << 22  # the most that a final render draws at once
     anisotropic_filtering: bool = True
     lens_taps: int = 96
     shading_run: int = 1  # pixels that one thread shades
+
+    rays_at_once: int = 1 << 18  # paths in one batch, which bounds a submission
+    least_paths: int = 1 << 20  # of a still picture; a small one traces several a pixel
+    most_paths: int = 1 << 22  # of one sample; a larger picture takes its pixels in turns
+    draft_paths: int = 1 << 17
 
     list_caps: ListCaps = ListCaps(1 << 19, 1 << 19, 1 << 19, 1 << 30)
     max_groups: int = 8192  # of a dispatch that loops over a list
@@ -35,15 +42,25 @@ class Profile(NamedTuple):
 
 INTEGRATED = Profile()
 DISCRETE = Profile(
+    shares_host_memory=False,
     tile_pixels=1 << 24,  # a 5K frame is still one tile
+    rays_at_once=1 << 21,
+    least_paths=1 << 21,
+    most_paths=1 << 24,
+    draft_paths=1 << 19,
     list_caps=ListCaps(1 << 23, 1 << 21, 1 << 21, 1 << 32),
 )
 CPU = Profile(
     is_cpu=True,
+    submission_seconds=float("inf"),  # no watchdog
     polling_seconds=0.0,
     anisotropic_filtering=False,  # a processor pays in full for each tap
     lens_taps=32,
     shading_run=128,
+    rays_at_once=1 << 16,
+    least_paths=1 << 19,
+    most_paths=1 << 18,
+    draft_paths=1 << 13,
     list_caps=ListCaps(1 << 18, 1 << 18, 1 << 18, 1 << 27),
     max_groups=64,
     raster_groups=256,

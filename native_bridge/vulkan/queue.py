@@ -7,8 +7,20 @@ from time import perf_counter
 
 from .adapters import Adapter
 from .api import Handle, check, create, new, vk
-from .commands import HOST, OTHER, Commands, Step, Target, barrier, record_steps, timestamp
+from .commands import (
+    HOST,
+    OTHER,
+    Commands,
+    Step,
+    Target,
+    barrier,
+    each_command,
+    load_of,
+    record_steps,
+    timestamp,
+)
 from .memory import Allocator, Closing
+from .pace import Pace
 from .pipelines import UNIFORM_BLOCK_BYTES, Pipelines
 
 IN_FLIGHT = 2
@@ -32,6 +44,7 @@ class _Slot:
         self.target = Target(first_uniform, queries)
         self.recorded: dict[tuple[Step, ...] | None, Handle] = {}  # None is the one used once
         self.generation = 0  # the allocator's, when those were recorded
+        self.started = 0.0  # when the device came to it, as far as the host can tell
         self.stages: list[str] = []
         self.ms: dict[str, float] = {}
         self.callbacks: list[Callable[[], None]] = []
@@ -39,9 +52,14 @@ class _Slot:
 
 class Queue(Closing):
     def __init__(
-        self, adapter: Adapter, device: Handle, allocator: Allocator, pipelines: Pipelines
+        self,
+        adapter: Adapter,
+        device: Handle,
+        allocator: Allocator,
+        pipelines: Pipelines,
+        pace: Pace,
     ) -> None:
-        self._device, self._allocator = device, allocator
+        self._device, self._allocator, self._pace = device, allocator, pace
         self._polling_seconds = adapter.profile.polling_seconds
         made = vk.ffi.new("VkQueue*")
         vk.vkGetDeviceQueue(device, adapter.queue_family, 0, made)
@@ -76,10 +94,11 @@ class Queue(Closing):
         self._uniform_bytes[start : start + len(data)] = data
         if commands.stages:
             vk.vkResetQueryPool(self._device, slot.target.queries, 0, len(commands.stages) + 1)
-        submission = self._recorded(slot, commands)
+        if self._pace.is_careful:
+            self._run_singly(slot, commands)
+        else:
+            self._start(slot, self._recorded(slot, commands))
         slot.stages, slot.ms, slot.callbacks = commands.stages, commands.ms, commands.callbacks
-        check(vk.vkResetFences(self._device, 1, slot.fences), "reset a fence")
-        check(vk.vkQueueSubmit(self._queue, 1, submission, slot.fence), "submit work")
         self._running.append(slot)
 
     def when_done(self, callback: Callable[[], None]) -> None:
@@ -104,14 +123,42 @@ class Queue(Closing):
         self._slots.clear()
         self._stack.close()
 
-    def _retire_oldest(self) -> None:
-        slot = self._running[0]
-        end = perf_counter() + self._polling_seconds
+    def _start(self, slot: _Slot, submission: Handle) -> None:
+        check(vk.vkResetFences(self._device, 1, slot.fences), "reset a fence")
+        slot.started = perf_counter()
+        check(vk.vkQueueSubmit(self._queue, 1, submission, slot.fence), "submit work")
+
+    def _wait(self, slot: _Slot) -> bool:
+        """Returns whether it had to, and so knows when the work ended."""
+        end, waited = perf_counter() + self._polling_seconds, False
         while (status := vk.vkGetFenceStatus(self._device, slot.fence)) > 0:
+            waited = True
             if perf_counter() > end:
                 status = vk.vkWaitForFences(self._device, 1, slot.fences, True, _FOREVER)
                 break
         check(status, "finish its work")
+        return waited
+
+    def _run_singly(self, slot: _Slot, commands: Commands) -> None:
+        """Each command as a submission of its own, which starts the driver's watchdog afresh."""
+        for earlier in self._running:
+            self._wait(earlier)
+        parts, seconds = each_command(commands.steps), []
+        for part in parts:
+            stages = len(commands.stages) if part is parts[-1] else 0
+            submission = self._record(part, stages, slot.target)
+            self._start(slot, submission)
+            self._wait(slot)
+            seconds.append(perf_counter() - slot.started)
+            self._free(submission)
+        self._pace.observe(sum(seconds), zip(map(load_of, parts), seconds, strict=True))
+
+    def _retire_oldest(self) -> None:
+        slot = self._running[0]
+        if self._wait(slot):
+            now = perf_counter()
+            self._pace.observe(now - slot.started)
+            self._running[-1].started = now
         self._running.popleft()
         if slot.stages:
             self._add_times(slot)
@@ -133,18 +180,20 @@ class Queue(Closing):
         if submission is None:
             if len(recorded) == REMEMBERED:
                 self._free(recorded.pop(next(iter(recorded))))
-            submission = recorded[key] = self._record(commands, slot.target)
+            submission = recorded[key] = self._record(
+                commands.steps, len(commands.stages), slot.target
+            )
         return submission
 
-    def _record(self, commands: Commands, target: Target) -> Handle:
+    def _record(self, steps: list[Step], stages: int, target: Target) -> Handle:
         made = vk.ffi.new("VkCommandBuffer[1]")
         info = new("VkCommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
         check(vk.vkAllocateCommandBuffers(self._device, info, made), "allocate commands")
         buffer = made[0]
         check(vk.vkBeginCommandBuffer(buffer, new("VkCommandBufferBeginInfo")), "record commands")
-        record_steps(buffer, commands.steps, target)
-        if commands.stages:
-            timestamp(buffer, len(commands.stages), target)
+        record_steps(buffer, steps, target)
+        if stages:
+            timestamp(buffer, stages, target)
         barrier(buffer, after=OTHER | HOST)  # which also orders it before the next submission
         check(vk.vkEndCommandBuffer(buffer), "record commands")
         return new("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=made)

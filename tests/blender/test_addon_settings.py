@@ -9,6 +9,7 @@ import pytest
 from meshlet_renderer.addon.ui import preferences
 from meshlet_renderer.addon.ui.settings import read_settings
 from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.errors import MeshletError
 from meshlet_renderer.native_bridge.scene import settings
 
 # Saved files depend on these. Add to them freely, but never change or reuse one.
@@ -101,3 +102,13 @@ def test_stored_preferences_configure_the_device(monkeypatch, tmp_path):
         addons.remove(addon)
         monkeypatch.undo()
         preferences.current()
+
+
+def test_the_environments_memory_budget_wins(monkeypatch):
+    monkeypatch.setattr(devices, "configure", lambda *_: None)
+    monkeypatch.setenv("MESHLET_MEMORY_BUDGET", "0.25")
+    assert preferences.current().memory_budget == 256 << 20
+    for wrong in "2GB", "-1", "nan", "1,5":
+        monkeypatch.setenv("MESHLET_MEMORY_BUDGET", wrong)
+        with pytest.raises(MeshletError, match=f"MESHLET_MEMORY_BUDGET .*{wrong}"):
+            preferences.current()

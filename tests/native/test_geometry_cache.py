@@ -139,7 +139,7 @@ SHARER = """
 import sys
 import numpy as np
 from meshes import assert_identical, torus
-from meshlet_renderer.native_bridge.geometry.cache import GeometryCache
+from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
 
 built = [build_hierarchy(torus(np.random.default_rng(seed), 20, 20)) for seed in range(4)]

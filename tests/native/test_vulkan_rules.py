@@ -4,7 +4,7 @@ import pytest
 
 from meshlet_renderer.native_bridge.layout import constant
 from meshlet_renderer.native_bridge.vulkan import adapters, profile
-from meshlet_renderer.native_bridge.vulkan.api import new, vk
+from meshlet_renderer.native_bridge.vulkan.api import vk
 
 LOCAL, HOST, CACHED = 0x1, 0x6, 0x8  # VkMemoryPropertyFlags; HOST is visible and coherent
 
@@ -34,15 +34,14 @@ def test_validation_reports_a_missing_barrier(device):
     ids=["discrete", "mapped video memory first", "unified", "one type", "none mapped"],
 )
 def test_host_buffers_stay_out_of_video_memory(device, monkeypatch, types, expected):
-    properties = new(
-        "VkPhysicalDeviceMemoryProperties",
-        memoryTypeCount=len(types),
-        memoryTypes=[(flags, 0) for flags in types],
-    )
-    monkeypatch.setattr(device.memory, "_properties", properties)
-    monkeypatch.setattr(device.memory, "unified", False)
-    kinds = "device", "upload", "readback", "mapped"
-    assert [device.memory._memory_type(0xFF, kind) for kind in kinds] == expected
+    def describe(_, properties):
+        memory = properties.memoryProperties
+        memory.memoryTypeCount, memory.memoryTypes = len(types), [(flags, 0) for flags in types]
+        memory.memoryHeapCount, memory.memoryHeaps = 1, [(1 << 30, LOCAL)]
+
+    monkeypatch.setattr(vk, "vkGetPhysicalDeviceMemoryProperties2", describe)
+    heaps, kinds = device.adapter.heaps(), ("device", "upload", "readback", "mapped")
+    assert [heaps.types(0xFF, kind, 1, unified=False)[0] for kind in kinds] == expected
 
 
 @pytest.mark.parametrize("kind", [profile.CPU, profile.INTEGRATED, profile.DISCRETE])

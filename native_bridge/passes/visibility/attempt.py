@@ -143,7 +143,7 @@ class Attempt:
         return self.outcome.is_complete
 
     def _kernel(self, shader: str, constants: dict[str, int] | None = None) -> Pipeline:
-        return self._device.pipelines.compute(shader, constants, by_subgroup=True)
+        return self._device.pipelines.compute(shader, constants, by_subgroup=True, load="lists")
 
     def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
         groups = _spread(len(self._job.scene.scene.instances), 128)

@@ -36,12 +36,13 @@ _STREAMED = 1 << 18  # meshlets a slice
 def _caps(device: Device) -> ListCaps:
     """No list takes over a sixteenth of the memory budget, unless one bundle needs that."""
     *counts, fill = device.profile.list_caps
+    share = device.pace.shares["lists"]
     room = device.memory.budget // 16
     items, deferred, pieces = (
-        min(count, max(room // (2 * size), _ONE_BUNDLE))
+        min(count, max(min(int(count * share), room // (2 * size)), _ONE_BUNDLE))
         for count, size in zip(counts, _ENTRY_BYTES.values(), strict=True)
     )
-    return ListCaps(items, deferred, pieces, fill)
+    return ListCaps(items, deferred, pieces, int(fill * share))
 
 
 class Report(NamedTuple):
@@ -58,7 +59,7 @@ class ListShape(NamedTuple):
     """Commands that were recorded for the lists stay valid while this is the same."""
 
     slices: int
-    limits_fill: bool
+    fill: int  # 0 is no limit
     runs_setup: bool
     runs_hardware: bool
     items: int
@@ -76,7 +77,8 @@ class WorkLists(Closing):
     def __init__(self, device: Device) -> None:
         self._buffers = Scratch(device)
         self._was_sliced = False
-        self._caps = self._device_caps = _caps(device)
+        self._device, self._share, self._streamed = device, device.pace.shares["lists"], False
+        self._caps = _caps(device)
         self._capacity = {"items": 1 << 12, "deferred": 1 << 12, "pieces": _ONE_BUNDLE}
         self._limits_fill = True
         self._peak = 1.0  # the fullest that a slice has been, since the frame began
@@ -87,15 +89,20 @@ class WorkLists(Closing):
     @property
     def shape(self) -> ListShape:
         running = self._setup_frames > 0, self._hardware_frames > 0
-        return ListShape(self._slices, self._limits_fill, *running, *self._capacity.values())
+        fill = self._caps.fill * self._limits_fill
+        return ListShape(self._slices, fill, *running, *self._capacity.values())
 
     def limit(self, streamed: bool) -> None:
         """Geometry that is `streamed` over the bus is slow to read, so it gets smaller batches."""
-        items = self._device_caps.items
-        self._caps = self._device_caps._replace(items=min(items, _STREAMED) if streamed else items)
-        self._capacity["items"] = min(self._capacity["items"], self._caps.items)
+        self._share, self._streamed = self._device.pace.shares["lists"], streamed
+        caps = _caps(self._device)
+        self._caps = caps._replace(items=min(caps.items, _STREAMED)) if streamed else caps
+        for name, capacity in self._capacity.items():
+            self._capacity[name] = min(capacity, getattr(self._caps, name))
 
     def begin_frame(self, meshlets: int) -> None:
+        if self._share != self._device.pace.shares["lists"]:
+            self.limit(self._streamed)
         if self._slices > 1:
             self._slices = min(self._slices, max(math.ceil(self._slices * self._peak * 2), 1))
         self._limits_fill |= self._slices == 1
@@ -122,7 +129,7 @@ class WorkLists(Closing):
         draw["itemCapacity"] = shape.items
         draw["deferredCapacity"] = shape.deferred
         draw["pieceCapacity"] = shape.pieces
-        draw["fillLimit"] = self._caps.fill if shape.limits_fill else 2**63
+        draw["fillLimit"] = shape.fill or 2**63
         return state
 
     def next_report(self) -> Report:
@@ -144,7 +151,7 @@ class WorkLists(Closing):
             report.data, _DEMANDS_AT
         )
         caps = self._caps
-        fill = fill * shape.limits_fill / caps.fill
+        fill = fill / shape.fill if shape.fill else 0.0
         load = max(fill, items / caps.items, deferred / caps.deferred, pieces / caps.pieces)
         self._peak = max(self._peak, load)
         fits = items <= shape.items and deferred <= shape.deferred and pieces <= shape.pieces
