@@ -95,3 +95,8 @@ def look_at(
     half_height = half_width * height / width
     window = (-half_width, half_width, -half_height, half_height)
     return Camera(to_world, window, width, height, near, far, orthographic)
+
+
+def pixel_camera(width: int, height: int) -> Camera:
+    """World x and y are pixels, and depth is -z."""
+    return Camera(np.eye(4), (0, width, 0, height), width, height, 0.0, 128.0, orthographic=True)

@@ -16,6 +16,7 @@ from meshlet_renderer.cli.main import main
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import UnsupportedError
 from meshlet_renderer.native_bridge.vulkan import adapters
+from meshlet_renderer.native_bridge.vulkan.commands import Commands
 
 TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 EXPORTERS = {
@@ -396,6 +397,15 @@ def test_scripts_in_a_blend_run_only_when_asked(kind, scene, folder):
 def test_doctor_names_the_device(device, capfd):
     assert main(["doctor"]) == 0
     assert f"Ready to render on {device.report.name}" in capfd.readouterr().out
+
+
+def test_the_self_test_passes_and_would_notice_a_wrong_path(capfd, monkeypatch):
+    assert main(["doctor", "--self-test"]) == 0
+    assert capfd.readouterr().out.count(": ok\n") >= 5
+    monkeypatch.setattr(Commands, "draw", lambda *_: None)
+    assert main(["doctor", "--self-test"]) == 1
+    report = capfd.readouterr().out
+    assert "by software: ok" in report and "by vertex pulling: FAILED" in report
 
 
 def test_doctor_names_what_a_device_lacks(capfd, monkeypatch):

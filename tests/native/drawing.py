@@ -1,4 +1,4 @@
-"""Small scenes for the rasterizer's tests, and a NumPy rasterizer to hold it against."""
+"""Small scenes for the rasterizer's tests."""
 
 from dataclasses import replace
 
@@ -7,9 +7,10 @@ import numpy as np
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import Mesh
 from meshlet_renderer.native_bridge.materials import plain
+from meshlet_renderer.native_bridge.passes.visibility.path_check import covers as covers
 from meshlet_renderer.native_bridge.passes.visibility.rasterizer import NEVER_HARDWARE
-from meshlet_renderer.native_bridge.scene.camera import Camera
 from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, make_scene, translations
+from meshlet_renderer.native_bridge.scene.procedural import pixel_camera as pixel_camera
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
 UNLIT = Settings(use_shadows=False, use_ambient_occlusion=False, transparent_film=True)
@@ -22,11 +23,6 @@ PATHS = {
     "split-at-6": replace(UNLIT, software_limit=6, hardware_path="MESH_SHADER"),
     "split-at-400": replace(UNLIT, software_limit=400, hardware_path="VERTEX_PULLING"),
 }
-
-
-def pixel_camera(width, height):
-    """World x and y are pixels, and depth is -z."""
-    return Camera(np.eye(4), (0, width, 0, height), width, height, 0.0, 128.0, orthographic=True)
 
 
 def mesh_of(points, triangles=None, **fields):
@@ -47,23 +43,6 @@ def sphere_rows(rows=10, quads=60, **fields):
     ]
     fields.setdefault("materials", [plain.emissive("White", (1, 1, 1))])
     return make_scene([build_geometry(bumpy_sphere(quads))], translations(offsets), **fields)
-
-
-def covers(corners, width, height):
-    """The pixel centres inside a triangle, whose corners are multiples of 1/256 pixel.
-
-    A centre on an edge counts if it would be inside after a hair's move along +x, then +y.
-    """
-    y, x = np.indices((height, width)) + 0.5
-    x, y = x + 2.0**-20, y + 2.0**-36
-    corners = np.asarray(corners, np.longdouble)[:, :2]
-    sides = np.array(
-        [
-            (b[0] - a[0]) * (y - a[1]) - (b[1] - a[1]) * (x - a[0])
-            for a, b in zip(corners, np.roll(corners, -1, axis=0), strict=True)
-        ]
-    )
-    return (sides > 0).all(axis=0) | (sides < 0).all(axis=0)
 
 
 def assert_counts_add_up(stats):

@@ -1,0 +1,127 @@
+"""The GPUs that users own, played by lavapipe with some of its answers changed."""
+
+import numpy as np
+import pytest
+from drawing import UNLIT, pixel_camera, square
+
+from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.errors import OutOfMemoryError, UnsupportedError
+from meshlet_renderer.native_bridge.scene.procedural import make_scene, translations
+from meshlet_renderer.native_bridge.vulkan import adapters, memory, profile
+from meshlet_renderer.native_bridge.vulkan.api import vk
+from meshlet_renderer.native_bridge.vulkan.device import Device
+
+MIB = 1 << 20
+LOCAL, HOST = 0x1, 0x6  # VkMemoryPropertyFlags
+
+
+@pytest.fixture(autouse=True)
+def lavapipe(device):
+    if device.report.kind != "cpu":
+        pytest.skip("it changes what lavapipe answers")
+
+
+def amend(monkeypatch, function, change):
+    """Lets the driver answer, then has `change` edit the last argument."""
+    real = getattr(vk, function)
+    monkeypatch.setattr(vk, function, lambda *given: (real(*given), change(given[-1]))[0])
+
+
+def chained(head, name):
+    """The struct of this type in a pNext chain."""
+    wanted, link = adapters.new(name).sType, vk.ffi.cast("VkBaseOutStructure*", head)
+    while link and link.sType != wanted:
+        link = link.pNext
+    return vk.ffi.cast(f"{name}*", link)
+
+
+class Card:
+    """A heap of its own and the host's, each with one memory type. Others may use some."""
+
+    def __init__(self, monkeypatch, own, host, like):
+        self.sizes, self.others, self.blocks = [own, host], [0, 0], {}
+        self.allocate, self.free = vk.vkAllocateMemory, vk.vkFreeMemory
+        chosen = profile.CPU._replace(is_cpu=False, shares_host_memory=like.shares_host_memory)
+        monkeypatch.setattr(adapters, "profile_of", lambda _: chosen)
+        monkeypatch.setattr(memory, "_BUDGET_SECONDS", 0.0)
+        monkeypatch.setattr(vk, "vkGetPhysicalDeviceMemoryProperties2", self.describe)
+        monkeypatch.setattr(vk, "vkAllocateMemory", self.take)
+        monkeypatch.setattr(vk, "vkFreeMemory", self.give_back)
+        for kind in "Buffer", "Image":
+            function = f"vkGet{kind}MemoryRequirements"
+            amend(monkeypatch, function, lambda needs: setattr(needs, "memoryTypeBits", 3))
+
+    def used(self, heap):
+        return sum(size for within, size in self.blocks.values() if within == heap)
+
+    def describe(self, _, properties):
+        found = properties.memoryProperties
+        found.memoryTypeCount, found.memoryTypes = 2, [(LOCAL, 0), (HOST, 1)]
+        found.memoryHeapCount, found.memoryHeaps = 2, [(self.sizes[0], LOCAL), (self.sizes[1], 0)]
+        if budgets := chained(properties, "VkPhysicalDeviceMemoryBudgetPropertiesEXT"):
+            budgets.heapBudget = [self.sizes[heap] - self.others[heap] for heap in (0, 1)]
+            budgets.heapUsage = [self.used(0), self.used(1)]
+
+    def take(self, device, info, callbacks, made):
+        heap, info.memoryTypeIndex = info.memoryTypeIndex, 0
+        if self.used(heap) + info.allocationSize > self.sizes[heap]:
+            return vk.VK_ERROR_OUT_OF_DEVICE_MEMORY
+        result = self.allocate(device, info, callbacks, made)
+        self.blocks[made[0]] = heap, info.allocationSize
+        return result
+
+    def give_back(self, device, block, callbacks):
+        self.blocks.pop(block, None)
+        self.free(device, block, callbacks)
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """Makes the shared device such a card."""
+    devices.close_shared()
+    yield lambda own, host, like: Card(monkeypatch, own, host, like)
+    devices.close_shared()
+
+
+def test_an_integrated_gpu_goes_on_into_the_hosts_heap(card, renderer):
+    apu = card(16 * MIB, 1024 * MIB, profile.INTEGRATED)
+    scene = make_scene([square(700)], translations([0, 0, -1]))
+    result = renderer.render(scene, pixel_camera(2048, 1024), UNLIT)
+    assert devices.shared().report.memory_bytes == 1040 * MIB
+    assert result.stats["tiles"] == 1 and result.stats["memory_bytes"] > apu.used(0) > 0
+    assert np.count_nonzero(result.color[..., 3]) == 700**2
+
+
+def test_a_discrete_gpu_keeps_to_what_others_leave_of_its_own(card):
+    geforce = card(2048 * MIB, 8192 * MIB, profile.DISCRETE)
+    device = devices.shared()
+    with device.buffer(300 * MIB):
+        assert device.memory.budget >= 2047 * MIB
+        geforce.others[0] = 1448 * MIB
+        assert 599 * MIB <= device.memory.budget <= 600 * MIB
+        with pytest.raises(OutOfMemoryError, match="budget of 629 MB"):
+            device.buffer(400 * MIB)
+        geforce.others[0] = 0
+        device.buffer(400 * MIB).close()
+
+
+@pytest.mark.parametrize(("vendor", "lanes"), [(0x8086, 8), (0x1002, 32)])
+def test_intel_gets_its_smallest_subgroups(monkeypatch, vendor, lanes):
+    def change(properties):
+        properties.properties.vendorID = vendor
+        sizes = chained(properties, "VkPhysicalDeviceVulkan13Properties")
+        sizes.minSubgroupSize, sizes.maxSubgroupSize = 8, 64
+
+    amend(monkeypatch, "vkGetPhysicalDeviceProperties2", change)
+    assert devices.survey()[-1].subgroup_size == lanes
+
+
+def test_a_gpu_without_64_bit_atomics_is_not_told_to_update_its_driver(monkeypatch):
+    def change(features):
+        chained(features, "VkPhysicalDeviceVulkan12Features").shaderBufferInt64Atomics = False
+
+    amend(monkeypatch, "vkGetPhysicalDeviceFeatures2", change)
+    amend(monkeypatch, "vkGetPhysicalDeviceProperties", lambda it: setattr(it, "deviceType", 1))
+    with pytest.raises(UnsupportedError, match=r"no 64-bit atomics.* No driver update") as refusal:
+        Device()
+    assert "Update" not in str(refusal.value)
