@@ -116,7 +116,7 @@ def _show_vertex_colors() -> None:
             mesh.materials.append(materials[name])
 
 
-def by_name(items: Any, name: str, kind: str, path: Path) -> Any:
+def by_name(items: Any, name: str, kind: str, path: Path | str) -> Any:
     named = {item.name: item for item in items}
     if name not in named:
         raise MeshletError(f"{path} has no {kind} {name!r}. It has: {', '.join(named) or 'none'}.")

@@ -14,7 +14,7 @@ from ..addon import last_frame, reports
 from ..addon.files import replacing, write_text
 from ..native_bridge.errors import MeshletError
 from .formats import OUTPUT_FORMATS, is_video
-from .loading import no_geometry, reason
+from .loading import by_name, no_geometry, reason
 
 _BOOLEANS = {
     **dict.fromkeys(("1", "true", "on", "yes"), True),
@@ -24,6 +24,8 @@ _BOOLEANS = {
 
 def _parse(setting: bpy.types.Property, text: str) -> Any:
     """Blender would clamp a number that is out of range, and say nothing."""
+    if setting.type == "POINTER":
+        return by_name(bpy.data.objects, text, "object", "The file") if text else None
     if setting.type in ("ENUM", "BOOLEAN"):
         items = setting.enum_items.keys() if setting.type == "ENUM" else ()
         choices = {item.lower(): item for item in items} or _BOOLEANS

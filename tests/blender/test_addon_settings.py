@@ -1,6 +1,7 @@
 """scene.meshlet, as files store it and as the renderer receives it."""
 
 import dataclasses
+import math
 import typing
 
 import bpy
@@ -19,6 +20,8 @@ STORED_DEFAULTS = {
     "use_culling": True, "occlusion": "TWO_PASS", "prepass_resolution": "FULL", "min_size": 0.0,
     "lod_error": 0.0, "viewport_lod_error": 1.0, "layers": 8, "max_peels": 0, "xray_alpha": 1.0,
     "use_shadows": True, "use_ambient_occlusion": True, "use_depth_of_field": True,
+    "section": None, "show_silhouettes": False, "show_creases": False, "show_wires": False,
+    "crease_angle": pytest.approx(math.radians(30)),
     "use_hover": True, "use_fast_overlays": True,
 }  # fmt: skip
 STORED_NUMBERS = {
@@ -28,7 +31,7 @@ STORED_NUMBERS = {
     "prepass_resolution": {"FULL": 1, "HALF": 2, "QUARTER": 4},
     "view": {
         "SHADED": 0, "MESHLET": 1, "TRIANGLE": 2, "INSTANCE": 3, "RASTER": 4,
-        "OVERDRAW": 5, "DEPTH": 6, "NORMAL": 7, "LAYERS": 8, "LOD": 9,
+        "OVERDRAW": 5, "DEPTH": 6, "NORMAL": 7, "LAYERS": 8, "LOD": 9, "SOLID": 10,
     },
 }  # fmt: skip
 CHANGED = {

@@ -433,3 +433,9 @@ def test_outputs_are_made_in_a_folder_that_others_can_read(folder):
         assert temporary.parent.stat().st_mode == (folder / "plain").stat().st_mode
         temporary.touch()
     assert (folder / "out.txt").stat().st_mode == (folder / "model.obj").stat().st_mode
+
+
+def test_a_setting_that_takes_an_object_takes_its_name(capfd):
+    assert run("model.obj", "--set", "section=model") == 0
+    assert bpy.context.scene.meshlet.section == bpy.data.objects["model"]
+    assert_refused(capfd, run("model.obj", "--set", "section=Box"), "no object 'Box'", "model")
