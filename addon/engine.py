@@ -18,6 +18,9 @@ class MeshletEngine(bpy.types.RenderEngine):
     bl_label = "Meshlet"
     bl_use_eevee_viewport = True  # Material Preview stays EEVEE's
     bl_use_shading_nodes_custom = False
+    bl_use_custom_freestyle = (
+        True  # or Blender starts EEVEE, and compiles its shaders, for the lines
+    )
     bl_write_viewport_depth = True  # read from Blender 5.3 on
 
     _final: "FinalRender | None" = None
