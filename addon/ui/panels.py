@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import preferences, stats_panel, status
+from . import preferences, solid_panel, stats_panel, status
 from .render_passes import PASSES
 
 
@@ -24,6 +24,13 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     samples = layout.column(align=True)
     samples.prop(own, "samples", text="Samples")
     samples.prop(own, "viewport_samples", text="Viewport")
+    if body := _section(layout, "Solid View in Renders"):
+        shading = scene.display.shading
+        solid_panel.draw_shading(body, shading, shading, "studio_light")
+    if body := _section(layout, "Edges"):
+        solid_panel.draw_edges(body, own)
+    if body := _section(layout, "Section"):
+        body.prop(own, "section", text="Object")
     if body := _section(layout, "Level of Detail"):
         body.prop(own, "lod_error")
         body.prop(own, "viewport_lod_error")

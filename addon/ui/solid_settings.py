@@ -54,7 +54,7 @@ def with_solid_settings(settings: Settings, scene: bpy.types.Scene, space: Space
         single_color=_color(shading.single_color),
         cavity=_cavity(shading, scene.display) if xray_alpha == 1 else None,
         shadow=_shadow(shading, scene.display) if xray_alpha == 1 else None,
-        **background(scene, space),
+        **_background(scene, space),
     )
     return replace(
         settings,
@@ -85,7 +85,7 @@ def _from_theme(values: Any) -> Color:
     return _color(BlenderColor(values[:3]).from_srgb_to_scene_linear())
 
 
-def background(scene: bpy.types.Scene, space: Space) -> dict[str, Any]:
+def _background(scene: bpy.types.Scene, space: Space) -> dict[str, Any]:
     """The fields of Solid that describe it."""
     kind = space.shading.background_type if space else "WORLD"
     if kind == "WORLD" and scene.world:

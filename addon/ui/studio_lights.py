@@ -9,6 +9,8 @@ from functools import cache
 
 import bpy
 
+PICKER = "meshlet_studio_light"  # a property of the window manager, for the view under the cursor
+
 # By the address of a view's shading, and its kind of light
 _chosen: dict[tuple[int, str], str] = {}
 
@@ -60,10 +62,11 @@ def _set(_: object, index: int) -> None:
 
 
 def register(undo: ExitStack) -> None:
-    bpy.types.WindowManager.meshlet_studio_light = bpy.props.EnumProperty(
+    picker = bpy.props.EnumProperty(
         name="Studio Light", items=_items, get=_get, set=_set, options={"SKIP_SAVE"}
     )
-    undo.callback(delattr, bpy.types.WindowManager, "meshlet_studio_light")
+    setattr(bpy.types.WindowManager, PICKER, picker)
+    undo.callback(delattr, bpy.types.WindowManager, PICKER)
     handle = bpy.types.SpaceView3D.draw_handler_add(_note, (), "WINDOW", "POST_PIXEL")
     undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, "WINDOW")
     undo.callback(_chosen.clear)

@@ -13,12 +13,12 @@ from ...native_bridge.passes.lighting.lamps import STUDIO_AMBIENT
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from ...native_bridge.scene.settings import Settings
-from ...native_bridge.scene.solid import ACTIVE_COLOR, Solid
+from ...native_bridge.scene.solid import ACTIVE_COLOR
 from ..export.camera import viewport_camera
 from ..export.instances.layer_objects import view_filter
 from ..export.materials.palette import Style
 from ..ui.settings import read_settings
-from ..ui.solid_settings import background
+from ..ui.solid_settings import with_solid_settings
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top; the region is 0 to 1
 _DIM_WORLD = 0.06  # just above Blender's default grey
@@ -71,8 +71,9 @@ def moving_and_still(
     own = replace(own, studio_light=studio_light, frozen_camera=frozen_camera)
     is_bare = studio_light and own.view == "SHADED" and shown is not None and _is_bare(shown)
     if is_bare:
-        solid = Solid(color="PARTS", **background(scene, space))
-        own = replace(own, view="SOLID", solid=solid, edges=replace(own.edges, outlines=True))
+        own = with_solid_settings(replace(own, view="SOLID"), scene, space)
+        solid, edges = replace(own.solid, color="PARTS"), replace(own.edges, outlines=True)
+        own = replace(own, solid=solid, edges=edges)
     still = replace(own, lod_error=scene.meshlet.lod_error, ranks_objects=True)
     if is_bare:  # parts that were joined into one mesh have no outlines
         still = replace(still, edges=replace(own.edges, silhouettes=True))

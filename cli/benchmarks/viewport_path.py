@@ -15,11 +15,13 @@ from ...addon.viewport.outlines import Highlights
 from ...addon.viewport.painter import Failure, Painter, Request
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.settings import Settings
+from ...native_bridge.scene.solid import Edges
 from .scenes import Benchmark
 from .timing import Plan, Result, medians, spread, warm_up
 
 _DRAFT = Settings(is_draft=True, max_peels=1, lod_error=1.0)
 LOOKS = {
+    "solid": replace(_DRAFT, view="SOLID", edges=Edges(outlines=True)),
     "unlit draft": replace(_DRAFT, use_shadows=False, use_ambient_occlusion=False),
     "lit draft": _DRAFT,
 }

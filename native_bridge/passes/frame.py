@@ -22,6 +22,8 @@ from .lighting.shading import ShadingPass
 from .post.compositor import CompositorPasses
 from .post.depth_of_field import DepthOfField
 from .post.screen import ScreenPass
+from .solid.edges import EdgePass
+from .solid.shading import SolidPass
 from .visibility.calibration import calibrated
 from .visibility.rasterizer import Rasterizer
 from .visibility.stats import count_stats
@@ -42,6 +44,8 @@ class Frame(Closing):
             self.lighting = stack.enter_context(Lighting(device))
             self._film = stack.enter_context(Film(device))
             self._shading = ShadingPass(device)
+            self._solid = stack.enter_context(SolidPass(device))
+            self._edges = stack.enter_context(EdgePass(device))
             self.passes = stack.enter_context(CompositorPasses(device))
             self._lens = stack.enter_context(DepthOfField(device))
             self.screen = stack.enter_context(ScreenPass(device))
@@ -63,7 +67,9 @@ class Frame(Closing):
         self._find_visible(commands, camera, settings, sample)
         self.passes.record(commands, self.raster, self.lighting, camera, settings)
         sharp = self._lens.intercept(camera, settings, outputs)
-        self._shade_layers(commands, camera, settings, sharp)
+        ink = self._edges.record(commands, self.raster, settings)
+        self._solid.prepare(commands, self.raster, camera, settings)
+        self._shade_layers(commands, camera, settings, replace(sharp, ink=ink))
         self._lens.record(commands, self.raster, camera, sharp, outputs)
 
     def finish(self) -> Stats | None:
@@ -123,7 +129,10 @@ class Frame(Closing):
         raster = self.raster
         for peel in count():
             film = self._film.begin_peel(commands, raster, settings, outputs, peel)
-            self._shading.record(commands, raster, self.lighting, camera, settings, film)
+            if settings.view == "SOLID":
+                self._solid.record(commands, raster, film)
+            else:
+                self._shading.record(commands, raster, self.lighting, camera, settings, film)
             self._film.end_peel(commands)
             if not raster.layers or peel + 1 == settings.max_peels:
                 return

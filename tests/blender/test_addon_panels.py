@@ -34,6 +34,8 @@ class Layout:
         assert name in owner.bl_rna.properties
         self.properties.add(name)
 
+    template_icon_view = prop
+
     def label(self, text, **_):
         self.labels.append(text)
 
