@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from . import devices, tiling
-from .errors import CancelledError, MeshletError, OutOfMemoryError
+from .errors import CancelledError, DeviceLostError, MeshletError, OutOfMemoryError
 from .geometry.model import GEOMETRY_SHARE
 from .passes.film import Outputs
 from .passes.frame import Frame
@@ -20,7 +21,7 @@ from .scene.camera import Camera
 from .scene.model import Scene
 from .scene.settings import Settings
 from .vulkan.commands import Tick
-from .vulkan.memory import Closing
+from .vulkan.memory import Allocator, Closing
 
 Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
 # Takes a tile and its picture. The colour views the renderer's memory, and lasts only for the call.
@@ -36,6 +37,7 @@ class Renderer(Closing):
     def __init__(self) -> None:
         self._frame: Frame | None = None
         self._geometry_share = GEOMETRY_SHARE
+        self._budget = 0  # the device's, when the frame was made
         self._accumulated: tuple[int, int, int] | None = None  # width, height and samples
 
     def render(
@@ -65,14 +67,17 @@ class Renderer(Closing):
     ) -> Stats:
         """Every sample of a frame, in one tile unless it is large or memory is short.
 
-        If memory runs out on the way, all of it is delivered again in smaller tiles.
+        If memory runs out on the way, or the device proves slow or is reset, all of it is
+        delivered again in smaller tiles.
         """
         tiling.check_size(camera.width, camera.height)
         limit = devices.shared().profile.tile_pixels
         max_pixels = whole = min(camera.width * camera.height, limit)
+        draw = partial(self._render_tiles, scene, camera, settings, deliver, progress)
         while True:
             try:
-                return self._render_tiles(scene, camera, settings, deliver, progress, max_pixels)
+                if stats := self._despite_resets(partial(draw, max_pixels)):
+                    return stats
             except OutOfMemoryError:
                 if max_pixels > tiling.MIN_TILE_PIXELS:
                     max_pixels //= 2
@@ -95,9 +100,8 @@ class Renderer(Closing):
         tiling.check_size(camera.width, camera.height, MAX_FRAME)
         while True:
             try:
-                return self._refine(
-                    scene, camera, settings, sample, with_instances, progress, outlines
-                )
+                arguments = scene, camera, settings, sample, with_instances, progress, outlines
+                return self._despite_resets(partial(self._refine, *arguments))
             except OutOfMemoryError:
                 if settings.layers > 1:  # peeling makes up for it
                     settings = replace(settings, layers=settings.layers // 2)
@@ -141,6 +145,28 @@ class Renderer(Closing):
                 with suppress(MeshletError):  # it may be closing because the device failed
                     frame.device.finish()
 
+    def _despite_resets[T](self, draw: Callable[[], T]) -> T:
+        """Draws on a new device if the driver resets this one, as Windows does to a slow frame."""
+        while True:
+            device = devices.shared()
+            self._follow_budget(device.memory)
+            try:
+                result = draw()
+            except DeviceLostError:
+                if not device.pace.retries_after_reset():
+                    raise
+            else:
+                device.pace.finished_picture()
+                return result
+
+    def _follow_budget(self, memory: Allocator) -> None:
+        """Starts afresh if other programs have taken memory that we hold, or left us much more."""
+        is_squeezed = memory.budget < min(memory.held, 0.9 * self._budget)
+        is_relieved = not self._geometry_share and memory.budget > 1.5 * self._budget
+        if self._frame is not None and (is_squeezed or is_relieved):
+            self.close()
+            self._geometry_share = GEOMETRY_SHARE
+
     @contextmanager
     def _use(self) -> Iterator[Frame]:
         """Holds the device, which other renderers may use between two of these."""
@@ -153,7 +179,9 @@ class Renderer(Closing):
                 if not device.usable:  # another thread closed it just now
                     continue
                 try:
-                    self._frame = self._frame or Frame(device, self._geometry_share)
+                    if self._frame is None:
+                        self._budget = device.memory.budget
+                        self._frame = Frame(device, self._geometry_share)
                     yield self._frame
                 except CancelledError:
                     raise
@@ -195,8 +223,12 @@ class Renderer(Closing):
         deliver: Deliver,
         progress: Progress | None,
         max_pixels: int,
-    ) -> Stats:
+    ) -> Stats | None:
+        """None if the device turns out to need smaller tiles."""
         self._accumulated = None
+        pace = devices.shared().pace
+        share = pace.shares["pixels"]
+        max_pixels = min(max(int(max_pixels * share), tiling.MIN_TILE_PIXELS), max_pixels)
         margin = depth_of_field.margin(camera, settings)
         tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
         tile_stats: list[Stats] = []
@@ -212,6 +244,8 @@ class Renderer(Closing):
                     outputs = Outputs(mean, result if last else mean)
                     with frame.device.stream(timed=last, tick=tick) as commands:
                         frame.record(commands, scene, part, settings, sample, outputs)
+                    if pace.shares["pixels"] < share and max_pixels > tiling.MIN_TILE_PIXELS:
+                        return None
                     if last and (stats := frame.finish()):
                         color = result.array(np.float32, 4 * pixels).reshape(part.height, -1, 4)
                         passes = {

@@ -130,6 +130,10 @@ class Allocator(Closing):
             self._granted, self._asked_at = self._heaps.granted(), monotonic()
         return min(self._users_budget or self._granted, self._granted)
 
+    @budget.setter
+    def budget(self, users_budget: int) -> None:
+        self._users_budget = users_budget
+
     @property
     def has_released(self) -> bool:
         return bool(self._released)

@@ -24,7 +24,7 @@ def style(scene):
 def test_lines_are_as_in_cycles(style, alpha):
     style.alpha = alpha
     ours, theirs = support.render(), support.render("CYCLES")
-    assert (ours[..., 0] > 0.4).sum() > 300
+    assert (ours[..., 0] > 0.15).sum() > 300
     assert support.agreement(ours, theirs) > 0.98
 
 

@@ -4,8 +4,10 @@ from struct import pack
 
 import pytest
 
+from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.layout import SHADERS
 from meshlet_renderer.native_bridge.vulkan import pipelines
+from meshlet_renderer.native_bridge.vulkan.device import histories
 
 
 @pytest.fixture
@@ -28,3 +30,13 @@ def probe(device, tmp_path, monkeypatch):
         device.submit(commands)
 
     return run
+
+
+@pytest.fixture
+def new_device():
+    """For a test that teaches the shared device something, such as that it is slow."""
+    devices.close_shared()
+    histories.clear()
+    yield
+    devices.close_shared()
+    histories.clear()

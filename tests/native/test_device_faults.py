@@ -108,7 +108,9 @@ def test_a_driver_out_of_memory_is_named_and_survived(renderer, scene, monkeypat
 
 
 @pytest.mark.parametrize("call", [0, 1])
-def test_a_lost_device_is_replaced_for_every_renderer(renderer, scene, monkeypatch, call):
+def test_a_lost_device_is_replaced_for_every_renderer(
+    new_device, renderer, scene, monkeypatch, call
+):
     with Renderer() as other:
         expected = other.render(scene, CAMERA, UNLIT).color
         lost = devices.shared()
