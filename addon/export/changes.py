@@ -46,7 +46,10 @@ class Changes:
                 restyled = True
             elif isinstance(block, bpy.types.Mesh) and not update.is_updated_geometry:
                 repainted.add(uid(block))
-            elif isinstance(block, bpy.types.Light | bpy.types.Collection):
+            elif isinstance(block, bpy.types.Light):
+                palette.invalidate(block)
+                records.drop(uid(block))
+            elif isinstance(block, bpy.types.Collection):
                 records.drop(uid(block))
             self.membership |= isinstance(block, bpy.types.Scene | bpy.types.Collection)
         for key in palette.refresh(depsgraph):

@@ -1,20 +1,23 @@
 """Blender's lights, as the renderer's."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-import bpy
 import numpy as np
+from mathutils import Vector
 
+from ...native_bridge.materials.model import Material
 from ...native_bridge.scene.lights import Light
+from .materials.compiler import area_size
 
-_IGNORED = ("has nodes that vary its light, which are ignored",)
 
-
-def export_light(ob: Any) -> tuple[Light, tuple[str, ...]]:
+def export_light(
+    ob: Any, compile_nodes: Callable[[Any], Material]
+) -> tuple[Light, tuple[str, ...]]:
     """A light object's lamp, at the origin, and its problems."""
     data = ob.data
-    emission, problems = _node_emission(data)
-    color = np.array(data.color) * emission
+    color = np.array(data.color)
     if data.use_temperature:
         color *= data.temperature_color
     light = Light(
@@ -28,7 +31,8 @@ def export_light(ob: Any) -> tuple[Light, tuple[str, ...]]:
         specular_factor=float(ob.visible_glossy),
         **_shape(data),
     )
-    return light, problems
+    nodes = _node_emission(data, compile_nodes)
+    return (_with_nodes(light, nodes), nodes.problems) if nodes else (light, ())
 
 
 def _is_portal(data: Any) -> bool:
@@ -40,30 +44,43 @@ def _shape(data: Any) -> dict[str, Any]:
     if data.type == "SUN":
         return {"angle": data.angle}
     if data.type == "AREA":
-        size_y = data.size_y if data.shape in ("RECTANGLE", "ELLIPSE") else data.size
         elliptic = data.shape in ("DISK", "ELLIPSE")
-        return {"size": (data.size, size_y), "elliptic": elliptic, "spread": data.spread}
+        return {"size": area_size(data), "elliptic": elliptic, "spread": data.spread}
     shape = {"radius": data.shadow_soft_size, "soft_falloff": data.use_soft_falloff}
     if data.type == "SPOT":
         shape |= {"spot_angle": data.spot_size, "spot_blend": data.spot_blend}
     return shape
 
 
-def _node_emission(data: Any) -> tuple[Any, tuple[str, ...]]:
-    """The Emission node at a light's output, and its problems. What varies counts as 1."""
+def _node_emission(data: Any, compile_nodes: Callable[[Any], Material]) -> Material | None:
+    """None if its nodes leave its light as it is, which most lamps show at a glance."""
     output = data.node_tree and data.node_tree.get_output_node("CYCLES")
     if not output:
-        return 1.0, ()
-    if output.target == "ALL" and len(data.node_tree.links) > 1:
-        # This folds Blackbody, Math, groups and the like. Its tree lives as long as `flat`.
-        flat = bpy.types.InlineShaderNodes.from_light(data)
-        output = flat.node_tree.get_output_node("CYCLES")
-    links = output.inputs["Surface"].links
-    if not links or links[0].is_muted or links[0].from_node.mute:
-        return 0.0, ()
-    if links[0].from_node.type != "EMISSION":
-        return 1.0, _IGNORED
-    color, strength = (links[0].from_node.inputs[name] for name in ("Color", "Strength"))
-    tint = np.ones(3) if color.is_linked else np.array(color.default_value[:3])
-    problems = _IGNORED if color.is_linked or strength.is_linked else ()
-    return tint * (1.0 if strength.is_linked else strength.default_value), problems
+        return None
+    links = data.node_tree.links
+    if len(links) == 1 and links[0].to_node == output and not links[0].is_muted:
+        node = links[0].from_node
+        if node.type == "EMISSION" and not node.mute:
+            color, strength = (node.inputs[name].default_value for name in ("Color", "Strength"))
+            if (*color[:3], strength) == (1, 1, 1, 1):
+                return None
+    return compile_nodes(data)
+
+
+def _with_nodes(light: Light, nodes: Material) -> Light:
+    red, green, blue = np.multiply(
+        light.color, nodes.constant_emission or nodes.emission_scale
+    ).tolist()
+    return replace(
+        light, color=(red, green, blue), emission=None if nodes.constant_emission else nodes
+    )
+
+
+def world_lights(world: Material) -> list[Light]:
+    """The suns of its Sky Textures."""
+    lights = []
+    for sun in world.suns:
+        to_world = Vector(sun.direction).to_track_quat("Z", "Y").to_matrix().to_4x4()
+        light = Light("SUN", np.array(to_world), angle=sun.angle, of_world=True)
+        lights.append(_with_nodes(light, sun.light))
+    return [light for light in lights if any(light.color)]

@@ -16,9 +16,14 @@ _MOST = 100
 
 
 def list_problems(
-    scene: Scene, rows: InstanceTable, records: Iterable[CachedObject], scheduler: Scheduler
+    scene: Scene,
+    rows: InstanceTable,
+    records: Iterable[CachedObject],
+    scheduler: Scheduler,
+    others: Iterable[str],
 ) -> list[str]:
     found = [
+        *others,
         *(f"{it.name}: {text}" for it in records if it.problems for text in it.problems),
         *_of_geometries(rows, scheduler.geometries),
         *_of_transforms(rows),
@@ -51,6 +56,5 @@ def _of_transforms(rows: InstanceTable) -> Iterator[str]:
     # Scaling instances to nothing is a common way to hide them, so only objects are named.
     for index in np.unique(roots[~broken]):
         root = rows.roots[index]
-        is_lamp = root.record.settings and root.record.settings.lights
-        if not is_lamp and not drawable(from_packed([root.matrix]))[0]:
+        if not root.record.is_lamp and not drawable(from_packed([root.matrix]))[0]:
             yield f"{root.name}: has a zero scale, and is not drawn"

@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 
 from ...native_bridge.geometry.model import Geometry
 from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh, same
+from ...native_bridge.materials.model import Material
 from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
 from ...native_bridge.scene.lights import Light
 from ...native_bridge.scene.model import HOLDOUT, Instances, Objects, Scene
-from .instances.instance_table import InstanceTable
+from .hashes import unit_floats
+from .instances.instance_table import InstanceTable, Owners
 from .instances.name_hues import name_hues
 from .instances.transforms import take
+from .light_links import LightLinks
+from .lights import world_lights
 from .materials.palette import Palette
 
 
@@ -28,12 +32,18 @@ class SceneBuilder:
         self.kept: NDArray[np.intp] | slice = slice(0)  # the row of each instance
         self.owner_uids = np.zeros(0, np.uint32)
         self._light_rows = np.zeros(0, np.intp)
+        self._unplaced: list[Light] = []  # one for each of those rows
+        self._suns: tuple[Material | None, list[Light]] = None, []  # a world, and its suns
         self._lights: dict[tuple[Light, bytes], Light] = {}
         self._material_keys: list[int] = []
         self._held: dict[str, Any] = {}
 
     def build(
-        self, rows: InstanceTable, geometries: dict[StoredMesh, Geometry], palette: Palette
+        self,
+        rows: InstanceTable,
+        geometries: dict[StoredMesh, Geometry],
+        palette: Palette,
+        links: LightLinks,
     ) -> None:
         contents = [part.content for part in rows.parts]
         usable = {shape: it for shape, it in geometries.items() if it.triangle_count}
@@ -47,13 +57,26 @@ class SceneBuilder:
         geometry = take(of_row, kept).view(np.uint32)
         is_light = np.array([isinstance(content, Light) for content in contents], np.bool_)
         self._light_rows = np.flatnonzero(is_light.take(rows.part))  # a point needs no scale
+        self._unplaced = [
+            it
+            for it in map(contents.__getitem__, rows.part[self._light_rows])
+            if isinstance(it, Light)
+        ]
+        if self._suns[0] is not palette.world:
+            self._suns = palette.world, world_lights(palette.world)
+        owners, link_columns = rows.owners, dict.fromkeys(("excluded_from", "link_sets"))
+        if links:
+            owners, link_columns, keys = links.split(rows)
+            self._unplaced = list(
+                map(links.linked, self._unplaced, keys[self._light_rows].tolist())
+            )
 
         first_slots, slots = self._slots(rows, max((it.slot_count for it in numbers), default=1))
         materials = [palette.materials[key] for key in self._material_keys]
         if palette.colors_by_name:
             random = take(name_hues(rows), kept)
         elif any(material.needs_random for material in materials):
-            random = (take(rows.random_ids, kept) * (1 / 0xFFFFFFFF)).astype(np.float32)
+            random = unit_floats(take(rows.random_ids, kept))
         else:
             random = np.zeros(len(geometry), np.float32)
         columns = {name: take(rows.attribute(name), kept) for name in sorted(rows.wanted)}
@@ -62,7 +85,7 @@ class SceneBuilder:
             transforms=rows.lend_transforms(kept),
             geometry=geometry,
             first_slot=first_slots.take(take(rows.part, kept)),
-            owner=take(rows.owners.of_row, kept),
+            owner=take(owners.of_row, kept),
             random=random,
             attributes=columns,
         )
@@ -70,7 +93,7 @@ class SceneBuilder:
             moved if same_rows else None,
             geometries=list(numbers),
             instances=instances,
-            objects=self._objects(rows),
+            objects=self._objects(rows, owners, link_columns),
             materials=materials,
             slots=slots,
             world=palette.world,
@@ -128,8 +151,8 @@ class SceneBuilder:
         slots = [numbers[key] for key in keys + keys[-1:] * longest]
         return np.array([starts[run] for run in runs], np.uint32), np.array(slots, np.uint32)
 
-    def _objects(self, rows: InstanceTable) -> Objects:
-        owners, roots = rows.owners, rows.roots
+    def _objects(self, rows: InstanceTable, owners: Owners, links: dict[str, Any]) -> Objects:
+        roots = rows.roots
         colors = np.frombuffer(b"".join([root.color for root in roots]), np.float32).reshape(-1, 4)
         flags = np.array([root.flags for root in roots], np.uint32)
         uids = rows.uids.take(owners.root)
@@ -140,20 +163,19 @@ class SceneBuilder:
             colors=colors.take(owners.root, axis=0),
             pass_indices=owners.pass_indices,
             flags=flags.take(owners.root) & (owners.flags | HOLDOUT),
+            **links,
         )
 
     def _placed_lights(self, rows: InstanceTable) -> list[Light]:
         placed, lights = {}, []
-        for row in self._light_rows.tolist():
-            light, transform = rows.parts[rows.part[row]].content, rows.transforms[row]
-            assert isinstance(light, Light)
+        for light, transform in zip(self._unplaced, rows.transforms[self._light_rows], strict=True):
             key = (light, transform.tobytes())
             placed[key] = self._lights.get(key) or replace(
                 light, to_world=np.vstack([transform, (0.0, 0.0, 0.0, 1.0)])
             )
             lights.append(placed[key])
         self._lights = placed
-        return lights
+        return lights + self._suns[1]
 
 
 def _replaced(old: list[Geometry], new: list[Geometry]) -> Rows | None:

@@ -27,6 +27,7 @@ from .instances.layer_objects import (
 )
 from .instances.object_cache import ObjectCache
 from .instances.object_reader import ObjectReader
+from .light_links import LightLinks
 from .materials.palette import Palette, Style
 from .problems import list_problems
 from .scene_builder import SceneBuilder
@@ -46,6 +47,7 @@ class SceneSync:
         self.problems: list[str] = []
         self._palette, self._records = Palette(), ObjectCache()
         self._scheduler, self._builder = Scheduler(), SceneBuilder()
+        self._links = LightLinks()
         self._roots: dict[int, LayerObject] = {}
         self._hidden: dict[int, bool] = {}
         self._collection_flags: dict[int, int] = {}
@@ -105,6 +107,9 @@ class SceneSync:
         shading = palette.world, list(palette.materials.values())
         changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))
+
+        relinked = None if changes.membership or self._view is None else changes.objects
+        self._looks_changed |= self._links.update(depsgraph, relinked)
 
         view = (depsgraph.view_layer.name, view_filter(space))
         stale = records.stale.keys() & self._roots.keys()
@@ -170,13 +175,15 @@ class SceneSync:
             self._looks_changed |= self._scheduler.advance(wait, progress)
             builder, geometries = self._builder, self._scheduler.geometries
             if self._looks_changed:
-                builder.build(rows, geometries, self._palette)
+                builder.build(rows, geometries, self._palette, self._links)
             elif self._moved:
                 builder.move(rows)
             assert builder.scene
             if self._looks_changed:
                 records = self._records.valid.values()
-                self.problems = list_problems(builder.scene, rows, records, self._scheduler)
+                self.problems = list_problems(
+                    builder.scene, rows, records, self._scheduler, self._links.problems
+                )
             self._looks_changed = False
             self._moved.clear()
             return builder.scene

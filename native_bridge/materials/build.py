@@ -1,6 +1,7 @@
 """From a Shader to a Material."""
 
-from typing import Literal, cast
+from dataclasses import replace
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from ..geometry.model import DEFAULT_UV
 from ..layout import constant, struct
 from . import inputs
 from .assembler import Assembler
+from .displacement import OBJECT_COLOR
 from .functions import absolute, average, clamp, maximum, minimum
 from .graph import Node, Scalar, Value, upstream, value
-from .model import Material, Program
+from .model import Displacement, Material, Program
 from .rewrite import rewritten, unfiltered
 from .shaders import SOLID, ZERO, Shader
 
@@ -22,10 +24,12 @@ _LOBES = {
     "SPECULAR": ["specular", "base", "specularF0", "specularIor"],
     "METAL": ["metal", "metalF0"],
     "GLOSSY": ["glossy", "glossyRoughness"],
-    "GLASS": ["glass", "glassTint", "glassIor"],
+    "GLASS": ["glass", "glassTint", "glassIor", "glassMirror"],
     "COAT": ["coat", "coatRoughness", "coatIor", "coatTint", "coatNormal"],
     "SHEEN": ["sheen", "sheenRoughness"],
     "TRANSLUCENT": ["translucent", "translucentBase", "translucentNormal"],
+    "ROUGH_DIFFUSE": ["diffuseRoughness"],
+    "ANISOTROPY": ["anisotropy", "tangent"],
     "HOLDOUT": ["holdout"],
     "NORMAL": ["normal"],
 }
@@ -36,6 +40,9 @@ def _for_ray(values: list[Value], shadow: bool) -> list[Value]:
     known = {
         inputs.camera_ray().lanes[0]: float(not shadow),
         inputs.shadow_ray().lanes[0]: float(shadow),
+        inputs.ray_depth().lanes[0]: 0.0,
+        inputs.occlusion().lanes[0]: 1.0,  # it is measured only once the surface is drawn
+        **dict.fromkeys(inputs.bounced_ray().lanes, 0.0),
     }
     return rewritten(values, lambda node, _: known.get(node))
 
@@ -80,7 +87,9 @@ def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
     known = shader.amounts | {name: it for name, (_, it) in shader.traits.items()}
     if is_world:
         return constant("LOBE_EMISSION"), {"emission": shader.amount("emission")}
-    known = dict(zip(known, _for_ray(list(known.values()), shadow=False), strict=True))
+    shadow_ray = {inputs.shadow_ray().lanes[0]: 0.0}
+    lit = rewritten(list(known.values()), lambda node, _: shadow_ray.get(node))
+    known = dict(zip(known, lit, strict=True))
     # A zero normal stands for the mesh's, which saves most materials a program.
     for name in ("normal", "coatNormal", "translucentNormal"):
         if name in known and known[name].equals(inputs.normal()):
@@ -106,8 +115,34 @@ def _constant_light(world: Shader) -> tuple[float, float, float] | None:
     return cast(tuple[float, float, float], light.xyz) if light.is_constant else None
 
 
+def _needs(nodes: list[Node]) -> dict[str, Any]:
+    """The fields of Material that say what the exporter must supply."""
+    tangents = any(node.op == "NORMAL_MAP" for node in nodes)
+
+    def names(op: str) -> frozenset[str]:
+        return frozenset(str(node.payload) for node in nodes if node.op == op)
+
+    return {
+        "attributes": names("ATTRIBUTE") | ({DEFAULT_UV} if tangents else set()),
+        "instance_attributes": names("INSTANCE_ATTRIBUTE"),
+        "needs_tangents": tangents,
+    }
+
+
+def with_displacement(material: Material, displacement: Displacement) -> Material:
+    nodes = upstream(displacement.offset)
+    needs = {name: it | getattr(material, name) for name, it in _needs(nodes).items()}
+    if any(node.op == "OBJECT" for node in nodes):
+        needs["instance_attributes"] |= {OBJECT_COLOR}  # so that an edit of it is noticed
+    return replace(material, displacement=displacement, **needs)
+
+
 def build_material(
-    name: str, shader: Shader, is_world: bool = False, solid_shadow: bool = False
+    name: str,
+    shader: Shader,
+    is_world: bool = False,
+    solid_shadow: bool = False,
+    occlusion_distance: float = 0.0,
 ) -> Material:
     """Raises LimitError if the program is too large."""
     shader = _sharp_where_clear(shader)
@@ -128,7 +163,7 @@ def build_material(
     if solid_shadow:
         passing[:3] = [0.0] * 3
     alpha = [assembler.add([seen]), assembler.add([shadow, *passing])]
-    record["lobes"] = lobes
+    record["lobes"], record["occlusionDistance"] = lobes, occlusion_distance
     record["alphaFeatures"] = alpha[0].features | alpha[1].features
     record["surface"] = surface.span
     record["alpha"][0] = [each.span for each in alpha]
@@ -136,16 +171,13 @@ def build_material(
     record["shadowFilter"], record["clearness"] = alpha[1].outputs[1:4], alpha[1].outputs[4]
 
     nodes = upstream([*outputs, seen, shadow, *passing])
-    needs_tangents = any(node.op == "NORMAL_MAP" for node in nodes)
-    attributes = {str(node.payload) for node in nodes if node.op == "ATTRIBUTE"}
     return Material(
         name,
         coverage=_coverage(seen, shadow),
         shadow_opacity=shadow if isinstance(shadow, float) else 1.0,
-        attributes=frozenset(attributes | {DEFAULT_UV} if needs_tangents else attributes),
-        instance_attributes=frozenset(it for _, it in assembler.links if isinstance(it, str)),
-        needs_tangents=needs_tangents,
+        **_needs(nodes),
         needs_random=inputs.random().lanes[0] in nodes,
+        occlusion_distance=occlusion_distance,
         constant_emission=_constant_light(shader) if is_world else None,
         program=Program(
             record,

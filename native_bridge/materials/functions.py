@@ -112,3 +112,11 @@ def transform(columns: Sequence[Value], point: Value) -> Value:
 
 def transposed(columns: Sequence[Value]) -> list[Value]:
     return [vector(*(column[row] for column in columns[:3])) for row in range(3)]
+
+
+def inverted(columns: Sequence[Value]) -> list[Value]:
+    """Of three columns and a translation."""
+    x, y, z, offset = columns
+    determinant = dot(x, cross(y, z))
+    inverse = transposed([cross(a, b) / determinant for a, b in ((y, z), (z, x), (x, y))])
+    return [*inverse, -transform(inverse, offset)]

@@ -7,6 +7,18 @@ from .model import Texture
 from .rewrite import derivative
 
 _DIRECTIONS = call("DIRECTIONS")  # every material asks for these
+_PATH = call("PATH")
+
+# All that ask about the point, its object or the ray
+OPERATIONS = (
+    "ATTRIBUTE", "NORMAL_MAP", "DIRECTIONS", "CAMERA", "WINDOW", "PATH", "POSITION",
+    "OBJECT_POSITION", "WEIGHTS", "TRANSFORM", "OBJECT", "TEXTURE_SPACE", "INSTANCE_ATTRIBUTE",
+)  # fmt: skip
+
+
+def given() -> list[Value]:
+    """The eight vectors that a program without a hit is handed."""
+    return call("GIVEN", payload=0) + call("GIVEN", payload=1)
 
 
 def position() -> Value:
@@ -45,6 +57,24 @@ def camera_ray() -> Value:
 
 def shadow_ray() -> Value:
     return _DIRECTIONS[3][2]
+
+
+def bounced_ray() -> Value:
+    """Whether a diffuse, a glossy or a transmission bounce sent the ray."""
+    return _PATH[1]
+
+
+def ray_depth() -> Value:
+    return _PATH[2][0]
+
+
+def ray_length() -> Value:
+    return _PATH[0][0]
+
+
+def occlusion() -> Value:
+    """The share of the point's surroundings that is open."""
+    return _PATH[0][1]
 
 
 def random() -> Value:

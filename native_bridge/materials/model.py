@@ -67,6 +67,13 @@ class Display(NamedTuple):
     textured: bool = False  # its program's first texture takes the place of the colour
 
 
+class Displacement(NamedTuple):
+    """How a material moves vertices. Equal expressions compare equal."""
+
+    offset: tuple[Any, ...]  # the three scalars of an expression, on world axes
+    follows_object: bool  # it depends on the object's place or identity, not on its mesh alone
+
+
 @dataclass(frozen=True, eq=False)
 class Material:
     name: str
@@ -82,8 +89,12 @@ class Material:
     instance_attributes: frozenset[str] = frozenset()  # "OBJECT:name" or "INSTANCER:name"
     needs_tangents: bool = False
     needs_random: bool = False  # it reads Instances.random
-    # A world's light, if that is the same from every direction
+    displacement: Displacement | None = None
+    occlusion_distance: float = 0.0  # how far its Ambient Occlusion nodes look; 0 if it has none
+    # A world's or a lamp's light, if that is the same in every direction
     constant_emission: tuple[float, float, float] | None = None
+    emission_scale: float = 1.0  # a lamp's program leaves this factor out, so that it gives about 1
+    suns: tuple["Sun", ...] = ()  # of a world's Sky Textures. Its program lights without them.
     problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
     program: Program = field(default_factory=Program)
     display: Display = field(default_factory=Display)
@@ -93,3 +104,9 @@ class Material:
         """Whether the two hold the same, although == compares identity."""
         mine, theirs = (vars(it) | {"program": it.program.contents()} for it in (self, other))
         return mine == theirs
+
+
+class Sun(NamedTuple):
+    direction: tuple[float, float, float]  # toward it
+    angle: float  # across it
+    light: Material  # its irradiance, as a lamp's nodes

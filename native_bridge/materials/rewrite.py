@@ -28,6 +28,19 @@ def rewritten(values: list[Value], rule: Rule) -> list[Value]:
     return [Value(new.get(lane, lane) for lane in each.lanes) for each in values]
 
 
+def answered(source: Value, answer: Callable[[Node], list[Value] | None]) -> Value:
+    """Replaces the vectors of each operation that has an answer. Those left out of it become 0."""
+
+    def rule(node: Node, operands: tuple[Scalar, ...]) -> Scalar | None:
+        vectors = answer(cast(Node, operands[0])) if node.op == RESULT else None
+        if vectors is None:
+            return None
+        which, lane = divmod(cast(int, node.payload), 3)
+        return vectors[which].xyz[lane] if which < len(vectors) else 0.0
+
+    return rewritten([source], rule)[0]
+
+
 def _input_change(node: Node, axis: int) -> Value:
     """How much one of the interpolated inputs changes over a pixel."""
     if node.op == RESULT:

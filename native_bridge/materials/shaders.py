@@ -54,8 +54,19 @@ def transparent(color: Value) -> Shader:
     return _lobe("transparent", maximum(color, 0.0))
 
 
-def diffuse(color: Value, normal: Value) -> Shader:
-    return _solid(normal) + _lobe("diffuse", maximum(color, 0.0))
+def diffuse(color: Value, normal: Value, roughness: Value = ZERO) -> Shader:
+    return _solid(normal) + _lobe("diffuse", maximum(color, 0.0), diffuseRoughness=clamp(roughness))
+
+
+def sheen(color: Value, roughness: Value, normal: Value) -> Shader:
+    return _solid(normal) + _lobe("sheen", maximum(color, 0.0), sheenRoughness=clamp(roughness))
+
+
+def brushed(shader: Shader, anisotropy: Value, tangent: Value) -> Shader:
+    """Stretches the highlights of one node's shader."""
+    weight = average(shader.amount("specular") + shader.amount("metal") + shader.amount("glossy"))
+    traits = {"anisotropy": (weight, anisotropy), "tangent": (weight * anisotropy, tangent)}
+    return Shader(shader.amounts, shader.traits | traits)
 
 
 def translucent(color: Value, normal: Value) -> Shader:
@@ -70,9 +81,18 @@ def metal(color: Value, roughness: Value, normal: Value) -> Shader:
     return _solid(normal) + _lobe("metal", ONE, metalF0=clamp(color), roughness=clamp(roughness))
 
 
-def glass(color: Value, roughness: Value, ior: Value, normal: Value) -> Shader:
+def glass(
+    color: Value, roughness: Value, ior: Value, normal: Value, reflects: bool = True
+) -> Shader:
     tint, ior = maximum(color, 0.0), maximum(ior, 1e-5)
-    lobe = _lobe("glass", ONE, glassTint=tint, glassIor=ior, roughness=clamp(roughness))
+    lobe = _lobe(
+        "glass",
+        ONE,
+        glassTint=tint,
+        glassIor=ior,
+        glassMirror=value(reflects),
+        roughness=clamp(roughness),
+    )
     return _solid(normal) + lobe
 
 
@@ -93,6 +113,7 @@ class Principled:
     base_color: Value
     roughness: Value
     metallic: Value = ZERO
+    diffuse_roughness: Value = ZERO
     ior: Value = value(1.5)  # noqa: RUF009
     alpha: Value = ONE
     specular_level: Value = value(0.5)  # noqa: RUF009
@@ -118,11 +139,21 @@ class Principled:
         surface = (
             _lobe(SOLID, ONE, normal=self.normal, roughness=clamp(self.roughness))
             + _lobe("emission", self.emission)
-            + _lobe("base", color * dielectric * (1 - behind))
+            + _lobe(
+                "base",
+                color * dielectric * (1 - behind),
+                diffuseRoughness=clamp(self.diffuse_roughness),
+            )
             + _lobe("translucentBase", color * dielectric * behind, translucentNormal=self.normal)
             + self._specular(dielectric, ior)
             + _lobe("metal", metallic, metalF0=clamp(color))
-            + _lobe("glass", (1 - metallic) * transmission, glassTint=tint, glassIor=ior)
+            + _lobe(
+                "glass",
+                (1 - metallic) * transmission,
+                glassTint=tint,
+                glassIor=ior,
+                glassMirror=ONE,
+            )
             + _lobe(
                 "coat",
                 maximum(self.coat, 0.0),

@@ -11,9 +11,10 @@ from operator import or_
 from ..layout import constant
 from .model import Program
 
-# Of the specialization constants, those that alpha and the world need. The rest would only compile
-# their shaders again.
+# Of the specialization constants, those that alpha, lamps and the world need. The rest would only
+# compile their shaders again.
 ALPHA_CONSTANTS = "ALPHA_FEATURES", "REGISTER_COUNT"
+LAMP_CONSTANTS = "LAMP_FEATURES", "REGISTER_COUNT"
 WORLD_CONSTANTS = "WORLD_FEATURES", "REGISTER_COUNT"
 
 
@@ -30,7 +31,8 @@ _LOBE_TIERS = _bits(
     "DIFFUSE SPECULAR METAL NORMAL",
     "GLOSSY GLASS COAT SHEEN",
 )
-_TRANSLUCENT = constant("LOBE_TRANSLUCENT")  # in no tier: leaves seldom come with glass or a coat
+# In no tier: leaves, clay and brushed metal seldom come with each other, or with glass or a coat.
+_RARE_LOBES = sum(_bits("LOBE", "TRANSLUCENT ROUGH_DIFFUSE ANISOTROPY"))
 _REGISTER_COUNTS = (48, constant("MAX_REGISTERS"))
 
 
@@ -40,19 +42,23 @@ def _rounded_up(masks: Iterable[int], tiers: list[int]) -> int:
     return sum(tier for index, tier in enumerate(tiers) if used & sum(tiers[index:]))
 
 
-def constants_for(world: Program, surfaces: list[Program], anisotropic: bool) -> dict[str, int]:
+def constants_for(
+    world: Program, surfaces: list[Program], lamps: list[Program], anisotropic: bool
+) -> dict[str, int]:
     def of_records(field: str) -> list[int]:
         return [int(program.record[field][0]) for program in surfaces]
 
-    registers = max(program.registers for program in [world, *surfaces])
+    registers = max(program.registers for program in [world, *surfaces, *lamps])
     of_surfaces = constant("FEATURE_ATTRIBUTE") | constant("FEATURE_NORMAL_MAP")
     of_surfaces |= constant("FEATURE_OBJECT")
+    of_lamps = _rounded_up((it.surface_features for it in lamps), _FEATURE_TIERS)
     lobes = reduce(or_, of_records("lobes"), 0)
     return {
         "SURFACE_FEATURES": _rounded_up((it.surface_features for it in surfaces), _FEATURE_TIERS),
         "ALPHA_FEATURES": _rounded_up(of_records("alphaFeatures"), _FEATURE_TIERS),
         "WORLD_FEATURES": _rounded_up([world.surface_features], _FEATURE_TIERS) & ~of_surfaces,
-        "SCENE_LOBES": _rounded_up([lobes], _LOBE_TIERS) | lobes & _TRANSLUCENT,
+        "LAMP_FEATURES": of_lamps & ~of_surfaces | constant("FEATURE_GIVEN") if lamps else 0,
+        "SCENE_LOBES": _rounded_up([lobes], _LOBE_TIERS) | lobes & _RARE_LOBES,
         "REGISTER_COUNT": next(count for count in _REGISTER_COUNTS if count >= registers),
         "ANISOTROPIC": anisotropic,
     }

@@ -82,11 +82,11 @@ class DeviceScene(Closing):
         self._buffers.close()
         self.materials.close()
 
-    def _table(self, name: str, *columns: NDArray[Any], record: str = "") -> None:
+    def _table(self, name: str, *columns: Any, record: str = "") -> None:
         def interleave() -> NDArray[Any]:
             rows = np.empty(len(columns[0]), struct(record))
             for field, column in zip(rows.dtype.names or (), columns, strict=True):
-                rows[field] = column
+                rows[field] = 0 if column is None else column
             return rows
 
         make = interleave if record else lambda: columns[0]
@@ -107,7 +107,12 @@ class DeviceScene(Closing):
             instances.geometry, instances.first_slot, instances.owner, instances.random,
             record="Instance",
         )  # fmt: skip
-        self._table("objects", objects.colors, objects.pass_indices, objects.flags, record="Object")
+        self._table(
+            "objects",
+            objects.colors, objects.pass_indices, objects.flags, objects.excluded_from,
+            objects.link_sets,
+            record="Object",
+        )  # fmt: skip
         self.materials.update(scene)
         sources = (scene.slots, scene.materials)
         slots = self._buffers.mirror("slots", sources, lambda: self._slots(scene))

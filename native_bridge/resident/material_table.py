@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..layout import constant, struct
 from ..materials.model import Image, Material, Program, Texture
 from ..materials.variants import ALPHA_CONSTANTS, constants_for
+from ..scene.lights import Light
 from ..scene.model import Instances, Scene
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
@@ -24,7 +25,8 @@ class MaterialTable(Closing):
         self._store = device.singleton(ImageStore)
         self._anisotropic = is_anisotropic(device)
         self._held: set[Binding] = set()
-        self._sources: tuple[list[Material], Material] | None = None
+        self._sources: tuple[list[Material], Material, list[Material]] | None = None
+        self._lamp_records: dict[Material | None, int] = {}
         self._attribute_names: list[str] = []
         self._columns: tuple[NDArray[np.float32] | None, ...] = ()
         self.address = 0
@@ -33,27 +35,44 @@ class MaterialTable(Closing):
 
     def update(self, scene: Scene) -> None:
         """Uploads what changed. Materials are compared by identity."""
-        if self._sources == (scene.materials, scene.world) and all(
+        lamps = list(dict.fromkeys(it.emission for it in scene.lights if it.emission))
+        if self._sources == (scene.materials, scene.world, lamps) and all(
             scene.instances.attributes.get(name) is column
             for name, column in zip(self._attribute_names, self._columns, strict=True)
         ):
             return
         self._sources = None
-        materials = [scene.world, *scene.materials]
+        materials = [scene.world, *scene.materials, *lamps]
+        first_lamp = len(materials) - len(lamps)
+        self._lamp_records = {lamp: number for number, lamp in enumerate(lamps, first_lamp)}
+        self._upload(materials, self._upload_attributes(materials, scene.instances))
         programs = [material.program for material in materials]
-        self._hold({binding for program in programs for binding in _bindings(program)})
-        header = np.zeros(1, struct("MaterialHeader"))
-        header["instanceAttributes"] = self._upload_attributes(materials, scene.instances)
-        table = self._buffers.mirror("table", (header,), lambda: self._pack(header, materials))
-        self.address = table.address
-        self.constants = constants_for(programs[0], programs[1:], self._anisotropic)
+        self.constants = constants_for(
+            programs[0], programs[1:first_lamp], programs[first_lamp:], self._anisotropic
+        )
         self.alpha_constants = {name: self.constants[name] for name in ALPHA_CONSTANTS}
-        self._sources = scene.materials, scene.world
+        self._sources = scene.materials, scene.world, lamps
+
+    def hold_only(self, material: Material) -> None:
+        """In place of a scene's, one program that takes its inputs as a lamp's does."""
+        self._upload([material], 0)
+        self.constants = constants_for(Program(), [], [material.program], self._anisotropic)
+
+    def lamp_record(self, light: Light) -> int:
+        """For evaluateLamp. It is 0 where the lamp has no program."""
+        return self._lamp_records.get(light.emission, 0)
 
     def close(self) -> None:
         self._sources = None
         self._hold(set())
         self._buffers.close()
+
+    def _upload(self, materials: list[Material], instance_attributes: int) -> None:
+        self._hold({binding for material in materials for binding in _bindings(material.program)})
+        header = np.zeros(1, struct("MaterialHeader"))
+        header["instanceAttributes"] = instance_attributes
+        table = self._buffers.mirror("table", (header,), lambda: self._pack(header, materials))
+        self.address = table.address
 
     def _hold(self, wanted: set[Binding]) -> None:
         """Images that are gone make room first. One that only changes sampler stays."""

@@ -19,6 +19,10 @@ from .lights import Light
 SEEN_BY_CAMERA = constant("SEEN_BY_CAMERA")
 CASTS_SHADOW = constant("CASTS_SHADOW")
 HOLDOUT = constant("HOLDOUT")
+SEEN_BY_DIFFUSE = constant("SEEN_BY_DIFFUSE")
+SEEN_BY_GLOSSY = constant("SEEN_BY_GLOSSY")
+SEEN_BY_TRANSMISSION = constant("SEEN_BY_TRANSMISSION")
+ALL_RAYS = SEEN_BY_CAMERA | CASTS_SHADOW | SEEN_BY_DIFFUSE | SEEN_BY_GLOSSY | SEEN_BY_TRANSMISSION
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +32,16 @@ class Objects:
     names: list[str]
     colors: NDArray[np.float32]  # (n, 4)
     pass_indices: NDArray[np.uint32]
-    flags: NDArray[np.uint32]  # SEEN_BY_CAMERA | CASTS_SHADOW | HOLDOUT
+    flags: NDArray[np.uint32]  # any of ALL_RAYS, and HOLDOUT
+    # Light and shadow linking, or None in a scene without it: see Object in scene.glsl
+    excluded_from: NDArray[np.uint64] | None = None
+    link_sets: NDArray[np.uint32] | None = None
 
     @classmethod
     def named(cls, names: list[str]) -> "Objects":
         """White objects that are seen and cast shadows."""
         count = len(names)
-        flags = np.full(count, SEEN_BY_CAMERA | CASTS_SHADOW, np.uint32)
+        flags = np.full(count, ALL_RAYS, np.uint32)
         return cls(names, np.ones((count, 4), np.float32), np.zeros(count, np.uint32), flags)
 
 

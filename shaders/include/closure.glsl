@@ -24,6 +24,7 @@ struct Closure {
     float glass;      // Glass nodes and Principled's transmission
     vec3 glassTint;   // of the light that crosses one surface
     float glassIor;
+    float glassMirror; // the share of glass that reflects too; Refraction nodes do not
 
     float coat;
     float coatRoughness;
@@ -38,6 +39,12 @@ struct Closure {
     vec3 translucentNormal;
 
     float holdout;    // the share that cuts a hole in the film
+
+    float diffuseRoughness; // of diffuse and base
+    // Of specular, metal and glossy. With aspect = sqrt(1 - 0.9 * anisotropy), a lobe's width is
+    // divided by aspect along the tangent, and multiplied by it across.
+    float anisotropy;
+    vec3 tangent;           // unit, on world axes, or zero
 };
 
 #endif

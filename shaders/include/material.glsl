@@ -8,6 +8,7 @@ layout(constant_id = 100) const uint SURFACE_FEATURES = 0;
 layout(constant_id = 101) const uint ALPHA_FEATURES = 0;
 layout(constant_id = 102) const uint WORLD_FEATURES = 0;
 layout(constant_id = 103) const uint SCENE_LOBES = 0;
+layout(constant_id = 106) const uint LAMP_FEATURES = 0;
 
 MaterialRecordPtr recordAt(uint index) {
     return MaterialRecordPtr(view.scene.materials + (MATERIAL_HEADER_BYTES + index * MATERIAL_RECORD_BYTES));
@@ -28,10 +29,11 @@ Closure readClosure(MaterialRecordPtr material) {
         none, none, none,
         none, none, 0.0, vec3(0.04), 1.5, 0.5,
         0.0, white, none, 0.5,
-        0.0, white, 1.5,
+        0.0, white, 1.5, 1.0,
         0.0, 0.0, 1.5, white, none, none, 0.5,
         none, none, none,
-        0.0);
+        0.0,
+        0.0, 0.0, none);
 #define READ(field) closure.field = resolve(SURFACE_FEATURES, material.at[0].closure.field)
     READ(roughness);
     if (has(lobes, LOBE_NORMAL)) { READ(normal); closure.normal = unitOr(closure.normal, none); }
@@ -41,7 +43,7 @@ Closure readClosure(MaterialRecordPtr material) {
     if (has(lobes, LOBE_SPECULAR)) { READ(specular); READ(base); READ(specularF0); READ(specularIor); }
     if (has(lobes, LOBE_METAL)) { READ(metal); READ(metalF0); }
     if (has(lobes, LOBE_GLOSSY)) { READ(glossy); READ(glossyRoughness); }
-    if (has(lobes, LOBE_GLASS)) { READ(glass); READ(glassTint); READ(glassIor); }
+    if (has(lobes, LOBE_GLASS)) { READ(glass); READ(glassTint); READ(glassIor); READ(glassMirror); }
     if (has(lobes, LOBE_SHEEN)) { READ(sheen); READ(sheenRoughness); }
     if (has(lobes, LOBE_HOLDOUT)) READ(holdout);
     if (has(lobes, LOBE_COAT)) {
@@ -52,6 +54,8 @@ Closure readClosure(MaterialRecordPtr material) {
         READ(translucent); READ(translucentBase); READ(translucentNormal);
         closure.translucentNormal = unitOr(closure.translucentNormal, none);
     }
+    if (has(lobes, LOBE_ROUGH_DIFFUSE)) READ(diffuseRoughness);
+    if (has(lobes, LOBE_ANISOTROPY)) { READ(anisotropy); READ(tangent); closure.tangent = unitOr(closure.tangent, none); }
 #undef READ
     return closure;
 }
@@ -84,15 +88,29 @@ float materialOpacity(Hit hit, bool forShadows) {
     return resolve(ALPHA_FEATURES, material.at[0].opacity[int(forShadows)]);
 }
 
-// The light that comes from a unit direction. `through` is a point of its ray, from the camera.
-vec3 evaluateWorld(vec3 direction, vec3 through, bool cameraRay) {
+// Runs a program that has a ray, but no hit.
+vec3 emissionOf(uint features, MaterialRecordPtr material, vec3 direction, vec3 through, bool cameraRay) {
     ShadingPoint point;
     point.hit.position = through;
     point.hit.backfacing = false;
     point.normal = point.hit.faceNormal = point.hit.incoming = -direction;
     point.cameraRay = cameraRay;
-    run(WORLD_FEATURES, worldRecord(), worldRecord().at[0].surface, point);
-    return resolve(WORLD_FEATURES, worldRecord().at[0].closure.emission);
+    run(features, material, material.at[0].surface, point);
+    return resolve(features, material.at[0].closure.emission);
+}
+
+// The light that comes from a unit direction. `through` is a point of its ray, from the camera.
+vec3 evaluateWorld(vec3 direction, vec3 through, bool cameraRay) {
+    return emissionOf(WORLD_FEATURES, worldRecord(), direction, through, cameraRay);
+}
+
+// What a lamp's nodes multiply the light of one of its points by. `record` is from
+// MaterialTable.lamp_record, `axes` are scaled as the lamp is, and positions are about the camera.
+vec3 evaluateLamp(uint record, mat3 axes, vec3 centre, vec3 onLamp, vec3 toLamp, float distance) {
+    if (LAMP_FEATURES == 0u || record == 0u) return vec3(1.0);
+    givenInputs[0] = mat4x3(axes[0], axes[1], axes[2], centre);
+    givenInputs[1] = mat4x3(onLamp, vec3(distance), vec3(0.0), vec3(0.0));
+    return max(emissionOf(LAMP_FEATURES, recordAt(record), toLamp, onLamp, false), 0.0);
 }
 
 #endif

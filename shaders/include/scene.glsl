@@ -7,6 +7,9 @@
 const uint SEEN_BY_CAMERA = 1;
 const uint CASTS_SHADOW = 2;
 const uint HOLDOUT = 4;
+const uint SEEN_BY_DIFFUSE = 8;
+const uint SEEN_BY_GLOSSY = 16;
+const uint SEEN_BY_TRANSMISSION = 32;
 
 // Slot flags
 const uint CULLS_BACKFACES = 1;
@@ -25,6 +28,8 @@ struct Object {
     vec4 color;
     uint passIndex;
     uint flags;
+    uint64_t excludedFrom; // a bit for each link set that lacks it; set 0 holds every object
+    uint linkSets;         // if it glows: the set that it lights | the set that blocks its light << 8
 };
 
 struct Slot {
@@ -36,7 +41,7 @@ struct Slot {
 // Each column is a row of the affine matrix, so a point is transformed as vec4(p, 1) * transform.
 READ_POINTER(TransformPtr, mat3x4, 16);
 READ_POINTER(InstancePtr, Instance, 16);
-READ_POINTER(ObjectPtr, Object, 4);
+READ_POINTER(ObjectPtr, Object, 8);
 READ_POINTER(SlotPtr, Slot, 4);
 
 struct SceneTables {

@@ -67,6 +67,11 @@ mat3x4 relativeTransform(uint instance) {
     return transform;
 }
 
+// Light and shadow linking
+bool inLinkSet(uint owner, uint set) {
+    return set == 0u || (uint(view.scene.objects.at[owner].excludedFrom >> set) & 1u) == 0u;
+}
+
 uint bundleOwner(uint bundle) {
     uint cell = bundle >> view.scene.ownerShift;
     uint low = view.scene.bundleOwners.at[cell], high = view.scene.bundleOwners.at[cell + 1u];

@@ -92,11 +92,11 @@ def test_shaders_match_cycles_under_a_sun():
 
 
 def test_an_unsupported_node_is_named_with_its_material(capfd):
-    shader = node("Emission", node("AmbientOcclusion", (0.2, 0.4, 0.6)))
+    shader = node("Emission", node("TexGabor"))
     Sheet([material(shader, "Grime")])
-    assert support.render()[4, 4, :3] == pytest.approx((0.2, 0.4, 0.6), abs=0.005)
+    assert support.render()[4, 4, :3] == pytest.approx((0.5, 0.5, 0.5), abs=0.005)
     log = "".join(capfd.readouterr())
-    assert "Ambient Occlusion" in log and "Grime" in log
+    assert "Gabor Texture" in log and "Grime" in log
 
 
 def test_an_unsupported_node_that_is_not_used_goes_unmentioned():

@@ -156,7 +156,7 @@ def test_common_edits_need_no_other_pipeline(device):
 def test_only_a_scene_that_is_lit_from_behind_has_that_lobe_and_it_brings_no_other():
     def lobes(*materials):
         programs = [material.program for material in materials]
-        return constants_for(plain.world((0, 0, 0)).program, programs, False)["SCENE_LOBES"]
+        return constants_for(plain.world((0, 0, 0)).program, programs, [], False)["SCENE_LOBES"]
 
     grey, glass = plain.principled("Grey"), plain.principled("Glass", transmission=1)
     leaf = build_material("Leaf", shaders.translucent(value(0.5), inputs.normal()))

@@ -13,9 +13,10 @@ from ....native_bridge.geometry.scheduling.level_policy import Usage
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ....native_bridge.scene.changes import NO_ROWS, Rows
 from ..arrays import Floats
+from ..hashes import hash_pairs
 from .assemblies import EMPTY, Assembly, Placement, place
 from .layer_objects import LayerObject
-from .random_ids import Lineage, Words, hash_name, hash_pairs
+from .random_ids import Lineage, Words, hash_name
 from .transforms import IDENTITY, compose, drawable, from_packed, take
 
 _MOVES_ONE_BY_ONE = 64

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import bpy
 import numpy as np
 from mathutils import Vector
 
 from ..arrays import Floats, read, read_attribute, uid
+from ..hashes import hash_pairs, unit_floats
+from ..materials.nodes.input_nodes import PARTICLE_INFO
 from .assemblies import Placement
 from .object_settings import is_hidden, read_values
 from .random_ids import Words
@@ -49,7 +52,9 @@ def are_particles(ob: bpy.types.Object, references: list[object]) -> bool:
     return all(isinstance(it, bpy.types.Object) and uid(it) in instanced for it in references)
 
 
-def particle_placements(ob: bpy.types.Object, bulk: Placement) -> Iterator[tuple[int, Placement]]:
+def particle_placements(
+    ob: bpy.types.Object, bulk: Placement, frame: float
+) -> Iterator[tuple[int, Placement]]:
     """Splits an emitter's instances by particle system."""
     assert bulk.ids and bulk.choice is not None and bulk.transforms is not None
     # Blender packs the system under the particle's number, of which only six bits fit.
@@ -57,8 +62,9 @@ def particle_placements(ob: bpy.types.Object, bulk: Placement) -> Iterator[tuple
     for number, system in enumerate(ob.particle_systems):
         rows = np.flatnonzero(packed % (1 << _PARTICLE_BITS) == number)
         if len(rows):
-            ids = partial(np.asarray, _particle_numbers(system, packed[rows] >> _PARTICLE_BITS))
-            attribute = partial(_setting, system.settings, len(rows))
+            particles = _particle_numbers(system, packed[rows] >> _PARTICLE_BITS)
+            ids = partial(np.asarray, particles)
+            attribute = partial(_particle_attribute, system, particles, frame)
             yield number, Placement(bulk.choice[rows], bulk.transforms[rows], ids, False, attribute)
 
 
@@ -77,9 +83,31 @@ def _particle_numbers(system: bpy.types.ParticleSystem, low_bits: Words) -> Word
     return (np.diff(low_bits, prepend=first) % 64).cumsum(dtype=np.uint32) + first
 
 
-def _setting(settings: bpy.types.ParticleSettings, count: int, name: str) -> Floats | None:
-    color = read_values(frozenset([name]), settings).get(name)
-    return None if color is None else np.tile(np.array(color, np.float32), (count, 1))
+def _particle_attribute(
+    system: bpy.types.ParticleSystem, numbers: Words, frame: float, name: str
+) -> Floats | None:
+    if name.startswith(PARTICLE_INFO):
+        return _particle_info(system.particles, numbers, frame, name.removeprefix(PARTICLE_INFO))
+    color = read_values(frozenset([name]), system.settings).get(name)
+    return None if color is None else np.tile(np.array(color, np.float32), (len(numbers), 1))
+
+
+def _particle_info(particles: Any, numbers: Words, frame: float, output: str) -> Floats:
+    """An output of the Particle Info node. As in Cycles, child particles have none: alpha is 0."""
+    is_parent = numbers < len(particles)
+    parents = numbers[is_parent]
+    if output in ("Index", "Random"):
+        values = parents if output == "Index" else unit_floats(hash_pairs(parents, 0))
+    elif output == "Age":
+        values = frame - read(particles, "birth_time", np.float32)[parents]
+    else:
+        field = output.lower().replace(" ", "_")
+        width = (3,) * (output not in ("Lifetime", "Size"))
+        values = read(particles, field, np.float32, *width)[parents]
+    colors = np.zeros((len(numbers), 4), np.float32)
+    colors[is_parent, :3] = values if values.ndim == 2 else values[:, None]
+    colors[:, 3] = is_parent
+    return colors
 
 
 def shown_members(collection: bpy.types.Collection, final: bool) -> set[int]:

@@ -8,14 +8,13 @@ from itertools import chain
 import bpy
 import numpy as np
 
-from ....native_bridge.scene.model import CASTS_SHADOW, HOLDOUT, SEEN_BY_CAMERA
+from ....native_bridge.scene.model import ALL_RAYS, HOLDOUT, SEEN_BY_CAMERA
 from ..arrays import read, uid
 from .instancers import is_stamped, scene_layers, scene_members
 from .object_cache import CachedObject
 from .object_settings import is_hidden
 from .transforms import packed
 
-_ALL_RAYS = SEEN_BY_CAMERA | CASTS_SHADOW
 _TYPE_SWITCHES = ("mesh", "curve", "surf", "meta", "font", "curves", "light", "empty")
 _pack_color = struct.Struct("4f").pack
 
@@ -37,7 +36,7 @@ def read_root(
     ob: bpy.types.Object, key: int, record: CachedObject, of_collections: int | None
 ) -> LayerObject:
     assert record.settings
-    allowed = _ALL_RAYS | HOLDOUT if ob.is_holdout else of_collections or _ALL_RAYS
+    allowed = ALL_RAYS | HOLDOUT if ob.is_holdout else of_collections or ALL_RAYS
     flags, name = allowed & (record.settings.flags | HOLDOUT), ob.name
     matrix, color = packed(ob.matrix_world), _pack_color(*ob.color[:])
     return LayerObject(
@@ -71,9 +70,9 @@ def collection_flags(depsgraph: bpy.types.Depsgraph) -> dict[int, int]:
         if marked.holdout or marked.indirect_only:
             for ob in marked.collection.all_objects:
                 if ob.holdout_get(view_layer=layer):
-                    flags[ob.session_uid] = _ALL_RAYS | HOLDOUT
+                    flags[ob.session_uid] = ALL_RAYS | HOLDOUT
                 elif ob.indirect_only_get(view_layer=layer):
-                    flags[ob.session_uid] = CASTS_SHADOW
+                    flags[ob.session_uid] = ALL_RAYS & ~SEEN_BY_CAMERA
     return flags
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..hashes import hash_pairs, unit_floats
 from .instance_table import InstanceTable
-from .random_ids import Words, hash_pairs
+from .random_ids import Words
 
 _MURMUR = np.uint32(0x5BD1E995)
 
@@ -15,7 +16,7 @@ def name_hues(rows: InstanceTable) -> NDArray[np.float32]:
     of_parts = _murmur([part.name for part in rows.parts]).take(rows.part)
     is_named = np.array([bool(part.name) for part in rows.parts], np.bool_).take(rows.part)
     hashes = hash_pairs(np.where(is_named, of_parts, of_roots), 0)
-    return (hashes * (1 / 0xFFFFFFFF)).astype(np.float32)
+    return unit_floats(hashes)
 
 
 def _murmur(names: list[str]) -> Words:

@@ -9,16 +9,21 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ....native_bridge.errors import LimitError
+from ....native_bridge.geometry.model import Mesh
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
 from ..arrays import uid
+from ..hashes import hash_pairs, unit_floats
 from ..lights import export_light
 from ..materials.palette import Needs, Palette
+from ..meshes.displacement import ObjectInfo, displaced
 from ..meshes.mesh_reader import InvalidMeshError, read_mesh
 from . import instancers
 from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
 from .object_cache import CachedObject, ObjectCache
 from .object_settings import ObjectSettings, bare_mesh, is_hidden, read_object_settings, read_values
+from .random_ids import hash_name
 from .transforms import from_packed, packed
 
 _GEOMETRY_TYPES = {
@@ -44,7 +49,7 @@ class ObjectReader:
         self._final = depsgraph.mode == "RENDER"
         self._open: set[int] = set()
         self._in_collection: set[int] = set()  # what the collection being read shows
-        self._linked: dict[tuple[int, Needs, int], StoredMesh] = {}
+        self._linked: dict[tuple[int, Needs, object], StoredMesh] = {}
         self._alike: dict[tuple[bpy.types.ID, ObjectSettings], CachedObject] = {}
 
     def object(self, ob: bpy.types.Object, key: int) -> CachedObject:
@@ -68,7 +73,7 @@ class ObjectReader:
         kind = ob.type
         if kind == "LIGHT":
             record.uses, record.is_lamp = (uid(ob.data),), True
-            light, record.problems = export_light(ob)
+            light, record.problems = export_light(ob, self._palette.lamp)
             record.own = record.whole = self._part(ob, key, record, light, (), Needs(), None)
         elif kind in _GEOMETRY_TYPES:
             self._geometry(ob, key, record)
@@ -87,7 +92,7 @@ class ObjectReader:
         if is_mesh and not (ob.modifiers or instancing or record.editing):
             record.own = record.whole = self._mesh(ob, key, record, data, materials, linked=True)
             record.bare_mesh = bare_mesh(ob)
-            if record.shapes and not record.whole.wanted:
+            if record.shapes and not (record.whole.wanted or record.in_world):
                 self._alike[data, record.settings] = record
             return
         if record.editing:  # only to_mesh makes arrays of an edit mesh
@@ -97,7 +102,7 @@ class ObjectReader:
         if is_mesh and not record.editing:
             record.own = self._mesh(ob, key, record, geometry.mesh, materials)
         stamps = is_mesh and ob.instance_type in {"VERTS", "FACES"}
-        record.in_world = bool(ob.particle_systems) or ob.instance_type != "NONE"
+        record.in_world |= bool(ob.particle_systems) or ob.instance_type != "NONE"
         if ob.particle_systems and self._has_strands(ob):
             record.problems += ("has particle strands, which are not drawn",)
         instances = self._geometry_set(ob, key, record, geometry, nested=False)
@@ -135,7 +140,9 @@ class ObjectReader:
         references, bulk = geometry.instance_references(), instancers.bulk_placement(cloud)
         if not nested and instancers.are_particles(ob, references):
             children = [self._use(it, record).own for it in references]
-            systems = instancers.particle_placements(ob, bulk)
+            systems = instancers.particle_placements(
+                ob, bulk, self._depsgraph.scene_eval.frame_current_final
+            )
             return join(*[numbered(place(children, it), number) for number, it in systems])
         children = [self._reference(ob, key, record, it) for it in references]
         instances = place(children, bulk)
@@ -231,8 +238,10 @@ class ObjectReader:
         materials = materials or (self._palette.key(None),)
         record.uses += materials
         needs = self._palette.needs(materials)
+        if any(it.follows_object for it in needs.displacements):
+            record.in_world, linked = True, False
         # A geometry set's mesh is a passing copy, whose address may come up again.
-        address = (data.as_pointer(), needs, len(materials))
+        address = (data.as_pointer(), needs, materials if needs.displacements else len(materials))
         shape = self._linked.get(address) if linked else None
         if shape is None:
             owner = ob
@@ -244,6 +253,10 @@ class ObjectReader:
             except InvalidMeshError as error:
                 record.problems += (str(error),)
                 return EMPTY
+            if needs.displacements:
+                content = content._replace(
+                    mesh=self._displaced(ob, record, content.mesh, data, materials)
+                )
             stale = self._records.stale.get(key)
             before = stale.shapes[len(record.shapes) :] if stale else []
             shape = store.shape(content, before[0] if before else None)
@@ -251,6 +264,23 @@ class ObjectReader:
                 self._linked[address] = shape
         record.shapes.append(shape)
         return self._part(ob, key, record, shape, materials, needs, data)
+
+    def _displaced(
+        self,
+        ob: bpy.types.Object,
+        record: CachedObject,
+        mesh: Mesh,
+        data: bpy.types.Mesh,
+        keys: tuple[int, ...],
+    ) -> Mesh:
+        random = unit_floats(hash_pairs(np.array([hash_name(ob.name)], np.uint32), 0)).item()
+        values = read_values(self._palette.needs(keys).instance_attributes, ob, data)
+        info = ObjectInfo(ob.matrix_world, ob.pass_index, random, values)
+        try:
+            return displaced(mesh, data, [self._palette.materials[key] for key in keys], info)
+        except LimitError as error:
+            record.problems += (f"is not displaced, as {error}",)
+            return mesh
 
     def _part(
         self,

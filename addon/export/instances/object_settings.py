@@ -4,7 +4,13 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from ....native_bridge.scene.model import CASTS_SHADOW, SEEN_BY_CAMERA
+from ....native_bridge.scene.model import (
+    CASTS_SHADOW,
+    SEEN_BY_CAMERA,
+    SEEN_BY_DIFFUSE,
+    SEEN_BY_GLOSSY,
+    SEEN_BY_TRANSMISSION,
+)
 from ..arrays import uid
 from ..materials.palette import Palette
 from .assemblies import Color, Values
@@ -19,7 +25,6 @@ class ObjectSettings(NamedTuple):
     flags: int
     materials: tuple[int, ...]
     instancing: tuple[str, int, bool, bool] | None  # kind, collection, shows itself, turns copies
-    lights: tuple[bool, bool] | None  # whether a lamp lights diffuse and glossy surfaces
 
 
 def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) -> ObjectSettings:
@@ -30,10 +35,13 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
         instancing = (ob.instance_type, uid(ob.instance_collection), shows_self, turns)
     return ObjectSettings(
         ob.pass_index,
-        ob.visible_camera * SEEN_BY_CAMERA | ob.visible_shadow * CASTS_SHADOW,
+        ob.visible_camera * SEEN_BY_CAMERA
+        | ob.visible_shadow * CASTS_SHADOW
+        | ob.visible_diffuse * SEEN_BY_DIFFUSE
+        | ob.visible_glossy * SEEN_BY_GLOSSY
+        | ob.visible_transmission * SEEN_BY_TRANSMISSION,
         tuple([palette.key(slot.material) for slot in ob.material_slots.values()]),
         instancing,
-        (ob.visible_diffuse, ob.visible_glossy) if ob.type == "LIGHT" else None,
     )
 
 

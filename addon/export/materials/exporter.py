@@ -8,7 +8,7 @@ from weakref import ref
 
 from ....native_bridge.materials import plain
 from ....native_bridge.materials.model import Material
-from .compiler import compile_material, compile_world
+from .compiler import compile_lamp, compile_material, compile_world
 from .images import ImageCache
 from .viewport_display import DisplayStyle, display_material
 
@@ -55,12 +55,15 @@ class MaterialExporter:
             for entry in self._entries.values():
                 entry.stale = True
 
+    def lamp(self, light: Any) -> Material:
+        return self._get(light, compile_lamp)
+
     def set_frame(self, frame: int) -> None:
         """The scene's, which image sequences follow."""
         self._images.scene_frame = frame
 
     def invalidate(self, changed: Any) -> None:
-        """Takes a material, world, node group or image."""
+        """Takes a material, world, light, node group or image."""
         uid = changed.original.session_uid
         self._images.forget(uid)
         for key in uid, *self._users.pop(uid, ()):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import bpy
 
-from ....native_bridge.materials.model import Material
+from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.scene.solid import ACTIVE_COLOR, POLYGON_CORNER
 from ...ui.solid_settings import shading_of, wire_opacity
 from ..arrays import uid
@@ -17,12 +17,14 @@ class Needs(NamedTuple):
     attributes: frozenset[str] = frozenset()
     instance_attributes: frozenset[str] = frozenset()
     tangents: bool = False
+    displacements: frozenset[Displacement] = frozenset()
 
     def joined(self, other: "Needs") -> "Needs":
         return Needs(
             self.attributes | other.attributes,
             self.instance_attributes | other.instance_attributes,
             self.tangents or other.tangents,
+            self.displacements | other.displacements,
         )
 
 
@@ -61,6 +63,9 @@ class Palette:
             self._enter(key, found or self._exporter.material(material), exact=True)
         return key
 
+    def lamp(self, light: bpy.types.Light) -> Material:
+        return self._exporter.lamp(light)
+
     def needs(self, keys: tuple[int, ...]) -> Needs:
         if keys not in self._joined:
             joined = Needs()
@@ -80,7 +85,7 @@ class Palette:
             self._exporter.set_display(style.display)
 
     def invalidate(self, block: bpy.types.ID | None = None) -> None:
-        """A material, world, node tree or image changed. With none, the frame did."""
+        """A material, world, light, node tree or image changed. With none, the frame did."""
         if block is not None:
             self._exporter.invalidate(block)
         self._stale = True
@@ -126,5 +131,7 @@ class Palette:
             attributes |= {ACTIVE_COLOR}
         needs = Needs(attributes, material.instance_attributes, material.needs_tangents)
         self.materials[key] = material
-        self._needs[key] = needs if exact else old.joined(needs)
+        needs = needs if exact else old.joined(needs)
+        displacements = frozenset([material.displacement] if material.displacement else [])
+        self._needs[key] = needs._replace(displacements=displacements)
         return self._needs[key] != old

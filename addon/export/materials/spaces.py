@@ -2,8 +2,7 @@
 
 from ....native_bridge.materials.functions import (
     cos,
-    cross,
-    dot,
+    inverted,
     normalize,
     sin,
     transform,
@@ -19,13 +18,6 @@ IDENTITY = [value((1, 0, 0)), value((0, 1, 0)), value((0, 0, 1)), value(0.0)]
 def to_world(space: str) -> Matrix:
     """Camera space has z forward, as in Cycles."""
     return IDENTITY if space == "WORLD" else call("TRANSFORM" if space == "OBJECT" else "CAMERA")
-
-
-def inverted(matrix: Matrix) -> Matrix:
-    x, y, z, offset = matrix
-    determinant = dot(x, cross(y, z))
-    columns = transposed([cross(a, b) / determinant for a, b in ((y, z), (z, x), (x, y))])
-    return [*columns, -transform(columns, offset)]
 
 
 def normal_from_world(space: str, normal: Value) -> Value:

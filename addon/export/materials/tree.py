@@ -1,8 +1,9 @@
 """Walks a node tree from its output, and turns each socket into an expression."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import bpy
 from mathutils import Color
 
 from ....native_bridge.materials import inputs, shaders
@@ -57,9 +58,23 @@ class _TooDeepError(Exception):
     """Asks for a socket to be evaluated first, from the top of the stack."""
 
 
+class SunDisc(NamedTuple):
+    direction: Value
+    angle: float  # across it
+    radiance: Value
+
+
 class TreeReader:
-    def __init__(self, images: ImageCache, is_world: bool, pass_index: int) -> None:
-        self.images, self.is_world, self.pass_index = images, is_world, pass_index
+    def __init__(self, images: ImageCache, owner: Any) -> None:
+        """`owner` is the material, world or light that the tree belongs to."""
+        self.images, self.library = images, owner.original.library
+        self.is_world = isinstance(owner, bpy.types.World)
+        self.pass_index: int = getattr(owner, "pass_index", 0)
+        self.displacement_method: str = getattr(owner, "displacement_method", "BUMP")
+        self.suns: dict[tuple[Scope, Any], SunDisc] = {}  # of the Sky Textures that were read
+        # If set, these Sky Textures give this colour, and the others none.
+        self.sunlight: dict[tuple[Scope, Any], Value] | None = None
+        self.occlusion_distance = 0.0  # the furthest that an Ambient Occlusion node looks
         self.normal = inputs.normal()  # what an unlinked Normal socket reads
         self.problems: dict[str, None] = {}
         self._sources: dict[Any, dict[Any, Any]] = {}
@@ -69,6 +84,9 @@ class TreeReader:
     def use_normal(self, normal: Value) -> None:
         self.normal = normal
         self._results.clear()
+
+    def sockets_read(self) -> list[Any]:
+        return [socket for _, socket in self._results]
 
     def source(self, socket: Any) -> Any:
         """The output that feeds an input. Blender's own `socket.links` searches the whole tree."""
@@ -175,4 +193,4 @@ def _stand_in(view: NodeView) -> Result:
         for socket in view.node.inputs:
             if socket.type == view.output.type != "VALUE" and socket.type in _NUMERIC:
                 return view[socket.identifier]
-    return value(1.0 if view.wanted == "AO" else 0.5)
+    return value(0.5)

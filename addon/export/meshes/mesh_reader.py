@@ -21,8 +21,10 @@ from ....native_bridge.geometry.model import (
 from ....native_bridge.geometry.workers import slices
 from ....native_bridge.scene.solid import ACTIVE_COLOR, POINTINESS, POLYGON_CORNER
 from ..arrays import Floats, read, read_attribute
+from ..materials.nodes.input_nodes import RANDOM_PER_ISLAND
 from ..materials.palette import Needs
 from .derived import pointiness, polygon_corners
+from .islands import random_per_island
 from .tangents import corner_tangents
 
 
@@ -142,6 +144,8 @@ def _attributes(
     for name in sorted(names):
         if name == UNDEFORMED:
             attribute = _undeformed(data, owner, positions)
+        elif name == RANDOM_PER_ISLAND:
+            attribute = random_per_island(data)
         elif name == POINTINESS:
             attribute = pointiness(data, positions)
         elif name == POLYGON_CORNER:

@@ -32,14 +32,17 @@ const uint OP_VORONOI = 20;
 const uint OP_DIRECTIONS = 21;
 const uint OP_CAMERA = 22;
 const uint OP_WINDOW = 23;
+const uint OP_PATH = 24;
 // FEATURE_OBJECT
-const uint OP_POSITION = 24;
-const uint OP_OBJECT_POSITION = 25;
-const uint OP_WEIGHTS = 26;
-const uint OP_TRANSFORM = 27;
-const uint OP_OBJECT = 28;
-const uint OP_TEXTURE_SPACE = 29;
-const uint OP_INSTANCE_ATTRIBUTE = 30;
+const uint OP_POSITION = 25;
+const uint OP_OBJECT_POSITION = 26;
+const uint OP_WEIGHTS = 27;
+const uint OP_TRANSFORM = 28;
+const uint OP_OBJECT = 29;
+const uint OP_TEXTURE_SPACE = 30;
+const uint OP_INSTANCE_ATTRIBUTE = 31;
+// FEATURE_GIVEN, in place of FEATURE_OBJECT
+const uint OP_GIVEN = 40;
 
 // Parts of the interpreter, which is built without those that the scene does not use
 const uint FEATURE_PROGRAM = 1;
@@ -51,6 +54,7 @@ const uint FEATURE_VORONOI = 32;
 const uint FEATURE_IMAGE = 64;
 const uint FEATURE_ATTRIBUTE = 128;
 const uint FEATURE_OBJECT = 256;
+const uint FEATURE_GIVEN = 512;
 
 // Parts of a Closure, which are zero at compile time where the scene does not use them
 const uint LOBE_EMISSION = 1;
@@ -65,6 +69,8 @@ const uint LOBE_SHEEN = 256;
 const uint LOBE_HOLDOUT = 512;
 const uint LOBE_NORMAL = 1024; // the normal is not the mesh's
 const uint LOBE_TRANSLUCENT = 2048;
+const uint LOBE_ROUGH_DIFFUSE = 4096;
+const uint LOBE_ANISOTROPY = 8192;
 
 // An operand is a float. Those with these bits or higher, next to -FLT_MAX, name a register.
 const uint FIRST_REGISTER = 0xFF7FFF00u;
@@ -93,6 +99,7 @@ struct MaterialRecord {
     float clearness;   // and the share of other rays that does, in every colour
     uint alphaFeatures;
     uint passIndex;
+    float occlusionDistance; // of its Ambient Occlusion nodes; 0 if it has none
     uint code; // word offsets from the start of the table
     uint data;
 };
@@ -110,7 +117,7 @@ struct Texture {
     vec2 size;
 };
 
-// The table starts with this. Records follow: the world's, then the materials'.
+// The table starts with this. Records follow: the world's, the materials', then the lamps'.
 struct MaterialHeader {
     Vec4Ptr instanceAttributes; // a column of instanceCount values for each
 };
@@ -120,6 +127,6 @@ READ_POINTER(MaterialRecordPtr, MaterialRecord, 4);
 READ_POINTER(TexturePtr, Texture, 4);
 READ_POINTER(MaterialHeaderPtr, MaterialHeader, 8);
 const uint MATERIAL_HEADER_BYTES = 8;
-const uint MATERIAL_RECORD_BYTES = 320; // records are padded to this
+const uint MATERIAL_RECORD_BYTES = 336; // records are padded to this
 
 #endif

@@ -11,6 +11,14 @@ struct ShadingPoint {
     bool cameraRay;
 };
 
+// The path that reached the point. A pass that follows bounces sets these before a program runs.
+uint rayKind = SEEN_BY_CAMERA; // or SEEN_BY_DIFFUSE, SEEN_BY_GLOSSY or SEEN_BY_TRANSMISSION
+uint rayDepth = 0u;
+float rayLength = 0.0;      // of a ray that is not the camera's
+float pixelOcclusion = 1.0; // the open share of the surroundings, out to the material's occlusionDistance
+
+mat4x3 givenInputs[2]; // where there is no hit to ask: see evaluateLamp
+
 // A tangent-space direction on world axes, then the tangent in object space. `tangent` replaces
 // the mesh's own unless it is zero.
 mat4x3 mapNormal(ShadingPoint point, vec3 local, vec4 tangent) {
@@ -42,8 +50,13 @@ mat4x3 readRay(ShadingPoint point, uint op) {
     Hit hit = point.hit;
     if (op == OP_WINDOW) return windowPosition(hit.position);
     if (op == OP_CAMERA) return mat4x3(view.toWorld[0], view.toWorld[1], view.toWorld[2], view.origin);
+    bool fromCamera = rayKind == SEEN_BY_CAMERA;
+    if (op == OP_PATH) {
+        vec3 kinds = vec3(equal(uvec3(rayKind), uvec3(SEEN_BY_DIFFUSE, SEEN_BY_GLOSSY, SEEN_BY_TRANSMISSION)));
+        return mat4x3(vec3(fromCamera ? length(hit.position) : rayLength, pixelOcclusion, 0.0), kinds, vec3(rayDepth), vec3(0.0));
+    }
     vec3 face = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
-    return mat4x3(point.normal, face, hit.incoming, vec3(hit.backfacing, point.cameraRay, 0.0));
+    return mat4x3(point.normal, face, hit.incoming, vec3(hit.backfacing, point.cameraRay && fromCamera, 0.0));
 }
 
 mat4x3 readObject(Hit hit, uint op, uint immediate) {

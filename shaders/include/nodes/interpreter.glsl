@@ -106,6 +106,8 @@ void run(uint features, MaterialRecordPtr material, Slice slice, ShadingPoint po
             result = mat4x3(vec3(site.range, site.position.w, 0.0), site.color, site.position.xyz, vec3(0.0));
         } else if (has(features, FEATURE_RAY) && op < OP_POSITION) {
             result = readRay(point, op);
+        } else if (has(features, FEATURE_GIVEN)) {
+            result = immediate == 0u ? givenInputs[0] : givenInputs[1];
         } else if (has(features, FEATURE_OBJECT)) {
             result = readObject(point.hit, op, immediate);
         }

@@ -1,5 +1,7 @@
 """Nodes that read the surface, the object or the ray."""
 
+import numpy as np
+
 from .....native_bridge.geometry.model import DEFAULT_COLOR
 from .....native_bridge.materials import inputs
 from .....native_bridge.materials.functions import (
@@ -19,8 +21,13 @@ from .....native_bridge.materials.functions import (
     transposed,
 )
 from .....native_bridge.materials.graph import HUGE, Value, call, value
+from .....native_bridge.scene.solid import POINTINESS
+from ...hashes import hash_pairs, unit_floats
 from .. import spaces
 from ..tree import NodeView, default_of, handles
+
+RANDOM_PER_ISLAND = ".random_per_island"  # an attribute that is worked out from the mesh
+PARTICLE_INFO = "INSTANCER:.particle "  # before the name of an output, an instance attribute
 
 
 def position(view: NodeView) -> Value:
@@ -41,7 +48,7 @@ def _seen_from_camera(view: NodeView) -> Value:
     return transform(transposed(spaces.to_world("CAMERA")), offset)
 
 
-def _radial_tangent(view: NodeView, axis: int) -> Value:
+def radial_tangent(view: NodeView, axis: int) -> Value:
     if view.reader.is_world:
         return value(0.0)
     around = cross(spaces.IDENTITY[axis], generated(view) - 0.5)
@@ -104,7 +111,7 @@ def _geometry(view: NodeView) -> Value:
         case "Normal":
             return view.reader.normal
         case "Tangent":
-            return _radial_tangent(view, 2)
+            return radial_tangent(view, 2)
         case "True Normal":
             return inputs.face_normal()
         case "Incoming":
@@ -113,14 +120,15 @@ def _geometry(view: NodeView) -> Value:
             return value(0.0) if view.reader.is_world else call("WEIGHTS")[0] * value((1, 1, 0))
         case "Backfacing":
             return inputs.backfacing()
-    view.report(f"has no {view.wanted} here")
-    return value(0.5)
+    if view.reader.is_world:
+        return value(0.0)
+    return inputs.attribute(POINTINESS if view.wanted == "Pointiness" else RANDOM_PER_ISLAND)[0][0]
 
 
 @handles("TANGENT")
 def _tangent(view: NodeView) -> Value:
     if view.node.direction_type == "RADIAL" or view.reader.is_world:
-        return _radial_tangent(view, "XYZ".index(view.node.axis))
+        return radial_tangent(view, "XYZ".index(view.node.axis))
     return _along_surface(view, inputs.tangent_space(value(0.0), view.node.uv_map)[1])
 
 
@@ -162,6 +170,18 @@ def _object_info(view: NodeView) -> Value:
     }[view.wanted]
 
 
+@handles("PARTICLE_INFO")
+def _particle_info(view: NodeView) -> Value:
+    values = found = value(0.0)
+    if not view.reader.is_world:
+        values, (found, _, _), _, _ = call(
+            "INSTANCE_ATTRIBUTE", payload=PARTICLE_INFO + view.wanted
+        )
+    if view.wanted == "Random":  # what is no particle counts as the first
+        return mix(unit_floats(hash_pairs(np.zeros(1, np.uint32), 0)).item(), values[0], found)
+    return values if view.output.type == "VECTOR" else values[0]
+
+
 @handles("CAMERA")
 def _camera_data(view: NodeView) -> Value:
     seen = _seen_from_camera(view)
@@ -170,17 +190,41 @@ def _camera_data(view: NodeView) -> Value:
 
 @handles("LIGHT_PATH")
 def _light_path(view: NodeView) -> Value:
-    """A surface meets only camera and shadow rays. The world lights it by diffuse ones."""
-    match view.wanted:
-        case "Is Camera Ray":
-            return inputs.camera_ray()
-        case "Is Shadow Ray":
-            return value(0.0) if view.reader.is_world else inputs.shadow_ray()
-        case "Is Diffuse Ray" | "Is Reflection Ray" | "Ray Depth" if view.reader.is_world:
-            return 1 - inputs.camera_ray()
-        case "Ray Length":
-            return value(HUGE) if view.reader.is_world else length(inputs.from_camera())
-    return value(0.0)
+    camera = inputs.camera_ray()
+    if view.reader.is_world:  # its light is baked once, for all the other rays
+        diffuse, glossy, transmission, depth = 1 - camera, value(0.0), value(0.0), 1 - camera
+        shadow, distance = value(0.0), value(HUGE)
+    else:
+        (diffuse, glossy, transmission), depth = inputs.bounced_ray(), inputs.ray_depth()
+        shadow, distance = inputs.shadow_ray(), inputs.ray_length()
+    known = {
+        "Is Camera Ray": camera,
+        "Is Shadow Ray": shadow,
+        "Is Diffuse Ray": diffuse,
+        "Is Glossy Ray": glossy + transmission,
+        "Is Reflection Ray": diffuse + glossy,
+        "Is Transmission Ray": transmission,
+        "Ray Length": distance,
+        "Ray Depth": depth,
+    }
+    if view.wanted not in known:
+        view.report(f"gives 0 for {view.wanted}")
+    return known.get(view.wanted, value(0.0))
+
+
+@handles("AMBIENT_OCCLUSION")
+def _ambient_occlusion(view: NodeView) -> Value:
+    """The lighting measures one occlusion for each point, before the material runs."""
+    reader, distance = view.reader, view["Distance"].lanes[0]
+    if not isinstance(distance, float):
+        view.report("cannot vary its distance")
+        distance = 1.0
+    if view.node.inside or view.node.only_local or view.is_linked("Normal"):
+        view.report("ignores Inside, Only Local and its Normal")
+    if reader.occlusion_distance not in (0, distance := distance if distance > 0 else HUGE):
+        view.report("looks as far as the furthest in its material")
+    reader.occlusion_distance = max(reader.occlusion_distance, distance)
+    return inputs.occlusion() * (view["Color"] if view.wanted == "Color" else 1.0)
 
 
 def _dielectric(cosine: Value, ior: Value) -> Value:

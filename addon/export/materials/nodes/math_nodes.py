@@ -15,6 +15,7 @@ from .....native_bridge.materials.functions import (
     fract,
     if_less,
     if_zero,
+    inverted,
     length,
     maximum,
     minimum,
@@ -203,4 +204,4 @@ def _transform(view: NodeView) -> Value:
         return spaces.normal_from_world(target, spaces.normal_to_world(source, view["Vector"]))
     columns = 4 if view.node.vector_type == "POINT" else 3
     in_world = transform(spaces.to_world(source)[:columns], view["Vector"])
-    return transform(spaces.inverted(spaces.to_world(target))[:columns], in_world)
+    return transform(inverted(spaces.to_world(target))[:columns], in_world)

@@ -17,11 +17,13 @@ from .. import spaces
 from ..tree import NodeView, default_of, handles
 
 
-def bumped(normal: Value, height: Value, distance: Value, width: Value) -> Value:
+def bumped(
+    normal: Value, height: Value, distance: Value, width: Value, position: Value | None = None
+) -> Value:
     """Tilts a normal by the height's slope, measured over `width` pixels."""
     if height.is_constant:
         return normal
-    along_x, along_y = (derivative(inputs.position(), axis) for axis in (0, 1))
+    along_x, along_y = (derivative(position or inputs.position(), axis) for axis in (0, 1))
     across_x, across_y = cross(along_y, normal), cross(normal, along_x)
     area = dot(along_x, across_x)
     here = shifted(height, 0, value(0.0))
@@ -67,6 +69,18 @@ def _displacement(view: NodeView) -> Value:
         local = spaces.normal_from_world("OBJECT", normal)
         normal = transform(spaces.to_world("OBJECT")[:3], local)
     return normal * amount
+
+
+@handles("VECTOR_DISPLACEMENT")
+def _vector_displacement(view: NodeView) -> Value:
+    offset = (view["Vector"] - view["Midlevel"]) * view["Scale"]
+    if view.node.space == "WORLD" or view.reader.is_world:
+        return offset
+    if view.node.space == "TANGENT":  # its y is along the normal
+        along, across = (inputs.tangent_space(axis, "")[0] for axis in spaces.IDENTITY[:2])
+        frame = [spaces.normal_from_world("OBJECT", it) for it in (along, view.normal(), across)]
+        offset = transform(frame, offset)
+    return transform(spaces.to_world("OBJECT")[:3], offset)
 
 
 @handles("NORMAL")

@@ -1,10 +1,24 @@
 """Nodes that give shaders, and the output node."""
 
+import math
+
 from .....native_bridge.materials import inputs, shaders
-from .....native_bridge.materials.functions import average, clamp, dot, maximum
-from .....native_bridge.materials.graph import Value, value
+from .....native_bridge.materials.displacement import before_displacement
+from .....native_bridge.materials.functions import (
+    absolute,
+    average,
+    clamp,
+    cos,
+    cross,
+    dot,
+    if_less,
+    maximum,
+    sin,
+)
+from .....native_bridge.materials.graph import Operand, Value, value
 from .....native_bridge.materials.shaders import Shader
 from ..tree import NodeView, handles
+from .input_nodes import radial_tangent
 from .normal_nodes import bumped
 
 _BUMP_FILTER_WIDTH = value(0.1)  # the Bump node's default
@@ -16,9 +30,12 @@ def surface_of(output: NodeView) -> Shader:
         output.report("has a volume, which is not drawn")
         if not output.is_linked("Surface") and not output.reader.is_world:
             return shaders.transparent(value(1.0))
-    if output.is_linked("Displacement"):
-        height = dot(output["Displacement"], inputs.normal())
-        output.reader.use_normal(bumped(inputs.normal(), height, value(1.0), _BUMP_FILTER_WIDTH))
+    reader = output.reader
+    if output.is_linked("Displacement") and reader.displacement_method != "DISPLACEMENT":
+        height, position = dot(output["Displacement"], inputs.normal()), inputs.position()
+        if reader.displacement_method == "BOTH":
+            height, position = before_displacement(height), before_displacement(position)
+        reader.use_normal(bumped(inputs.normal(), height, value(1.0), _BUMP_FILTER_WIDTH, position))
     return output.shader("Surface")
 
 
@@ -31,12 +48,13 @@ def _principled(view: NodeView) -> Shader:
     strength, coat, sheen = view["Emission Strength"], view["Coat Weight"], view["Sheen Weight"]
     thin_wall = view["Thin Wall"]
     subsurface = thin_wall if thin_wall.equals(0.0) else thin_wall * view["Subsurface Weight"]
-    return shaders.Principled(
+    surface = shaders.Principled(
         normal=view.normal(),
         coat_normal=view.normal("Coat Normal"),
         base_color=view["Base Color"],
         roughness=view["Roughness"],
         metallic=view["Metallic"],
+        diffuse_roughness=view["Diffuse Roughness"],
         ior=view["IOR"],
         alpha=view["Alpha"],
         specular_level=view["Specular IOR Level"],
@@ -50,12 +68,31 @@ def _principled(view: NodeView) -> Shader:
         **layer(coat, coat_roughness="Coat Roughness", coat_ior="Coat IOR", coat_tint="Coat Tint"),
         **layer(subsurface, subsurface_anisotropy="Subsurface Anisotropy"),
         **layer(sheen, sheen_roughness="Sheen Roughness"),
-    ).shader()
+    )
+    return _brushed(view, surface.shader(), clamp(view["Anisotropic"]), "Anisotropic Rotation")
+
+
+def _brushed(
+    view: NodeView, shader: Shader, amount: Value, rotation: str, turns: Operand = 0.0
+) -> Shader:
+    if amount.equals(0.0):
+        return shaders.brushed(shader, amount, value(0.0))
+    tangent, normal = view.linked("Tangent") or radial_tangent(view, 2), view.normal()
+    angle = (view[rotation] + turns) * math.tau
+    turned = tangent * cos(angle) + cross(normal, tangent) * sin(angle)
+    return shaders.brushed(shader, amount, turned)
 
 
 @handles("BSDF_DIFFUSE")
 def _diffuse(view: NodeView) -> Shader:
-    return shaders.diffuse(view["Color"], view.normal())
+    return shaders.diffuse(view["Color"], view.normal(), view["Roughness"])
+
+
+@handles("BSDF_SHEEN")
+def _sheen(view: NodeView) -> Shader:
+    if view.node.distribution != "MICROFIBER":
+        view.report("is drawn with the Microfiber distribution")
+    return shaders.sheen(view["Color"], view["Roughness"], view.normal())
 
 
 @handles("BSDF_TRANSLUCENT")
@@ -65,7 +102,13 @@ def _translucent(view: NodeView) -> Shader:
 
 @handles("BSDF_GLOSSY")
 def _glossy(view: NodeView) -> Shader:
-    return shaders.glossy(view["Color"], view["Roughness"], view.normal())
+    shader = shaders.glossy(view["Color"], view["Roughness"], view.normal())
+    # This node has a scale of its own, on which a positive value stretches across the tangent.
+    signed = clamp(view["Anisotropy"], -0.99, 0.99)
+    aspect = 1 - absolute(signed)
+    return _brushed(
+        view, shader, (1 - aspect * aspect) / 0.9, "Rotation", if_less(0.0, signed, 0.25)
+    )
 
 
 @handles("BSDF_METALLIC")
@@ -75,14 +118,17 @@ def _metallic(view: NodeView) -> Shader:
     else:
         ior, loss = view["IOR"], view["Extinction"] * view["Extinction"]
         color = ((ior - 1) * (ior - 1) + loss) / ((ior + 1) * (ior + 1) + loss)
-    return shaders.metal(color, view["Roughness"], view.normal())
+    shader = shaders.metal(color, view["Roughness"], view.normal())
+    return _brushed(view, shader, clamp(view["Anisotropy"]), "Rotation")
 
 
 @handles("BSDF_GLASS", "BSDF_REFRACTION")
 def _glass(view: NodeView) -> Shader:
     if view.node.type == "BSDF_REFRACTION":
         view.report("is drawn as Glass")
-    return shaders.glass(view["Color"], view["Roughness"], view["IOR"], view.normal())
+    return shaders.glass(
+        view["Color"], view["Roughness"], view["IOR"], view.normal(), view.node.type == "BSDF_GLASS"
+    )
 
 
 @handles("BSDF_TRANSPARENT")

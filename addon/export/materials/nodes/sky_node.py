@@ -1,60 +1,136 @@
-"""The Sky Texture, as a gradient and a sun that give as much light as Cycles' do."""
+"""The Sky Texture: a map of the sky that is computed once, and the sun's disc."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from mathutils import Color
 
 from .....native_bridge.materials import inputs
-from .....native_bridge.materials.functions import dot, if_less, maximum, mix, normalize, power
-from .....native_bridge.materials.graph import Value, value
-from ..tree import NodeView, handles
+from .....native_bridge.materials.functions import (
+    absolute,
+    atan2,
+    if_less,
+    length,
+    maximum,
+    mix,
+    normalize,
+    sign,
+    sqrt,
+    transform,
+    transposed,
+)
+from .....native_bridge.materials.graph import Value, call, value, vector
+from .....native_bridge.materials.model import Image, Texture
+from .....native_bridge.materials.sky import atmosphere, scattering
+from .....native_bridge.materials.sky.preetham import preetham_xyz
+from .. import spaces
+from ..tree import NodeView, SunDisc, handles
 from .input_nodes import generated
 from .procedural_nodes import coordinates
 
-# Measured in Cycles, in the default atmosphere. The sun's elevation in degrees; a white floor's
-# radiance under the sky alone, with multiple and with single scattering; the sun's irradiance.
-_MEASURED = {
-    -10: ((0.0, 0.003, 0.012), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)),
-    -5: ((0.005, 0.014, 0.058), (0.005, 0.006, 0.008), (0.0, 0.0, 0.0)),
-    -2: ((0.12, 0.12, 0.24), (0.1, 0.11, 0.14), (0.0, 0.0, 0.0)),
-    0: ((0.39, 0.41, 0.61), (0.32, 0.36, 0.39), (1.8, 0.3, 0.0)),
-    2: ((0.7, 0.86, 1.19), (0.64, 0.74, 0.78), (33.0, 11.0, 0.1)),
-    5: ((1.05, 1.52, 2.25), (1.0, 1.25, 1.43), (73.0, 38.0, 8.4)),
-    10: ((1.46, 2.33, 3.81), (1.41, 1.8, 2.27), (108.0, 72.0, 32.0)),
-    15: ((1.72, 2.85, 4.83), (1.68, 2.13, 2.82), (125.0, 92.0, 52.0)),
-    30: ((2.2, 3.75, 6.53), (2.08, 2.63, 3.69), (146.0, 118.0, 84.0)),
-    60: ((2.7, 4.69, 8.32), (2.33, 2.96, 4.35), (157.0, 133.0, 105.0)),
-    90: ((2.87, 5.0, 8.91), (2.36, 3.02, 4.52), (159.0, 136.0, 110.0)),
+type Primaries = tuple[tuple[float, ...], ...]
+
+_MODELS = {
+    "MULTIPLE_SCATTERING": atmosphere.MultipleScattering,
+    "SINGLE_SCATTERING": atmosphere.SingleScattering,
 }
-_SUNLESS = {"PREETHAM": (0.37, 0.57, 1.06), "HOSEK_WILKIE": (0.05, 0.085, 0.146)}
-_GRADIENT_ON_FLOOR = (1.535, 2.343, 4.007)
-_SUN_RADIUS = math.radians(1.5)  # a few texels of the baked world, where it becomes a lamp
+_LIMB_DARKENING = 0.6
+_SMALLEST_SUN = 1e-4  # radians across. A smaller disc would be lost to rounding.
+_HOSEK_BRIGHTNESS = 0.14  # over Preetham's, on a floor under the default sky
 
 
 @handles("TEX_SKY")
 def _sky(view: NodeView) -> Value:
-    view.report("is drawn as a gradient, in the default atmosphere")
-    node, direction = view.node, normalize(coordinates(view, generated(view)))
-    height = direction[2]
-    above = mix(value((1.0, 1.9, 3.7)), value((12.0, 11.0, 10.0)), power(1 - height, 6.0))
-    gradient = if_less(height, 0.0, value((0.05, 0.06, 0.08)), above) / value(_GRADIENT_ON_FLOOR)
-    if node.sky_type in _SUNLESS:
-        return gradient * value(_SUNLESS[node.sky_type])
-    sky = gradient * _measured(node, int(node.sky_type == "SINGLE_SCATTERING"))
-    return sky + _sun(node, direction) if node.sun_disc and view.reader.is_world else sky
+    node, reader = view.node, view.reader
+    if reader.sunlight is not None:
+        return reader.sunlight.get((view.scope, node), value(0.0))
+    direction = normalize(coordinates(view, generated(view)))
+    if node.sky_type not in _MODELS:
+        return _analytic_sky(view, direction)
+    air = _MODELS[node.sky_type](node.air_density, node.aerosol_density, node.ozone_density)
+    altitude = min(max(node.altitude / 1000, 0.001), air.thickness - 0.001)
+    # Past the zenith, the sun comes down on the other side.
+    elevation = math.asin(math.sin(node.sun_elevation))
+    azimuth = node.sun_rotation + math.pi * (math.cos(node.sun_elevation) < 0)
+
+    x, y, z = transform(spaces.euler_matrix(vector(0, 0, azimuth)), direction)
+    height = atan2(z, sqrt(x * x + y * y))
+    at = vector(
+        atan2(absolute(x), y) / math.pi, sign(z) * sqrt(absolute(height) / math.tau) + 0.5, 0
+    )
+    texture = Texture(_sky_map(air, altitude, elevation, _xyz_primaries()), extension="EXTEND")
+    sky = call("IMAGE", at, 0.0, 0.0, payload=texture)[0]
+    if not node.sun_disc:
+        return sky
+
+    disc = _Disc(node, air, altitude, elevation)
+    toward = value((0.0, math.cos(elevation), math.sin(elevation)))
+    seen = disc.radiance(length(vector(x, y, z) - toward), height)
+    if not reader.is_world:
+        return sky + seen
+    # Other rays get its light from a sun lamp, which a map of the world would blur.
+    toward = transform(spaces.euler_matrix(vector(0, 0, -azimuth)), toward)
+    mapping = [coordinates(view, axis) for axis in spaces.IDENTITY[:3]]
+    toward = normalize(transform(transposed(mapping), toward))
+    reader.suns[view.scope, node] = SunDisc(toward, 2 * disc.radius, disc.mean_radiance())
+    return sky + seen * inputs.camera_ray()
 
 
-def _measured(node: Any, column: int) -> Value:
-    elevation = math.degrees(math.asin(math.sin(node.sun_elevation)))
-    channels = np.array(list(_MEASURED.values()))[:, column].T
-    return value([float(np.interp(elevation, list(_MEASURED), each)) for each in channels])
+def _analytic_sky(view: NodeView, direction: Value) -> Value:
+    node = view.node
+    xyz = preetham_xyz(direction, node.sun_direction.normalized()[:], node.turbidity)
+    color = transform([value(it) for it in _xyz_primaries()], xyz)
+    if node.sky_type == "PREETHAM":
+        return color
+    view.report("is drawn as Preetham's sky, at about the brightness of Hosek and Wilkie's")
+    return color * _HOSEK_BRIGHTNESS
 
 
-def _sun(node: Any, direction: Value) -> Value:
-    """Wider than the real one, so the camera does not see it."""
-    turn, up = node.sun_rotation, node.sun_elevation
-    toward = math.sin(turn) * math.cos(up), math.cos(turn) * math.cos(up), math.sin(up)
-    offset = (direction - value(toward)) / _SUN_RADIUS
-    disc = maximum(1 - dot(offset, offset), 0.0) * (2 / (math.pi * _SUN_RADIUS**2))
-    return _measured(node, 2) * float(node.sun_intensity) * disc * (1 - inputs.camera_ray())
+def _xyz_primaries() -> Primaries:
+    """X, Y and Z in the file's working space."""
+    return tuple(Color(axis.xyz).from_xyz_d65_to_scene_linear()[:] for axis in spaces.IDENTITY[:3])
+
+
+@lru_cache(maxsize=4)
+def _sky_map(
+    air: atmosphere.Atmosphere, altitude: float, elevation: float, primaries: Primaries
+) -> Image:
+    colors = np.maximum(scattering.sky_radiance(air, altitude, elevation) @ primaries, 0)
+    return Image(np.insert(colors, 3, 1, axis=2).astype(np.float32), opaque=True)
+
+
+class _Disc:
+    """Darker toward its rim, redder toward the ground, and cut off by the horizon."""
+
+    def __init__(
+        self, node: Any, air: atmosphere.Atmosphere, altitude: float, elevation: float
+    ) -> None:
+        self.radius: float = max(node.sun_size, _SMALLEST_SUN) / 2
+        self._elevation, self._horizon = elevation, math.asin(air.horizon_cosine(altitude))
+        scale = node.sun_intensity / (4 * math.pi * math.sin(self.radius / 2) ** 2)
+        self._bottom, self._top = (
+            value(
+                (scattering.sun_irradiance(air, altitude, it) @ _xyz_primaries() * scale).tolist()
+            )
+            for it in (elevation - self.radius, elevation + self.radius)
+        )
+
+    def radiance(self, chord: Value, elevation: Value) -> Value:
+        """`chord` is the distance between the unit vectors of the ray and of the sun."""
+        out = chord / (2 * math.sin(self.radius / 2))
+        limb = if_less(out, 1.0, mix(1.0, sqrt(1 - out * out), _LIMB_DARKENING), 0.0)
+        color = mix(
+            self._bottom, self._top, (elevation - self._elevation) / (2 * self.radius) + 0.5
+        )
+        return maximum(color, 0.0) * if_less(self._horizon, elevation, limb, 0.0)
+
+    def mean_radiance(self) -> Value:
+        """Over a spiral of points that cover it evenly."""
+        total, count = value(0.0), 64
+        for index in range(count):
+            out = math.sqrt((index + 0.5) / count) * self.radius
+            rise = out * math.sin(index * math.pi * (3 - math.sqrt(5)))
+            total += self.radiance(value(2 * math.sin(out / 2)), value(self._elevation + rise))
+        return total / count

@@ -1,0 +1,1 @@
+"""The light of the daytime sky, for the Sky Texture."""
