@@ -220,8 +220,7 @@ class MeshletSettings(bpy.types.PropertyGroup):
     )
     use_fast_overlays: BoolProperty(
         name="Fast Overlays",
-        description="In heavy scenes, keep Blender from drawing every mesh again for its overlays. "
-        "Wire, bounds and name displays of meshes are then not shown",
+        description="In heavy scenes, keep Blender from drawing every mesh again for its overlays",
         default=True,
     )
 

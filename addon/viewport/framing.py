@@ -62,14 +62,14 @@ def moving_and_still(
     scene: bpy.types.Scene,
     studio_light: bool,
     frozen_camera: Camera | None,
-    space: bpy.types.SpaceView3D | None = None,
-    shown: Scene | None = None,
+    space: bpy.types.SpaceView3D,
+    shown: Scene,
 ) -> tuple[Settings, Settings]:
     """A moving view may cut corners. A still one has the detail of a final render."""
     own = read_settings(scene, viewport=True, space=space)
     studio_light &= own.view != "SOLID"
     own = replace(own, studio_light=studio_light, frozen_camera=frozen_camera)
-    is_bare = studio_light and own.view == "SHADED" and shown is not None and _is_bare(shown)
+    is_bare = studio_light and own.view == "SHADED" and _is_bare(shown)
     if is_bare:
         own = with_solid_settings(replace(own, view="SOLID"), scene, space)
         solid, edges = replace(own.solid, color="PARTS"), replace(own.edges, outlines=True)

@@ -55,14 +55,14 @@ def _discs(context: bpy.types.Context, centres: Points, radius: float, color: Co
 
 
 def draw_origins(context: bpy.types.Context, selection: Selection) -> None:
-    """Of the selected meshes, which Blender did not list."""
+    """Of the selected objects, which Blender did not list."""
     if not len(selection.origins):
         return
     theme, pixel = context.preferences.themes[0].view_3d, context.preferences.system.pixel_size
     radius = (theme.object_origin_size + 1) * pixel / 2
     _discs(context, selection.origins, radius, (0.0, 0.0, 0.0))
     _discs(context, selection.origins, radius - pixel, theme.object_selected)
-    if (active := context.active_object) and active.type == "MESH" and active.select_get():
+    if (active := context.active_object) and active.session_uid in selection.uids:
         centre = np.array([active.matrix_world.translation], np.float64)
         _discs(context, centre, radius - pixel, theme.object_active)
 

@@ -34,7 +34,7 @@ def _other_than_mesh(context: bpy.types.Context, at: tuple[int, int]) -> bpy.typ
     active, selected = objects.active, set(objects.selected)
     objects.active = None
     try:
-        with suspension.meshes_hidden(context.area):
+        with suspension.picking(context):
             bpy.ops.view3d.select(location=at, extend=True)
     finally:
         found, objects.active = objects.active, active

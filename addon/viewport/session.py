@@ -14,12 +14,12 @@ from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from .. import last_frame
 from ..export import holders
-from ..export.instances.layer_objects import view_filter
 from ..export.sync import SceneSync
 from ..failures import describe
 from ..ui import preferences
 from . import framing, live, markers, suspension
 from .display import KEEPS_DEPTH, Display
+from .listing import Listing, Uids
 from .outlines import Highlights
 from .painter import Failure, Painter, Picture, Request
 from .selection import Selection
@@ -56,10 +56,12 @@ class ViewportSession:
         self._light = lru_cache(maxsize=1)(framing.light)  # a new Scene would restart the picture
         self._is_heavy = True  # until a picture says not, lest Blender's pass delay the first
         self.status = ""
-        self._view_filter: object = None
+        self._export_inputs: object = None
         self._scene: Scene | None = None
         self._request: Request | None = None
         self._frozen_camera: Camera | None = None
+        self._listing: Listing | None = None
+        self._members: list[Uids] | None = None
         self._selection: Selection | None = None
         self._hovered = 0
         self._shown_at = 0.0
@@ -81,6 +83,15 @@ class ViewportSession:
     def keep_geometry(self) -> object:
         """While the result is held, another session need not build this one's meshes."""
         return self._sync.rows().parts
+
+    def listing(self, depsgraph: bpy.types.Depsgraph) -> Listing:
+        if self._listing is not None and self._listing.graph != depsgraph.as_pointer():
+            self._listing = self._members = None
+        if self._listing is None:
+            drawn = None if self._export_error else self._sync.rows().uids
+            self._listing, self._selection = Listing(depsgraph, drawn, self._members), None
+            self._members = self._listing.members
+        return self._listing
 
     @property
     def stands_in(self) -> bool:
@@ -107,8 +118,13 @@ class ViewportSession:
         return is_empty and self._request is None and bool(self._sync.pending)
 
     def update(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
-        self._view_filter, self._export_error = view_filter(context.space_data), ""
-        self._selection = None
+        if suspension.is_picking():
+            return
+        suspension.resume()  # or the export would take the objects for hidden
+        self._export_inputs, self._export_error = framing.export_inputs(context), ""
+        self._listing = self._selection = None
+        if depsgraph.id_type_updated("SCENE") or depsgraph.id_type_updated("COLLECTION"):
+            self._members = None
         with self._exporting():
             preferences.current()
             self._sync.update(depsgraph, context.space_data)
@@ -119,7 +135,7 @@ class ViewportSession:
         is_first = self not in live.sessions.values()
         live.sessions[context.region.as_pointer()] = self
         self.display.region_size = context.region.width, context.region.height
-        if view_filter(context.space_data) != self._view_filter:
+        if framing.export_inputs(context) != self._export_inputs:
             self.update(context, depsgraph)
         self._fetch_scene()
         deadline = time.monotonic() + is_first * _limits().first_patience
@@ -161,6 +177,7 @@ class ViewportSession:
             if self.display.picture.samples or selection.any_in_front:
                 # Along an axis, an orthographic view has its grid behind all, and with no depth.
                 has_backdrop = view.is_orthographic_side_view and not view.is_perspective
+                has_backdrop &= not selection.any_in_front  # which has no depth either
                 self.display.erase_hidden_overlays(view.window_matrix, has_backdrop)
                 self.display.draw_outlines()
             else:
@@ -220,7 +237,9 @@ class ViewportSession:
         lit, studio_light = self._light(
             self._scene, shading.use_scene_lights_render, shading.use_scene_world_render
         )
-        moving, still = framing.moving_and_still(scene, studio_light, self._frozen_camera)
+        moving, still = framing.moving_and_still(
+            scene, studio_light, self._frozen_camera, context.space_data, lit
+        )
         request, limits = Request(lit, self._sync.owner_uids, camera, moving, still), _limits()
         self._painter = self._painter or Painter(limits.draft_ms)
         if self._request is not None and request.repeats(self._request):
@@ -230,19 +249,20 @@ class ViewportSession:
             self._painter.ask(request, self._highlights(context, camera), limits.patience)
 
     def _selected(self, context: bpy.types.Context) -> Selection:
-        self._selection = self._selection or Selection(context.view_layer)
+        left_out = self.listing(context.view_layer.depsgraph).left_out
+        self._selection = self._selection or Selection(context.view_layer, left_out)
         return self._selection
 
     def _highlights(self, context: bpy.types.Context, camera: Camera) -> Highlights:
         overlay, preferences = context.space_data.overlay, context.preferences
-        if not overlay.show_overlays or context.mode != "OBJECT":
+        if not overlay.show_overlays:
             return Highlights()
         is_ours = suspension.skipped_meshes() and overlay.show_outline_selected
         width = preferences.themes[0].view_3d.outline_width * preferences.system.pixel_size
         return Highlights(
             self._selected(context).uids if is_ours else (),
             context.active_object.session_uid if is_ours and context.active_object else 0,
-            self._hovered,
+            self._hovered if context.mode == "OBJECT" else 0,
             width * camera.in_frame[0].width / context.region.width,
         )
 

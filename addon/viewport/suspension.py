@@ -1,60 +1,63 @@
 """Keeps Blender from drawing every mesh again for its overlays.
 
-The view's own switch for meshes is turned off just before Blender lists the objects to draw, and
-on again just after, all within one redraw. No operator, script, save or undo step runs in between.
+The objects are hidden just before Blender lists what to draw, and shown again just after, all
+within one redraw. Blender then does not even expand their instances.
 
 Blender has no callback before that list is made. But it polls asset shelves before it draws a
 window, and it draws an area's other regions before the view. So a shelf that never shows asks for
-one of those regions, the cue, whose draw handler turns the switch off.
+one of those regions, the cue, whose draw handler hides the objects.
 """
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 import bpy
 
 from . import live
 
-_SWITCH = "show_object_viewport_mesh"
+if TYPE_CHECKING:
+    from .listing import Listing
+
 _CUES = ("HEADER", "TOOL_HEADER", "TOOLS", "UI")
-# Each shows something of a mesh that only Blender can draw.
-_MESH_OVERLAYS = ("show_wireframes", "show_face_orientation")
+_MODES = ("OBJECT", "POSE", "EDIT_")  # in the others, Blender paints on its own drawing of a mesh
 _FEW_OBJECTS, _FEW_CORNERS = 100, 100_000
 
-_suspended: set[int] = set()  # addresses of the spaces whose switch is off
-_skipped_meshes = False
+_applied: "Listing | None" = None
+_skipped_meshes = _is_picking = False
 
 
 def skipped_meshes() -> bool:
-    """Whether Blender left meshes out of the region that it is drawing."""
+    """Whether Blender left objects out of the region that it is drawing."""
     return _skipped_meshes
 
 
+def is_picking() -> bool:
+    """Whether an operator runs with the objects hidden. Nothing may be exported meanwhile."""
+    return _is_picking
+
+
 @contextmanager
-def meshes_hidden(area: bpy.types.Area) -> Iterator[None]:
-    shown = getattr(area.spaces.active, _SWITCH)
-    _switch(area, False)
+def picking(context: bpy.types.Context) -> Iterator[None]:
+    """Hides the picture's objects from an operator that changes nothing but the selection."""
+    global _is_picking
+    context.view_layer.update()
+    _suspend(context)
+    _is_picking = True  # Blender announces an update before and after every operator
     try:
         yield
     finally:
-        _switch(area, shown)
-
-
-def _switch(area: bpy.types.Area, shown: bool) -> None:
-    # Plain assignment would evaluate the scene and redraw, again and again.
-    area.spaces.foreach_set(_SWITCH, [shown] * len(area.spaces))
+        _is_picking = False
+        resume()
 
 
 def _is_worthwhile(context: bpy.types.Context) -> bool:
-    if not live.is_ours(context) or context.mode != "OBJECT":
+    if not (live.is_ours(context) and context.mode.startswith(_MODES)):
         return False
-    space = context.space_data
-    if not (context.scene.meshlet.use_fast_overlays and getattr(space, _SWITCH)):
+    overlay = context.space_data.overlay
+    if not (context.scene.meshlet.use_fast_overlays and context.view_layer.depsgraph):
         return False
-    if not space.overlay.show_overlays:
-        if not bpy.data.grease_pencils:  # which make Blender draw depth even so
-            return False
-    elif any(getattr(space.overlay, name) for name in _MESH_OVERLAYS):
+    if overlay.show_overlays and overlay.show_face_orientation:  # which only Blender can draw
         return False
     sessions = (live.sessions.get(view.as_pointer()) for view in live.views(context.area))
     return any(it.stands_in if it else not _is_plainly_light(context) for it in sessions)
@@ -70,49 +73,48 @@ def _is_plainly_light(context: bpy.types.Context) -> bool:
     return sum(len(ob.data.loops) for ob in objects if ob.type == "MESH") < _FEW_CORNERS
 
 
-def _suspend(area: bpy.types.Area) -> None:
-    _suspended.add(area.spaces.active.as_pointer())
-    _switch(area, False)
-    if not bpy.app.timers.is_registered(_resume_all):
-        bpy.app.timers.register(_resume_all)
+def _suspend(context: bpy.types.Context) -> None:
+    from .listing import Listing
 
-
-def _resume(area: bpy.types.Area) -> bool:
-    address = area.spaces.active.as_pointer()
-    if address not in _suspended:
-        return False
-    _suspended.remove(address)
-    _switch(area, True)
-    return True
+    global _applied
+    resume()
+    depsgraph, views = context.view_layer.depsgraph, live.views(context.area)
+    session = next(filter(None, (live.sessions.get(view.as_pointer()) for view in views)), None)
+    _applied = session.listing(depsgraph) if session else Listing(depsgraph, None)
+    _applied.apply(depsgraph, leaves_out=True)
+    if not bpy.app.timers.is_registered(resume):
+        bpy.app.timers.register(resume)
 
 
 @bpy.app.handlers.persistent
-def _resume_all(*_: object) -> None:
-    """For when no view was drawn after all, as when a script redraws a header alone."""
-    for screen in bpy.data.screens if _suspended else ():
-        for area in screen.areas:
-            if area.type == "VIEW_3D":
-                _resume(area)
-    _suspended.clear()
+def resume(*_: object) -> None:
+    """Also runs where no view was drawn after all, as when a script redraws a header alone."""
+    global _applied
+    if _applied is not None and not _is_picking:
+        listing, _applied = _applied, None
+        graphs = (layer.depsgraph for scene in bpy.data.scenes for layer in scene.view_layers)
+        for depsgraph in filter(None, graphs):
+            if depsgraph.as_pointer() == listing.graph:
+                listing.apply(depsgraph, leaves_out=False)
 
 
 def _on_cue() -> None:
     if _is_worthwhile(bpy.context):
-        # Each view must now be drawn, for that is what turns the switch on again.
+        # Each view must now be drawn, for that is what shows the objects again.
         for view in live.views(bpy.context.area):
             view.tag_redraw()
-        _suspend(bpy.context.area)
+        _suspend(bpy.context)
 
 
 def _after_listing() -> None:
     global _skipped_meshes
-    _skipped_meshes = _resume(bpy.context.area)
+    _skipped_meshes = _applied is not None
+    resume()
 
 
 def _after_view() -> None:
-    area = bpy.context.area
-    if _skipped_meshes and bpy.context.region not in live.views(area)[-1:]:
-        _suspend(area)
+    if _skipped_meshes and bpy.context.region not in live.views(bpy.context.area)[-1:]:
+        _suspend(bpy.context)
 
 
 class MESHLET_AST_before_drawing(bpy.types.AssetShelf):
@@ -130,26 +132,27 @@ class MESHLET_AST_before_drawing(bpy.types.AssetShelf):
         return False
 
 
-def _pad_other_editors(undo: ExitStack) -> None:
-    """An area keeps its earlier editors, and foreach_set fails unless they all have the switch."""
-    for name in dir(bpy.types):
-        if name.startswith("Space") and name != "SpaceView3D":
-            editor = getattr(bpy.types, name)
-            if bpy.types.Space in editor.__bases__:
-                bpy.props.BoolProperty(editor, attr=_SWITCH, get=lambda _: True, options={"HIDDEN"})
-                undo.callback(bpy.props.RemoveProperty, editor, attr=_SWITCH)
+def _move_to_front() -> None:
+    """Blender polls shelves in turn until one shows, as the pose library's does in Pose Mode."""
+    for shelf in bpy.types.AssetShelf.__subclasses__():
+        # Blender's own hold brushes, for modes in which its overlays are needed anyway.
+        stays = shelf is MESHLET_AST_before_drawing or shelf.__module__.startswith("bl_ui")
+        if not stays and shelf.is_registered and shelf.bl_space_type == "VIEW_3D":
+            bpy.utils.unregister_class(shelf)
+            bpy.utils.register_class(shelf)
 
 
 def register(undo: ExitStack) -> None:
-    _pad_other_editors(undo)
-    undo.callback(_resume_all)
-    undo.callback(live.stop_timer, _resume_all)
+    undo.callback(resume)
+    undo.callback(live.stop_timer, resume)
     bpy.utils.register_class(MESHLET_AST_before_drawing)
     undo.callback(bpy.utils.unregister_class, MESHLET_AST_before_drawing)
+    _move_to_front()
     for cue in _CUES:
         live.add_draw_handler(undo, _on_cue, cue, "POST_PIXEL")
     live.add_draw_handler(undo, _after_listing, "WINDOW", "PRE_VIEW")
     live.add_draw_handler(undo, _after_view, "WINDOW", "POST_PIXEL")
-    for handlers in (bpy.app.handlers.save_pre, bpy.app.handlers.load_pre):
-        handlers.append(_resume_all)
-        undo.callback(handlers.remove, _resume_all)
+    for event in ("depsgraph_update_pre", "frame_change_pre", "load_pre", "undo_pre", "redo_pre"):
+        handlers = getattr(bpy.app.handlers, event)
+        handlers.append(resume)
+        undo.callback(handlers.remove, resume)

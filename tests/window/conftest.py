@@ -79,7 +79,7 @@ def blender(started):
     started.wait("is_settled()")
     complaints = started.log()[logged:]
     assert "Traceback" not in complaints and "ERROR" not in complaints, complaints
-    assert started.run("space().show_object_viewport_mesh")
+    assert started.run("nothing_is_left_hidden()")
 
 
 @pytest.fixture(params=["light", "heavy"])

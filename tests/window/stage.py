@@ -97,3 +97,12 @@ def edit_at_random(random):
 
 def painter_count():
     return sum(thread.name == "Meshlet viewport" for thread in threading.enumerate())
+
+
+def nothing_is_left_hidden():
+    """Of the switches that Fast Overlays turns, on the user's objects and on evaluated ones."""
+    layer = bpy.context.view_layer
+    evaluated = [it for it in layer.depsgraph.view_layer_eval.objects if it.is_evaluated]
+    card = bpy.data.objects.get("Card")
+    same = all(it.hide_viewport == it.original.hide_viewport for it in evaluated)
+    return same and not (card and card.hide_viewport)

@@ -87,7 +87,7 @@ def test_blenders_pass_is_skipped_in_every_layout_but_not_where_it_is_needed(ove
         overlaid.do(change)
         overlaid.wait("is_settled()")
         overlaid.run("skipped.clear(); view().tag_redraw()")
-        assert overlaid.run("space().show_object_viewport_mesh")
+        assert overlaid.run("nothing_is_left_hidden()")
         return overlaid.run("set(skipped)")
 
     overlaid.do("bpy.context.view_layer.objects.active = add_card('Card', RED); add_ballast()")
@@ -96,9 +96,10 @@ def test_blenders_pass_is_skipped_in_every_layout_but_not_where_it_is_needed(ove
     assert skips_after("space().show_region_header = False") == {True}
     assert skips_after("bpy.ops.screen.screen_full_area(use_hide_panels=True)") == {True}
     assert skips_after("bpy.ops.screen.screen_full_area(use_hide_panels=True)") == {True}
-    assert skips_after("space().overlay.show_wireframes = True") == {False}
-    assert skips_after("space().overlay.show_wireframes = False") == {True}
-    assert skips_after("bpy.ops.object.mode_set(mode='EDIT')") == {False}
+    assert skips_after("space().overlay.show_face_orientation = True") == {False}
+    assert skips_after("space().overlay.show_face_orientation = False") == {True}
+    assert skips_after("bpy.ops.object.mode_set(mode='EDIT')") == {True}
+    assert skips_after("bpy.ops.object.mode_set(mode='WEIGHT_PAINT')") == {False}
     assert skips_after("bpy.ops.object.mode_set(mode='OBJECT')") == {True}
     assert skips_after("bpy.context.scene.meshlet.use_fast_overlays = False") == {False}
 
@@ -109,7 +110,7 @@ def test_no_saved_file_autosave_or_undo_step_has_meshes_switched_off(overlaid, t
     steps = overlaid.run("bpy.data.is_dirty, len(bpy.context.window_manager.operators)")
     for step in range(5):
         overlaid.run("look((step, -10, 2))", step=step)
-        assert overlaid.run("skipped[-1] and space().show_object_viewport_mesh")
+        assert overlaid.run("skipped[-1] and nothing_is_left_hidden()")
     assert overlaid.run("bpy.data.is_dirty, len(bpy.context.window_manager.operators)") == steps
     overlaid.do(
         """
@@ -120,12 +121,54 @@ def test_no_saved_file_autosave_or_undo_step_has_meshes_switched_off(overlaid, t
         """,
         folder=str(tmp_path),
     )
-    assert overlaid.run("space().show_object_viewport_mesh")
+    assert overlaid.run("nothing_is_left_hidden()")
     files = list(tmp_path.glob("*.blend"))
     assert len(files) == 2
     for path in files:
         overlaid.do("bpy.ops.wm.open_mainfile(filepath=path)", path=str(path))
-        assert overlaid.run("space().show_object_viewport_mesh and 'Card' in bpy.data.objects")
+        assert overlaid.run("nothing_is_left_hidden() and 'Card' in bpy.data.objects")
+
+
+def test_what_only_blender_can_show_stays_in_a_heavy_scene(overlaid):
+    overlaid.do("""
+        add_card("Wall", RED, (0, 3, 0), size=20), add_ballast()
+        plan = bpy.data.meshes.new("Plan")
+        plan.from_pydata([(-1, 0, -0.5), (1, 0, 0.5)], [(0, 1)], [])
+        add_object("Plan", plan, (-3, 0, 1.5))
+        add_card("Cutter", GREEN, (3, 0, 1.5)).display_type = "WIRE"
+        add_card("Proxy", GREEN, (3, 0, -1.5)).display_type = "BOUNDS"
+        space().overlay.show_floor = space().overlay.show_cursor = False
+        space().overlay.show_axis_x = space().overlay.show_axis_y = False
+    """)
+    for x, z in (-3, 1.5), (3, 1.5), (3, -1.5):
+        assert not_red(patch(overlaid, (x - 1.3, 0, z - 1.3), (x + 1.3, 0, z + 1.3))) > 50
+    assert overlaid.run("skipped[-1]")
+
+
+@pytest.mark.parametrize("projection", ["PERSP", "ORTHO"])
+def test_bones_and_an_edited_mesh_show_in_a_heavy_scene(overlaid, projection):
+    overlaid.do(
+        """
+        add_card("Wall", RED, (0, -1, 0), size=20), add_ballast()
+        bpy.ops.object.armature_add(location=(-3, 0, 0.5), radius=2)
+        bpy.context.object.show_in_front = True
+        bpy.ops.object.mode_set(mode="POSE")
+        space().overlay.show_floor = space().overlay.show_ortho_grid = False
+        bpy.ops.view3d.view_axis(type="FRONT")
+        view().data.view_perspective = projection
+        """,
+        projection=projection,
+    )
+    assert overlaid.color_at((-3.05, 0, 1)) != ["red"]
+    assert overlaid.run("skipped[-1]")
+    overlaid.do("""
+        bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.context.view_layer.objects.active = add_card("Edited", RED, (2, -2, 1.5))
+        bpy.ops.object.mode_set(mode="EDIT")
+        bpy.ops.mesh.select_all(action="SELECT")
+    """)
+    assert [color == "red" for color in overlaid.color_at((2.3, -2, 1.3), (0, -2, 2))] == [0, 1]
+    assert overlaid.run("skipped[-1]")
 
 
 @pytest.fixture
@@ -194,6 +237,7 @@ def test_outlines_mark_the_selection_and_the_object_under_the_cursor(cards):
 
     cards.do("add_ballast(); bpy.data.objects['Scatter'].select_set(True)")
     assert outline(0, 3)[0] > 300 and outline(-3, 3)[0] > 300
+    assert cards.run("len(session().display.picture.highlights.selected)") == 1  # it is ours
     assert outline(-3, 0) == (0, 0)
     cards.run("send('MOUSEMOVE', 'NOTHING', pixel_of((-2.5, 0, 0.5)))")
     assert outline(-3, 0)[1] > 300

@@ -222,12 +222,12 @@ def test_switching_engine_and_disabling_the_add_on_stop_everything(blender):
     """)
     blender.wait("session().status.startswith('Sample')")
     blender.do("bpy.context.scene.render.engine = 'BLENDER_WORKBENCH'")
-    assert blender.run("painter_count(), space().show_object_viewport_mesh") == (0, True)
+    assert blender.run("painter_count(), nothing_is_left_hidden()") == (0, True)
     blender.do("bpy.context.scene.render.engine = 'MESHLET'")
     blender.wait("session().status.startswith('Sample')")
     blender.do("space().shading.type = 'SOLID'; space().shading.type = 'RENDERED'")
     blender.do("bpy.ops.preferences.addon_disable(module=PACKAGE)")
-    assert blender.run("painter_count(), space().show_object_viewport_mesh") == (0, True)
+    assert blender.run("painter_count(), nothing_is_left_hidden()") == (0, True)
     blender.do("""
         bpy.ops.preferences.addon_enable(module=PACKAGE)
         bpy.context.scene.meshlet.viewport_samples = 1
