@@ -16,7 +16,9 @@ from ....native_bridge.materials.lamps import LampShape, build_lamp, build_sun
 from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.materials.shaders import Shader
 from .images import ImageCache
-from .nodes import color_nodes, image_nodes, lamp_nodes, math_nodes, relay_nodes, sky_node  # noqa: F401 (handlers)
+from .nodes import (  # noqa: F401 (handlers)
+    color_nodes, image_nodes, lamp_nodes, math_nodes, relay_nodes, sky_node, wireframe_node,
+)
 from .nodes.shader_nodes import surface_of
 from .tree import NodeView, TreeReader
 
