@@ -8,6 +8,7 @@ from typing import Any
 from ...native_bridge import devices
 from ...native_bridge.resident.device_scene import DeviceScene
 from ...native_bridge.scene.model import SEEN_BY_CAMERA
+from ...native_bridge.scene.solid import Edges
 from .scenes import BENCHMARKS, CPU_DEFAULTS, Benchmark, sphere, translucent
 from .timing import Plan, Result, time_frames, time_plain_draw, time_raster, wake
 
@@ -56,6 +57,8 @@ def speed(names: list[str], plan: Plan) -> Iterator[Result]:
             yield row | {"what": "raster"} | raster
             frames = time_frames(benchmark, scene.scene, benchmark.settings, plan)
             yield row | {"what": "frame"} | frames
+            solid = replace(benchmark.settings, view="SOLID", edges=Edges(outlines=True))
+            yield row | {"what": "solid frame"} | time_frames(benchmark, scene.scene, solid, plan)
             plain = not scene.slot_flags and not benchmark.settings.lod_error
             if plain and scene.totals(SEEN_BY_CAMERA).triangles <= limit:
                 yield row | {"what": "plain draw"} | time_plain_draw(benchmark, scene, plan)
