@@ -103,6 +103,17 @@ def span(scene: bpy.types.Scene, frames: list[int], source: Path) -> Points:
     return np.concatenate(parts)
 
 
+def revolved(points: Points) -> tuple[Points, Points]:
+    """The middle of the points, and points that outline them as they turn about its vertical."""
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2
+    offsets = points - middle
+    profile = np.c_[np.hypot(*offsets[:, :2].T), np.zeros(len(points)), offsets[:, 2]]
+    radii, _, heights = profile[_extremes(profile.astype(np.float32))].T
+    angles = np.linspace(0, 2 * math.pi, 32, endpoint=False)[:, None]
+    rings = np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights)
+    return middle, np.stack(rings, axis=-1).reshape(-1, 3) + middle
+
+
 def facing(azimuth: float, elevation: float) -> Euler:
     """Turns a camera or a sun to look in from this direction."""
     return Euler((math.radians(90 - elevation), 0, math.radians(azimuth)))

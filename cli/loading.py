@@ -14,6 +14,7 @@ from typing import Any
 import bpy
 
 from ..native_bridge.errors import MeshletError
+from .dressing import choose_solid_look
 from .formats import IMPORTERS
 from .gltf_compression import lend_decoders
 
@@ -100,22 +101,6 @@ def _disarm_scripts(path: Path) -> None:
         warn(f"The scripts in {path} were not run. If you trust it, pass --allow-scripts.")
 
 
-def _show_vertex_colors() -> None:
-    """Scans come with colours on their vertices, and with no material that would show them."""
-    materials = {}
-    for mesh in bpy.data.meshes:
-        if mesh.color_attributes and not mesh.materials:
-            name = mesh.color_attributes[0].name
-            if name not in materials:
-                materials[name] = bpy.data.materials.new(name)
-                tree = materials[name].node_tree
-                colors = tree.nodes.new("ShaderNodeVertexColor")
-                colors.layer_name = name
-                surface = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
-                tree.links.new(colors.outputs["Color"], surface.inputs["Base Color"])
-            mesh.materials.append(materials[name])
-
-
 def by_name(items: Any, name: str, kind: str, path: Path | str) -> Any:
     named = {item.name: item for item in items}
     if name not in named:
@@ -136,7 +121,7 @@ def load(arguments: argparse.Namespace) -> bpy.types.Scene:
     else:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         _import(path, _AXES.get(arguments.up, {}), arguments.verbose)
-        _show_vertex_colors()
+        choose_solid_look(bpy.context.scene)
     if arguments.scene:
         bpy.context.window.scene = by_name(bpy.data.scenes, arguments.scene, "scene", path)
     if not any(made.type in _SURFACE_TYPES for made in bpy.data.objects):

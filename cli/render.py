@@ -36,6 +36,12 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _frame_count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= _LAST_FRAME):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of frames")
+    return int(text)
+
+
 def _degrees(text: str) -> float:
     if not math.isfinite(angle := float(text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not an angle")
@@ -81,6 +87,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("AZIMUTH", "ELEVATION"),
         help="frame everything from this direction, in degrees; 0 0 is the front",
     )
+    add(
+        "--turntable",
+        type=_frame_count,
+        metavar="FRAMES",
+        help="frame everything, and orbit it once in this many frames, from --orbit's direction",
+    )
     add("--up", choices=("Y", "Z"), type=str.upper, help="the up axis of an OBJ, PLY or STL")
     add(
         "--lights",
@@ -121,6 +133,10 @@ def _check_input(arguments: argparse.Namespace) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_input(arguments)
+    if arguments.turntable:
+        if arguments.camera:
+            raise MeshletError("--turntable brings its own camera, so it cannot take --camera.")
+        arguments.frames = arguments.frames or list(range(1, arguments.turntable + 1))
     check_outputs(arguments)
     try:
         import bpy  # noqa: F401

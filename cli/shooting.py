@@ -16,6 +16,10 @@ from ..native_bridge.errors import MeshletError
 from .formats import OUTPUT_FORMATS, is_video
 from .loading import by_name, no_geometry, reason
 
+_SOLID_SETTINGS = (
+    "light", "studio_light", "color_type", "show_specular_highlight", "show_backface_culling",
+    "show_object_outline", "show_cavity", "cavity_type", "show_shadows", "show_xray", "xray_alpha",
+)  # fmt: skip
 _BOOLEANS = {
     **dict.fromkeys(("1", "true", "on", "yes"), True),
     **dict.fromkeys(("0", "false", "off", "no"), False),
@@ -44,13 +48,23 @@ def _parse(setting: bpy.types.Property, text: str) -> Any:
     raise MeshletError(f"{setting.identifier} must be {expected}, not {text!r}.")
 
 
+def _assign(scene: bpy.types.Scene, name: str, text: str) -> None:
+    known = [*type(scene.meshlet).__annotations__, *(f"shading.{it}" for it in _SOLID_SETTINGS)]
+    if name not in known:
+        raise MeshletError(f"There is no setting {name!r}. There are: {', '.join(known)}.")
+    owner = scene.display.shading if name.startswith("shading.") else scene.meshlet
+    setting = owner.bl_rna.properties[name.removeprefix("shading.")]
+    try:  # the list of studio lights depends on the kind of light, so only Blender can check one
+        value = text if setting.identifier == "studio_light" else _parse(setting, text)
+        setattr(owner, setting.identifier, value)
+    except TypeError as error:
+        raise MeshletError(f"{name} cannot be {text!r}: {error}") from error
+
+
 def configure(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
-    known = type(scene.meshlet).__annotations__
     samples = [("samples", arguments.samples)] if arguments.samples else []
     for name, text in [*arguments.set, *samples]:
-        if name not in known:
-            raise MeshletError(f"There is no setting {name!r}. There are: {', '.join(known)}.")
-        setattr(scene.meshlet, name, _parse(scene.meshlet.bl_rna.properties[name], text))
+        _assign(scene, name, text)
     for layer in scene.view_layers if samples else ():
         layer.samples = 0  # or its own number would win
 

@@ -5,9 +5,11 @@ import math
 from typing import Any
 
 import bpy
+from bpy_extras.anim_utils import action_get_channelbag_for_slot
+from mathutils import Matrix
 
 from ..addon.export.instances.instancers import enabled_collections
-from . import framing
+from . import dressing, framing
 from .loading import by_name, no_geometry
 from .shooting import chosen_frames
 
@@ -47,13 +49,20 @@ def gradient_world(stops: dict[float, tuple[float, float, float]]) -> bpy.types.
     return world
 
 
-def add_sun(scene: bpy.types.Scene, name: str, azimuth: float, elevation: float) -> bpy.types.Light:
+def add_sun(
+    scene: bpy.types.Scene,
+    name: str,
+    azimuth: float,
+    elevation: float,
+    parent: bpy.types.Object | None = None,
+) -> bpy.types.Light:
     sun = add_object(scene, bpy.data.lights.new(name, "SUN"))
-    sun.rotation_euler = framing.facing(azimuth, elevation)
+    sun.parent, sun.rotation_euler = parent, framing.facing(azimuth, elevation)
     return sun.data
 
 
-def _light(scene: bpy.types.Scene) -> None:
+def _light(scene: bpy.types.Scene, pivot: bpy.types.Object | None) -> None:
+    """The suns turn with `pivot`."""
     for made in bpy.data.objects:
         if made.type == "LIGHT":
             made.hide_render = True
@@ -65,7 +74,7 @@ def _light(scene: bpy.types.Scene) -> None:
     right = scene.camera.matrix_world.col[0]
     behind_camera = math.degrees(math.atan2(right.y, right.x))
     for name, (azimuth, elevation, strength, color, casts) in _STUDIO.items():
-        sun = add_sun(scene, name, behind_camera + azimuth, elevation)
+        sun = add_sun(scene, name, behind_camera + azimuth, elevation, pivot)
         sun.energy, sun.color, sun.use_shadow = strength, color, casts
     scene.world = gradient_world(
         {0.0: (0.03, 0.032, 0.038), 0.5: (0.07, 0.075, 0.09), 1.0: (0.5, 0.52, 0.56)}
@@ -133,25 +142,51 @@ def _look_through(scene: bpy.types.Scene, camera: bpy.types.Object) -> None:
         marker.camera = None
 
 
-def _choose_camera(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
+def _orbit(camera: bpy.types.Object, pivot: bpy.types.Object, frames: int) -> None:
+    """Once round from frame 1, so that the frame after the last is the first again."""
+    camera.parent, camera.matrix_parent_inverse = pivot, Matrix.Translation(-pivot.location)
+    for frame, angle in ((1, 0.0), (1 + frames, math.tau)):
+        pivot.rotation_euler.z = angle
+        pivot.keyframe_insert("rotation_euler", index=2, frame=frame)
+    played = pivot.animation_data
+    (curve,) = action_get_channelbag_for_slot(played.action, played.action_slot).fcurves
+    curve.extrapolation = "LINEAR"
+    for key in curve.keyframe_points:
+        key.interpolation = "LINEAR"
+
+
+def _choose_camera(
+    scene: bpy.types.Scene, arguments: argparse.Namespace, pivot: bpy.types.Object | None
+) -> None:
+    """A turntable's `pivot` is moved to the middle of the scene."""
     cameras = [made for made in scene.objects if made.type == "CAMERA"]
     if arguments.camera:
         _look_through(scene, by_name(cameras, arguments.camera, "camera", arguments.file))
-    elif arguments.orbit or not (scene.camera or cameras):
+    elif arguments.orbit or pivot or not (scene.camera or cameras):
         _look_through(scene, add_object(scene, bpy.data.cameras.new("Framing")))
         scene.render.use_border = False  # it was drawn for another view
         points = framing.span(scene, chosen_frames(scene, arguments), arguments.file)
         if not len(points):
             raise no_geometry(arguments.file)
+        if pivot:
+            pivot.location, points = framing.revolved(points)
         framing.aim(scene, points, arguments.orbit)
     else:
         scene.camera = scene.camera or cameras[0]
 
 
 def stage(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
-    composed = arguments.file.suffix.lower() == ".blend" and scene.camera is not None
-    _choose_camera(scene, arguments)
-    if arguments.lights == "studio" or (
-        arguments.lights == "auto" and not _is_lit(scene, composed)
-    ):
-        _light(scene)
+    is_import = arguments.file.suffix.lower() != ".blend"
+    composed = not is_import and scene.camera is not None
+    pivot = add_object(scene, None, "Turntable") if arguments.turntable else None
+    _choose_camera(scene, arguments, pivot)
+    if scene.meshlet.view == "SOLID":
+        scene.world = scene.world or bpy.data.worlds.new("Backdrop")  # or the film stays empty
+    else:
+        is_unlit = arguments.lights != "file" and not _is_lit(scene, composed)
+        if is_unlit or arguments.lights == "studio":
+            _light(scene, pivot)
+        if is_unlit or is_import:
+            dressing.dress(scene, is_unlit)
+    if pivot:
+        _orbit(scene.camera, pivot, arguments.turntable)

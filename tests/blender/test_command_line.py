@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
 
 import bpy
@@ -281,6 +282,33 @@ def test_frames_are_numbered_or_made_into_a_video():
     assert Path("s10.json").exists()
     assert run("model.blend", "--frames", "1..3", output="{a}/take #1.mp4") == 0
     assert bpy.data.movieclips.load(str(Path("{a}/take #1.mp4").absolute())).frame_duration == 3
+
+
+def test_a_turntable_goes_round_once_with_the_model_in_view_and_lit_alike():
+    support.add_primitive("cube").scale = (3, 1, 0.5)
+    assert run(save("model.stl"), "--turntable", "4", "--transparent") == 0
+    views = [support.read_image(path.absolute()) for path in sorted(Path().glob("out_*.png"))]
+    assert len(views) == 4
+    assert np.abs(views[0] - views[2]).mean() < 0.005 < np.abs(views[0] - views[1]).mean()
+    assert not any(view[[0, -1], :, 3].any() or view[:, [0, -1], 3].any() for view in views)
+
+
+@pytest.mark.parametrize("view", ["SHADED", "SOLID"])
+def test_touching_parts_without_materials_stand_apart(view):
+    for x in range(4):
+        support.add_primitive("cube", location=(2 * x, 0, 0))
+    row = picture(save("model.obj"), "--orbit", "0", "0", "--set", f"view={view}")[24]
+    middles = [12, 25, 38, 51]
+    assert np.ptp(row[middles], axis=0).max() > 0.05
+    for left, right in pairwise(middles):  # a line runs between each two
+        assert row[left:right, 1].min() < row[[left, right], 1].min() - 0.03
+
+
+def test_solid_settings_can_be_set(capfd):
+    flat = "--set", "view=SOLID", "--set", "shading.light=flat", "--transparent"
+    pixels = picture("model.obj", *flat, "--set", "shading.show_object_outline=off")
+    assert np.ptp(pixels[pixels[..., 3] == 1][:, :3]) < 0.02
+    assert_refused(capfd, run("model.obj", "--set", "shading.studio_light=none"), "basic.sl")
 
 
 def test_a_video_has_the_frames_asked_for_and_statistics_for_each(scene):

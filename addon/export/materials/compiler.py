@@ -17,7 +17,13 @@ from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.materials.shaders import Shader
 from .images import ImageCache
 from .nodes import (  # noqa: F401 (handlers)
-    color_nodes, image_nodes, lamp_nodes, math_nodes, relay_nodes, sky_node, wireframe_node,
+    color_nodes,
+    image_nodes,
+    lamp_nodes,
+    math_nodes,
+    relay_nodes,
+    sky_node,
+    wireframe_node,
 )
 from .nodes.shader_nodes import surface_of
 from .tree import NodeView, TreeReader

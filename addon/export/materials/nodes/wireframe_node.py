@@ -21,7 +21,9 @@ def _wireframe(view: NodeView) -> Value:
     if view.node.use_pixel_size:
         # Cycles lays a round pixel on the surface, along these axes, and measures it from the eye.
         first = normalize(cross(value(1.0), inputs.face_normal() + value((0.0, 0.0, 1e-6))))
-        size *= _seen_length(along_x, along_y) * _seen_length(first, cross(inputs.face_normal(), first))
+        size *= _seen_length(along_x, along_y) * _seen_length(
+            first, cross(inputs.face_normal(), first)
+        )
     # A corner's weight over the length of its gradient is the distance to the opposite edge.
     pixel_area, on_edge = length(cross(along_x, along_y)), value(0.0)
     for corner in range(3):
