@@ -2,6 +2,7 @@
 
 import bpy
 import numpy as np
+import pytest
 import support
 from node_cases import random_pixels
 from node_trees import Sheet, glowing, image, material, node
@@ -50,6 +51,22 @@ def test_vertices_and_normals_move_as_in_cycles():
         ),
     ]
     assert Sheet(materials, 16, tilted_grid).differences(tolerance=0.02) == {}
+
+
+@pytest.mark.parametrize("method", ["DISPLACEMENT", "BOTH"])
+@pytest.mark.parametrize("sharp_angle", [0.0, 1.0])
+def test_flat_faces_sharp_edges_and_other_slots_match_cycles(method, sharp_angle):
+    offset = heights(node("TexNoise", Scale=1, Detail=0), Midlevel=0)
+    cube = support.add_primitive("cube", displacing("rock", offset, NORMAL, method))
+    cube.data.materials.append(material(glowing(NORMAL)))
+    cube.data.polygons[5].material_index = 1
+    if sharp_angle:
+        cube.data.shade_smooth()
+        cube.data.set_sharp_from_angle(angle=sharp_angle)
+    finer = cube.modifiers.new("finer", "SUBSURF")
+    finer.subdivision_type, finer.render_levels = "SIMPLE", 3
+    support.add_camera((3, -4, 3))
+    assert support.agreement(support.render(), support.render("CYCLES"), 0.03) > 0.95
 
 
 def test_edits_and_moves_show_at_once_and_only_displacement_rebuilds(scene):

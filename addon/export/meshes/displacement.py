@@ -8,7 +8,6 @@ import bpy
 import numpy as np
 
 from ....native_bridge import devices
-from ....native_bridge.geometry import meshopt
 from ....native_bridge.geometry.model import UNDEFORMED, Attribute, Mask, Mesh, Words
 from ....native_bridge.materials.displacement import OBJECT_COLOR, UNDISPLACED, Vertex, at_vertices
 from ....native_bridge.materials.graph import Value, value, vector
@@ -35,7 +34,7 @@ def displaced(
     moving = np.array([it.displacement is not None for it in materials]).take(slots)
     vertices, corners = _first_corners(mesh, moving)
     slot_of_vertex = slots.take(corners // 3)
-    normals = read(data.vertex_normals, "vector", np.float32, 3)
+    normals = mesh.normals or Attribute("POINT", read(data.vertex_normals, "vector", np.float32, 3))
     positions = mesh.positions.copy()
     for slot, material in enumerate(materials):
         rows = np.flatnonzero(slot_of_vertex == slot)
@@ -51,10 +50,10 @@ def displaced(
         attributes.setdefault(name, before)
     bumped = np.array([UNDISPLACED in it.attributes for it in materials]).take(slots)
     if bumped.any() and (mesh.normals is None or mesh.flat is not None):
-        mesh = _with_corner_normals(mesh, data)
+        mesh = _with_corner_normals(mesh, data, bumped)
     moved = replace(mesh, positions=positions, attributes=dict(sorted(attributes.items())))
     # A bump starts from the normal that the surface had, and gives all of its slope.
-    return replace(moved, normals=_new_normals(moved, moving & ~bumped))
+    return replace(moved, normals=_new_normals(moved, mesh.positions, ~bumped))
 
 
 def _first_corners(mesh: Mesh, moving: Mask) -> tuple[Any, Any]:
@@ -69,7 +68,7 @@ def _first_corners(mesh: Mesh, moving: Mask) -> tuple[Any, Any]:
 def _offsets(
     displacement: Displacement,
     mesh: Mesh,
-    normals: Floats,
+    normals: Attribute,
     vertices: Any,
     corners: Any,
     info: ObjectInfo,
@@ -91,7 +90,7 @@ def _offsets(
     matrix = np.array(info.matrix) if displacement.follows_object else np.eye(4)
     vertex = Vertex(
         given(Attribute("POINT", mesh.positions))[0],
-        given(Attribute("POINT", normals))[0],
+        given(normals)[0],
         *(given(mesh.tangents) if mesh.tangents else (value(0.0), value(1.0))),
         {name: given(it) for name, it in mesh.attributes.items()} | constants,
         [value(column) for column in matrix.T.tolist()],
@@ -101,29 +100,33 @@ def _offsets(
     return evaluate_rows(devices.shared(), at_vertices(Value(displacement.offset), vertex), columns)
 
 
-def _with_corner_normals(mesh: Mesh, data: bpy.types.Mesh) -> Mesh:
+def _with_corner_normals(mesh: Mesh, data: bpy.types.Mesh, smooth: Mask) -> Mesh:
+    """The chosen triangles keep the normals that they have now, even if they are flat."""
+    flat = ~smooth if mesh.normals is None or mesh.flat is None else mesh.flat & ~smooth
     corners = (
         read(data.loop_triangles, "loops", np.uint32, 3) if mesh.corners is None else mesh.corners
     )
     normals = Attribute("CORNER", read(data.corner_normals, "vector", np.float32, 3))
-    return replace(mesh, corners=corners, normals=normals, flat=None)
+    return replace(mesh, corners=corners, normals=normals, flat=flat)
 
 
-def _new_normals(mesh: Mesh, changed: Mask) -> Attribute | None:
-    """Those of the changed triangles follow their new shape. Sharp edges stay sharp."""
+def _new_normals(mesh: Mesh, before: Floats, changed: Mask) -> Attribute | None:
+    """Normals turn as the surface around their vertex does, so sharp and custom ones stay so."""
     if mesh.normals is None or not changed.any():
         return mesh.normals
-    old, rows = mesh.normals.values, mesh.triangles
-    fans: Words = np.arange(len(old), dtype=np.uint32)  # rows that are to share a normal
-    if mesh.normals.domain == "CORNER" and mesh.corners is not None:
-        rows, keys = mesh.corners, np.zeros((len(old), 4), np.uint32)
-        keys[:, :3], keys[rows, 3] = old.view(np.uint32), mesh.triangles
-        fans = meshopt.number_rows(keys)[0]
-    a, b, c = (mesh.positions.take(it, axis=0) for it in mesh.triangles[changed].T)
-    faces, members = _unit(np.cross(b - a, c - a)), fans.take(rows[changed]).T
-    sums = [sum(np.bincount(it, axis, len(old)) for it in members) for axis in faces.T]
-    new = _unit(np.stack(sums, axis=1).astype(np.float32)).take(fans, axis=0)
-    return Attribute(mesh.normals.domain, np.where(new.any(axis=1, keepdims=True), new, old))
+    turn = _vertex_normals(mesh.positions, mesh.triangles) - _vertex_normals(before, mesh.triangles)
+    on_corners = mesh.normals.domain == "CORNER" and mesh.corners is not None
+    rows = (mesh.corners if on_corners else mesh.triangles)[changed]  # type: ignore[index]
+    turns = np.zeros_like(mesh.normals.values)
+    turns[rows] = turn.take(mesh.triangles[changed], axis=0)
+    return Attribute(mesh.normals.domain, _unit(mesh.normals.values + turns))
+
+
+def _vertex_normals(positions: Floats, triangles: Words) -> Floats:
+    a, b, c = (positions.take(it, axis=0) for it in triangles.T)
+    faces, count = _unit(np.cross(b - a, c - a)), len(positions)
+    sums = [sum(np.bincount(it, axis, count) for it in triangles.T) for axis in faces.T]
+    return _unit(np.stack(sums, axis=1).astype(np.float32))
 
 
 def _unit(vectors: Floats) -> Floats:
