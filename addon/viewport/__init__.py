@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import live, operators, shading_controls, suspension
+from . import live, operators, playblast, shading_controls, suspension
 
 
 def _draw_overlays() -> None:
@@ -18,6 +18,7 @@ def register(undo: ExitStack) -> None:
         undo.callback(bpy.utils.unregister_class, cls)
     operators.add_keys(undo)
     shading_controls.register(undo)
+    playblast.register(undo)
     suspension.register(undo)
     live.add_draw_handler(undo, _draw_overlays, "WINDOW", "POST_VIEW")
     undo.callback(live.close_all)

@@ -1,0 +1,91 @@
+"""Renders a viewport over the frame range. Blender's Viewport Render Animation calls no add-on."""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import bpy
+
+from .. import live
+
+if TYPE_CHECKING:
+    from .recording import Recording
+
+
+class MESHLET_OT_playblast(bpy.types.Operator):
+    bl_idname = "meshlet.playblast"
+    bl_label = "Meshlet Playblast"
+    bl_description = (
+        "Render this view over the frame range, to the images or the video of Output Properties"
+    )
+    _recording: "Recording"
+    _cleanup: ExitStack
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Switch this view to Rendered mode, with Meshlet as the engine")
+        return live.is_ours(context)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        self._begin(context)
+        while (state := self._step(context)) == {"RUNNING_MODAL"}:
+            pass
+        return state
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self._begin(context)
+        manager = context.window_manager
+        timer = manager.event_timer_add(0.001, window=context.window)
+        self._cleanup.callback(manager.event_timer_remove, timer)
+        manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        """Takes all input, so that nothing edits the scene or moves the view meanwhile."""
+        if event.type == "ESC":
+            self.cancel(context)
+            self.report({"INFO"}, "The playblast was cancelled")
+            return {"CANCELLED"}
+        return self._step(context) if event.type == "TIMER" else {"RUNNING_MODAL"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        self._cleanup.close()
+
+    def _begin(self, context: bpy.types.Context) -> None:
+        from .recording import Recording
+
+        if context.screen.is_animation_playing:
+            bpy.ops.screen.animation_cancel(restore_frame=False)
+        self._recording, self._cleanup = Recording(context), ExitStack()
+        self._cleanup.callback(self._recording.close)
+        self._cleanup.callback(context.area.header_text_set, None)
+
+    def _step(self, context: bpy.types.Context) -> set[str]:
+        from ...failures import describe
+
+        recording = self._recording
+        try:
+            if recording.done < len(recording.frames):
+                recording.add_frame()
+                progress = f"{recording.done} of {len(recording.frames)} frames"
+                context.area.header_text_set(f"Playblast: {progress}. Esc cancels")
+                return {"RUNNING_MODAL"}
+            self.report({"INFO"}, f"Wrote {recording.finish()}")
+        except Exception as error:
+            self._cleanup.close()
+            self.report({"ERROR"}, describe(error))
+            return {"CANCELLED"}
+        self._cleanup.close()
+        return {"FINISHED"}
+
+
+def _draw_menu(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
+    if context.engine == "MESHLET":
+        menu.layout.separator()
+        menu.layout.operator("meshlet.playblast", icon="RENDER_ANIMATION")
+
+
+def register(undo: ExitStack) -> None:
+    bpy.utils.register_class(MESHLET_OT_playblast)
+    undo.callback(bpy.utils.unregister_class, MESHLET_OT_playblast)
+    bpy.types.VIEW3D_MT_view.append(_draw_menu)
+    undo.callback(bpy.types.VIEW3D_MT_view.remove, _draw_menu)

@@ -1,0 +1,65 @@
+"""Playblasts of a view, without a window."""
+
+import bpy
+import numpy as np
+import pytest
+import support
+
+
+@pytest.fixture
+def view(scene, tmp_path):
+    """A view through the camera of a cube that crosses the picture in three frames."""
+    cube = support.add_primitive("cube", support.emissive((0.9, 0.2, 0.05)))
+    for frame in (1, 3):
+        cube.location.x = frame - 2
+        cube.keyframe_insert("location", frame=frame)
+    support.add_camera((0, -8, 2))
+    scene.frame_end, scene.meshlet.viewport_samples = 3, 1
+    scene.view_settings.view_transform, scene.render.dither_intensity = "AgX", 0
+    scene.render.filepath = str(tmp_path / "shot_")
+    area = next(area for area in bpy.context.screen.areas if area.type == "VIEW_3D")
+    region, space = area.regions[-1], area.spaces.active
+    space.shading.type, space.region_3d.view_perspective = "RENDERED", "CAMERA"
+    with bpy.context.temp_override(area=area, region=region):
+        yield space
+    space.shading.type, space.region_3d.view_perspective = "SOLID", "PERSP"
+
+
+def rendered(scene, frame, folder):
+    scene.frame_set(frame)
+    scene.render.image_settings.media_type = "IMAGE"
+    bpy.ops.render.render()
+    bpy.data.images["Render Result"].save_render(str(folder / "render.png"))
+    return support.read_image(folder / "render.png")
+
+
+def test_images_match_renders_and_leave_out_what_the_view_hides(scene, view, tmp_path):
+    hidden = support.add_primitive("monkey", location=(0, -3, 1))
+    hidden.hide_set(True)
+    scene.frame_set(2)
+    assert bpy.ops.meshlet.playblast() == {"FINISHED"}
+    assert scene.frame_current == 2
+    hidden.hide_render = True
+    for frame in (1, 2, 3):
+        ours = support.read_image(tmp_path / f"shot_000{frame}.png")
+        assert support.agreement(ours, rendered(scene, frame, tmp_path)) == 1
+
+
+def test_a_video_has_every_frame_in_the_scenes_colours(scene, view, tmp_path):
+    scene.render.image_settings.media_type = "VIDEO"
+    scene.render.ffmpeg.format, scene.render.ffmpeg.constant_rate_factor = "MPEG4", "PERC_LOSSLESS"
+    before = set(bpy.data.all_ids)
+    bpy.ops.meshlet.playblast()
+    assert {it for it in bpy.data.all_ids if it.name != "Render Result"} == before
+    (path,) = tmp_path.iterdir()
+    assert (path.name, bpy.data.images.load(str(path)).frame_duration) == ("shot_0001-0003.mp4", 3)
+    assert np.abs(support.read_image(path) - rendered(scene, 1, tmp_path)).mean() < 0.01
+
+
+def test_a_folder_that_cannot_be_written_is_reported(scene, view, tmp_path):
+    (tmp_path / "file").touch()
+    scene.render.filepath = str(tmp_path / "file" / "shot_")
+    handlers = list(bpy.app.handlers.frame_change_post)
+    with pytest.raises(RuntimeError, match="Cannot write"):
+        bpy.ops.meshlet.playblast()
+    assert bpy.app.handlers.frame_change_post == handlers
