@@ -1,7 +1,8 @@
 // Normals, tangents and named attributes at a hit.
 //
 // A geometry's shading stream starts with three words per attribute: its name's hash, the offset of
-// its rows of floats, and the floats in a row. Vertex i reads row i, except on a seam.
+// its rows of floats, and the floats in a row. Vertex i reads row i, except on a seam. A row of no
+// floats is a colour in four sRGB bytes, which only points have.
 #ifndef ATTRIBUTES_GLSL
 #define ATTRIBUTES_GLSL
 #include "hit.glsl"
@@ -65,6 +66,12 @@ bool shadingTangent(Hit hit, out vec4 tangent) {
     return true;
 }
 
+vec4 unpackColor(uint word) {
+    vec4 bytes = unpackUnorm4x8(word);
+    vec3 curved = pow((bytes.rgb + 0.055) / 1.055, vec3(2.4));
+    return vec4(mix(curved, bytes.rgb / 12.92, lessThan(bytes.rgb, vec3(0.04045))), bytes.a);
+}
+
 // An attribute and its change over one pixel. One float reads as (v, v, v, 1), two as (u, v, 0, 1)
 // and three as (x, y, z, 1). False, with zeros, if the mesh has none of that name.
 bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4 dy) {
@@ -80,6 +87,10 @@ bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4
     if (!found) return false;
 
     uint width = shading.at[entry - 1u];
+    if (HAS_POINTS && width == 0u) {
+        value = unpackColor(shading.at[shading.at[entry - 2u] + hit.vertices.x]);
+        return true;
+    }
     uvec3 at = shadingRows(hit, shading) * width + shading.at[entry - 2u];
     value.w = 1.0;
     uint i = 0u;

@@ -13,6 +13,14 @@ const uint SPHERES = 1;
 const uint DOTS = 2;   // a scan's points: spheres of a few pixels, which cast no shadow
 const uint CURVES = 3;
 
+// A kernel that is not told is ready for both.
+layout(constant_id = 110) const bool HAS_POINTS = true;
+layout(constant_id = 111) const bool HAS_CURVES = true;
+const bool HAS_ROUNDS = HAS_POINTS || HAS_CURVES;
+
+bool isRound(uint kind) { return HAS_ROUNDS && kind != TRIANGLES; }
+bool isCurves(uint kind) { return HAS_CURVES && (!HAS_POINTS || kind == CURVES); } // of a round kind
+
 // Meshlets are sorted by level, full detail first, and by place within a level.
 struct Meshlet {
     vec4 sphere;   // centre and radius; holds every vertex

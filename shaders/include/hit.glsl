@@ -1,12 +1,14 @@
 // From a key back to the point of a triangle that a pixel sees.
 #ifndef HIT_GLSL
 #define HIT_GLSL
+#include "rounds.glsl"
 #include "view.glsl"
 
-// Vectors are on world axes.
+// Vectors are on world axes. A point or curve has a triangle only once it is intersected.
 struct Hit {
     uint instance;
     uint geometry;
+    uint kind;      // of its geometry
     uint meshlet;
     uint triangle;  // within the meshlet
     uint bytes;     // see triangleBytes
@@ -42,8 +44,11 @@ vec3 unitOr(vec3 vector, vec3 fallback) {
     return largest > 1e-36 ? normalize(vector / largest) : fallback;
 }
 
+#include "round_hit.glsl"
+
 // Completes the result of loadTriangle with the ray through a pixel.
 Hit intersect(Hit hit, ivec2 pixel) {
+    if (isRound(hit.kind)) return intersectRound(hit, pixel);
     vec3 corner = hit.viewSpan[0], edge1 = hit.viewSpan[1], edge2 = hit.viewSpan[2];
     bool parallel = view.orthographic != 0u;
     vec2 slope = (vec2(pixel) + 0.5 - view.center) * (1.0 / view.focal);
@@ -85,13 +90,17 @@ Hit loadTriangle(uint instanceIndex, uint meshlet, uint triangle) {
     Vec3Ptr positions = view.scene.geometries.at[hit.geometry].positions;
     uint offset = meshlets.at[hit.meshlet].topology, counts = meshlets.at[hit.meshlet].counts;
     hit.material = view.scene.slots.at[instance.firstSlot + materialSlot(counts)].material;
+    hit.transform = relativeTransform(hit.instance);
+    hit.mirrored = determinant(mat3(hit.transform)) < 0.0;
+    hit.kind = HAS_ROUNDS ? view.scene.geometries.at[hit.geometry].kind : TRIANGLES;
+    hit.bytes = 0u;
+    if (isRound(hit.kind)) return hit;
+
     hit.bytes = triangleBytes(topology, offset, counts, hit.triangle);
     uvec3 local = localCorners(hit.bytes) + offset;
     hit.vertices = uvec3(topology.at[local.x], topology.at[local.y], topology.at[local.z]);
     hit.corners = mat3(positions.at[hit.vertices.x], positions.at[hit.vertices.y], positions.at[hit.vertices.z]);
 
-    hit.transform = relativeTransform(hit.instance);
-    hit.mirrored = determinant(mat3(hit.transform)) < 0.0;
     vec3 corner = vec4(hit.corners[0], 1.0) * hit.transform;
     vec3 edge1 = (hit.corners[1] - hit.corners[0]) * mat3(hit.transform);
     vec3 edge2 = (hit.corners[2] - hit.corners[0]) * mat3(hit.transform);

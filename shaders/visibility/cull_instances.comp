@@ -15,6 +15,7 @@ Placement place(uint index, uint geometry, vec4 bounds) {
     mat3 linear = mat3(world);
     // View space is left-handed, unless the camera itself is mirrored.
     placement.flags = determinant(linear) * determinant(view.toWorld) > 0.0 ? MIRRORED : 0u;
+    if (HAS_ROUNDS) placement.flags |= view.scene.geometries.at[geometry].kind << 16;
     // Gershgorin's bound on the largest singular value: exact without shear, and safe with it.
     mat3 gram = linear * transpose(linear);
     vec3 sums = abs(gram[0]) + abs(gram[1]) + abs(gram[2]);
@@ -99,11 +100,17 @@ void main() {
         bool culled = fate == counted && fate != DRAWN && !(fate == OCCLUDED && has(options, LISTS_ONCE));
         uint instances = laneCount(subgroupBallot(fate == counted));
         uint meshlets = subgroupAdd(culled ? view.scene.geometries.at[geometry].detailCount : 0u);
-        uint64_t triangles = subgroupAdd(uint64_t(culled ? view.scene.geometries.at[geometry].triangleCount : 0u));
+        uint64_t primitives = culled ? view.scene.geometries.at[geometry].triangleCount : 0u;
+        uint own = HAS_ROUNDS && culled ? view.scene.geometries.at[geometry].kind : TRIANGLES;
+        uint64_t triangles = subgroupAdd(own == TRIANGLES ? primitives : 0);
+        uint64_t points = HAS_POINTS ? subgroupAdd(own == SPHERES || own == DOTS ? primitives : 0) : 0;
+        uint64_t segments = HAS_CURVES ? subgroupAdd(own == CURVES ? primitives : 0) : 0;
         if (subgroupElect()) {
             atomicAdd(draw.counters.at[STRIPE].instances[counted], uint64_t(instances));
             atomicAdd(draw.counters.at[STRIPE].meshlets[counted], uint64_t(meshlets));
             atomicAdd(draw.counters.at[STRIPE].triangles[counted], triangles);
+            if (HAS_POINTS) atomicAdd(draw.counters.at[STRIPE].points[counted], points);
+            if (HAS_CURVES) atomicAdd(draw.counters.at[STRIPE].segments[counted], segments);
         }
     }
 }

@@ -29,10 +29,15 @@ shared uint queued;
 // would keep in memory.
 const uint TALLY_SHIFT = 20;
 shared uint tallies[FATES];
+shared uint roundTallies[2u * FATES]; // points, then segments
 uvec4 culledTallies;
 uint drawnTally;
 
-void tally(uint fate, uint meshlets, uint triangles) {
+void tally(Placement placement, uint fate, uint meshlets, uint triangles) {
+    if (isRound(placedKind(placement))) {
+        atomicAdd(roundTallies[isCurves(placedKind(placement)) ? FATES + fate : fate], triangles);
+        triangles = 0u;
+    }
     uint both = triangles | meshlets << TALLY_SHIFT;
     culledTallies += mix(uvec4(0u), uvec4(both), equal(uvec4(fate), uvec4(FRUSTUM, BACKFACE, CONTRIBUTION, OCCLUDED)));
     drawnTally += fate == DRAWN ? both : 0u;
@@ -45,6 +50,8 @@ void report() {
     barrier();
     uint fate = gl_LocalInvocationIndex, both = fate < FATES ? tallies[fate] : 0u;
     if (both == 0u) return;
+    if (HAS_POINTS) atomicAdd(draw.counters.at[STRIPE].points[fate], uint64_t(roundTallies[fate]));
+    if (HAS_CURVES) atomicAdd(draw.counters.at[STRIPE].segments[fate], uint64_t(roundTallies[FATES + fate]));
     atomicAdd(draw.counters.at[STRIPE].meshlets[fate], uint64_t(both >> TALLY_SHIFT));
     atomicAdd(draw.counters.at[STRIPE].triangles[fate], uint64_t(bitfieldExtract(both, 0, int(TALLY_SHIFT))));
 }
@@ -84,7 +91,7 @@ uint cullBundle(uint index, uint candidateCount) {
     uint wanted = (~0u << before) & (~0u >> after) & (has(options, EARLY) ? marks : ~marks);
     // With levels, only its meshlets can tell which of them are in the cut.
     if (fate != DRAWN && !hasLevels && wanted != 0u) {
-        tally(fate, bitCount(wanted), bundle.triangleCount);
+        tally(placement, fate, bitCount(wanted), bundle.triangleCount);
         return 0u;
     }
     MeshletPtr meshlets = view.scene.geometries.at[instance.geometry].meshlets;
@@ -139,16 +146,16 @@ uint rasterSubgroups(uint items) {
     return max(max(min(items, FEW_ITEMS) * ITEM_PARTS, min(items, MANY_ITEMS)), items / ITEM_RUN);
 }
 
-void list(uint listKind, bool wanted, Item item) {
+void list(uint into, bool wanted, Item item) {
     uvec4 ballot = subgroupBallot(wanted);
     uint count = laneCount(ballot), start = 0u;
     if (count == 0u) return;
     if (gl_SubgroupInvocationID == 0u) {
-        start = atomicAdd(lists.at[listKind].items, count);
-        COVER(lists.at[listKind].rasterGroups, rasterSubgroups(start), rasterSubgroups(start + count), RASTER_SUBGROUPS, RASTER_GROUPS);
+        start = atomicAdd(lists.at[into].items, count);
+        COVER(lists.at[into].rasterGroups, rasterSubgroups(start), rasterSubgroups(start + count), RASTER_SUBGROUPS, RASTER_GROUPS);
     }
     uint index = subgroupBroadcast(start, 0u) + lanesBefore(ballot);
-    if (wanted && index < draw.itemCapacity) ELEMENT(ItemPtr, draw.items, listKind * draw.itemCapacity + index) = item;
+    if (wanted && index < draw.itemCapacity) ELEMENT(ItemPtr, draw.items, into * draw.itemCapacity + index) = item;
 }
 
 // A thread adds up its triangles for as long as they are one object's.
@@ -175,8 +182,8 @@ uint drawnFlags(uint slotFlags) {
     return (slotFlags & ALPHA_VARIES) | (has(slotFlags, THINS_SHADOW | ALPHA_VARIES) ? LETS_LIGHT_THROUGH : 0u);
 }
 
-// Returns whether to draw it.
-bool cullMeshlet(uint entry, out Item item) {
+// Returns the listKind to draw it with, or NONE.
+uint cullMeshlet(uint entry, out Item item) {
     Survivor survivor = survivors[entry / BUNDLE_MESHLETS];
     uint index = survivor.first + entry % BUNDLE_MESHLETS;
     Meshlet meshlet = ELEMENT(MeshletPtr, survivor.meshlets, index);
@@ -184,16 +191,16 @@ bool cullMeshlet(uint entry, out Item item) {
     Slot slot = view.scene.slots.at[survivor.firstSlot + materialSlot(meshlet.counts)];
     uint flags = drawnFlags(slot.flags) | placement.flags | uint(slot.shadowOpacity * 255.0 + 0.5) << 8;
     item = Item(survivor.instance, index, meshlet.topology, (meshlet.counts & 0xFFFFu) | flags << 16);
-    if (has(options, ONLY_TRANSLUCENT) && !has(flags, LETS_LIGHT_THROUGH)) return false;
-    if (has(survivor.state, HAS_LEVELS) && !isInCut(placement, view.scene.instances.at[survivor.instance].geometry, meshlet)) return false;
+    if (has(options, ONLY_TRANSLUCENT) && !has(flags, LETS_LIGHT_THROUGH)) return NONE;
+    if (has(survivor.state, HAS_LEVELS) && !isInCut(placement, view.scene.instances.at[survivor.instance].geometry, meshlet)) return NONE;
 
     uint fate = survivor.state & ~HAS_LEVELS;
     if (fate == DRAWN) fate = meshletFate(placement, meshlet, flags);
     // Back faces go whatever the settings say. Without culling they count as discarded.
-    tally(fate == BACKFACE && draw.culls == 0u ? DRAWN : fate, 1u, triangleCount(meshlet.counts));
+    tally(placement, fate == BACKFACE && draw.culls == 0u ? DRAWN : fate, 1u, triangleCount(meshlet.counts));
     if (fate == DRAWN && uint64_t(draw.ownerCosts) != 0 && !has(options, ONLY_TRANSLUCENT))
         charge(survivor.instance, triangleCount(meshlet.counts));
-    return fate == DRAWN;
+    return fate == DRAWN ? listKind(isRound(placedKind(placement)), has(flags, ALPHA_VARIES)) : NONE;
 }
 
 void cullQueue() {
@@ -201,9 +208,9 @@ void cullQueue() {
     if (start < count) do {
         uint place = start + gl_SubgroupInvocationID;
         Item item;
-        bool drawn = place < count && cullMeshlet(queue[place], item);
-        list(0u, drawn && !has(item.counts, ALPHA_VARIES << 16), item);
-        list(1u, drawn && has(item.counts, ALPHA_VARIES << 16), item);
+        uint into = place < count ? cullMeshlet(queue[place], item) : NONE;
+        [[unroll]] for (uint each = 0u; each < KINDS; each++)
+            if (each <= listKind(HAS_ROUNDS, true)) list(each, into == each, item);
     } while ((start += gl_WorkGroupSize.x) < count);
 }
 
@@ -217,6 +224,7 @@ void main() {
     if (start >= count) return;
     do {
         if (own < FATES) tallies[own] = 0u;
+        if (HAS_ROUNDS && own < FATES) roundTallies[own] = roundTallies[FATES + own] = 0u;
         if (own == 0u) queued = 0u;
         culledTallies = uvec4(drawnTally = 0u);
         barrier();

@@ -5,7 +5,7 @@
 
 layout(local_size_x = 128) in;
 
-const uint COUNTER_WORDS = 3u * FATES + 2u;
+const uint COUNTER_WORDS = 5u * FATES + 2u;
 
 void sumCounters(uint word) {
     uint64_t sum = 0;

@@ -1,7 +1,7 @@
 #version 460
 // A thread a deferred triangle: clips it, and lists the pieces for tiles or hardware.
 #include "raster/triangle.glsl"
-#include "raster/step.glsl"
+#include "raster/tiles.glsl"
 
 layout(local_size_x_id = 0) in;
 
@@ -56,14 +56,6 @@ void listForHardware(Piece piece) {
     }
     uint index = subgroupBroadcastFirst(start) + lanesBefore(lanes);
     if (index < draw.pieceCapacity) draw.pieces.at[draw.pieceCapacity + index] = piece;
-}
-
-void listForTiles(Piece piece, ivec2 tiles) {
-    uvec2 place;
-    RESERVE(lists.at[0].tilePieces, uint(tiles.x * tiles.y), place,
-        COVER(lists.at[0].tileGroups, uint(start), uint(end), 1u, draw.maxGroups));
-    piece.firstTile = place.x;
-    if (place.y < draw.pieceCapacity) draw.pieces.at[place.y] = piece;
 }
 
 // Returns how many triangles it sent to software and to hardware: one at most.

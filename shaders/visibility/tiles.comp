@@ -2,11 +2,9 @@
 // variant: VARYING_ALPHA
 // A subgroup a tile of a large triangle. Each lane draws a row of it or, if it is wide, a column.
 #include "raster/fragment.glsl"
-#include "raster/step.glsl"
+#include "raster/tiles.glsl"
 
 layout(local_size_x_id = 0) in;
-
-const uint TILE_RUN = 32;
 
 void drawTile(Paint paint, Edges edges, ivec2 origin, ivec2 size, bool wide) {
     ivec3 bestCorner = (max(edges.stepX, 0) + max(edges.stepY, 0)) * int(TILE_SIZE - 1u);
@@ -23,39 +21,18 @@ void drawTile(Paint paint, Edges edges, ivec2 origin, ivec2 size, bool wide) {
     } while ((start += int(SUBGROUP_SIZE)) < size.y);
 }
 
-// Draws a piece's tiles from `tile` on, and returns the first that it left: `end`, or the next piece's.
-uint drawPiece(Piece piece, uint tile, uint end) {
+void drawTiles(Piece piece, uint tile, uint end) {
     Triangle t = pieceTriangle(piece);
     Item item = sourceItem(piece.source);
     Paint paint = Paint(depthPlane(t.projected), triangleId(item, piece.source), itemFlags(item));
     ivec4 box = sampleBox(t);
     ivec2 counts = tileCounts(box), extent = highCorner(t) - lowCorner(t);
-    end = min(end, piece.firstTile + uint(counts.x * counts.y));
-    int index = int(tile - piece.firstTile);
-    ivec2 origin = box.xy + ivec2(index % counts.x, index / counts.x) * int(TILE_SIZE);
+    ivec2 origin = box.xy + ivec2(int(tile) % counts.x, int(tile) / counts.x) * int(TILE_SIZE);
     do {
         ivec2 size = min(box.zw - origin, int(TILE_SIZE));
         drawTile(paint, edgesFrom(t, origin, false), origin, size, extent.x > extent.y);
         origin = origin.x + size.x < box.z ? origin + ivec2(TILE_SIZE, 0) : ivec2(box.x, origin.y + int(TILE_SIZE));
     } while (++tile < end);
-    return end;
 }
 
-// Every piece has a tile and most have just one, which leaves little to search.
-uint findPiece(uint tile, uint tiles, uint count) {
-    uint low = tile - min(tile, tiles - count), high = min(tile, count - 1u);
-    FIND_LAST(low, high, draw.pieces.at[middle].firstTile, tile);
-    return low;
-}
-
-void main() {
-    uvec2 totals = unpackUint2x32(lists.at[0].tilePieces);
-    // Where there are many, a run of tiles shares one search, and the set-up of its triangles.
-    uint run = clamp(totals.x / (2u * gl_NumWorkGroups.x), 1u, TILE_RUN), start = gl_WorkGroupID.x * run;
-    if (totals.y > draw.pieceCapacity || start >= totals.x) return;
-    do {
-        uint piece = findPiece(start, totals.x, totals.y), tile = start, end = min(start + run, totals.x);
-        do tile = drawPiece(draw.pieces.at[piece++], tile, end);
-        while (tile < end);
-    } while ((start += gl_NumWorkGroups.x * run) < totals.x);
-}
+void main() { drawListedTiles(); }

@@ -38,7 +38,7 @@ class EdgePass(Closing):
 
         run = self._device.profile.shading_run
         reads_triangles = edges.silhouettes or edges.creases or edges.wire_opacity > 0
-        constants = {"RUN": run, "READS_TRIANGLES": reads_triangles}
+        constants = {"RUN": run, "READS_TRIANGLES": reads_triangles} | job.kinds
         commands.stage("shade")
         commands.dispatch(
             self._device.pipelines.compute("edges.comp", constants),

@@ -85,7 +85,7 @@ class SolidPass(Closing):
         push: bytes = b"",
     ) -> None:
         run = self._device.profile.shading_run
-        kernel = self._device.pipelines.compute(shader, constants | {"RUN": run})
+        kernel = self._device.pipelines.compute(shader, constants | raster.job.kinds | {"RUN": run})
         uniforms = commands.uniforms(raster.job.view), commands.uniforms(self._look)
         commands.dispatch(kernel, run_groups(raster.job.size, run), uniforms, push)
 

@@ -36,6 +36,14 @@ class RasterJob:
     sink: dict[str, int]  # the specialization constants of raster/fragment.glsl
     varying_alpha: bool
     uses_mesh_shader: bool
+    kinds: dict[str, int]  # the specialization constants of geometry.glsl, for all that read keys
+    has_triangles: bool
+
+    @property
+    def lists(self) -> list[tuple[bool, bool]]:
+        """For each listKind: whether it has points and curves, and whether their alpha varies."""
+        shapes, alphas = range(1 + any(self.kinds.values())), range(1 + self.varying_alpha)
+        return [(bool(is_round), bool(varies)) for varies in alphas for is_round in shapes]
 
 
 class Outcome:
@@ -56,7 +64,7 @@ class Attempt:
         self.commands, self._job, self._shape = commands, job, lists.shape
         self._device = job.scene.device
         instances = len(job.scene.scene.instances)
-        self._state = lists.allocate(job.draw, self._shape, instances, 1 + job.varying_alpha)
+        self._state = lists.allocate(job.draw, self._shape, instances, len(job.lists))
         self.outcome = Outcome(lists, self._shape)
         job.draw["report"] = self.outcome.report.address
         self.uniforms = self.bind(job.view, job.draw)
@@ -116,9 +124,9 @@ class Attempt:
             if part and not self._end_slice():
                 return
             self.commands.stage("cull")
-            kernel = self._kernel("cull_meshlets.comp", self._launch)
+            kernel = self._kernel("cull_meshlets.comp", self._launch | self._job.kinds)
             self.commands.dispatch(kernel, groups, culling or self.uniforms, step(part))
-            for kind in range(1 + self._job.varying_alpha):
+            for kind in range(len(self._job.lists)):
                 self._rasterize(lists.lists_offset(phase, part, kind), step(part, kind), kind)
 
     def finish(self) -> None:
@@ -147,13 +155,17 @@ class Attempt:
 
     def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
         groups = _spread(len(self._job.scene.scene.instances), 128)
-        kernel = self._kernel("cull_instances.comp")
+        kernel = self._kernel("cull_instances.comp", self._job.kinds)
         self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
 
     def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
         commands, state, job = self.commands, self._state, self._job
-        variant = ".VARYING_ALPHA" if kind else ""
-        sink = job.sink | job.scene.materials.alpha_constants if kind else job.sink
+        is_round, alpha_varies = job.lists[kind]
+        variant, sink = ".VARYING_ALPHA" * alpha_varies, job.sink
+        if alpha_varies:
+            sink = sink | job.scene.materials.alpha_constants
+        if is_round or alpha_varies:
+            sink = sink | (job.kinds if is_round else dict.fromkeys(job.kinds, 0))
 
         def dispatch(shader: str, constants: dict[str, int], groups: str) -> None:
             kernel = self._kernel(shader, constants)
@@ -164,6 +176,14 @@ class Attempt:
             commands.bind(pipeline, self.uniforms, step)
             commands.draw(function, state, lists_at + _AT[arguments])
 
+        if is_round:
+            commands.stage("points")
+            dispatch("rounds.comp" + variant, sink | self._launch, "rasterGroups")
+            if self._shape.runs_setup:
+                dispatch("round_tiles.comp" + variant, sink, "tileGroups")
+            return
+        if not job.has_triangles:
+            return
         commands.stage("software")
         dispatch("raster.comp" + variant, sink | self._launch, "rasterGroups")
         if self._shape.runs_setup:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...geometry.model import CURVES, DOTS, SPHERES, TRIANGLES
 from ...layout import constant, offsets, struct
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
@@ -339,6 +340,7 @@ class Rasterizer(Closing):
             "COUNTS_OVERDRAW": counts_overdraw,
             "READS_FIRST": self._device.profile.reads_before_atomics,
         }
+        kinds = set(np.unique(scene.headers["kind"]).tolist())
         self.job = RasterJob(
             scene,
             view_record(scene, camera, self.keys.address),
@@ -347,6 +349,8 @@ class Rasterizer(Closing):
             {name: int(value) for name, value in sink.items()},
             bool(scene.slot_flags & _ALPHA_VARIES),
             bool(draw["usesMeshShader"]),
+            {"HAS_POINTS": int(bool(kinds & {SPHERES, DOTS})), "HAS_CURVES": int(CURVES in kinds)},
+            TRIANGLES in kinds,
         )
 
 

@@ -35,7 +35,7 @@ const uint FORGETS_MARKS = 256;  // empties the visibility table once the frame 
 const uint MIRRORED = 8;
 
 const uint PHASES = 2;
-const uint KINDS = 2;            // of material: plain ones, and those whose alpha varies
+const uint KINDS = 4;            // of list: see listKind
 const uint PYRAMID_LEVELS = 6;
 const uint COUNTER_STRIPES = 16; // copies of the counters, so that atomics seldom meet
 const uint MARK_COLUMNS = 128;   // of keys that a workgroup of mark.comp reads, one a thread
@@ -48,10 +48,15 @@ struct Placement {
     Vec3Ptr positions;
     WordPtr topology;
     uint firstBundle;
-    uint flags;
+    uint flags;  // MIRRORED | its geometry's kind << 16
     float scale; // the most that a length grows
     float slack; // the most that rounding moves a transformed point
 };
+
+uint placedKind(Placement placement) { return HAS_ROUNDS ? placement.flags >> 16 : TRIANGLES; }
+
+// Triangles are listed apart from points and curves, and plain materials from those whose alpha varies.
+uint listKind(bool round, bool alphaVaries) { return uint(round) + uint(alphaVaries) * (HAS_ROUNDS ? 2u : 1u); }
 
 // An instance that passed, with the bundles that its meshlets may come from.
 struct Candidate {
@@ -71,9 +76,9 @@ struct Item {
     uint counts; // a meshlet's, with flags in place of the slot
 };
 
-// A clipped triangle.
+// A clipped triangle, or a stroke.
 struct Piece {
-    mat3 shape;     // its projected corners
+    mat3 shape;     // a triangle's projected corners
     uint source;
     uint firstTile; // tiles in the pieces before it
 };
@@ -82,7 +87,7 @@ struct Phase {
     uint64_t candidates; // their count << 32 | their bundles
 };
 
-// The lists of one slice of a phase, for one kind of material. Counts run on past capacity, which
+// The lists of one slice of a phase, for one listKind. Counts run on past capacity, which
 // tells the host how much room to find. Each uvec is the arguments of an indirect command.
 struct Lists {
     uint64_t tilePieces; // their count << 32 | their tiles
@@ -104,7 +109,9 @@ struct Counters {
     uint64_t triangles[FATES];
     uint64_t software;
     uint64_t hardware;
-    uint64_t spare[3];
+    uint64_t points[FATES];
+    uint64_t segments[FATES];
+    uint64_t spare[5];
 };
 
 // The most that any one list was asked to hold.
@@ -135,7 +142,7 @@ POINTER(ReportPtr, Report, 8);
 struct Draw {
     PlacementPtr placements;
     CandidatePtr candidates;
-    ItemPtr items;       // plain materials, then those whose alpha varies: itemCapacity each
+    ItemPtr items;       // itemCapacity for each listKind
     UintPtr deferred;    // sources of large triangles, for set-up and then for mesh shaders: deferredCapacity each
     PiecePtr pieces;     // for tiles, then for hardware: pieceCapacity each
     CountersPtr counters; // COUNTER_STRIPES of them

@@ -6,7 +6,12 @@
 const float SNAP_MARGIN = 1.0 / 128.0; // pixels: snapping's 1/512, and rounding
 
 vec4 toViewSphere(Placement placement, vec4 sphere) {
-    return vec4(vec4(sphere.xyz, 1.0) * placement.toView, sphere.w * placement.scale + placement.slack);
+    sphere = vec4(vec4(sphere.xyz, 1.0) * placement.toView, sphere.w * placement.scale + placement.slack);
+    if (HAS_POINTS && placedKind(placement) == DOTS) { // each moves to its nearest sample
+        float distance = view.orthographic != 0u ? 1.0 : max(sphere.z + sphere.w, 0.0);
+        sphere.w += 0.75 * distance / min(abs(view.focal.x), abs(view.focal.y));
+    }
+    return sphere;
 }
 
 // The samples of a box that lie in a slanted strip.
@@ -35,7 +40,7 @@ vec2 reach(Placement placement, Meshlet meshlet, vec3 direction) {
 Footprint meshletFootprint(Placement placement, Meshlet meshlet, vec4 sphere, ivec4 samples) {
     Footprint footprint = boxFootprint(sphere, samples);
     bool parallel = view.orthographic != 0u;
-    if (!parallel && footprint.z <= view.near) return footprint;
+    if (isRound(placedKind(placement)) || (!parallel && footprint.z <= view.near)) return footprint;
     vec3 ray = vec3(parallel ? vec2(0.0) : sphere.xy / sphere.z, 1.0);
     // Any slope gives a strip that holds the meshlet. This one, along its plane, gives the thinnest.
     vec3 normal = unpackSnorm4x8(meshlet.cone).xyz * mat3(placement.toView);

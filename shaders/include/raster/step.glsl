@@ -17,7 +17,7 @@ const uint ITEM_RUN = 40;
 
 layout(push_constant, scalar) uniform Step {
     PhasePtr phase;
-    ListsPtr lists; // one for each kind of material; raster passes get their own first
+    ListsPtr lists; // one for each listKind; raster passes get their own first
     uint options;
     uint slice;
     uint sliceCount;

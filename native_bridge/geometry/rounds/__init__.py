@@ -1,0 +1,1 @@
+"""Points and curves as meshlets with levels of detail: see shaders/include/rounds.glsl."""

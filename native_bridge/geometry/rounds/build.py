@@ -1,0 +1,25 @@
+"""Points or curves into a Geometry, with all its levels: they cost little more than the first."""
+
+import numpy as np
+
+from ...errors import LimitError
+from ...layout import struct
+from ..model import CURVES, Geometry, Rounds
+from .curves import build_curves
+from .points import build_points
+
+MAX_POINTS = 800_000_000  # words are numbered in 32 bits
+
+
+def build_rounds(rounds: Rounds) -> Geometry:
+    """Thread-safe, and the same on any number of cores. The input may hold NaNs."""
+    count = len(rounds.positions)
+    floats = sum(it.values[:1].nbytes // 4 for it in set(rounds.attributes.values()))
+    most = MAX_POINTS * 4 // max(floats, 4)
+    if count > most:
+        raise LimitError(
+            f"An object has {count:,} points, and the limit for one with its attributes is "
+            f"{most:,}. Split it into several objects."
+        )
+    built = (build_curves if rounds.kind == CURVES else build_points)(rounds)
+    return built or Geometry(np.zeros(1, struct("GeometryHeader")), {}, 1)

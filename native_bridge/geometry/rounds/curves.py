@@ -1,0 +1,116 @@
+"""Curves as meshlets of segments. Each level keeps a quarter of the curves, four times as wide.
+
+That is stochastic pruning (Cook, Halstead, Planck and Ryu, 2007).
+"""
+
+from functools import partial
+
+import numpy as np
+
+from ...layout import constant
+from ..checks import MAX_COORDINATE
+from ..meshlets.attributes import finite
+from ..model import MAX_TRIANGLES, Floats, Geometry, Indices, Mask, Rounds, Words
+from ..workers import parallel_slices
+from .order import spatial_order
+from .tree import Run, assemble, filled_up, joined, shading_stream, spheres_around
+
+_FAN = 4
+_GROUP = _FAN * MAX_TRIANGLES
+_STEP = 1 << 15  # segments that one core packs at a time
+_STARTS, _ENDS = np.uint32(constant("STARTS_CURVE")), np.uint32(constant("ENDS_CURVE"))
+_FIRST_POINT = _STARTS - np.uint32(1)
+
+
+def build_curves(rounds: Rounds) -> Geometry | None:
+    """None if no segment can be drawn."""
+    assert rounds.curve_starts is not None
+    points, valid = _control_points(rounds)
+    # Whether a segment leads up to each point. A point that is not valid breaks its curve in two.
+    joins = np.zeros(len(points) + 1, np.bool_)
+    np.logical_and(valid[:-1], valid[1:], out=joins[1:-1])
+    joins[rounds.curve_starts] = False
+
+    def list_segments(part: slice) -> tuple[Words, Floats]:
+        firsts = np.flatnonzero(joins[1:][part]) + part.start
+        ends = _STARTS * ~joins.take(firsts) | _ENDS * ~joins.take(firsts + 2)
+        middles = 0.5 * (points.take(firsts, axis=0) + points.take(firsts + 1, axis=0))
+        return firsts.astype(np.uint32) | ends, middles[:, :3]
+
+    if not joins.any():
+        return None
+    listed = zip(*parallel_slices(list_segments, len(points), 4 * _STEP), strict=True)
+    unsorted, middles = (joined(list(parts)) for parts in listed)
+    order = spatial_order(middles)
+    segments = joined(parallel_slices(lambda it: unsorted.take(order[it]), len(order), 4 * _STEP))
+    curves = np.arange(len(rounds.curve_starts) - 1, dtype=np.uint32)
+    ranks = (curves * np.uint32(0x9E3779B1)).repeat(np.diff(rounds.curve_starts))
+
+    levels: list[list[Run]] = []
+    while not levels or levels[-1][0].members > MAX_TRIANGLES:
+        pack = partial(_pack_run, points, ranks, segments, _FAN ** len(levels))
+        runs, kept = zip(*parallel_slices(pack, len(segments), _STEP), strict=True)
+        levels.append(list(runs))
+        segments = np.concatenate(kept)
+    tables = [[finite(it.values)] for it in dict.fromkeys(rounds.attributes.values())]
+    lost = len(valid) - np.count_nonzero(valid)
+    problem = f"{lost:,} of its control points with NaN or infinite positions or radii left out"
+    arrays = {"positions": points, "shading": shading_stream(rounds, tables)}
+    return assemble(rounds, levels, _FAN, arrays, (problem,)[:lost])
+
+
+def _control_points(rounds: Rounds) -> tuple[Floats, Mask]:
+    """Each with its radius, and whether it is valid."""
+    count = len(rounds.positions)
+    points, valid = np.empty((count, 4), np.float32), np.ones(count, np.bool_)
+    radii = np.broadcast_to(np.float32(rounds.radii), count)
+
+    def fill(part: slice) -> None:
+        own = points[part]
+        own[:, :3], own[:, 3] = rounds.positions[part], np.maximum(radii[part], 0)
+        if not -MAX_COORDINATE < own.min() <= own.max() < MAX_COORDINATE:
+            valid[part] = (np.abs(own) < MAX_COORDINATE).all(axis=1)
+            own[~valid[part]] = 0
+
+    parallel_slices(fill, count, 4 * _STEP)
+    return points, valid
+
+
+def _pack_run(
+    points: Floats, ranks: Words, segments: Words, widening: int, part: slice
+) -> tuple[Run, Words]:
+    """Some meshlets, and those of their segments that the next level keeps."""
+    own = segments[part]
+    filled = filled_up(own)
+    firsts = (filled & _FIRST_POINT).astype(np.intp)
+    neighbours = firsts - (filled & _STARTS == 0), firsts + 1 + (filled & _ENDS == 0)
+    start, end, before, after = (points.take(it, 0) for it in (firsts, firsts + 1, *neighbours))
+    # A segment lies within its Bezier control points.
+    hull = start, end, start + (end - before) / 6, end - (after - start) / 6
+    low, high = (
+        bound.reduce(np.ascontiguousarray(bound.reduce(hull).T).reshape(4, -1, MAX_TRIANGLES), 2)
+        for bound in (np.minimum, np.maximum)
+    )
+    radii = high[3] * np.float32(widening)
+    spheres = spheres_around(low[:3], high[:3], radii)
+    words = np.empty((len(spheres), 1 + MAX_TRIANGLES), np.uint32)
+    words[:, 0] = np.float32(widening).view(np.uint32)
+    words[:, 1:] = filled.reshape(-1, MAX_TRIANGLES)
+
+    kept, curve_counts = _prune(ranks.take(firsts[: len(own)]))
+    # What is left must be thin, and close enough together to stand for the rest.
+    groups = np.arange(0, len(spheres), _FAN)
+    sides = np.maximum.reduceat(high[:3], groups, 1) - np.minimum.reduceat(low[:3], groups, 1)
+    gaps = sides.max(axis=0) / np.sqrt(curve_counts)
+    errors = np.maximum(2 * _FAN * np.maximum.reduceat(radii, groups), gaps).astype(np.float32)
+    sizes = np.full(len(words), words.shape[1])
+    return Run(len(own), spheres, words.ravel(), sizes, errors), own.take(kept)
+
+
+def _prune(ranks: Words) -> tuple[Words, Indices]:
+    """The segments of lowest rank in each group, and to how many curves they belong."""
+    keys = np.full(-(-len(ranks) // _GROUP) * _GROUP, ~np.uint64(0))
+    keys[: len(ranks)] = ranks.astype(np.uint64) << 32 | np.arange(len(ranks), dtype=np.uint64)
+    lowest = np.sort(keys.reshape(-1, _GROUP))[:, :MAX_TRIANGLES]
+    kept = np.sort(lowest.ravel()[: -(-len(ranks) // _FAN)].astype(np.uint32))
+    return kept, 1 + np.count_nonzero(np.diff(lowest >> 32), axis=1)
