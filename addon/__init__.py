@@ -23,20 +23,24 @@ _CLASSES = (
 _registered: ExitStack | None = None
 
 
-def _release() -> None:
-    """Joins the workers and closes the device, if a frame ever started them."""
+def _release_scenes() -> None:
+    """Joins the workers and frees all that the device holds of a file, if a frame has run."""
     if export := sys.modules.get(f"{__name__}.export"):
         export.shutdown()
-    if devices := sys.modules.get(f"{preferences.PACKAGE}.native_bridge.devices"):
-        devices.close_shared()
     last_frame.clear()
     settings.thaw_culling()
+
+
+def _release() -> None:
+    _release_scenes()
+    if devices := sys.modules.get(f"{preferences.PACKAGE}.native_bridge.devices"):
+        devices.close_shared()
 
 
 @bpy.app.handlers.persistent
 def _release_after_load(*_: object) -> None:
     # Not before the load: only by now has Blender stopped its renders and freed their engines.
-    _release()
+    _release_scenes()  # the device stays open, with its compiled pipelines
 
 
 def register(command: Callable[[list[str]], int] | None = None) -> None:

@@ -9,6 +9,7 @@ from test_final_render import needs_module, python
 
 import meshlet_renderer
 from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.resident.geometry_pool import GeometryPool
 
 
 def footprint():
@@ -45,11 +46,12 @@ def test_unregistering_removes_all_that_registering_added():
 @pytest.mark.parametrize(
     "end", [meshlet_renderer.unregister, lambda: bpy.ops.wm.read_homefile(use_empty=True)]
 )
-def test_workers_and_device_end_and_the_next_render_works(end):
+def test_workers_end_memory_is_freed_and_the_next_render_works(end):
     before = render_monkey()
     device = devices.shared()
     end()
-    assert not device.usable
+    assert device.usable is (end is not meshlet_renderer.unregister)
+    assert not device.usable or not device.singleton(GeometryPool).held_bytes
     assert threading.enumerate() == [threading.main_thread()]
     assert meshlet_renderer.last_stats() == {}
 
