@@ -7,15 +7,15 @@ import ctypes
 import ctypes.util
 import os
 from collections.abc import Iterator
-from ctypes import c_float, c_size_t, c_uint, c_void_p
+from ctypes import c_float, c_size_t, c_uint
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from ..array_pointer import ArrayPointer
 from ..errors import UnsupportedError
-from .model import MAX_TRIANGLES, MAX_VERTICES, Bytes, Floats, Words
+from .model import MAX_TRIANGLES, MAX_VERTICES, Array, Bytes, Floats, Words
 
 PATH_VARIABLE = "MESHLET_MESHOPTIMIZER"
 
@@ -24,7 +24,7 @@ LOCK = 1
 PROTECT = 2
 _ABSOLUTE_ERROR, _PERMISSIVE = 1 << 2, 1 << 5
 
-_TYPES = {"v": None, "p": c_void_p, "n": c_size_t, "f": c_float, "u": c_uint}
+_TYPES = {"v": None, "p": ArrayPointer, "n": c_size_t, "f": c_float, "u": c_uint}
 # The result, then the parameters
 _SIGNATURES = {
     "buildMeshletsScan": "nppppnnnn",
@@ -75,16 +75,16 @@ def library() -> ctypes.CDLL:
     )
 
 
-def _at(array: np.ndarray[Any, Any], dtype: type[np.generic]) -> Any:
-    """A pointer that keeps the array alive, or a copy of it that has the layout C expects."""
-    return np.ascontiguousarray(array, dtype).ctypes
+def _at(array: Array, dtype: type[np.generic]) -> Array:
+    """The array, or a copy of it that has the layout C expects."""
+    return np.ascontiguousarray(array, dtype)
 
 
 def cluster_points(points: Floats, size: int) -> Words:
     """An order of (n, 3 or 4) points in which each run of `size` is a leaf of a k-d tree."""
     order = np.empty(len(points), np.uint32)
     library().meshopt_spatialClusterPoints(
-        order.ctypes, _at(points, np.float32), len(points), points.shape[1] * 4, size
+        order, _at(points, np.float32), len(points), points.shape[1] * 4, size
     )
     return order
 
@@ -99,7 +99,7 @@ def scan_meshlets(triangles: Words, vertex_count: int) -> tuple[Words, Words, By
     # Version 0.25 has every function that we look for, and pads each meshlet to four bytes.
     vertices, local = np.empty(count, np.uint32), np.empty(count + 3 * len(meshlets), np.uint8)
     made = library().meshopt_buildMeshletsScan(
-        *(meshlets.ctypes, vertices.ctypes, local.ctypes, _at(triangles, np.uint32), count),
+        *(meshlets, vertices, local, _at(triangles, np.uint32), count),
         *(vertex_count, MAX_VERTICES, MAX_TRIANGLES),
     )
     return meshlets[:made], vertices, local[:count]
@@ -108,9 +108,7 @@ def scan_meshlets(triangles: Words, vertex_count: int) -> tuple[Words, Words, By
 def weld(positions: Floats) -> Words:
     """For each vertex, the first that has its position."""
     first = np.empty(len(positions), np.uint32)
-    library().meshopt_generatePositionRemap(
-        first.ctypes, _at(positions, np.float32), len(positions), 12
-    )
+    library().meshopt_generatePositionRemap(first, _at(positions, np.float32), len(positions), 12)
     return first
 
 
@@ -118,7 +116,7 @@ def number_rows(rows: Words) -> tuple[Words, int]:
     """Numbers rows of at most 64 words by first appearance. Also returns how many differ."""
     numbers = np.empty(len(rows), np.uint32)
     count = library().meshopt_generateVertexRemap(
-        numbers.ctypes, None, len(rows), _at(rows, np.uint32), len(rows), rows.shape[1] * 4
+        numbers, None, len(rows), _at(rows, np.uint32), len(rows), rows.shape[1] * 4
     )
     return numbers, count
 
@@ -129,9 +127,7 @@ def number_by_use(indices: Words, vertex_count: int) -> tuple[Words, Words]:
     flat = np.concatenate([indices.ravel(), indices.ravel()[:1].repeat(-indices.size % 3)])
     old = np.empty(vertex_count, np.uint32)
     numbers = np.arange(vertex_count, dtype=np.uint32)
-    used = library().meshopt_optimizeVertexFetch(
-        old.ctypes, flat.ctypes, len(flat), numbers.ctypes, vertex_count, 4
-    )
+    used = library().meshopt_optimizeVertexFetch(old, flat, len(flat), numbers, vertex_count, 4)
     return flat[: indices.size].reshape(indices.shape), old[:used]
 
 
@@ -139,7 +135,7 @@ def partition(vertices: Words, counts: Words, positions: Floats, size: int) -> W
     """A group for each cluster, given as a run of vertices. Groups hold about `size` clusters."""
     groups = np.empty(len(counts), np.uint32)
     library().meshopt_partitionClusters(
-        *(groups.ctypes, _at(vertices, np.uint32), len(vertices), _at(counts, np.uint32)),
+        *(groups, _at(vertices, np.uint32), len(vertices), _at(counts, np.uint32)),
         *(len(counts), _at(positions, np.float32), len(positions), 12, size),
     )
     return groups
@@ -157,7 +153,7 @@ def simplify(
     result = np.empty(triangles.shape, np.uint32)
     error = c_float()
     count = library().meshopt_simplifyWithAttributes(
-        *(result.ctypes, _at(triangles, np.uint32), triangles.size),
+        *(result, _at(triangles, np.uint32), triangles.size),
         *(_at(positions, np.float32), len(positions), 12),
         *(_at(attributes, np.float32), len(weights) * 4, _at(weights, np.float32), len(weights)),
         *(_at(flags, np.uint8), target * 3, float(np.finfo(np.float32).max)),

@@ -58,7 +58,8 @@ def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R
     for thread in threads:
         thread.join()
     if errors:
-        raise errors[0]
+        del errors[1:]
+        raise errors.pop()  # left in the list, it would form a cycle with this frame
     return results
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...array_pointer import ArrayPointer
 from ...errors import CancelledError, MeshletError, OutOfMemoryError
 from ...geometry.blender_libraries import blender_library_folders
 
@@ -18,6 +19,7 @@ type Picture = NDArray[np.float32] | NDArray[np.float16]  # (height, width, 3 or
 
 _TYPES = {
     "v": None, "p": c_void_p, "s": c_char_p, "n": c_size_t, "i": c_int, "b": c_bool, "f": c_float,
+    "a": ArrayPointer,
 }  # fmt: skip
 # The result, then the parameters
 _SIGNATURES = {
@@ -28,8 +30,8 @@ _SIGNATURES = {
     "GetDeviceError": "ipp",
     "ReleaseDevice": "vp",
     "NewBufferWithStorage": "ppni",
-    "WriteBuffer": "vpnnp",
-    "ReadBuffer": "vpnnp",
+    "WriteBuffer": "vpnna",
+    "ReadBuffer": "vpnna",
     "ReleaseBuffer": "vp",
     "NewFilter": "pps",
     "SetFilterImage": "vpspinnnnn",
@@ -136,14 +138,14 @@ class OpenImageDenoiser:
 
         oidn, (handle, buffers) = self._oidn, self._filter
         for name, image in images.items():
-            oidn.oidnWriteBuffer(buffers[name], 0, image.nbytes, image.ctypes)
+            oidn.oidnWriteBuffer(buffers[name], 0, image.nbytes, image)
         monitor = should_stop and _ProgressMonitor(lambda _, done: not should_stop())
         oidn.oidnSetFilterProgressMonitorFunction(handle, monitor, None)
         oidn.oidnSetFilterFloat(handle, b"inputScale", exposure)
         oidn.oidnCommitFilter(handle)
         oidn.oidnExecuteFilter(handle)
         result = np.empty_like(images["color"])
-        oidn.oidnReadBuffer(buffers["color"], 0, result.nbytes, result.ctypes)
+        oidn.oidnReadBuffer(buffers["color"], 0, result.nbytes, result)
         self._check()
         return result
 
