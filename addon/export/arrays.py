@@ -6,6 +6,8 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
+from ...native_bridge.geometry import bulk
+
 Floats = NDArray[np.float32]
 
 # Field, type and channels of each kind of attribute that a shader can read
@@ -27,7 +29,7 @@ _ATTRIBUTE_TYPES: dict[str, tuple[str, type[np.generic], int]] = {
 
 def read[T: np.generic](items: Any, field: str, dtype: type[T], *shape: int) -> NDArray[T]:
     """One field of every item of a bpy collection, as (len(items), *shape)."""
-    values = np.empty((len(items), *shape), dtype)
+    values = bulk.empty((len(items), *shape), dtype)
     items.foreach_get(field, values.reshape(-1))
     return values
 

@@ -32,7 +32,9 @@ class Changes:
         self.membership = False  # the view layer may show other objects
         self._records, self._palette = records, palette
         self._final = depsgraph.mode == "RENDER"
-        flagged, repainted, restyled = [], set(), False
+        flagged, restyled = [], False
+        repainted: set[int] = set()
+        records.edited_meshes.clear()
         for update in updates:
             block = update.id
             if isinstance(block, bpy.types.Object):
@@ -44,8 +46,8 @@ class Changes:
             elif isinstance(block, _SHADING):
                 palette.invalidate(block)
                 restyled = True
-            elif isinstance(block, bpy.types.Mesh) and not update.is_updated_geometry:
-                repainted.add(uid(block))
+            elif isinstance(block, bpy.types.Mesh):
+                (records.edited_meshes if update.is_updated_geometry else repainted).add(uid(block))
             elif isinstance(block, bpy.types.Light):
                 palette.invalidate(block)
                 records.drop(uid(block))

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge.geometry.model import Geometry
-from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh, same
+from ...native_bridge.geometry.sameness import same
+from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ...native_bridge.materials.model import Material
 from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
 from ...native_bridge.scene.lights import Light

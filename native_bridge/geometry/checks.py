@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import LimitError
-from . import meshopt
+from . import bulk, meshopt
 from .model import MAX_VERTICES, Attribute, Mesh, Words
 
 MAX_COORDINATE = 1e18  # squared distances must fit a float
@@ -33,10 +33,11 @@ def checked(mesh: Mesh) -> tuple[Mesh, tuple[str, ...]]:
         return Mesh(positions[:0], triangles), ()
 
     keep = None
-    if triangles.max() >= len(positions):
+    if bulk.extremes(triangles)[1] >= len(positions):
         keep = (triangles < len(positions)).all(axis=1)
         problems.append(f"{_triangles(count - keep.sum())} with invalid vertex indices left out")
-    if len(positions) and not -MAX_COORDINATE < positions.min() <= positions.max() < MAX_COORDINATE:
+    least, most = bulk.extremes(positions) if len(positions) else (0, 0)
+    if not -MAX_COORDINATE < least <= most < MAX_COORDINATE:
         usable = (np.abs(positions) < MAX_COORDINATE).all(axis=1)
         positions = np.where(usable[:, None], positions, np.float32(0))
         before = np.ones(count, np.bool_) if keep is None else keep

@@ -95,6 +95,7 @@ class Frame(Closing):
     ) -> None:
         started = perf_counter()
         self.scene.update(scene)
+        self.scene.record(commands)
         uploaded = perf_counter()
         if settings.view == "SHADED" or settings.passes:
             self.lighting.update(self.scene, camera, settings, commands.tick)

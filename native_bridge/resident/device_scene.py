@@ -11,10 +11,12 @@ from ..layout import constant, struct
 from ..materials.model import Material
 from ..scene.changes import ChangedRows, Rows
 from ..scene.model import Scene
+from ..vulkan.commands import Commands
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
 from .geometry_pool import GeometryPool, Resident
 from .material_table import MaterialTable
+from .posing import PoseWork, record_poses
 from .row_table import RowTable
 from .versions import Versions
 
@@ -46,6 +48,7 @@ class DeviceScene(Closing):
         self.streamed_bytes = 0  # of geometry that shaders read from system memory
         self._buffers = Scratch(device)
         self._transforms, self._headers = RowTable(device), RowTable(device)
+        self._poses: list[PoseWork] = []  # that have yet to be recorded
         self._first_bundles = np.zeros(1, np.uint32)
         self._totals: dict[int, Totals] = {}
         self._uploaded: Scene | None = None
@@ -57,6 +60,12 @@ class DeviceScene(Closing):
             self.version = object()
             self._upload(scene, before, scene.rows_changed_since(old) if old else ChangedRows())
         self.scene = self._uploaded = scene
+
+    def record(self, commands: Commands) -> None:
+        """Completes the poses that came with the last update. It goes before any pass."""
+        poses, self._poses = self._poses, []
+        if poses:
+            record_poses(self.device, commands, poses)
 
     def totals(self, object_flags: int) -> Totals:
         """Of the objects that have any of these flags."""
@@ -76,7 +85,7 @@ class DeviceScene(Closing):
 
     def close(self) -> None:
         self._uploaded = None
-        self.residents = []
+        self.residents, self._poses = [], []
         self._transforms.close()
         self._headers.close()
         self._buffers.close()
@@ -133,6 +142,7 @@ class DeviceScene(Closing):
             self.headers[changed] = _headers_of(news)
             for row, resident in zip(rows, news, strict=True):
                 self.residents[row] = resident
+        self._poses = [it.work for it in self.residents if it.work and not it.work.is_done]
         self.streamed_bytes = sum(resident.streamed_bytes for resident in self.residents)
         self.tables["geometries"] = self._headers.update(self.headers, changed)
         sizes = "meshletCount", "detailCount", "triangleCount"

@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from itertools import combinations
 
 import bmesh
@@ -25,7 +26,7 @@ import meshlet_renderer
 from meshlet_renderer.addon.export.camera import render_camera
 from meshlet_renderer.addon.export.instances import object_reader
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV
-from meshlet_renderer.native_bridge.geometry.scheduling import scheduler
+from meshlet_renderer.native_bridge.geometry.scheduling import drafts
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
 
@@ -111,27 +112,23 @@ def test_a_new_attribute_is_read_but_keeps_the_meshlets(live, reads):
     assert not reads
 
 
-def test_a_deforming_mesh_keeps_its_meshlets(live, reads):
+def test_a_small_deforming_mesh_shows_at_once_however_long_its_build(live, reads, monkeypatch):
     sync, current = live
-    before = current()
+    before, build = current(), drafts.build_geometries
+    monkeypatch.setattr(drafts, "build_geometries", lambda it: time.sleep(0.1) or build(it))
     mesh = bpy.data.objects["Monkey"].data
-    for vertex in mesh.vertices:
-        vertex.co.z += 2 * vertex.co.x * vertex.co.y  # enough to split quads the other way
+    mesh.vertices[0].co.z = 5
     mesh.update()
     moving = current(wait=False)
-    assert moving.geometries[0].arrays["topology"] is before.geometries[0].arrays["topology"]
-    assert moving.geometries[0].arrays["positions"] is not before.geometries[0].arrays["positions"]
+    assert moving.geometries[0].arrays["positions"].max() == 5
     assert moving.geometries[1] is before.geometries[1]
-    assert (reads, sync.take_stats()[0]) == (["Monkey"], 0)
-    assert sync.pending == 1
-    current()
-    assert (sync.pending, sync.take_stats()[0]) == (0, 1)
+    assert (reads, sync.pending) == (["Monkey"], 0)
 
 
 def test_a_topology_edit_shows_the_old_mesh_until_the_new_is_built(live, monkeypatch):
     sync, current = live
-    before, gate, build = current(), threading.Event(), scheduler.build_geometries
-    monkeypatch.setattr(scheduler, "build_geometries", lambda it: gate.wait(30) and build(it))
+    before, gate, build = current(), threading.Event(), drafts.build_geometries
+    monkeypatch.setattr(drafts, "build_geometries", lambda it: gate.wait(30) and build(it))
     bpy.data.objects["Monkey"].modifiers.new("Finer", "SUBSURF")
     try:
         assert current(wait=False).geometries is before.geometries

@@ -11,7 +11,7 @@ from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierar
 from meshlet_renderer.native_bridge.geometry.meshlets.build import (
     build_geometries,
     build_geometry,
-    deform,
+    with_attributes,
 )
 from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh
 from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere
@@ -41,7 +41,7 @@ def test_a_batch_equals_separate_builds(rng):
     for mesh, geometry in zip(meshes, build_geometries(meshes), strict=True):
         assert_identical(geometry, build_geometry(mesh))
         if geometry.triangle_count:
-            assert_identical(geometry, deform(geometry, mesh))
+            assert_identical(geometry, with_attributes(geometry, mesh))
     assert build_geometries([]) == []
 
 
@@ -189,34 +189,14 @@ def test_bad_attributes_are_named_or_zeroed(rng, build):
     assert (read(geometry).attribute("nan") == 0).all()
 
 
-@pytest.mark.parametrize("seed", range(15))
-def test_a_deformed_mesh_keeps_its_topology_array(seed):
-    mesh = random_mesh(np.random.default_rng(seed), largest=60)
-    before = build_geometry(mesh)
-    kept = before.arrays["meshlets"].copy()
-    moved = replace(
-        mesh,
-        positions=np.sin(3 * mesh.positions[:, ::-1]) + mesh.positions,
-        triangles=mesh.triangles.copy(),
-    )
-    after = deform(before, moved)
-    assert_shows(after, moved)
-    assert after.arrays["topology"] is before.arrays["topology"]
-    assert after.arrays["shading"] is before.arrays["shading"]
-    assert (before.arrays["meshlets"] == kept).all()
-
-
-def test_deform_follows_new_seams_and_refuses_new_topology(rng):
+def test_new_attributes_keep_the_meshlets_unless_they_flatten_faces(rng):
     mesh = torus(rng)
     geometry, count = build_geometry(mesh), len(mesh.triangles)
     torn = replace(mesh, normals=Attribute("CORNER", rng.random((2 * count, 3), np.float32)))
-    assert_shows(deform(geometry, torn), torn)
-    assert deform(geometry, replace(mesh, triangles=mesh.triangles[:, ::-1])) is None
-    assert deform(geometry, replace(mesh, slots=np.ones(count, np.uint32))) is None
-    assert deform(geometry, replace(mesh, flat=np.arange(count) < 5)) is None
-    apart = split_apart(mesh, everywhere=True)
-    burst = replace(apart, positions=rng.random(apart.positions.shape, np.float32))
-    assert deform(build_geometry(apart), burst) is None
+    assert_shows(after := with_attributes(geometry, torn), torn)
+    assert after.arrays["topology"] is geometry.arrays["topology"]
+    flattened = replace(mesh, flat=np.arange(count) < 5)
+    assert_shows(with_attributes(geometry, flattened), flattened)
 
 
 def test_closing_workers_stops_a_running_build():

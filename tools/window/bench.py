@@ -11,27 +11,33 @@ from . import driver
 
 Row = dict[str, Any]
 _ORBITS = ("small", "single", "crowd", "instances")
+_EDITS = ("deform", "drag")
 _SYNCS = ("move", "million")
+_SCENES = _ORBITS + _EDITS + _SYNCS
 _MOVES = 15
 
 
-def _mode(blender: driver.Blender, shading: str, seconds: float) -> Row:
-    """The first picture, then the rate of new pictures while the view orbits."""
+def _mode(blender: driver.Blender, shading: str, seconds: float, action: str) -> Row:
+    """The first picture, then the rate of new pictures while the action repeats."""
     blender.run("open_view(shading)", shading=shading)
     first = blender.wait("meter.first_picture")
     blender.wait("is_settled()")
-    blender.run("meter.start_orbit(seconds)", seconds=seconds)
+    blender.run(f"meter.start({action}, seconds)", seconds=seconds)
     while not blender.run("meter.is_done"):
         time.sleep(0.5)
     row: Row = blender.run("meter.result()") | {"first_ms": 1e3 * first}
+    if action == "drag":
+        blender.run("press('ESC', (0, 0))")
+        blender.wait("not window().modal_operators and is_settled()")
     blender.run("close_view()")
     return row
 
 
-def _orbit(blender: driver.Blender, name: str, seconds: float) -> Row:
-    blender.run("build(name)", name=name)
+def _compare(blender: driver.Blender, name: str, seconds: float) -> Row:
+    action = name if name in _EDITS else "orbit"
+    blender.run("build_waves(name)" if name in _EDITS else "build(name)", name=name)
     # Ours first: Solid then finds the triangles and normals that Blender has already worked out.
-    ours, solid = _mode(blender, "RENDERED", seconds), _mode(blender, "SOLID", seconds)
+    ours, solid = (_mode(blender, it, seconds, action) for it in ("RENDERED", "SOLID"))
     return {"rendered": ours, "solid": solid, "speedup": solid["frame_ms"] / ours["frame_ms"]}
 
 
@@ -65,10 +71,11 @@ def _text(value: Any) -> str:
 
 def main(command_line: list[str]) -> int:
     parser = argparse.ArgumentParser("./run bench-window", description=__doc__)
-    parser.add_argument("scenes", nargs="*", choices=_ORBITS + _SYNCS, help="by default, all")
-    parser.add_argument("--seconds", type=float, default=5.0, help="to orbit, at least")
+    parser.add_argument("scenes", nargs="*", choices=_SCENES, help="by default, all")
+    parser.add_argument("--seconds", type=float, default=5.0, help="to time each, at least")
     parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), help="of the window")
     parser.add_argument("--backend", choices=("opengl", "vulkan"), default="opengl")
+    parser.add_argument("--view", choices=("SHADED", "SOLID"), default="SHADED", help="ours")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     arguments = parser.parse_args(command_line)
 
@@ -78,11 +85,12 @@ def main(command_line: list[str]) -> int:
         driver.window(home, tuple(arguments.size), arguments.backend) as blender,
     ):
         blender.load(Path(__file__).with_name("bench_stage.py"))
+        blender.run("view_kind = kind", kind=arguments.view)
         for name in "coarse", "small":  # between them, they compile all shaders of both modes
-            _orbit(blender, name, 0.0)
-        for name in arguments.scenes or _ORBITS + _SYNCS:
-            if name in _ORBITS:
-                rows[name] = _orbit(blender, name, arguments.seconds)
+            _compare(blender, name, 0.0)
+        for name in arguments.scenes or _SCENES:
+            if name not in _SYNCS:
+                rows[name] = _compare(blender, name, arguments.seconds)
             else:
                 rows[name] = _move(blender) if name == "move" else _million(blender)
             print(name, *(f"  {key} {_text(it)}" for key, it in rows[name].items()), sep="\n")

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +11,32 @@ import numpy as np
 from mathutils import Quaternion
 
 if TYPE_CHECKING:
-    from .controls import area, look, module, session, space, view, window
+    from .controls import area, look, module, press, send, session, space, view, window
 
 _TURN_A_FRAME = math.radians(0.25)
-_MIN_FRAMES = 4
+_WARM_UP, _MIN_FRAMES = 2, 6
 _LENS = 43.2  # the field of view of the other benchmarks' camera
 scenes, last_frame = module("cli.benchmarks.scenes"), module("addon.last_frame")
 blender_scene = module("cli.benchmarks.blender_scene")
 _area = area()
+view_kind = "SHADED"
+
+
+def orbit(step: int) -> None:
+    data = view().data
+    data.view_rotation = Quaternion((0, 0, 1), _TURN_A_FRAME) @ data.view_rotation
+
+
+def deform(step: int) -> None:
+    window().scene.frame_set(step)
+
+
+def drag(step: int) -> None:
+    """Grabs the selected vertices, as a user does, and then moves the mouse."""
+    pixel = view().width // 2 + step % 40, view().height // 2
+    if step == 1:
+        press("G", pixel)
+    send("MOUSEMOVE", "NOTHING", pixel)
 
 
 class Meter:
@@ -30,6 +49,7 @@ class Meter:
         self._request: object = None
         self._is_new = False
         self._seconds = math.inf
+        self._action: Callable[[int], None] = orbit
         self._frames: list[tuple[float, float]] = []  # wall and processor time
         self._turns: list[float] = []
 
@@ -51,15 +71,14 @@ class Meter:
         long_enough = now > self._turns[0] + self._seconds
         self.is_done = long_enough and len(self._frames) > _MIN_FRAMES
         if not self.is_done:
-            data = view().data
-            data.view_rotation = Quaternion((0, 0, 1), _TURN_A_FRAME) @ data.view_rotation
+            self._action(len(self._turns))
 
-    def start_orbit(self, seconds: float) -> None:
-        self._seconds = seconds
+    def start(self, action: Callable[[int], None], seconds: float) -> None:
+        self._action, self._seconds = action, seconds
         last_frame.clear()
 
     def result(self) -> dict[str, Any]:
-        wall, processor = 1e3 * np.diff(self._frames, axis=0).mean(axis=0)
+        wall, processor = 1e3 * np.diff(self._frames[_WARM_UP:], axis=0).mean(axis=0)
         row: dict[str, Any] = {
             "frame_ms": float(wall),
             "processor_ms": float(processor),
@@ -125,14 +144,30 @@ def time_listing() -> list[float]:
 
 def _start(name: str, **changes: Any) -> Any:
     close_view()
+    if bpy.context.view_layer.objects.active:
+        bpy.ops.object.mode_set(mode="OBJECT")
     benchmark, scene = replace(scenes.BENCHMARKS[name], **changes), window().scene
     scene.render.engine, scene["distance"] = "MESHLET", benchmark.distance
-    scene.meshlet.viewport_samples = 1
+    scene.meshlet.viewport_samples, scene.meshlet.view = 1, view_kind
     return benchmark
 
 
 def build(name: str, **changes: Any) -> None:
     blender_scene.build(_start(name, **changes))
+
+
+def build_waves(action: str) -> None:
+    """A smooth mesh of a million triangles: under a Wave modifier, or with vertices to drag."""
+    build("single", mesh=scenes.sphere(707))
+    ob = bpy.context.view_layer.objects.active = bpy.data.objects["single"]
+    ob.data.shade_smooth()
+    if action == "deform":
+        ob.modifiers.new("Wave", "WAVE").height = 0.1
+        return
+    for items in (ob.data.polygons, ob.data.edges, ob.data.vertices):
+        items.foreach_set("select", np.zeros(len(items), np.bool_))
+    ob.data.vertices.foreach_set("select", np.arange(len(ob.data.vertices)) // 1000 == 250)
+    bpy.ops.object.mode_set(mode="EDIT")
 
 
 def build_separate(count: int) -> None:

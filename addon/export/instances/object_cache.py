@@ -40,6 +40,7 @@ class ObjectCache:
     def __init__(self) -> None:
         self.valid: dict[int, CachedObject] = {}
         self.stale: dict[int, CachedObject] = {}  # their shapes may serve again
+        self.edited_meshes: set[int] = set()  # uids of the data-blocks that the last update names
         self._users: defaultdict[int, set[int]] = defaultdict(set)
 
     def enter(self, key: int, record: CachedObject) -> None:

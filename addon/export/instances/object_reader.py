@@ -17,6 +17,7 @@ from ..arrays import uid
 from ..hashes import hash_pairs, unit_floats
 from ..lights import export_light
 from ..materials.palette import Needs, Palette
+from ..meshes.deformation import Past, may_deform
 from ..meshes.displacement import ObjectInfo, displaced
 from ..meshes.mesh_reader import InvalidMeshError, read_mesh
 from . import instancers
@@ -248,8 +249,16 @@ class ObjectReader:
             if data.is_editmode:  # reading it takes the help of a mesh object
                 record.editing, active = True, self._depsgraph.view_layer_eval.objects.active
                 owner = ob if ob.type == "MESH" else active or ob
+            stale = self._records.stale.get(key)
+            before = next(iter(stale.shapes[len(record.shapes) :]), None) if stale else None
+            past = Past(
+                before.content if before else None,
+                self._final,
+                self._final and may_deform(ob, self._depsgraph.scene_eval),
+                uid(ob.original.data) in self._records.edited_meshes,
+            )
             try:
-                content = read_mesh(data, owner, needs, len(materials))
+                content = read_mesh(data, owner, needs, len(materials), past)
             except InvalidMeshError as error:
                 record.problems += (str(error),)
                 return EMPTY
@@ -257,9 +266,7 @@ class ObjectReader:
                 content = content._replace(
                     mesh=self._displaced(ob, record, content.mesh, data, materials)
                 )
-            stale = self._records.stale.get(key)
-            before = stale.shapes[len(record.shapes) :] if stale else []
-            shape = store.shape(content, before[0] if before else None)
+            shape = store.shape(content, before)
             if linked:
                 self._linked[address] = shape
         record.shapes.append(shape)

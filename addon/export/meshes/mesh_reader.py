@@ -1,15 +1,14 @@
 """One evaluated mesh as arrays, with no more than its materials need."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import bmesh
 import bpy
 import numpy as np
 from numpy.typing import NDArray
 
+from ....native_bridge.geometry import bulk
 from ....native_bridge.geometry.model import (
     DEFAULT_COLOR,
     DEFAULT_UV,
@@ -18,11 +17,12 @@ from ....native_bridge.geometry.model import (
     Mesh,
     MeshContent,
 )
-from ....native_bridge.geometry.workers import slices
+from ....native_bridge.geometry.poses.model import DeformingMesh, Faces
 from ....native_bridge.scene.solid import ACTIVE_COLOR, POINTINESS, POLYGON_CORNER
 from ..arrays import Floats, read, read_attribute
 from ..materials.nodes.input_nodes import RANDOM_PER_ISLAND
 from ..materials.palette import Needs
+from .deformation import Past, faces_checksum, read_creases, read_deformation
 from .derived import pointiness, polygon_corners
 from .islands import random_per_island
 from .tangents import corner_tangents
@@ -33,21 +33,31 @@ class InvalidMeshError(Exception):
 
 
 def read_mesh(
-    data: bpy.types.Mesh, owner: bpy.types.Object, needs: Needs, slot_count: int
+    data: bpy.types.Mesh, owner: bpy.types.Object, needs: Needs, slot_count: int, past: Past
 ) -> MeshContent:
     """`data` must have faces. `owner` is the evaluated object that it came from."""
     if data.is_editmode:
         with _plain_copy(data, owner) as copy:
-            return read_mesh(copy, owner, needs, slot_count)
+            return read_mesh(copy, owner, needs, slot_count, past)
     stored = data.attributes
     positions = read(stored["position"].data, "vector", np.float32, 3)
     vertices = read(stored[".corner_vert"].data, "value", np.int32).view(np.uint32)
-    if vertices.max() >= len(positions):  # Blender would read out of bounds for its normals
+    if bulk.extremes(vertices)[1] >= len(
+        positions
+    ):  # Blender would read out of bounds for its normals
         raise InvalidMeshError("has faces with invalid vertex indices, and is not drawn")
+    deformation = None
+    if not needs.displacements:  # which move the vertices again, on the host
+        deformation = read_deformation(data, owner, positions, vertices, past)
+    faces: Faces | None = deformation["faces"] if deformation else None
     corners = None
-    if len(vertices) != 3 * len(data.polygons):
+    if faces:
+        corners, triangles = faces.triangle_corners, faces.triangle_vertices
+    elif len(vertices) != 3 * len(data.polygons):
         corners = read(data.loop_triangles, "loops", np.uint32, 3)
-    triangles = vertices.reshape(-1, 3) if corners is None else _gather(vertices, corners)
+        triangles = bulk.gather(vertices, corners)
+    else:
+        triangles = vertices.reshape(-1, 3)
 
     def per_triangle[T: (np.int32, np.bool_)](name: str, dtype: type[T]) -> NDArray[T] | None:
         """None where the face attribute is missing, or nowhere above zero."""
@@ -57,18 +67,23 @@ def read_mesh(
         values = read(attribute.data, "value", dtype)
         if values.max() <= 0:
             return None
+        if faces:
+            return bulk.gather(values, faces.triangle_faces)
         if corners is None:
             return values
-        return _gather(values, read(data.loop_triangle_polygons, "value", np.int32))
+        return bulk.gather(values, read(data.loop_triangle_polygons, "value", np.int32))
 
     slots = per_triangle("material_index", np.int32) if slot_count > 1 else None
-    normals = _normals(data)
+    uv_map = _default_uv(data) if needs.tangents else None
+    domain = _normals_domain(data)
+    # The device follows Blender's rule for plain normals. Tangents need theirs on the host.
+    derives = bool(faces and domain and not (data.has_custom_normals or uv_map))
+    normals = None if derives else _normals(data, domain)
     # Only custom normals on corners override a flat face, as in Cycles.
-    mixed = normals and (normals.domain == "CORNER") != data.has_custom_normals
+    mixed = domain and (domain == "CORNER") != data.has_custom_normals
     flat = per_triangle("sharp_face", np.bool_) if mixed else None
     attributes = _attributes(data, owner, needs.attributes, positions)
-    uv_map = _default_uv(data) if needs.tangents else None
-    if uv_map or any(it and it.domain == "CORNER" for it in (normals, *attributes.values())):
+    if uv_map or domain == "CORNER" or any(it.domain == "CORNER" for it in attributes.values()):
         if corners is None:
             corners = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
     else:
@@ -77,7 +92,8 @@ def read_mesh(
     if uv_map and corners is not None:
         corner_normals = read(data.corner_normals, "vector", np.float32, 3)
         uvs = read(stored[uv_map].data, "vector", np.float32, 2)
-        values = corner_tangents(positions.take(vertices, axis=0), corner_normals, uvs, corners)
+        split = read(data.loop_triangles, "loops", np.uint32, 3) if faces else corners
+        values = corner_tangents(positions.take(vertices, axis=0), corner_normals, uvs, split)
         tangents = Attribute("CORNER", values)
     mesh = Mesh(
         positions,
@@ -91,15 +107,10 @@ def read_mesh(
         attributes=attributes,
         **(_texture_space(data) if UNDEFORMED in needs.attributes else {}),
     )
-    return MeshContent(mesh, zlib.crc32(vertices.data, len(triangles)))
-
-
-def _gather[T: np.generic](values: NDArray[T], indices: NDArray[Any]) -> NDArray[T]:
-    """In blocks, since `take` first widens all its indices to 64 bits."""
-    result = np.empty(indices.shape, values.dtype)
-    for block in slices(len(indices), 1 << 14):
-        values.take(indices[block], out=result[block], mode="clip")
-    return result
+    if deformation:
+        creases = read_creases(data) if derives and domain == "CORNER" else None
+        mesh = DeformingMesh(**vars(mesh), **deformation, derives_normals=derives, creases=creases)
+    return MeshContent(mesh, faces_checksum(vertices, len(data.polygons)))
 
 
 @contextmanager
@@ -121,10 +132,15 @@ def _plain_copy(data: bpy.types.Mesh, owner: bpy.types.Object) -> Iterator[bpy.t
         owner.to_mesh_clear()
 
 
-def _normals(data: bpy.types.Mesh) -> Attribute | None:
-    domain = data.normals_domain
+def _normals_domain(data: bpy.types.Mesh) -> str | None:
+    """None where all faces are flat."""
+    domain: str = data.normals_domain
     if domain == "FACE" and data.has_custom_normals and "sharp_face" in data.attributes:
-        domain = "POINT"  # Cycles reads no custom normals of faces, only their means at vertices
+        return "POINT"  # Cycles reads no custom normals of faces, only their means at vertices
+    return None if domain == "FACE" else domain
+
+
+def _normals(data: bpy.types.Mesh, domain: str | None) -> Attribute | None:
     if domain == "POINT":
         return Attribute("POINT", read(data.vertex_normals, "vector", np.float32, 3))
     if domain == "CORNER":

@@ -11,7 +11,8 @@ from ..checks import checked
 from ..meshlets.attributes import Shading
 from ..meshlets.bounds import enclose, spheres_of
 from ..meshlets.build import build_checked, full_detail
-from ..meshlets.clusters import Clusters, bundle_order, in_use, split_by
+from ..meshlets.clusters import Clusters, bundle_order, in_use
+from ..meshlets.pieces import split_by
 from ..model import NONE, Geometry, Indices, Mesh, Records, Words
 from ..workers import check_cancelled, parallel_map
 from .assembly import Level, assemble

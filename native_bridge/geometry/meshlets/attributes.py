@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from .. import bulk
 from ..model import NONE, Attribute, Floats, Geometry, Indices, Mesh, Origin, Records, Words
 from ..workers import parallel_slices
 from .clusters import CHUNK
@@ -30,8 +31,10 @@ class Shading:
     names: list[tuple[int, int]]  # each attribute's hash and table
 
     @classmethod
-    def of(cls, mesh: Mesh, origin: Origin) -> tuple["Shading", ShadingRows]:
-        """For a checked mesh."""
+    def of(
+        cls, mesh: Mesh, origin: Origin, *, normals_are_words: bool = False
+    ) -> tuple["Shading", ShadingRows]:
+        """For a checked mesh. Normals that are one word each are stored as they are."""
         frames = None
         if mesh.tangents is not None and mesh.corners is not None:
             frames = _frames(mesh, mesh.tangents, mesh.corners)
@@ -43,8 +46,8 @@ class Shading:
         tables = [np.empty((count, a.values.shape[1]), np.uint32) for a in distinct]
 
         def write(part: slice) -> None:
-            if frames:
-                packed[part] = rows.values(frames, part).view(np.uint32)[:, 0]
+            if normals and (frames or normals_are_words):
+                packed[part] = rows.values(normals, part).view(np.uint32)[:, 0]
             elif normals:
                 packed[part] = pack_normals(finite(rows.values(normals, part)))
             for attribute, table in zip(distinct, tables, strict=True):
@@ -95,7 +98,7 @@ class Shading:
         first = len(parts) - len(self.tables)
         directory = [(name, offsets[first + i], self.tables[i].shape[1]) for name, i in self.names]
         return (
-            np.concatenate([np.array(directory, np.uint32), *parts], axis=None),
+            bulk.concatenate([part.ravel() for part in (np.array(directory, np.uint32), *parts)]),
             NONE if self.normals is None else offsets[len(seams)],
             offsets[0] if seams else NONE,
         )

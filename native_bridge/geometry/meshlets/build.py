@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from ...layout import struct
-from .. import meshopt
+from .. import bulk, meshopt
 from ..checks import checked, welded
 from ..model import Array, Geometry, Mesh, Origin, Records, Words
+from ..sameness import same
 from . import topology
 from .attributes import Shading
 from .batch import BATCHED_TRIANGLES, build_small
 from .bounds import bound_meshlets
 from .clusters import Clusters, cluster_mesh
 from .header import NO_GROUPS, header_of, single_level
-from .seams import seam_triangles
+from .seams import ShadingRows, seam_triangles
 
 
 def build_geometry(mesh: Mesh) -> Geometry:
@@ -36,29 +37,28 @@ def build_checked(mesh: Mesh, problems: tuple[str, ...]) -> Geometry:
         return Geometry(np.zeros(1, struct("GeometryHeader")), {}, 1, problems)
     clusters, origin = full_detail(mesh)
     meshlets, words = topology.pack(clusters, mesh.slots, mesh.flat)
-    return _shape(mesh, problems, origin, meshlets, words, clusters)
+    positions = bulk.gather(mesh.positions, origin.vertices)
+    bundles = bound_meshlets(meshlets, words, positions, clusters)
+    levels = single_level(len(meshlets))
+    arrays: dict[str, Array] = {
+        "positions": positions,
+        "topology": words,
+        "meshlets": meshlets,
+        "bundles": bundles,
+        "groups": NO_GROUPS,
+        "levels": levels,
+    }
+    header = header_of(positions, meshlets, bundles, NO_GROUPS, levels)
+    return _shaded(mesh, problems, origin, header, arrays)
 
 
-def deform(geometry: Geometry, mesh: Mesh) -> Geometry | None:
-    """The same meshlets with the mesh's positions and attributes, or None if they do not fit it."""
+def with_attributes(geometry: Geometry, mesh: Mesh) -> Geometry:
+    """What build_geometry gives, for a mesh with the positions and triangles of this geometry's."""
     origin = geometry.origin
     mesh, problems = checked(mesh)
-    if origin is None or origin.vertex_count != len(mesh.positions):
-        return None
-    for old, new in zip(origin.topology, mesh.topology, strict=True):
-        if old is not new and (old is None or new is None or not np.array_equal(old, new)):
-            return None
-    positions = mesh.positions
-    if origin.welded is not None and not np.array_equal(
-        positions.take(origin.welded, 0), positions
-    ):
-        return None
-    arrays = geometry.arrays
-    moved = _shape(mesh, problems, origin, arrays["meshlets"].copy(), arrays["topology"], None)
-    for name, array in moved.arrays.items():
-        if array is arrays[name] or _same_bits(array, arrays[name]):
-            moved.arrays[name] = arrays[name]
-    return moved
+    if origin is None or not same(origin.topology, mesh.topology):
+        return build_checked(mesh, problems)
+    return _shaded(mesh, problems, origin, geometry.header.copy(), geometry.arrays)
 
 
 def full_detail(mesh: Mesh) -> tuple[Clusters, Origin]:
@@ -71,38 +71,29 @@ def full_detail(mesh: Mesh) -> tuple[Clusters, Origin]:
     return replace(clusters, vertices=vertices), origin
 
 
-def _shape(
-    mesh: Mesh,
-    problems: tuple[str, ...],
+def shading_stream(
+    shading: Shading,
+    rows: ShadingRows,
     origin: Origin,
     meshlets: Records,
-    words: Words,
-    clusters: Clusters | None,
-) -> Geometry:
-    """Adds all that changes when a mesh deforms."""
-    positions = mesh.positions.take(origin.vertices, axis=0)
-    bundles = bound_meshlets(meshlets, words, positions, clusters)
-    levels = single_level(len(meshlets))
-    header = header_of(positions, meshlets, bundles, NO_GROUPS, levels)
-    header["generatedScale"] = mesh.generated_scale
-    header["generatedOffset"] = mesh.generated_offset
-    shading, rows = Shading.of(mesh, origin)
+    header: Records,
+    quad_count: int = 0,
+) -> Words:
+    """Also fills in the header's part. The mesh's first triangles may be quads that poses turn."""
     seams = None
     if rows.of_triangles is not None:
+        odd = rows.of_triangles >= len(origin.vertices)
+        quads = odd[: 2 * quad_count].reshape(-1, 2, 3)
+        quads |= quads[:, ::-1]  # a turn trades corners, so both halves list their rows
         counts = topology.triangle_counts(meshlets)
-        odd = rows.of_triangles >= len(positions)
         seams = seam_triangles(rows.of_triangles, odd, origin.triangles, counts)
-    arrays: dict[str, Array] = {
-        "positions": positions,
-        "topology": words,
-        "meshlets": meshlets,
-        "bundles": bundles,
-        "groups": NO_GROUPS,
-        "levels": levels,
-        "shading": shading.write(header, seams),
-    }
-    return Geometry(header, arrays, mesh.slot_count, problems, origin)
+    return shading.write(header, seams)
 
 
-def _same_bits(a: Array, b: Array) -> bool:
-    return np.array_equal(a.view(np.uint32), b.view(np.uint32))
+def _shaded(
+    mesh: Mesh, problems: tuple[str, ...], origin: Origin, header: Records, arrays: dict[str, Array]
+) -> Geometry:
+    header["generatedScale"] = mesh.generated_scale
+    header["generatedOffset"] = mesh.generated_offset
+    stream = shading_stream(*Shading.of(mesh, origin), origin, arrays["meshlets"], header)
+    return Geometry(header, arrays | {"shading": stream}, mesh.slot_count, problems, origin)

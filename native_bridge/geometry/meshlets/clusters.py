@@ -2,30 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import partial
 
 import numpy as np
 
-from .. import meshopt
+from .. import bulk, meshopt
 from ..model import (
     BUNDLE_MESHLETS,
     MAX_TRIANGLES,
     MAX_VERTICES,
-    Array,
     Bytes,
     Floats,
     Indices,
     Mask,
     Words,
 )
-from ..workers import parallel_map, parallel_slices
+from ..workers import parallel_map
+from .pieces import pieces_of, triangle_points
 
 # Triangles in one step of work, which stays in the processor's cache
 CHUNK = 1 << 15
 LANES = np.arange(MAX_TRIANGLES, dtype=np.uint32)
-# Larger pieces are halved first, so that every core has some
-_PIECE = 1 << 17
-_SAMPLE = np.arange(1024) * 0.6180339887498949 % 1
 _ALWAYS_FITS = MAX_VERTICES // 3
 
 
@@ -51,7 +47,7 @@ class Clusters:
         if len(parts) == 1:
             return parts[0]
         names = [field.name for field in fields(Clusters)]
-        return Clusters(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+        return Clusters(*(bulk.concatenate([getattr(p, name) for p in parts]) for name in names))
 
 
 def in_use(counts: Words) -> Mask:
@@ -65,20 +61,35 @@ def padded_runs(starts: Indices, counts: Words) -> Indices:
 
 
 def cluster_mesh(
-    positions: Floats, triangles: Words, slots: Words | None, size: int = MAX_TRIANGLES
+    positions: Floats,
+    triangles: Words,
+    slots: Words | None,
+    size: int = MAX_TRIANGLES,
+    *,
+    paired: bool = False,
 ) -> Clusters:
-    """Meshlets of one slot and at most `size` triangles, in an order that makes compact bundles."""
-    cut = partial(_cut, triangles=triangles, vertex_count=len(positions), size=size)
-    clusters = Clusters.join(parallel_map(cut, _pieces(positions, triangles, slots)))
-    return (
-        clusters if len(clusters) <= BUNDLE_MESHLETS else clusters[bundle_order(clusters.centres)]
-    )
+    """Meshlets of one slot and at most `size` triangles, in an order that makes compact bundles.
+
+    With `paired`, each two triangles are a quad, and stay side by side.
+    """
+    points = triangle_points(positions, triangles)
+    if paired:
+        points[1::2, :3] = points[::2, :3]
+
+    def cut(piece: Floats) -> Clusters:
+        return _cut(piece, triangles, len(positions), size, paired)
+
+    parts = parallel_map(cut, pieces_of(points, slots))
+    centres = np.concatenate([part.centres for part in parts])
+    if len(centres) <= BUNDLE_MESHLETS:
+        return Clusters.join(parts)
+    return _joined_in_order(parts, bundle_order(centres))
 
 
 def cluster_parts(positions: Floats, triangles: Words, parts: Indices) -> Clusters:
     """The meshlets that cluster_mesh would cut from each small part, in the order of the parts."""
     order = np.argsort(parts, kind="stable")
-    points = _points(positions, triangles).take(order, axis=0)
+    points = triangle_points(positions, triangles).take(order, axis=0)
     firsts = np.flatnonzero(np.diff(parts[order], prepend=-1))
     sizes = np.diff(firsts, append=len(points))
     ordered = points.copy()
@@ -108,13 +119,6 @@ def fitting_size(triangles: int, vertices: int) -> int:
     return min(max(triangles * MAX_VERTICES // vertices // 2 * 2, _ALWAYS_FITS), MAX_TRIANGLES)
 
 
-def split_by(rows: Array, keys: Indices) -> list[Array]:
-    """The rows of each key that occurs, in the order of the keys."""
-    counts = np.bincount(keys)
-    ordered = rows.take(np.argsort(keys, kind="stable"), axis=0)
-    return np.split(ordered, np.cumsum(counts[counts > 0])[:-1])
-
-
 def bundle_order(centres: Floats, taken: int = 0) -> Indices:
     """An order of meshlets that makes compact bundles, after `taken` meshlets before them."""
     order = meshopt.cluster_points(centres, BUNDLE_MESHLETS)
@@ -125,65 +129,41 @@ def bundle_order(centres: Floats, taken: int = 0) -> Indices:
     return order
 
 
-def _points(positions: Floats, triangles: Words) -> Floats:
-    """Twice the centre of each triangle's box, then the bits of its number.
+def _joined_in_order(parts: list[Clusters], order: Indices) -> Clusters:
+    """As `Clusters.join(parts)[order]`, with one copy, on every core."""
+    if len(parts) == 1:
+        return parts[0][order]
+    places = np.empty(len(order), np.intp)
+    places[order] = np.arange(len(order))
+    columns = {
+        name: np.empty((len(order), *it.shape[1:]), it.dtype) for name, it in vars(parts[0]).items()
+    }
 
-    Unlike centroids, box centres tend to keep a quad's halves together, which saves vertices.
-    """
-    # NumPy gathers rows of 16 bytes several times faster than rows of 12.
-    padded = np.zeros((len(positions), 4), np.float32)
-    points = np.empty((len(triangles), 4), np.float32)
+    def scatter(job: tuple[Clusters, Indices]) -> None:
+        for name, column in columns.items():
+            column[job[1]] = getattr(job[0], name)
 
-    def pad(part: slice) -> None:
-        for axis in range(3):
-            padded[part, axis] = positions[part, axis]
-
-    def locate(part: slice) -> None:
-        a, b, c = padded.take(triangles[part].T, axis=0)
-        np.add(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), out=points[part])
-        points.view(np.uint32)[part, 3] = np.arange(part.start, part.start + len(a))
-
-    parallel_slices(pad, len(positions), CHUNK * 4)
-    parallel_slices(locate, len(triangles), CHUNK // 2)
-    return points
+    rows = np.split(places, np.cumsum([len(part) for part in parts])[:-1])
+    parallel_map(scatter, list(zip(parts, rows, strict=True)))
+    return Clusters(**columns)
 
 
-def _pieces(positions: Floats, triangles: Words, slots: Words | None) -> list[Floats]:
-    points = _points(positions, triangles)
-    if slots is None:
-        return _halved(points)
-    of_slots = parallel_map(_halved, split_by(points, slots.astype(np.uint16)))
-    return [piece for pieces in of_slots for piece in pieces]
-
-
-def _halved(points: Floats) -> list[Floats]:
-    """Splits large pieces in place across their longest side, near the median.
-
-    Depth first, so that a half is split again while it is in the processor's cache.
-    """
-    if len(points) <= _PIECE:
-        return [points]
-    sample = points[(_SAMPLE * len(points)).astype(np.intp), :3]
-    axis = np.ptp(sample, axis=0).argmax()
-    low = points[:, axis] < np.median(sample[:, axis])
-    middle = int(np.count_nonzero(low))
-    if middle < len(points) // 8:
-        middle = (len(points) + 1) // 2
-    else:
-        points[:middle], points[middle:] = points.compress(low, 0), points.compress(~low, 0)
-    first, second = parallel_map(_halved, np.split(points, [middle]))
-    return first + second
-
-
-def _leaves(points: Floats, size: int) -> Floats:
-    return points.take(meshopt.cluster_points(points, size), 0) if len(points) > size else points
+def _leaves(points: Floats, size: int, paired: bool = False) -> Floats:
+    if len(points) <= size:
+        return points
+    items = points.reshape(-1, 8) if paired else points
+    return items.take(meshopt.cluster_points(items, size >> paired), 0).reshape(-1, 4)
 
 
 def _cut(
-    points: Floats, triangles: Words, vertex_count: int, size: int = MAX_TRIANGLES
+    points: Floats,
+    triangles: Words,
+    vertex_count: int,
+    size: int = MAX_TRIANGLES,
+    paired: bool = False,
 ) -> Clusters:
     """Where most leaves have too many vertices all are made smaller. A few such are halved."""
-    ordered, starts = _leaves(points, size), np.arange(0, len(points), size)
+    ordered, starts = _leaves(points, size, paired), np.arange(0, len(points), size)
     while True:
         counts = np.diff(starts, append=len(points))
         result = _fill(ordered, starts, counts, triangles, vertex_count)
@@ -192,9 +172,10 @@ def _cut(
         typical = int(np.sort(result)[len(result) * 7 // 8])
         if typical > MAX_VERTICES and size > _ALWAYS_FITS:
             size = fitting_size(min(size, len(points)), typical)
-            ordered, starts = _leaves(points, size), np.arange(0, len(points), size)
+            ordered, starts = _leaves(points, size, paired), np.arange(0, len(points), size)
         else:
-            starts = np.union1d(starts, (starts + counts // 2)[result > MAX_VERTICES])
+            halves = counts // 4 * 2 if paired else counts // 2
+            starts = np.union1d(starts, (starts + halves)[result > MAX_VERTICES])
 
 
 def _fill(

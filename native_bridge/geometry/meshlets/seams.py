@@ -79,7 +79,7 @@ def find_rows(mesh: Mesh, origin: Origin, attributes: list[Attribute]) -> Shadin
     flat = None if mesh.flat is None else mesh.flat.repeat(3)
 
     # One corner of each vertex gives it its values: a smooth one, if it has any.
-    chosen = np.empty(len(origin.vertices), np.uint32)
+    chosen = np.zeros(len(origin.vertices), np.uint32)
     chosen[rows.ravel()] = np.arange(rows.size, dtype=np.uint32)
     if flat is not None:
         chosen[rows.ravel()[~flat]] = np.flatnonzero(~flat)

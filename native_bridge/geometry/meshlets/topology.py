@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...layout import constant, struct
+from .. import bulk
 from ..model import MAX_TRIANGLES, MAX_VERTICES, NONE, Bytes, Indices, Mask, Records, Words
 from ..workers import parallel_slices
 from .clusters import CHUNK, Clusters, in_use, padded_runs
@@ -33,7 +34,7 @@ def pack(clusters: Clusters, slots: Words | None, flat: Mask | None) -> tuple[Re
     meshlets["counts"] = clusters.vertex_counts | clusters.triangle_counts << 8 | slot << 16
     meshlets["source"] = meshlets["parent"] = NONE
     parts = parallel_slices(words, len(clusters), MESHLETS_A_STEP)
-    return meshlets, np.concatenate([*parts, np.zeros(SPARE_WORDS, np.uint32)])
+    return meshlets, bulk.concatenate([*parts, np.zeros(SPARE_WORDS, np.uint32)])
 
 
 def vertex_counts(meshlets: Records) -> Words:

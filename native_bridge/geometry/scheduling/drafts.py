@@ -1,57 +1,40 @@
 """Using the meshlets of a mesh as it was for the mesh as it is."""
 
-from dataclasses import replace
-
-from ..meshlets.build import build_geometry, deform
+from ..meshlets.build import build_geometries, with_attributes
 from ..model import Geometry, Mesh
-from .mesh_store import Draft, StoredMesh, same
+from ..poses import rig
+from ..poses.model import DeformingMesh, Pose
+from ..sameness import same_fields
+from .mesh_store import Draft, StoredMesh
+
+_CUT_BY = "positions", "triangles", "slots", "flat"
 
 
-def only_attributes_changed(shape: StoredMesh) -> bool:
-    """Meshlets depend on positions and faces alone, so the old ones are what a build would give."""
-    draft = shape.draft
-    if draft is None or draft.deformed:
-        return False
-    old, new = draft.content.mesh, shape.content.mesh
-    fields = ("positions", "triangles", "slots", "flat")
-    return all(same(getattr(old, name), getattr(new, name)) for name in fields)
+def keeps_faces(shape: StoredMesh) -> bool:
+    """Whether its last edit only moved its vertices, or changed what they carry."""
+    return shape.draft is not None and shape.draft.content.faces == shape.content.faces
 
 
-def with_attributes(geometry: Geometry, mesh: Mesh) -> list[Geometry]:
-    return [deform(geometry, mesh) or build_geometry(mesh)]
+def details(orders: list[tuple[Mesh, Draft | None]], built: list[int]) -> list[Geometry]:
+    """For a worker: each mesh at full detail, which is the same whatever its draft.
+
+    It adds the index of each mesh that had to be cut into meshlets to `built`.
+    """
+    found: dict[int, Geometry] = {}
+    for index, (mesh, draft) in enumerate(orders):
+        earlier = draft.geometry if draft else None
+        if isinstance(mesh, DeformingMesh):
+            found[index] = pose = rig.build_pose(mesh, earlier)
+            if not (isinstance(earlier, Pose) and earlier.rig is pose.rig):
+                built.append(index)
+        elif draft and _has_same_meshlets(draft, mesh):
+            found[index] = with_attributes(draft.geometry, mesh)
+    fresh = [index for index in range(len(orders)) if index not in found]
+    found.update(zip(fresh, build_geometries([orders[index][0] for index in fresh]), strict=True))
+    built += fresh
+    return [found[index] for index in range(len(orders))]
 
 
-def may_deform(shape: StoredMesh) -> bool:
-    draft = shape.draft
-    return (
-        draft is not None
-        and draft.content.faces == shape.content.faces
-        and not is_deformed(shape)
-        and not only_attributes_changed(shape)
-    )
-
-
-def deform_draft(shape: StoredMesh) -> None:
-    """Blender splits quads anew when vertices move. The draft keeps its own split."""
-    draft, mesh = shape.draft, shape.content.mesh
-    if draft is None:  # a final render has just built it
-        return
-    old = draft.content.mesh
-    if not same(old.triangles, mesh.triangles):
-        if (old.corners is None) != (mesh.corners is None):
-            return
-        mesh = replace(mesh, triangles=old.triangles, corners=old.corners)
-    if geometry := deform(draft.geometry, mesh):
-        shape.draft = Draft(geometry, shape.content._replace(mesh=mesh), deformed=True)
-
-
-def is_deformed(shape: StoredMesh) -> bool:
-    """The draft has the shape's own positions and attributes."""
-    draft = shape.draft
-    return draft is not None and draft.content.mesh.positions is shape.content.mesh.positions
-
-
-def is_faithful(shape: StoredMesh) -> bool:
-    """It has the shape's own triangles too, so nothing need be built."""
-    draft = shape.draft
-    return draft is not None and draft.content.mesh is shape.content.mesh
+def _has_same_meshlets(draft: Draft, mesh: Mesh) -> bool:
+    cut_alike = draft.geometry.origin is not None and not isinstance(draft.geometry, Pose)
+    return cut_alike and same_fields(draft.content.mesh, mesh, _CUT_BY)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..hierarchy.build import build_hierarchy
 from ..model import GEOMETRY_SHARE, Geometry, Mesh
+from ..poses.frozen import frozen
 from ..storage.cache import GeometryCache
 from ..workers import check_cancelled
 from .mesh_store import StoredMesh
@@ -52,7 +53,7 @@ def worth_levels(usage: dict[StoredMesh, Usage], policy: Policy) -> set[StoredMe
 def hierarchies(meshes: list[Mesh], cache: GeometryCache, built: list[int]) -> list[Geometry]:
     """For a worker. It adds the index of each mesh that the cache lacked to `built`."""
     found = []
-    for index, mesh in enumerate(meshes):
+    for index, mesh in enumerate(map(frozen, meshes)):
         check_cancelled()
         if len(mesh.triangles) >= _CACHED_TRIANGLES:
             found.append(cache.hierarchy(mesh, partial(built.append, index)))

@@ -2,17 +2,17 @@
 
 import threading
 import time
-import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
 from ...errors import CancelledError
 from ..blender_libraries import find_blender_libraries
-from ..model import Attribute, Geometry, MeshContent
+from ..model import Geometry, MeshContent
+from ..sameness import checksum, same
 from ..workers import CORES, Workers
 
 Work = Callable[[], Sequence[Geometry]]
@@ -61,8 +61,7 @@ class Draft(NamedTuple):
     """Meshlets that were built for another mesh."""
 
     geometry: Geometry
-    content: MeshContent  # what the geometry shows now
-    deformed: bool
+    content: MeshContent  # what the geometry shows
 
 
 class StoredMesh:
@@ -85,7 +84,7 @@ class StoredMesh:
         built = self.detail and self.detail.result()
         if not (built or self.draft):
             built = self.hierarchy and self.hierarchy.result()
-        return Draft(built, self.content, False) if built else self.draft
+        return Draft(built, self.content) if built else self.draft
 
 
 class _Key:
@@ -95,30 +94,14 @@ class _Key:
 
     def __init__(self, content: MeshContent) -> None:
         self._mesh = mesh = content.mesh
-        arrays = [mesh.positions, *(it.values[::16].copy() for it in mesh.attributes.values())]
-        self._hash = hash((content.faces, *(zlib.crc32(array.data) for array in arrays)))
+        arrays = [mesh.positions, *(it.values for it in mesh.attributes.values())]
+        self._hash = hash((content.faces, *map(checksum, arrays)))
 
     def __hash__(self) -> int:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Key) and same(vars(self._mesh), vars(other._mesh))
-
-
-def same(a: Any, b: Any) -> bool:
-    """Whether two fields of Mesh are equal bit for bit, so that a NaN equals itself."""
-    if a is b:
-        return True
-    if type(a) is not type(b):
-        return False
-    if isinstance(a, np.ndarray):
-        bits = f"u{a.itemsize}"
-        return a.shape == b.shape and np.array_equal(a.view(bits), b.view(bits))
-    if isinstance(a, Attribute):
-        return same(vars(a), vars(b))
-    if isinstance(a, dict):
-        return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
-    return bool(a == b)
 
 
 class MeshStore:

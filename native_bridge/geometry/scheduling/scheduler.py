@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from ...errors import CancelledError
 from ..hierarchy.coarsen import coarsened
-from ..meshlets.build import build_geometries
 from ..model import Geometry
+from ..poses.model import DeformingMesh
 from ..storage.cache import GeometryCache
-from ..workers import parallel_map
 from . import drafts
 from .level_policy import Policy, Usage, hierarchies, size_cap, worth_levels
 from .mesh_store import Build, BuildJob, StoredMesh, store
@@ -22,7 +21,6 @@ Progress = Callable[[float], bool]  # False cancels
 _BATCH_TRIANGLES = 250_000
 _SAME_FRAME_SECONDS = 0.02  # an edit that builds this fast shows at once
 _PROGRESS_SECONDS = 0.1
-_REBUILD_SECONDS = 0.3  # of rest, before a deformed mesh gets its true triangles
 _LEVELS_SECONDS = 3.0  # of rest, before an edited mesh gets a hierarchy
 _FIRST_PICTURE_SECONDS = 1.0  # left to the first picture, before hierarchies take the cores
 
@@ -91,6 +89,9 @@ class Scheduler:
                 changed |= self._step(wait)
         elif edited and (urgent := [job.future for job in self._jobs if job.urgent]):
             futures.wait(urgent, _SAME_FRAME_SECONDS)
+            # In playback the next pose would cancel this one, and none would ever show.
+            posed = [shape.detail for shape in self._open if drafts.keeps_faces(shape)]
+            futures.wait({build.job.future for build in posed if build})
             changed |= self._step(wait)
         return changed
 
@@ -107,11 +108,8 @@ class Scheduler:
             job.raise_error()  # the next step tries again
         self._wake_at = math.inf
         now = math.inf if hurry else time.monotonic()
-        if not self._policy.final:
-            unbuilt = [shape for shape in self._open if not (shape.detail or shape.hierarchy)]
-            parallel_map(drafts.deform_draft, [it for it in unbuilt if drafts.may_deform(it)])
         with store.lock:
-            self._start_details([shape for shape in self._open if self._lacks_detail(shape, now)])
+            self._start_details([shape for shape in self._open if self._lacks_detail(shape)])
             offers = {shape: self._offer(shape) for shape in self._open}
             reduced = self.reduced
             self._fit(offers)
@@ -126,16 +124,16 @@ class Scheduler:
                 self.geometries[shape], changed = geometry, True
         return changed
 
-    def _lacks_detail(self, shape: StoredMesh, now: float) -> bool:
+    def _lacks_detail(self, shape: StoredMesh) -> bool:
         if _alive(shape.detail):
             return False
         if self._policy.final and self._policy.uses_lod:
             return shape not in self._levelled
-        if _result(shape.hierarchy):
-            return False
-        if self._policy.final or not drafts.is_deformed(shape):
-            return True
-        return not drafts.is_faithful(shape) and self._due(shape.edited_at + _REBUILD_SECONDS, now)
+        return not (_result(shape.hierarchy) and self._levels_serve(shape))
+
+    def _levels_serve(self, shape: StoredMesh) -> bool:
+        """A hierarchy's first level is the full detail, but that of a pose is cut differently."""
+        return not (self._policy.final and isinstance(shape.content.mesh, DeformingMesh))
 
     def _wants_levels(self, shape: StoredMesh) -> bool:
         return shape in self._levelled or (shape in self.reduced and not self._usage[shape].editing)
@@ -151,19 +149,13 @@ class Scheduler:
         return now >= moment
 
     def _start_details(self, shapes: list[StoredMesh]) -> None:
-        fresh = []
-        for shape in shapes:
-            if (draft := shape.draft) and drafts.only_attributes_changed(shape):
-                work = partial(drafts.with_attributes, draft.geometry, shape.content.mesh)
-                shape.detail = Build(store.start(work, urgent=True), 0)
-            else:
-                fresh.append(shape)
-        for batch in _batches(fresh):
-            meshes = [shape.content.mesh for shape in batch]
-            job = store.start(partial(build_geometries, meshes), urgent=True)
-            for position, shape in enumerate(batch):
-                shape.detail = Build(job, position)
-        self._built += range(len(fresh))
+        # Apart, so that no pose waits for a new mesh.
+        for keeps_faces in (True, False):
+            for batch in _batches([it for it in shapes if drafts.keeps_faces(it) is keeps_faces]):
+                orders = [(shape.content.mesh, shape.draft) for shape in batch]
+                job = store.start(partial(drafts.details, orders, self._built), urgent=True)
+                for position, shape in enumerate(batch):
+                    shape.detail = Build(job, position)
 
     def _start_levels(self, shapes: list[StoredMesh]) -> None:
         policy = self._policy
@@ -177,18 +169,16 @@ class Scheduler:
                 shape.hierarchy = Build(job, position)
 
     def _offer(self, shape: StoredMesh) -> _Offer:
-        """A hierarchy's first level is the full detail, so it serves every frame."""
         detail, hierarchy = _result(shape.detail), _result(shape.hierarchy)
         if detail:
             shape.draft = None
         if self._policy.final and self._policy.uses_lod:
             best = hierarchy if shape in self._levelled else detail
             return _Offer(best, best is not None, hierarchy)
-        if best := hierarchy or detail:
+        if best := hierarchy if hierarchy and self._levels_serve(shape) else detail:
             return _Offer(best, True, hierarchy)
         draft = None if self._policy.final else shape.draft
-        faithful = draft is not None and not shape.detail and drafts.is_faithful(shape)
-        return _Offer(draft.geometry if draft else None, faithful, None)
+        return _Offer(draft.geometry if draft else None, False, None)
 
     def _fit(self, offers: dict[StoredMesh, _Offer]) -> None:
         if self._policy.final:

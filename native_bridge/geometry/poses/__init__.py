@@ -1,0 +1,1 @@
+"""Meshes that deform: cut into meshlets once, and posed on the device."""
