@@ -170,6 +170,10 @@ def _messenger(instance: Handle) -> Iterator[None]:
 
 def list_adapters(instance: Handle) -> list[Adapter]:
     """Every device, the likely fastest first."""
+    count = vk.ffi.new("uint32_t*")
+    found = vk.vkEnumeratePhysicalDevices(instance, count, vk.ffi.NULL)
+    if found == vk.VK_ERROR_INITIALIZATION_FAILED:  # there are drivers, but none for this machine
+        return []
     handles = enumerate_all("VkPhysicalDevice", vk.vkEnumeratePhysicalDevices, instance)
     adapters = [_examine(handle) for handle in handles]
     return sorted(adapters, key=lambda adapter: _PREFERENCE.index(adapter.report.kind))

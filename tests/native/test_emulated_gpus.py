@@ -220,3 +220,11 @@ def test_a_gpu_without_64_bit_atomics_is_not_told_to_update_its_driver(monkeypat
     with pytest.raises(UnsupportedError, match=r"no 64-bit atomics.* No driver update") as refusal:
         Device()
     assert "Update" not in str(refusal.value)
+
+
+def test_drivers_that_find_no_device_get_advice(monkeypatch):
+    monkeypatch.setattr(
+        vk, "vkEnumeratePhysicalDevices", lambda *_: vk.VK_ERROR_INITIALIZATION_FAILED
+    )
+    with pytest.raises(UnsupportedError, match="Install your graphics card's current driver"):
+        Device()
