@@ -34,7 +34,6 @@ class Changes:
         self._final = depsgraph.mode == "RENDER"
         flagged, restyled = [], False
         repainted: set[int] = set()
-        records.edited_meshes.clear()
         for update in updates:
             block = update.id
             if isinstance(block, bpy.types.Object):
@@ -46,8 +45,10 @@ class Changes:
             elif isinstance(block, _SHADING):
                 palette.invalidate(block)
                 restyled = True
+            elif isinstance(block, bpy.types.Mesh) and update.is_updated_geometry:
+                records.mesh_edits.note(update)
             elif isinstance(block, bpy.types.Mesh):
-                (records.edited_meshes if update.is_updated_geometry else repainted).add(uid(block))
+                repainted.add(uid(block))
             elif isinstance(block, bpy.types.Light):
                 palette.invalidate(block)
                 records.drop(uid(block))

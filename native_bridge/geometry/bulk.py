@@ -53,6 +53,10 @@ def extremes(values: NDArray[Any]) -> tuple[Any, Any]:
     return ends.min(), ends.max()
 
 
+def greatest(indices: Indices) -> int:
+    return int(indices.max() if indices.nbytes <= _STEP_BYTES else extremes(indices)[1])
+
+
 def empty[T: np.generic](shape: tuple[int, ...], dtype: type[T]) -> NDArray[T]:
     """For one core to fill: its pages are already mapped."""
     result = np.empty(shape, dtype)

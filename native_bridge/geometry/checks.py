@@ -33,7 +33,7 @@ def checked(mesh: Mesh) -> tuple[Mesh, tuple[str, ...]]:
         return Mesh(positions[:0], triangles), ()
 
     keep = None
-    if bulk.extremes(triangles)[1] >= len(positions):
+    if bulk.greatest(triangles) >= len(positions):
         keep = (triangles < len(positions)).all(axis=1)
         problems.append(f"{_triangles(count - keep.sum())} with invalid vertex indices left out")
     least, most = bulk.extremes(positions) if len(positions) else (0, 0)

@@ -18,8 +18,7 @@ def same(a: Any, b: Any) -> bool:
     if type(a) is not type(b):
         return False
     if isinstance(a, np.ndarray):
-        bits = f"u{a.itemsize}"
-        return a.shape == b.shape and np.array_equal(a.view(bits), b.view(bits))
+        return a.shape == b.shape and _same_bits(a, b)
     if isinstance(a, Attribute):
         return same(vars(a), vars(b))
     if isinstance(a, tuple):
@@ -27,6 +26,13 @@ def same(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
         return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
     return bool(a == b)
+
+
+def _same_bits(a: Array, b: Array) -> bool:
+    """Arrays that differ mostly do so in a sample already."""
+    a, b = a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")
+    step = len(a) // _SAMPLED_ROWS
+    return (step < 8 or np.array_equal(a[::step], b[::step])) and np.array_equal(a, b)
 
 
 def checksum(array: Array) -> int:

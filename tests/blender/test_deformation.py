@@ -5,7 +5,7 @@ import bpy
 import numpy as np
 import pytest
 import support
-from export_support import live_sync
+from export_support import Nodes, live_sync
 
 import meshlet_renderer
 from meshlet_renderer.addon.export.camera import render_camera
@@ -115,6 +115,25 @@ def test_an_edit_of_the_rest_pose_between_renders_cuts_it_anew(scene):
     ob.data.vertices[1].co.x += 1
     support.render()
     assert meshlet_renderer.last_stats()["meshes_built"] == 1
+
+
+@pytest.mark.parametrize("by", ["edit", "modifier"])
+def test_faces_may_change_between_poses_though_their_counts_stay(by, scene):
+    scene.render.use_persistent_data = True
+    facing = support.showing("ShaderNodeNewGeometry", "Backfacing")
+    ob = support.add_primitive("grid", facing, x_subdivisions=40, y_subdivisions=40)
+    ob.modifiers.new("Wave", "WAVE")
+    support.add_camera()
+    if by == "modifier":
+        nodes = Nodes(ob)
+        nodes.output(nodes.FlipFaces(Mesh=nodes.input))
+    before = support.render()[..., 0].mean()
+    if by == "edit":
+        ob.data.flip_normals()
+    else:
+        ob.modifiers.remove(ob.modifiers["Nodes"])
+    scene.frame_set(2)
+    assert abs(support.render()[..., 0].mean() - before) > 0.2
 
 
 def test_a_pose_with_nan_loses_only_those_triangles(scene):

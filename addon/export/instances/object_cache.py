@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ..meshes.mesh_edits import MeshEdits, MeshState
 from .assemblies import EMPTY, Assembly, Values
 from .object_settings import ObjectSettings
 
@@ -28,6 +29,7 @@ class CachedObject:
     editing: bool = False
     is_lamp: bool = False
     bare_mesh: int = 0  # the uid of its mesh, if it shows that as it is
+    mesh_state: MeshState | None = None  # if it shows a large mesh
 
     def renamed(self, name: str, key: int) -> "CachedObject":
         """For another object that shows the same bare mesh."""
@@ -40,7 +42,7 @@ class ObjectCache:
     def __init__(self) -> None:
         self.valid: dict[int, CachedObject] = {}
         self.stale: dict[int, CachedObject] = {}  # their shapes may serve again
-        self.edited_meshes: set[int] = set()  # uids of the data-blocks that the last update names
+        self.mesh_edits = MeshEdits()
         self._users: defaultdict[int, set[int]] = defaultdict(set)
 
     def enter(self, key: int, record: CachedObject) -> None:
@@ -60,6 +62,7 @@ class ObjectCache:
 
     def drop_all(self) -> None:
         self.stale |= self.valid
+        self.mesh_edits = MeshEdits()
         self.valid, self._users = {}, defaultdict(set)
 
     def keep(self, roots: Iterable[int]) -> set[int]:

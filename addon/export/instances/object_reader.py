@@ -17,7 +17,7 @@ from ..arrays import uid
 from ..hashes import hash_pairs, unit_floats
 from ..lights import export_light
 from ..materials.palette import Needs, Palette
-from ..meshes.deformation import Past, may_deform
+from ..meshes.deformation import Past, is_large
 from ..meshes.displacement import ObjectInfo, displaced
 from ..meshes.mesh_reader import InvalidMeshError, read_mesh
 from . import instancers
@@ -251,11 +251,12 @@ class ObjectReader:
                 owner = ob if ob.type == "MESH" else active or ob
             stale = self._records.stale.get(key)
             before = next(iter(stale.shapes[len(record.shapes) :]), None) if stale else None
+            if record.mesh_state is None and is_large(data):
+                record.mesh_state = self._records.mesh_edits.state(ob, self._depsgraph)
             past = Past(
                 before.content if before else None,
-                self._final,
-                self._final and may_deform(ob, self._depsgraph.scene_eval),
-                uid(ob.original.data) in self._records.edited_meshes,
+                stale.mesh_state if stale else None,
+                record.mesh_state,
             )
             try:
                 content = read_mesh(data, owner, needs, len(materials), past)

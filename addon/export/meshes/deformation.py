@@ -11,13 +11,8 @@ from ....native_bridge.geometry.model import Mask, MeshContent, Words
 from ....native_bridge.geometry.poses.model import Creases, DeformingMesh, Faces, bounding_sphere
 from ....native_bridge.geometry.sameness import checksum, same
 from ..arrays import Floats, read
+from .mesh_edits import MeshState
 
-# Modifiers that may follow time, and the settings by which others follow an object
-_TIMED = {
-    "CLOTH", "DYNAMIC_PAINT", "MESH_CACHE", "MESH_SEQUENCE_CACHE", "NODES", "OCEAN", "SOFT_BODY",
-    "WAVE",
-}  # fmt: skip
-_FOLLOWED = "object", "object_from", "origin", "target", "texture_coords_object"
 _REST_SAMPLES = 64
 _QUAD_HALVES = np.array([0, 1, 2, 0, 2, 3], np.uint32)
 
@@ -25,21 +20,23 @@ _QUAD_HALVES = np.array([0, 1, 2, 0, 2, 3], np.uint32)
 class Past(NamedTuple):
     """What is known of a mesh before it is read."""
 
-    content: MeshContent | None = None  # what its object showed last
-    final: bool = False
-    may_deform: bool = False  # for a final render
-    data_edited: bool = False  # its data-block, and not only what modifiers make of it
+    content: MeshContent | None  # what its object showed last
+    then: MeshState | None
+    now: MeshState | None  # None for a small mesh
+
+    def unchanged_faces(self, data: bpy.types.Mesh) -> Faces | None:
+        """Those of the last pose, if there is no need to read them to know that they stay."""
+        then, now, mesh = self.then, self.now, self.content and self.content.mesh
+        if not (then and now and now.faces and isinstance(mesh, DeformingMesh)):
+            return None
+        counts = len(mesh.positions), len(mesh.faces.corner_vertices)
+        stay = then.faces is now.faces and counts == (len(data.vertices), len(data.loops))
+        return mesh.faces if stay else None
 
 
-def may_deform(ob: bpy.types.Object, scene: bpy.types.Scene) -> bool:
-    """Whether its vertices may move during an animation. A wrong guess costs only speed."""
-    if ob.type != "MESH" or not ob.is_deform_modified(scene, "RENDER"):
-        return False
-    deforming_parent = ob.parent_type in {"ARMATURE", "LATTICE"}
-    return bool(ob.active_shape_key or ob.animation_data or deforming_parent) or any(
-        modifier.type in _TIMED or any(getattr(modifier, name, None) for name in _FOLLOWED)
-        for modifier in ob.modifiers
-    )
+def is_large(data: bpy.types.Mesh) -> bool:
+    """Small meshes are built again in batches, which is as quick as posing them."""
+    return BATCHED_TRIANGLES < len(data.loops) - 2 * len(data.polygons) <= MAX_MESH_TRIANGLES
 
 
 def faces_checksum(vertices: Words, face_count: int) -> int:
@@ -47,18 +44,22 @@ def faces_checksum(vertices: Words, face_count: int) -> int:
 
 
 def read_deformation(
-    data: bpy.types.Mesh, owner: bpy.types.Object, positions: Floats, vertices: Words, past: Past
+    data: bpy.types.Mesh, positions: Floats, vertices: Words, past: Past
 ) -> dict[str, Any] | None:
     """The fields that a DeformingMesh adds, but for its normals. None for a mesh to read plainly.
 
     A final render must not depend on earlier frames, so there the scene alone decides, and the
     rest pose is the undeformed mesh. A viewport takes the first pose that it sees move.
     """
-    if not BATCHED_TRIANGLES < len(vertices) - 2 * len(data.polygons) <= MAX_MESH_TRIANGLES:
-        return None  # small meshes are built again in batches, which is as quick
-    if not (past.may_deform if past.final else _moves(data, owner, positions, vertices, past)):
+    now = past.now
+    if now is None or not is_large(data):
         return None
-    starts = np.append(read(data.polygons, "loop_start", np.uint32), np.uint32(len(vertices)))
+    if not (
+        now.may_deform if now.final else now.editing or _moves(data, positions, vertices, past)
+    ):
+        return None
+    unchanged = past.unchanged_faces(data)
+    starts = unchanged.starts if unchanged else _face_starts(data)
     known = past.content.mesh if past.content else None
     if not (
         isinstance(known, DeformingMesh)
@@ -67,12 +68,13 @@ def read_deformation(
     ):
         known = None
     rest = known.rest_positions if known else positions
-    if past.final:
-        if known is None or past.data_edited or not _still_rests(data, rest):
+    if now.final:
+        edited = past.then is None or past.then.rest is not now.rest
+        if known is None or edited or not _still_rests(data, rest):
             rest = read(data.vertices, "undeformed_co", np.float32, 3)
             if bounding_sphere(rest) is None:
                 return None
-        if np.array_equal(rest, positions):  # Blender has no undeformed mesh, or nothing has moved
+        if same(rest, positions):  # Blender has no undeformed mesh, or nothing has moved
             return None
     sphere = bounding_sphere(positions)
     if sphere is None:
@@ -92,11 +94,11 @@ def read_creases(data: bpy.types.Mesh) -> Creases:
     return Creases(edges, flags("sharp_edge", "EDGE"), flags("sharp_face", "FACE"))
 
 
-def _moves(
-    data: bpy.types.Mesh, owner: bpy.types.Object, positions: Floats, vertices: Words, past: Past
-) -> bool:
-    if owner.type == "MESH" and owner.data.is_editmode:
-        return True
+def _face_starts(data: bpy.types.Mesh) -> Words:
+    return np.append(read(data.polygons, "loop_start", np.uint32), np.uint32(len(data.loops)))
+
+
+def _moves(data: bpy.types.Mesh, positions: Floats, vertices: Words, past: Past) -> bool:
     if past.content is None or past.content.faces != faces_checksum(vertices, len(data.polygons)):
         return False
     before = past.content.mesh

@@ -41,14 +41,11 @@ def read_mesh(
             return read_mesh(copy, owner, needs, slot_count, past)
     stored = data.attributes
     positions = read(stored["position"].data, "vector", np.float32, 3)
-    vertices = read(stored[".corner_vert"].data, "value", np.int32).view(np.uint32)
-    if bulk.extremes(vertices)[1] >= len(
-        positions
-    ):  # Blender would read out of bounds for its normals
-        raise InvalidMeshError("has faces with invalid vertex indices, and is not drawn")
+    unchanged = past.unchanged_faces(data)
+    vertices = unchanged.corner_vertices if unchanged else _corner_vertices(data)
     deformation = None
     if not needs.displacements:  # which move the vertices again, on the host
-        deformation = read_deformation(data, owner, positions, vertices, past)
+        deformation = read_deformation(data, positions, vertices, past)
     faces: Faces | None = deformation["faces"] if deformation else None
     corners = None
     if faces:
@@ -111,6 +108,13 @@ def read_mesh(
         creases = read_creases(data) if derives and domain == "CORNER" else None
         mesh = DeformingMesh(**vars(mesh), **deformation, derives_normals=derives, creases=creases)
     return MeshContent(mesh, faces_checksum(vertices, len(data.polygons)))
+
+
+def _corner_vertices(data: bpy.types.Mesh) -> NDArray[np.uint32]:
+    vertices = read(data.attributes[".corner_vert"].data, "value", np.int32).view(np.uint32)
+    if bulk.greatest(vertices) >= len(data.vertices):  # Blender would read out of bounds
+        raise InvalidMeshError("has faces with invalid vertex indices, and is not drawn")
+    return vertices
 
 
 @contextmanager
