@@ -6,16 +6,17 @@
 
 // Without it only outlines are drawn, which need no triangle.
 layout(constant_id = 0) const bool READS_TRIANGLES = false;
+layout(constant_id = 1) const bool HAS_LAYERS = false;
+layout(constant_id = 3) const int WIDTH = 1; // of lines, in pixels
 
 const float HIDDEN_OPACITY = 0.6; // of lines behind the nearest surface
-const float STEP_SINE = 0.5;      // a neighbour at a steeper angle to both surfaces lies across a gap
 
 uint indexNear(ivec2 pixel) { return pixelIndex(clamp(pixel, ivec2(0), view.size - 1)); }
 
 // The layer past the last is the opaque key.
 uint64_t keyIn(uint index, uint layer) {
     uint64_t key = view.keys.at[index];
-    if (layer < style.layerCount) key = min(key, style.layers.at[layer * uint(view.size.x * view.size.y) + index]);
+    if (HAS_LAYERS && layer < style.layerCount) key = min(key, style.layers.at[layer * uint(view.size.x * view.size.y) + index]);
     return key;
 }
 
@@ -27,21 +28,29 @@ uvec2 bundlesOf(uint instance) {
     return uvec2(first, view.scene.firstBundles.at[instance + 1u] - first);
 }
 
+uint bundleNear(ivec2 pixel) { return bundleOf(keyIn(indexNear(pixel), 0u)); }
+
+// A thread keeps what it has read along its run.
+uvec3 alongRow; // the bundles left of the pixel, at it, and right of it
+uvec2 ownBundles = uvec2(0u);
+
 // The share of the four neighbours that show another instance, as in Solid mode.
-float outline(ivec2 pixel, uint64_t key) {
-    ivec2 step = ivec2(style.width, 0);
-    uvec4 around = uvec4(bundleOf(keyIn(indexNear(pixel - step), 0u)), bundleOf(keyIn(indexNear(pixel + step), 0u)),
-        bundleOf(keyIn(indexNear(pixel - step.yx), 0u)), bundleOf(keyIn(indexNear(pixel + step.yx), 0u)));
-    uvec2 own = uvec2(bundleOf(key), 1u);
-    if (key != EMPTY_KEY && around != own.xxxx) own = bundlesOf(bundleOwner(own.x));
-    return dot(vec4(greaterThanEqual(around - own.x, own.yyyy)), vec4(0.25));
+float outline(ivec2 pixel) {
+    ivec2 step = ivec2(WIDTH, 0);
+    if (RUN == 1u || WIDTH > 1) alongRow.yz = uvec2(bundleNear(pixel - step), bundleNear(pixel));
+    alongRow = uvec3(alongRow.yz, bundleNear(pixel + step));
+    uvec4 around = uvec4(alongRow.xz, bundleNear(pixel - step.yx), bundleNear(pixel + step.yx));
+    uint own = alongRow.y;
+    if (own != NONE && own - ownBundles.x >= ownBundles.y) ownBundles = bundlesOf(bundleOwner(own));
+    uvec2 range = own == NONE ? uvec2(NONE, 1u) : ownBundles;
+    return dot(vec4(greaterThanEqual(around - range.x, range.yyyy)), vec4(0.25));
 }
 
 // How much of the pixel the mesh's own edges cover. Those that only divide a polygon are left out.
 float wires(Hit hit) {
     // A corner's weight is its distance from the opposite edge.
     vec3 pixels = hit.weights * inversesqrt(max(hit.weightsDx * hit.weightsDx + hit.weightsDy * hit.weightsDy, 1e-30));
-    vec3 covered = clamp(0.5 * float(style.width) + 0.5 - pixels, 0.0, 1.0);
+    vec3 covered = clamp(0.5 * float(WIDTH) + 0.8 - pixels, 0.0, 1.0);
     // With these weights, the attribute's value and changes give its three corners.
     hit.weights = vec3(1.0, 0.0, 0.0);
     hit.weightsDx = vec3(-1.0, 1.0, 0.0);
@@ -59,7 +68,7 @@ float wires(Hit hit) {
 // Of a neighbouring pixel's keys, the one where this surface most likely goes on.
 uint64_t continuation(Hit hit, uint64_t key, ivec2 neighbour) {
     uint index = indexNear(neighbour), layer = 0u;
-    if (style.seesThrough == 0u) return keyIn(index, 0u);
+    if (!HAS_LAYERS || style.seesThrough == 0u) return keyIn(index, 0u);
     uvec2 own = bundlesOf(hit.instance);
     uint64_t best = EMPTY_KEY, other, opaqueKey = view.keys.at[index];
     float least = 1e38;
@@ -89,9 +98,12 @@ bool endsToward(Hit hit, uint64_t key, ivec2 neighbour) {
     vec3 toNext = unitOr(next.position - hit.position, vec3(0.0));
     vec2 rises = vec2(dot(toNext, normal), dot(toNext, nextNormal));
     // Across a fold each point lies on the same side of the other's plane. Across a gap they do not.
-    bool isGap = max(rises.x, rises.y) < 0.0 && min(rises.x, rises.y) < -STEP_SINE || max(rises.x, rises.y) < -0.1;
+    float lesser = max(rises.x, rises.y), greater = min(rises.x, rises.y);
+    bool isGap = lesser < -0.1 || lesser < 0.0 && greater < -0.5;
     if (isGap || next.instance != hit.instance) return style.silhouettes != 0u;
-    return dot(normal, nextNormal) < style.creaseCosine;
+    if (dot(normal, nextNormal) >= style.creaseCosine) return false;
+    // Facets that are shaded smooth stand for a curve.
+    return dot(shadingNormal(hit), shadingNormal(next)) * (hit.backfacing == next.backfacing ? 1.0 : -1.0) < style.creaseCosine;
 }
 
 // The cover of silhouettes and creases, and of wires.
@@ -99,7 +111,7 @@ vec2 linesOn(uint64_t key, ivec2 pixel) {
     Hit hit = loadHit(key, pixel);
     vec2 cover = vec2(0.0, style.wireColor.a > 0.0 && !isRound(hit.kind) ? wires(hit) : 0.0);
     if (style.silhouettes == 0u && style.creaseCosine < -1.0) return cover;
-    ivec2 step = ivec2(style.width, 0);
+    ivec2 step = ivec2(WIDTH, 0);
     uint side = 0u;
     [[dont_unroll]] do {
         cover.x = float(endsToward(hit, key, pixel + step));
@@ -110,14 +122,14 @@ vec2 linesOn(uint64_t key, ivec2 pixel) {
 
 void drawLines(ivec2 pixel) {
     uint index = pixelIndex(pixel), layer = 0u;
-    uint64_t key = keyIn(index, 0u);
-    vec2 cover = vec2(style.outlines != 0u ? outline(pixel, key) : 0.0, 0.0);
-    if (READS_TRIANGLES && key != EMPTY_KEY) {
+    uint64_t key = READS_TRIANGLES ? keyIn(index, 0u) : EMPTY_KEY;
+    vec2 cover = vec2(!READS_TRIANGLES || style.outlines != 0u ? outline(pixel) : 0.0, 0.0);
+    if (key != EMPTY_KEY) {
         uint64_t opaqueKey = view.keys.at[index];
         bool more;
         [[dont_unroll]] do {
             cover = max(cover, linesOn(key, pixel) * (layer == 0u ? 1.0 : HIDDEN_OPACITY));
-            more = style.seesThrough != 0u && key != opaqueKey;
+            more = HAS_LAYERS && style.seesThrough != 0u && key != opaqueKey;
             key = keyIn(index, ++layer);
         } while (more && key != EMPTY_KEY);
     }
@@ -125,4 +137,7 @@ void drawLines(ivec2 pixel) {
     style.ink.at[index] = packUnorm4x8(mix(wire, vec4(style.color, 1.0), cover.x));
 }
 
-void main() { FOR_EACH_PIXEL(pixel, drawLines(pixel)); }
+void main() {
+    if (RUN > 1u) alongRow.yz = uvec2(bundleNear(startOfRun() - ivec2(1, 0)), bundleNear(startOfRun()));
+    FOR_EACH_PIXEL(pixel, drawLines(pixel));
+}

@@ -28,7 +28,7 @@ class EdgePass(Closing):
             return None
         ink = self._buffers.get("ink", 4 * math.prod(job.size))
         style = np.zeros((), struct("EdgeStyle"))
-        style["ink"], style["width"] = ink.address, edges.width
+        style["ink"] = ink.address
         style["layers"], style["layerCount"] = job.draw["layers"], job.draw["layerCount"]
         style["seesThrough"] = settings.xray_alpha < 1
         style["outlines"], style["silhouettes"] = edges.outlines, edges.silhouettes
@@ -38,7 +38,12 @@ class EdgePass(Closing):
 
         run = self._device.profile.shading_run
         reads_triangles = edges.silhouettes or edges.creases or edges.wire_opacity > 0
-        constants = {"RUN": run, "READS_TRIANGLES": reads_triangles} | job.kinds
+        constants = job.kinds | {
+            "RUN": run,
+            "READS_TRIANGLES": reads_triangles,
+            "HAS_LAYERS": bool(raster.layers),
+            "WIDTH": edges.width,
+        }
         commands.stage("shade")
         commands.dispatch(
             self._device.pipelines.compute("edges.comp", constants),

@@ -8,7 +8,6 @@ struct EdgeStyle {
     KeyPtr layers;
     uint layerCount;
     uint seesThrough; // finds the edges of every layer, and not only of the nearest
-    int width;
     uint outlines;
     uint silhouettes;
     float creaseCosine; // below -1 without creases
