@@ -1,14 +1,10 @@
 """Renders a viewport over the frame range. Blender's Viewport Render Animation calls no add-on."""
 
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import bpy
 
 from .. import live
-
-if TYPE_CHECKING:
-    from .recording import Recording
 
 
 class MESHLET_OT_playblast(bpy.types.Operator):
@@ -17,8 +13,6 @@ class MESHLET_OT_playblast(bpy.types.Operator):
     bl_description = (
         "Render this view over the frame range, to the images or the video of Output Properties"
     )
-    _recording: "Recording"
-    _cleanup: ExitStack
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
