@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...native_bridge.errors import MeshletError
 from ...native_bridge.scene.camera import Camera
+from .section import section_planes
 
 
 def render_camera(
@@ -50,6 +51,7 @@ def render_camera(
         near=data.clip_start,
         far=data.clip_end,
         orthographic=data.type == "ORTHO",
+        clip_planes=section_planes(render.id_data, final=True),
     )
     return _with_lens(_without_shear(pinhole), data)
 
@@ -89,7 +91,7 @@ def viewport_camera(
     else:  # a perspective matrix in single precision has all but lost the far plane
         near, far = (data or space).clip_start, (data or space).clip_end
 
-    planes = view.clip_planes[: 6 if view.use_box_clip else 4] if view.use_clip_planes else ()
+    planes = view.clip_planes[: 4 if view.use_box_clip else 6] if view.use_clip_planes else ()
     pinhole = Camera(
         to_world=_without_scale(np.linalg.inv(np.array(view.view_matrix, np.float64)), "The view"),
         window=(float(left), float(right), float(bottom), float(top)),
@@ -98,7 +100,10 @@ def viewport_camera(
         near=float(near),
         far=float(far),
         orthographic=orthographic,
-        clip_planes=tuple((a, b, c, d) for a, b, c, d in planes),
+        clip_planes=(
+            *((a, b, c, d) for a, b, c, d in planes),
+            *section_planes(depsgraph.scene_eval, final=False),
+        ),
     )
     return _with_lens(_without_shear(pinhole), data) if data else pinhole
 

@@ -10,6 +10,7 @@ from bpy_extras.io_utils import ExportHelper
 from .. import last_frame
 from ..reports import as_csv, as_json, memory_text, spreadsheet_text
 from . import preferences
+from .add_section import MESHLET_OT_add_section
 
 
 class _StatisticsExport(ExportHelper):
@@ -119,6 +120,7 @@ class MESHLET_OT_clear_cache(bpy.types.Operator):
 
 
 CLASSES = (
+    MESHLET_OT_add_section,
     MESHLET_OT_export_json,
     MESHLET_OT_export_csv,
     MESHLET_OT_clear_history,

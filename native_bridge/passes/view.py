@@ -21,6 +21,7 @@ _GUARD_START = (constant("MAX_FRAME") - _GUARD_SIZE) // 2
 GUARD_BAND = _GUARD_START, _GUARD_START, _GUARD_SIZE, _GUARD_SIZE  # the hardware's viewport
 # Where snap() in raster/triangle.glsl wants the frame's corner, in pixels from the guard band's
 _FRAME_CORNER = 0.5 - _GUARD_START - 0.5 ** constant("SUBPIXEL_BITS")
+_CLIP_MARGIN = 0.03  # pixels
 _FORWARD = np.array([[1.0], [1.0], [-1.0]])  # view space looks along +z, a Camera along -z
 
 
@@ -66,9 +67,20 @@ def view_record(
         sample, len(camera.clip_planes),
     )  # fmt: skip
     view: Record = np.ndarray((), struct("View"), bytearray(packed))
-    for index, (*normal, distance) in enumerate(camera.clip_planes):
-        view["clipPlanes"][index] = (
-            *(view_axes(camera) @ normal),
-            np.dot((x, y, z), normal) + distance,
-        )
+    if camera.clip_planes:
+        view["clipPlanes"][: len(camera.clip_planes)] = _clip_planes(camera, min(focal))
     return view
+
+
+def _clip_planes(camera: Camera, focal: float) -> NDArray[np.float64]:
+    """Each moves a little toward what is kept, so that a face in the plane is cut as a whole."""
+    world = np.array(camera.clip_planes, np.float64)
+    planes = np.c_[world[:, :3] @ view_axes(camera).T, world @ camera.to_world[:, 3]]
+    lengths = np.linalg.norm(planes[:, :3], axis=1)
+    planes[lengths == 0], lengths[lengths == 0] = (0, 0, 1, 1e30), 1  # an unused one keeps all
+    planes /= lengths[:, None]
+    if camera.orthographic:
+        planes[:, 3] -= _CLIP_MARGIN / focal + 4e-7 * (camera.far - camera.near)
+    else:
+        planes[:, 2] -= _CLIP_MARGIN / focal
+    return planes

@@ -19,7 +19,7 @@ class Camera:
     near: float = 0.1
     far: float = 1000.0
     orthographic: bool = False
-    # At most six world planes (a, b, c, d); points with ax + by + cz + d < 0 are cut away
+    # At most twelve world planes (a, b, c, d); points with ax + by + cz + d < 0 are cut away
     clip_planes: tuple[tuple[float, float, float, float], ...] = ()
     focus_distance: float = 10.0
     aperture_radius: float = 0.0  # in world units; 0 is a pinhole

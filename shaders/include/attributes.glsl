@@ -8,9 +8,6 @@
 #include "hit.glsl"
 #include "packing.glsl"
 
-// Of a triangle's bytes: it ignores the stored normals.
-const uint FLAT_BIT = 0x80;
-
 // Each 32 triangles have a mask of those on a seam, and a count of all such before them. Three rows
 // for each of those triangles follow.
 uvec3 shadingRows(Hit hit, WordPtr shading) {

@@ -2,7 +2,10 @@
 #ifndef HIT_GLSL
 #define HIT_GLSL
 #include "rounds.glsl"
-#include "view.glsl"
+#include "clipping.glsl"
+
+// Of a triangle's bytes: it ignores the stored normals.
+const uint FLAT_BIT = 0x80;
 
 // Vectors are on world axes. A point or curve has a triangle only once it is intersected.
 struct Hit {
@@ -110,17 +113,39 @@ Hit loadTriangle(uint instanceIndex, uint meshlet, uint triangle) {
     return hit;
 }
 
-// A key's instance, meshlet and triangle.
+// A key's instance, meshlet and triangle. A cap takes its material from its mesh's first triangle.
 uvec3 decodeKey(uint64_t key) {
     uint64_t id = key & view.scene.idMask;
     uint bundle = uint(id >> BUNDLE_SHIFT), instance = bundleOwner(bundle);
     uint firstMeshlet = (bundle - view.scene.firstBundles.at[instance]) * BUNDLE_MESHLETS;
-    return uvec3(instance, firstMeshlet + (uint(id) / MAX_TRIANGLES) % BUNDLE_MESHLETS, uint(id) % MAX_TRIANGLES);
+    uint local = isCap(key) ? 0u : uint(id);
+    return uvec3(instance, firstMeshlet + (local / MAX_TRIANGLES) % BUNDLE_MESHLETS, local % MAX_TRIANGLES);
+}
+
+// Makes it a flat triangle on a clip plane, around all of the instance's cut.
+Hit asCap(Hit hit, vec4 plane) {
+    vec4 bounds = view.scene.geometries.at[hit.geometry].sphere;
+    vec3 center = vec4(bounds.xyz, 1.0) * hit.transform * view.toWorld;
+    center -= plane.xyz * dot(plane, vec4(center, 1.0));
+    vec3 across = normalize(cross(plane.xyz, abs(plane.x) < 0.5 ? vec3(1.0, 0.0, 0.0) : vec3(0.0, 1.0, 0.0)));
+    across *= 2.0 * bounds.w * greatestStretch(mat3(hit.transform));
+    vec3 along = cross(plane.xyz, across);
+    hit.viewSpan = mat3(center - across - along, 4.0 * across, 4.0 * along);
+    hit.span = view.toWorld * hit.viewSpan;
+    hit.plane = view.toWorld * -plane.xyz;
+    vec3 offset = vec4(0.0, 0.0, 0.0, 1.0) * hit.transform;
+    mat3 local = inverse(transpose(mat3(hit.transform))) * mat3(hit.span[0] - offset, hit.span[1], hit.span[2]);
+    hit.corners = mat3(local[0], local[0] + local[1], local[0] + local[2]);
+    hit.vertices = hit.vertices.xxx;
+    hit.bytes |= FLAT_BIT;
+    return hit;
 }
 
 Hit loadTriangle(uint64_t key) {
     uvec3 named = decodeKey(key);
-    return loadTriangle(named.x, named.y, named.z);
+    Hit hit = loadTriangle(named.x, named.y, named.z);
+    if (isCap(key)) hit = asCap(hit, view.clipPlanes[capPlane(key)]);
+    return hit;
 }
 
 Hit loadHit(uint64_t key, ivec2 pixel) { return intersect(loadTriangle(key), pixel); }

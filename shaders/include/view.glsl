@@ -20,7 +20,7 @@ struct View {
     uint orthographic;
     uint sampleIndex;
     uint clipCount;
-    vec4 clipPlanes[6]; // in view space
+    vec4 clipPlanes[12]; // in view space, with unit normals that point to what is kept
 };
 
 layout(set = 0, binding = 0, scalar) uniform ViewBlock { View view; };
@@ -70,6 +70,13 @@ mat3x4 relativeTransform(uint instance) {
 // Light and shadow linking
 bool inLinkSet(uint owner, uint set) {
     return set == 0u || (uint(view.scene.objects.at[owner].excludedFrom >> set) & 1u) == 0u;
+}
+
+// The most that a length grows, by Gershgorin's bound: exact without shear, and safe with it.
+float greatestStretch(mat3 linear) {
+    mat3 gram = linear * transpose(linear);
+    vec3 sums = abs(gram[0]) + abs(gram[1]) + abs(gram[2]);
+    return sqrt(max(max(sums.x, sums.y), sums.z));
 }
 
 uint bundleOwner(uint bundle) {

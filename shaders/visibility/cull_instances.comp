@@ -16,10 +16,7 @@ Placement place(uint index, uint geometry, vec4 bounds) {
     // View space is left-handed, unless the camera itself is mirrored.
     placement.flags = determinant(linear) * determinant(view.toWorld) > 0.0 ? MIRRORED : 0u;
     if (HAS_ROUNDS) placement.flags |= view.scene.geometries.at[geometry].kind << 16;
-    // Gershgorin's bound on the largest singular value: exact without shear, and safe with it.
-    mat3 gram = linear * transpose(linear);
-    vec3 sums = abs(gram[0]) + abs(gram[1]) + abs(gram[2]);
-    placement.scale = sqrt(max(max(sums.x, sums.y), sums.z));
+    placement.scale = greatestStretch(linear);
     float offset = length(vec3(world[0].w, world[1].w, world[2].w));
     placement.slack = 1e-6 * (placement.scale * (length(bounds.xyz) + bounds.w) + offset);
     return placement;

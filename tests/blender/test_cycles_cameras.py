@@ -161,4 +161,4 @@ def test_viewport_camera_projects_as_the_region_does(kind, zoom):
     ours = (2 * (x - left) / (right - left) - 1, 2 * (y - bottom) / (top - bottom) - 1)
     assert ours == pytest.approx((clip.x / clip.w, clip.y / clip.w), abs=1e-5)
     assert (camera.near, camera.far) == pytest.approx((0.3, 900), rel=1e-3)
-    assert camera.clip_planes == tuple(view.clip_planes[:4])
+    assert camera.clip_planes == tuple(view.clip_planes)  # only a quad view's box clip has four

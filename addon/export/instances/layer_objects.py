@@ -53,7 +53,9 @@ def find_roots(
     """
     if not depsgraph.view_layer_eval.use_solid:
         return iter(())
+    objects: Iterator[bpy.types.Object]
     objects = chain(depsgraph.objects, _hidden_instancers(depsgraph))
+    objects = _without_section(objects, depsgraph.scene_eval.meshlet.section)
     if depsgraph.mode == "RENDER":
         return objects
     layer = depsgraph.view_layer
@@ -82,6 +84,15 @@ def view_filter(space: bpy.types.SpaceView3D | None) -> tuple[bool, ...]:
         return ()
     switches = (not getattr(space, f"show_object_viewport_{kind}") for kind in _TYPE_SWITCHES)
     return (space.local_view is not None, space.use_local_collections, *switches)
+
+
+def _without_section(
+    objects: Iterator[bpy.types.Object], section: bpy.types.Object | None
+) -> Iterator[bpy.types.Object]:
+    """A cube that serves as the section would be capped, and hide all that is in it."""
+    if section is None or section.type == "EMPTY":
+        return objects
+    return (ob for ob in objects if ob.original != section.original)
 
 
 def _in_view(

@@ -1,5 +1,6 @@
 """Records the culling and raster passes of one attempt at a frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,8 @@ class RasterJob:
         """For each listKind: whether it has points and curves, and whether their alpha varies."""
         shapes, alphas = range(1 + any(self.kinds.values())), range(1 + self.varying_alpha)
         return [(bool(is_round), bool(varies)) for varies in alphas for is_round in shapes]
+
+    draw_caps: Callable[[Commands, Uniforms, tuple[int, int]], None] | None = None
 
 
 class Outcome:
@@ -107,6 +110,8 @@ class Attempt:
             return
         lists, state = self._shape, self._state
         phase, self._phase = self._phase, self._phase + 1
+        if phase == 0 and self._job.draw_caps:
+            self._job.draw_caps(self.commands, self.uniforms, self._job.size)
         once = bool(options & LISTS_ONCE)
         phase_at = lists.phase_offset(0 if once else phase)
 
@@ -154,7 +159,7 @@ class Attempt:
         return self._device.pipelines.compute(shader, constants, by_subgroup=True, load="lists")
 
     def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
-        groups = _spread(len(self._job.scene.scene.instances), 128)
+        groups = spread(len(self._job.scene.scene.instances), 128)
         kernel = self._kernel("cull_instances.comp", self._job.kinds)
         self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
 
@@ -217,7 +222,8 @@ def top_cells(width: int, height: int) -> tuple[int, int]:
     return (width - 1 >> PYRAMID_LEVELS) + 1, (height - 1 >> PYRAMID_LEVELS) + 1
 
 
-def _spread(count: int, each: int) -> tuple[int, int, int]:
+def spread(count: int, each: int) -> tuple[int, int, int]:
+    """Rows of workgroups that take `each` of `count` things."""
     groups = -(-count // each)
     rows = -(-groups // MAX_GROUPS)
     return (-(-groups // max(rows, 1)), rows, 1)

@@ -28,6 +28,7 @@ from .attempt import (
     RasterJob,
     top_cells,
 )
+from .caps import Caps
 from .occluders import OcclusionRest, guess_occluders, table_words
 from .worklists import ListShape, WorkLists, drawn_and_occluded
 
@@ -62,6 +63,7 @@ class Rasterizer(Closing):
         self._device = device
         self._buffers = Scratch(device, shrinks=shrinks)
         self._lists = WorkLists(device)
+        self._caps = Caps(device)
         self._history: tuple[object, Buffer, tuple[int, int]] | None = None
         self._culler: Rasterizer | None = None
         self._options = 0
@@ -107,6 +109,7 @@ class Rasterizer(Closing):
         if wanted != self._prepared_for:
             self._prepared_for, self._steady, self._rest = (), {}, OcclusionRest()
             self._prepare(scene, camera, settings, shadow)
+            self._prepare_caps(commands, camera)
             self._prepared_for = wanted
         self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
         if not is_retry:
@@ -142,7 +145,7 @@ class Rasterizer(Closing):
     def record_peel(self, commands: Commands) -> None:
         """Refills the layers with the translucent fragments behind each pixel's floor."""
         self._outcomes = []
-        job = replace(self.job, sink=self.job.sink | {"PEELING": True})
+        job = replace(self.job, sink=self.job.sink | {"PEELING": True}, draw_caps=None)
         self._attempt(commands, self._draw_behind, job)
 
     def draw(
@@ -178,6 +181,7 @@ class Rasterizer(Closing):
         self._outcomes = []
         self._buffers.close()
         self._lists.close()
+        self._caps.close()
 
     def _draw_all(self, attempt: Attempt) -> None:
         self._clear(attempt)
@@ -299,6 +303,13 @@ class Rasterizer(Closing):
             attempt.commands.fill(self.layers, ONES, overlap=True)
         for counts in filter(None, (self._overdraw, self._costs)):
             attempt.commands.fill(counts, 0, overlap=True)
+
+    def _prepare_caps(self, commands: Commands, camera: Camera) -> None:
+        if camera.clip_planes and len(self.job.scene.scene.instances):
+            self._caps.update(commands, self.job.scene, self.job.view.tobytes())
+            self.job.draw_caps = self._caps.record
+        else:
+            self._caps.close()
 
     def _prepare(
         self, scene: DeviceScene, camera: Camera, settings: Settings, shadow: bool

@@ -1,6 +1,7 @@
 // The tests that instances, bundles and meshlets share. None may change a pixel.
 #ifndef CULL_GLSL
 #define CULL_GLSL
+#include "clipping.glsl"
 #include "footprint.glsl"
 #include "pyramid.glsl"
 #include "sphere.glsl"
@@ -17,6 +18,9 @@ uint screenFate(vec4 sphere, out ivec4 samples) {
     samples = ivec4(0);
     if (draw.culls == 0u) return DRAWN;
     if (sphere.z + sphere.w < nearestFragment(view.near) || nearestFragment(sphere.z - sphere.w) > view.far) return FRUSTUM;
+    // Snapping moves a fragment less than a pixel off its triangle.
+    float pixelSize = (view.orthographic != 0u ? 1.0 : abs(sphere.z) + sphere.w) / min(view.focal.x, view.focal.y);
+    if (isCutAway(sphere + vec4(0.0, 0.0, 0.0, pixelSize))) return FRUSTUM;
     vec4 box = view.orthographic != 0u ? sphere.xyxy + vec4(-1, -1, 1, 1) * sphere.w
                                        : projectedBox(sphere, view.near);
     box = box * view.focal.xyxy + view.center.xyxy + vec4(-1, -1, 1, 1) * SNAP_MARGIN;

@@ -1,6 +1,7 @@
 // Where a covered sample goes: the visibility buffer, or the k+-buffer.
 #ifndef FRAGMENT_GLSL
 #define FRAGMENT_GLSL
+#include "clipping.glsl"
 #include "triangle.glsl"
 #ifdef VARYING_ALPHA
 #include "hit.glsl"
@@ -49,6 +50,7 @@ void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
     uint index = pixelIndex(pixel);
     if (COUNTS_OVERDRAW) atomicAdd(draw.overdraw.at[index], 1u);
     uint64_t key = (packUint2x32(uvec2(0u, code)) & ~view.scene.idMask) | id;
+    if (SECTIONED) key &= ~capBit();
 
     if (TRANSLUCENT && has(flags, LETS_LIGHT_THROUGH)) {
         if (key >= view.keys.at[index]) return;
