@@ -33,17 +33,21 @@ def skipped_meshes() -> bool:
 
 
 def is_picking() -> bool:
-    """Whether an operator runs with the objects hidden. Nothing may be exported meanwhile."""
-    return _is_picking
+    """Whether the objects must stay hidden, though Blender announces an update.
+
+    It does so before and after every operator. Only one that has found an object leaves something
+    to evaluate, and evaluating hidden objects would deselect them.
+    """
+    return _is_picking and bpy.context.view_layer.objects.active is None
 
 
 @contextmanager
 def picking(context: bpy.types.Context) -> Iterator[None]:
-    """Hides the picture's objects from an operator that changes nothing but the selection."""
+    """Hides the picture's objects from a selecting operator. No object may be active."""
     global _is_picking
     context.view_layer.update()
     _suspend(context)
-    _is_picking = True  # Blender announces an update before and after every operator
+    _is_picking = True
     try:
         yield
     finally:
@@ -90,7 +94,7 @@ def _suspend(context: bpy.types.Context) -> None:
 def resume(*_: object) -> None:
     """Also runs where no view was drawn after all, as when a script redraws a header alone."""
     global _applied
-    if _applied is not None and not _is_picking:
+    if _applied is not None and not is_picking():
         listing, _applied = _applied, None
         graphs = (layer.depsgraph for scene in bpy.data.scenes for layer in scene.view_layers)
         for depsgraph in filter(None, graphs):
