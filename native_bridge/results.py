@@ -25,14 +25,12 @@ class RenderResult:
 class ScreenPicture(NamedTuple):
     """A viewport's picture, as shaders/include/screen.glsl packs it."""
 
-    colors: HostArray  # (height, width, 1) words in a draft, and (height, width, 2) otherwise
+    colors: HostArray  # (rows, columns, 2) words, for each pixel or for each block of a draft
     surface: HostArray  # (rows, columns, 1) words of depth and outlines
     depths: HostArray  # along the camera's axis to the nearest surface; far where there is none
     instances: HostArray | None  # 1 + the nearest surface's instance; 0 where there is none
-
-    @property
-    def is_draft(self) -> bool:
-        return self.colors.shape[2] == 1
+    is_draft: bool
+    stride: int  # between the pixels that `surface` describes
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +47,8 @@ class Preview:
         if not self.packed.is_draft:
             words -= constant("HALVES_BIAS")
             return words.view(np.float16)
-        alphas = constant("DRAFT_ALPHAS")
-        exponent, alpha = np.divmod((words >> 23 & 0xFF).astype(np.int32) - 1, alphas)
-        bits = words & 0x7FFFFF | words >> 31 << 23
-        rgb = bits.view(np.uint8)[..., :3] * 2.0 ** (
-            exponent - constant("DRAFT_EXPONENTS") // 2 - 7
-        )
-        return np.concatenate([rgb, alpha / (alphas - 1)], axis=2).astype(np.float16)
+        height, width = self.packed.depths.shape
+        return _draft_colors(words)[:height, :width].astype(np.float16)
 
     @property
     def depth(self) -> NDArray[np.float32]:
@@ -64,3 +57,14 @@ class Preview:
     @property
     def instances(self) -> NDArray[np.uint32] | None:
         return self.packed.instances.copy() if self.packed.instances else None
+
+
+def _draft_colors(words: NDArray[np.uint32]) -> NDArray[np.float64]:
+    red, blue = np.moveaxis(((words >> 23 & 0x7F) - 1.0) / constant("DRAFT_HUE_STEPS") - 1, 2, 0)
+    hues = np.stack([red, np.zeros_like(red), blue], axis=2)
+    hues = (hues + 1 - hues.max(axis=2, keepdims=True)).repeat(2, 0).repeat(2, 1)
+    rows = words.transpose(0, 2, 1).reshape(len(hues), -1)
+    codes = np.stack([rows, rows >> 11], axis=2).reshape(len(hues), -1, 1) & 0x7FF
+    alphas = np.stack([rows >> 22, rows >> 31], axis=2).reshape(codes.shape) & 1
+    brightness = ((codes << 16) + constant("DRAFT_DARKEST")).view(np.float32) * (codes > 0)
+    return np.concatenate([(hues * brightness) ** 2, alphas], axis=2)

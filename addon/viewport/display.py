@@ -55,8 +55,11 @@ class Display:
             return
         packed = self.picture.preview.packed
         with suppress(DeviceLostError), state():
-            program = "draft color" if packed.is_draft else "still color"
-            programs.run(program, place=self.place, colors=self._texture(packed.colors))
+            inputs = {"place": self.place, "colors": self._texture(packed.colors)}
+            if packed.is_draft:
+                programs.run("draft color", grid=(*packed.depths.shape[::-1], 0, 0), **inputs)
+            else:
+                programs.run("still color", **inputs)
         if with_depth:
             with state("ADDITIVE_PREMULT", "ALWAYS"):
                 self._run_on_surface("depth", lens=_lens(projection))
@@ -109,7 +112,7 @@ class Display:
     def _run_on_surface(self, program: str, **inputs: object) -> None:
         assert self.picture
         packed = self.picture.preview.packed
-        height, width = packed.depths.shape
+        height, width = (side / packed.stride for side in packed.depths.shape)
         with suppress(DeviceLostError):
             surface, grid = self._texture(packed.surface), (width, height, packed.is_draft, 0)
             programs.run(program, place=self.place, surface=surface, grid=grid, **inputs)

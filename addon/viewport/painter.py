@@ -201,7 +201,7 @@ class Painter:
         """Draws other outlines if they are wanted, or else adds a sample."""
         request = last.request
         if highlights != last.highlights:
-            divisor = request.camera.width / last.preview.packed.colors.shape[1]
+            divisor = request.camera.width / last.preview.packed.depths.shape[1]
             outlines = self._outlines.of(request.owner_uids, highlights, divisor)
             if outlined := renderer.outline(last.preview, outlines):
                 return Picture(request, outlined, last.samples, highlights)

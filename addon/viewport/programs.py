@@ -23,8 +23,8 @@ _COMMON = f"""
 #define TEXEL(image, at) ivec2((at) * vec2(textureSize(image, 0)))
 #define FETCH(image, texel) texelFetch(image, clamp(texel, ivec2(0), textureSize(image, 0) - 1), 0)
 #define HALVES_BIAS {constant("HALVES_BIAS")}u
-#define DRAFT_EXPONENTS {constant("DRAFT_EXPONENTS")}u
-#define DRAFT_ALPHAS {constant("DRAFT_ALPHAS")}u
+#define DRAFT_DARKEST {constant("DRAFT_DARKEST")}u
+#define DRAFT_HUE_STEPS {constant("DRAFT_HUE_STEPS")}.0
 """
 
 _STILL_COLOR = """
@@ -34,17 +34,21 @@ void main() {
 }
 """
 
+# `grid` is the size of the picture, in the pixels that the texture describes.
 _DRAFT_COLOR = """
 void main() {
-    uint word = floatBitsToUint(texelFetch(colors, TEXEL(colors, uv), 0).x);
-    uint code = ((word >> 23) & 255u) - 1u;
-    uvec3 rgb = uvec3(word & 255u, (word >> 8) & 255u, ((word >> 16) & 127u) | (word >> 31 << 7));
-    float unit = uintBitsToFloat((code / DRAFT_ALPHAS + 120u - DRAFT_EXPONENTS / 2u) << 23);
-    result = vec4(vec3(rgb) * unit, float(code % DRAFT_ALPHAS) / float(DRAFT_ALPHAS - 1u));
+    ivec2 pixel = ivec2(uv * grid.xy);
+    uvec2 words = floatBitsToUint(texelFetch(colors, pixel >> 1, 0).xy);
+    uint row = (pixel.y & 1) == 0 ? words.x : words.y, column = uint(pixel.x & 1);
+    uint code = (row >> (11u * column)) & 2047u;
+    float brightness = code == 0u ? 0.0 : uintBitsToFloat((code << 16) + DRAFT_DARKEST);
+    vec2 hue = (vec2((words >> 23) & 127u) - 1.0) / DRAFT_HUE_STEPS - 1.0;
+    vec3 roots = (vec3(hue.x, 0.0, hue.y) + 1.0 - max(max(hue.x, hue.y), 0.0)) * brightness;
+    result = vec4(roots * roots, float((row >> (22u + 9u * column)) & 1u));
 }
 """
 
-# `grid` is the picture's size, and 1 where a word of the surface stands for 2x2 pixels.
+# The z of `grid` is 1 where a word of the surface stands for 2x2 pixels.
 _SURFACE = """
 float surfaceDepth() { return texelFetch(surface, ivec2(uv * grid.xy) >> int(grid.z), 0).x; }
 bool isEmpty(float z) { return z > 1e29; }
@@ -118,7 +122,7 @@ _GRID, _LENS = {"grid": "VEC4"}, {"lens": "VEC4"}
 _COLORS = {"activeColor": "VEC4", "selectedColor": "VEC4", "hoverColor": "VEC4"}
 _PROGRAMS: dict[str, tuple[str, tuple[str, ...], dict[str, str]]] = {
     "still color": (_STILL_COLOR, ("colors",), {}),
-    "draft color": (_DRAFT_COLOR, ("colors",), {}),
+    "draft color": (_DRAFT_COLOR, ("colors",), _GRID),
     "depth": (_SURFACE + _WINDOW_DEPTH + _DEPTH, ("surface",), _GRID | _LENS),
     "erase": (
         _SURFACE + _WINDOW_DEPTH + _ERASE,
@@ -153,6 +157,11 @@ def _shader(name: str) -> gpu.types.GPUShader:
     info.vertex_source(_VERTEX)
     info.fragment_source(_COMMON + source)
     return gpu.shader.create_from_info(info)
+
+
+def release() -> None:
+    """Frees the shaders, which must not outlive the graphics context."""
+    _shader.cache_clear()
 
 
 def run(name: str, **inputs: object) -> None:

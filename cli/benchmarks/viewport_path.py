@@ -10,6 +10,7 @@ import gpu
 import numpy as np
 from mathutils import Matrix
 
+from ...addon.viewport import programs
 from ...addon.viewport.display import Display
 from ...addon.viewport.outlines import Highlights
 from ...addon.viewport.painter import Failure, Painter, Request
@@ -69,6 +70,7 @@ class _Region:
     def close(self) -> None:
         self._display.show(None)
         self._painter.close()
+        programs.release()
         self._picture.free()
         self._overlays.free()
 

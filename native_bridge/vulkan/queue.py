@@ -30,13 +30,19 @@ REMEMBERED = 32  # command buffers that a slot keeps, for frames that repeat
 _FOREVER = 2**64 - 1
 
 
+def _fence(device: Handle, owner: ExitStack) -> Handle:
+    """An array of one."""
+    fence = create("VkFence", vk.vkCreateFence, device, new("VkFenceCreateInfo"))
+    owner.callback(vk.vkDestroyFence, device, fence, vk.ffi.NULL)
+    return vk.ffi.new("VkFence[]", [fence])
+
+
 class _Slot:
     """What one submission needs for itself until it has run."""
 
     def __init__(self, device: Handle, first_uniform: int, owner: ExitStack) -> None:
-        self.fence = create("VkFence", vk.vkCreateFence, device, new("VkFenceCreateInfo"))
-        owner.callback(vk.vkDestroyFence, device, self.fence, vk.ffi.NULL)
-        self.fences = vk.ffi.new("VkFence[]", [self.fence])
+        # Two take turns, so that one is reset while the device works and the host only waits.
+        self.fences, self.spare_fences = (_fence(device, owner) for _ in range(2))
         kind = vk.VK_QUERY_TYPE_TIMESTAMP
         info = new("VkQueryPoolCreateInfo", queryType=kind, queryCount=MAX_STAGES)
         queries = create("VkQueryPool", vk.vkCreateQueryPool, device, info)
@@ -88,7 +94,7 @@ class Queue(Closing):
         """Takes the steps recorded so far. It waits only while IN_FLIGHT others are running."""
         if len(self._running) == IN_FLIGHT:
             self._retire_oldest()
-        slot = next(slot for slot in self._slots if slot not in self._running)
+        slot = self._slots[self._slots[0] in self._running]
         start, data = slot.target.first_uniform, commands.uniform_data
         assert len(data) <= UNIFORM_BYTES
         self._uniform_bytes[start : start + len(data)] = data
@@ -124,14 +130,15 @@ class Queue(Closing):
         self._stack.close()
 
     def _start(self, slot: _Slot, submission: Handle) -> None:
-        check(vk.vkResetFences(self._device, 1, slot.fences), "reset a fence")
         slot.started = perf_counter()
-        check(vk.vkQueueSubmit(self._queue, 1, submission, slot.fence), "submit work")
+        check(vk.vkQueueSubmit(self._queue, 1, submission, slot.spare_fences[0]), "submit work")
+        slot.fences, slot.spare_fences = slot.spare_fences, slot.fences
+        check(vk.vkResetFences(self._device, 1, slot.spare_fences), "reset a fence")
 
     def _wait(self, slot: _Slot) -> bool:
         """Returns whether it had to, and so knows when the work ended."""
-        end, waited = perf_counter() + self._polling_seconds, False
-        while (status := vk.vkGetFenceStatus(self._device, slot.fence)) > 0:
+        end, waited, fence = perf_counter() + self._polling_seconds, False, slot.fences[0]
+        while (status := vk.vkGetFenceStatus(self._device, fence)) > 0:
             waited = True
             if perf_counter() > end:
                 status = vk.vkWaitForFences(self._device, 1, slot.fences, True, _FOREVER)

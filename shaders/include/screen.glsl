@@ -8,14 +8,18 @@
 
 // A still pixel is two words of two half floats, each with this added.
 const uint HALVES_BIAS = 0x800000;
-// A draft's pixel is one word. The sign and mantissa hold 8 bits each of red, green and blue. The
-// exponent is 1 + (their shared power of two + DRAFT_EXPONENTS / 2) * DRAFT_ALPHAS + alpha.
-const uint DRAFT_EXPONENTS = 31;
-const uint DRAFT_ALPHAS = 8;
 
-// A word of the surface is the depth of a block of pixels. Its lowest bits are replaced by two for
-// each pixel, which hold the rank of its outline.
-const uint DRAFT_BLOCK = 2; // pixels a side; a still picture's is 1
+// A draft has two words for each block of 2x2 pixels, one for each row, since on a GPU the upload
+// takes longer than the frame. They describe the square roots of colours. From the lowest bit:
+// - 11 bits for each pixel: its brightest channel, as a float with 4 bits of exponent; 0 is black
+// - a bit of dithered alpha for each pixel, of which the second is stored in the sign
+// - 7 bits for the block's hue: red less green in the first word, and blue less green in the
+//   second, over the brightest channel. They hold 1 + (1 + that share) * DRAFT_HUE_STEPS.
+const uint DRAFT_DARKEST = 0x3B800000; // the bits of the float that brightness counts from
+const uint DRAFT_HUE_STEPS = 63;
+
+// A word of the surface is the depth of one pixel or, in a draft, of 2x2 that are `stride` apart.
+// Its lowest bits are replaced by two for each of them, which hold the rank of its outline.
 const float NO_SURFACE_DEPTH = 1e30;
 
 layout(push_constant, scalar) uniform Screen {
@@ -25,6 +29,7 @@ layout(push_constant, scalar) uniform Screen {
     WordPtr outlines; // for each object, the group that it is outlined with << 2 | a rank; or null
     UintPtr target;
     int outlineWidth;
+    int stride;
     uint isDraft;
 };
 

@@ -24,13 +24,13 @@ uint outlineRank(ivec2 pixel) {
 }
 
 void main() {
-    int side = isDraft != 0u ? int(DRAFT_BLOCK) : 1, columns = (view.size.x + side - 1) / side, place = 0;
+    int side = isDraft != 0u ? 2 : 1, columns = (view.size.x - 1) / (side * stride) + 1, place = 0;
     ivec2 block = ivec2(gl_GlobalInvocationID.xy);
     if (block.x >= columns) return;
     float nearest = NO_SURFACE_DEPTH, farthest = -NO_SURFACE_DEPTH;
     uint ranks = 0u;
     do {
-        ivec2 pixel = min(block * side + ivec2(place & 1, place >> 1), view.size - 1);
+        ivec2 pixel = min((block * side + ivec2(place & 1, place >> 1)) * stride, view.size - 1);
         float z = depths.at[pixelIndex(pixel)];
         // Where the film is clear, the overlays also hold the checks that show through it.
         if (z >= view.far || alphaAt(pixelIndex(pixel)) < 0.99) z = NO_SURFACE_DEPTH;
@@ -39,7 +39,7 @@ void main() {
         if (uint64_t(outlines) != 0ul) ranks |= outlineRank(pixel) << 2 * place;
     } while (++place < side * side);
     // A line that lies on the surface must stay in front of it all over the block.
-    farthest += min(farthest - nearest, 0.01 * abs(farthest));
+    farthest += min((farthest - nearest) * float(stride), 0.01 * abs(farthest));
     if (abs(farthest) < 1e-30) farthest = 1e-30;
     target.at[block.y * columns + block.x] = floatBitsToUint(farthest) & ~0u << 2 * side * side | ranks;
 }

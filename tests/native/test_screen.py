@@ -44,14 +44,22 @@ def test_every_word_is_a_normal_float_and_the_colours_survive(renderer, settings
         exponents = words.copy() >> 23 & 0xFF
         assert 0 < exponents.min() <= exponents.max() < 255
     shown, expected = preview.color[11, 5:33:5].astype(float), np.array(COLORS)
-    error = np.abs(shown[:, :3] - expected).max(axis=1)
-    assert (error <= expected.max(axis=1) / (200 if settings.is_draft else 1000) + 2e-7).all()
+    error = np.abs(np.sqrt(shown[:, :3]) - np.sqrt(expected)).max(axis=1)  # near enough to sRGB
+    assert (
+        error <= np.sqrt(expected).max(axis=1) * (3 if settings.is_draft else 0.2) / 255 + 4e-4
+    ).all()
     assert (shown[:, 3] == 1).all() and not preview.color[0].any()
 
 
-def test_a_draft_takes_five_bytes_a_pixel(renderer):
+def test_a_draft_takes_three_bytes_a_pixel(renderer):
     packed = renderer.refine(swatches(), pixel_camera(40, 20), DRAFT, 0).packed
-    assert packed.colors.copy().nbytes + packed.surface.copy().nbytes == 5 * 40 * 20
+    assert packed.colors.copy().nbytes + packed.surface.copy().nbytes == 3 * 40 * 20
+
+
+def test_a_drafts_brightness_and_coverage_keep_every_pixel(renderer):
+    still, draft = (renderer.refine(swatches(), CAMERA, it, 0).color for it in (UNLIT, DRAFT))
+    assert np.array_equal(draft[..., 3], still[..., 3])
+    assert np.allclose(draft[..., :3].max(axis=2), still[..., :3].max(axis=2), 0.01, 1e-4)
 
 
 def test_a_drafts_depth_is_never_in_front_of_the_surface(renderer):

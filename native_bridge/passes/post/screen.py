@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...layout import constant, packer
+from ...layout import packer
 from ...results import ScreenPicture
 from ...scene.camera import Camera
 from ...vulkan.commands import Commands
@@ -16,7 +16,8 @@ from ...vulkan.memory import Closing
 from ..film import Outputs
 from ..view import Record
 
-_PUSH, _DRAFT_BLOCK = packer("Screen"), constant("DRAFT_BLOCK")
+_PUSH = packer("Screen")
+_DENSE_PIXELS = 5_000_000  # past these a screen is HiDPI, and a draft's overlays need half of them
 _GROUP = 128
 
 
@@ -70,24 +71,28 @@ class ScreenPass(Closing):
         if outlines is not None and instances:
             table, outline_width = outlines
             groups = self._buffers.mirror("outlines", (table,), lambda: table).address
+        stride = 2 if is_draft and width * height > _DENSE_PIXELS else 1
         sources = self._halves.address, self._depths.buffer.address, instances, groups
         commands.stage("screen")
         uniforms = commands.uniforms(view), 0
 
         def pack(shader: str, target: HostArray) -> HostArray:
-            push = _PUSH.pack(*sources, target.buffer.address, outline_width, is_draft)
+            push = _PUSH.pack(*sources, target.buffer.address, outline_width, stride, is_draft)
             counts = -(-target.shape[1] // _GROUP), target.shape[0], 1
             kernel = self._device.pipelines.compute(shader)
             commands.dispatch(kernel, counts, uniforms, push, overlap=True)
             return target
 
+        def blocks(side: int) -> tuple[int, int]:
+            return -(-height // side), -(-width // side)
+
+        block = 2 if is_draft else 1
         if colors is None:
-            colors = self._colors.take(np.uint32, height, width, 1 if is_draft else 2)
+            colors = self._colors.take(np.uint32, *blocks(block), 2)
             pack("screen_colors.comp", colors)
-        block = _DRAFT_BLOCK if is_draft else 1
-        surface = self._surfaces.take(np.uint32, -(-height // block), -(-width // block), 1)
+        surface = self._surfaces.take(np.uint32, *blocks(block * stride), 1)
         pack("screen_surface.comp", surface)
-        return ScreenPicture(colors, surface, self._depths, self._instances)
+        return ScreenPicture(colors, surface, self._depths, self._instances, is_draft, stride)
 
     def close(self) -> None:
         self._depths = self._instances = None
