@@ -23,7 +23,7 @@ from .memory import Allocator, Closing
 from .pace import Pace
 from .pipelines import UNIFORM_BLOCK_BYTES, Pipelines
 
-IN_FLIGHT = 2
+IN_FLIGHT = 2  # slots, of which a submission takes the first unless that is running
 MAX_STAGES = 1024
 UNIFORM_BYTES = 1 << 19  # of one stream
 REMEMBERED = 32  # command buffers that a slot keeps, for frames that repeat
