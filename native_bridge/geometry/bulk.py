@@ -16,7 +16,8 @@ _GATHERED_A_STEP = 1 << 17  # `take` first widens all its indices to 64 bits
 
 def gather[T: np.generic](values: NDArray[T], indices: Indices) -> NDArray[T]:
     """The rows at these indices, which are clipped to those that exist."""
-    if indices.size <= _GATHERED_A_STEP:
+    step = min(_GATHERED_A_STEP, _STEP_BYTES // max(values[:1].nbytes, 1))
+    if indices.size <= step:
         few: NDArray[T] = values.take(indices, axis=0, mode="clip")
         return few
     result = np.empty((*indices.shape, *values.shape[1:]), values.dtype)
@@ -24,7 +25,7 @@ def gather[T: np.generic](values: NDArray[T], indices: Indices) -> NDArray[T]:
     def copy(part: slice) -> None:
         values.take(indices[part], axis=0, out=result[part], mode="clip")
 
-    parallel_slices(copy, len(indices), _GATHERED_A_STEP // indices[0].size)
+    parallel_slices(copy, len(indices), max(step // indices[0].size, 1))
     return result
 
 

@@ -75,6 +75,10 @@ def library() -> ctypes.CDLL:
     )
 
 
+def library_path() -> str:
+    return str(library()._name)
+
+
 def _at(array: Array, dtype: type[np.generic]) -> Array:
     """The array, or a copy of it that has the layout C expects."""
     return np.ascontiguousarray(array, dtype)

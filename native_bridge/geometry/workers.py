@@ -23,6 +23,12 @@ def check_cancelled() -> None:
         raise CancelledError("Building geometry was cancelled")
 
 
+def keep_to_one_thread() -> None:
+    """For a process that has one core's share of the work."""
+    while _spare_cores.acquire(blocking=False):
+        pass
+
+
 def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Maps in order, on this thread and on any spare cores. No thread outlives the call."""
     if len(items) == 1:

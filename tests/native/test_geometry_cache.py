@@ -140,7 +140,7 @@ import sys
 import numpy as np
 from meshes import assert_identical, torus
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
-from meshlet_renderer.native_bridge.geometry.lod import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 
 built = [build_hierarchy(torus(np.random.default_rng(seed), 20, 20)) for seed in range(4)]
 store, hits = GeometryCache(sys.argv[1], 3 * built[0].nbytes), 0

@@ -1,9 +1,12 @@
+import os
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from meshes import (
     assert_bounded,
+    assert_identical,
     assert_shows,
     foliage,
     random_mesh,
@@ -13,6 +16,9 @@ from meshes import (
     unit,
 )
 
+from meshlet_renderer.native_bridge.errors import MeshletError
+from meshlet_renderer.native_bridge.geometry import processes
+from meshlet_renderer.native_bridge.geometry.hierarchy import chunks
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import ROOT_TRIANGLES, build_hierarchy
 from meshlet_renderer.native_bridge.geometry.hierarchy.coarsen import coarsened
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
@@ -128,6 +134,53 @@ def test_a_closed_mesh_is_watertight_at_every_cut_and_reaches_a_small_root(rng, 
             np.ptp(np.searchsorted(geometry.arrays["levels"]["endMeshlet"], chosen, "right")) > 0
         )
     assert mixed >= 2
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_TRIANGLES", 7000)
+
+
+@pytest.mark.parametrize("kind", ["split at seams", "striped"])
+def test_chunks_join_without_cracks(rng, kind, small_chunks):
+    test_a_closed_mesh_is_watertight_at_every_cut_and_reaches_a_small_root(rng, kind)
+
+
+def test_worker_processes_give_the_same_hierarchy_and_end_with_it(rng, small_chunks, monkeypatch):
+    mesh, started, start = foliage(rng, 15_000, 0.01, 0.01), [], subprocess.Popen
+
+    def noted(*arguments, **options):
+        started.append(start(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(processes, "WORTHWHILE", False)
+    expected = build_hierarchy(mesh)
+    assert_well_formed(expected)
+    areas = [area(level).sum() for level in levels(expected)]
+    assert areas[3] == pytest.approx(areas[0], rel=0.05)
+    monkeypatch.setattr(processes, "WORTHWHILE", True)
+    monkeypatch.setattr(subprocess, "Popen", noted)
+    assert_identical(build_hierarchy(mesh), expected)
+    assert started
+    assert None not in [process.returncode for process in started]
+
+
+def test_a_small_mesh_is_the_same_when_built_beside_others(rng, monkeypatch):
+    mesh = torus(rng)
+    alone = build_hierarchy(mesh)
+    monkeypatch.setattr(processes, "WORTHWHILE", True)
+    with processes.pool.session():
+        assert_identical(build_hierarchy(mesh), alone)
+
+
+def test_a_worker_passes_errors_on_and_its_death_is_explained(monkeypatch):
+    monkeypatch.setattr(processes, "WORTHWHILE", True)
+    with processes.pool.session():
+        with pytest.raises(ValueError, match="many"):
+            processes.pool.run(int, "many")
+        with pytest.raises(MeshletError, match="has ended"):
+            processes.pool.run(os._exit, 1)
+        assert processes.pool.run(int, "3") == 3
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import bulk
 from ..meshlets import topology
 from ..meshlets.attributes import Shading
 from ..meshlets.bounds import bound_meshlets, link_bundles
@@ -36,8 +37,8 @@ def assemble(
         parts.append(replace(level.clusters, triangles=level.clusters.triangles + np.uint32(first)))
         first += len(level.triangles)
     clusters = Clusters.join(parts)
-    triangles = np.concatenate([level.triangles for level in levels])
-    kinds = surface.wedges.kinds.take(triangles[:, 0])
+    triangles = bulk.concatenate([level.triangles for level in levels])
+    kinds = bulk.gather(surface.wedges.kinds, triangles[:, 0])
     flat = (kinds & 1).astype(np.bool_)
     is_connected = surface.detail_vertices < len(levels[0].triangles)
     if shading.normals is None and is_connected and len(levels) > 1:
@@ -53,7 +54,7 @@ def assemble(
     header["detailSphere"], header["detailVertices"] = surface.sphere, surface.detail_vertices
     shading, seams = _extended(shading, triangles, clusters, surface)
     return header, {
-        "positions": surface.positions.copy(),  # without its spare room
+        "positions": bulk.concatenate([surface.positions]),  # without its spare room
         "topology": words,
         "meshlets": meshlets,
         "bundles": bundles,
@@ -93,11 +94,11 @@ def _extended(
     sources[wedges.vertices[is_new]] = wedges.rows[is_new]
     if added:
         shading = shading.take(np.append(sources, np.arange(old_count, wedges.rows.max() + 1)))
-    on_seam = wedges.rows != sources.take(wedges.vertices)
+    on_seam = wedges.rows != bulk.gather(sources, wedges.vertices)
     if not on_seam.any():
         return shading, None
     shifted = wedges.rows + (wedges.rows >= old_count) * np.uint32(added)
-    rows = np.where(on_seam, shifted, wedges.vertices).take(triangles)
+    rows = bulk.gather(np.where(on_seam, shifted, wedges.vertices), triangles)
     return shading, seam_triangles(
-        rows, on_seam.take(triangles), clusters.triangles, clusters.triangle_counts
+        rows, bulk.gather(on_seam, triangles), clusters.triangles, clusters.triangle_counts
     )

@@ -34,9 +34,9 @@ def simplify_group(
 ) -> Patch | None:
     """None if it cannot be made smaller."""
     wedges = surface.wedges
-    triangles, numbers = _distinct(triangles)
+    triangles, numbers = distinct(triangles)
     own = wedges.take(numbers)
-    places = _first_alike(own.places)
+    places = first_alike(own.places)
     locked = shared_places.take(own.places)
     a, b, c = places.take(triangles.T)
     triangles = triangles[(a != b) & (b != c) & (c != a)]
@@ -48,7 +48,7 @@ def simplify_group(
         return None
     used = np.zeros(len(own), np.bool_)
     used[kept] = True
-    vertices = places if np.array_equal(own.vertices, own.places) else _first_alike(own.vertices)
+    vertices = places if np.array_equal(own.vertices, own.places) else first_alike(own.vertices)
     used[vertices[used]] = True
     x, y, z = offsets.T != 0
     new = np.flatnonzero((x | y | z) & used).astype(np.uint32)
@@ -105,7 +105,7 @@ def _target(count: int) -> int:
     return round(wanted / MAX_TRIANGLES) * MAX_TRIANGLES
 
 
-def _distinct(indices: Words) -> tuple[Words, Words]:
+def distinct(indices: Words) -> tuple[Words, Words]:
     """The indices numbered from 0, and the index that each number stands for."""
     numbers, count = meshopt.number_rows(indices.reshape(-1, 1))
     originals = np.empty(count, np.uint32)
@@ -113,13 +113,13 @@ def _distinct(indices: Words) -> tuple[Words, Words]:
     return numbers.reshape(indices.shape), originals
 
 
-def _first_alike(values: Words) -> Words:
+def first_alike(values: Words) -> Words:
     """For each value, where it first occurs."""
     return _first_below(*meshopt.number_rows(values[:, None]))
 
 
 def _first_below(values: Words, limit: int) -> Words:
-    """As _first_alike, for values below a small limit."""
+    """As first_alike, for values below a small limit."""
     firsts = np.empty(limit, np.uint32)
     firsts[values[::-1]] = np.arange(len(values), dtype=np.uint32)[::-1]
     return firsts.take(values)

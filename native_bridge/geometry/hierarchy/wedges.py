@@ -4,18 +4,22 @@ A wedge is a vertex with one set of shading values and one kind of triangle, whe
 material slot and whether the face is flat. A place is all the vertices at one position.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
-from .. import meshopt
+from .. import bulk, meshopt
 from ..meshlets.attributes import finite
 from ..meshlets.bounds import enclose_points
 from ..meshlets.seams import ShadingRows, renumbered
 from ..model import Array, Attribute, Bytes, Floats, Mask, Mesh, Origin, Words
-from ..workers import check_cancelled
+from ..workers import check_cancelled, parallel_map, parallel_slices
 
+_STEP = 1 << 17  # rows that one core takes at a time
 _CREASE_COSINE = 0.87  # normals further apart than 30 degrees make a hard edge
 _MAX_CHANNELS = 12  # each one slows the simplifier
 _SWELL = 1.1  # how far widened parts may reach, as a multiple of the mesh's size
@@ -71,6 +75,11 @@ class Surface:
         self.positions = self._append("vertex positions", self.positions, positions)
         self.places = self._append("vertex places", self.places, places)
 
+    def excerpt(self, vertices: Words, places: Words, wedges: Wedges) -> "Surface":
+        """Of some vertices. The places and wedges number them by their order."""
+        positions = self.positions.take(vertices, axis=0)
+        return replace(self, positions=positions, places=places, wedges=wedges, _rooms={})
+
     def confine(self, points: Floats) -> Floats:
         """Keeps widened parts near the mesh's outline, as dense foliage would otherwise swell."""
         centre, radius = self.sphere[:3], float(self.sphere[3]) * _SWELL
@@ -101,15 +110,21 @@ def make_surface(
     if mesh.slots is not None or mesh.flat is not None:
         triangles, wedge_rows, kinds = _split_kinds(triangles, _kinds(mesh), len(wedge_rows))
     vertices = np.zeros(len(wedge_rows), np.uint32)
-    vertices[triangles.ravel()] = corners.ravel()
 
-    check_cancelled()
-    snapped = _snapped(positions)
-    vertex_places = meshopt.weld(snapped)
-    places = vertex_places.take(vertices)
-    normals, others, is_uv = _channels(mesh, rows)
-    values = np.hstack([normals, others]).take(wedge_rows, axis=0)
-    is_uv = np.concatenate([np.zeros(normals.shape[1], np.bool_), is_uv])
+    def note_vertices(part: slice) -> None:
+        vertices[triangles[part].ravel()] = corners[part].ravel()
+
+    def channels() -> tuple[Floats, Mask]:
+        normals, others, is_uv = _channels(mesh, rows)
+        values = bulk.gather(np.hstack([normals, others]), wedge_rows)
+        return values, np.concatenate([np.zeros(normals.shape[1], np.bool_), is_uv])
+
+    parallel_slices(note_vertices, len(triangles), _STEP)
+    parts = parallel_slices(lambda part: _snapped(positions[part]), len(positions), _STEP)
+    snapped = bulk.concatenate(parts)
+    jobs: list[Callable[[], Any]] = [partial(meshopt.weld, snapped), channels]
+    vertex_places, (values, is_uv) = parallel_map(call, jobs)
+    places = bulk.gather(vertex_places, vertices)
 
     check_cancelled()
     peers = np.zeros(len(positions), np.intp)
@@ -123,7 +138,7 @@ def make_surface(
     flags = np.zeros(len(places), np.uint8)
     flags[shared[seam]] = flags[peers[seam]] = meshopt.PROTECT
     wedges = Wedges(
-        snapped.take(vertices, axis=0), vertices, places, wedge_rows, kinds, flags, values
+        bulk.gather(snapped, vertices), vertices, places, wedge_rows, kinds, flags, values
     )
     half_size = np.array([np.ptp(axis) / 2 for axis in positions.T], np.float32)
     sphere = enclose_points(positions)

@@ -40,7 +40,9 @@ class Clusters:
         return len(self.vertices)
 
     def __getitem__(self, rows: Indices | slice) -> "Clusters":
-        return Clusters(*(getattr(self, field.name)[rows] for field in fields(self)))
+        if isinstance(rows, slice):
+            return Clusters(*(column[rows] for column in vars(self).values()))
+        return Clusters(*(bulk.gather(column, rows) for column in vars(self).values()))
 
     @staticmethod
     def join(parts: Sequence["Clusters"]) -> "Clusters":

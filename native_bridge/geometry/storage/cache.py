@@ -22,7 +22,7 @@ from ..model import Array, Attribute, Bytes, Geometry, Mesh
 from ..workers import parallel_map
 
 # Raise it with any change to the arrays' layout, or to what the builders make of a mesh.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _ENTRY, _PARTIAL = ".meshlets", ".meshlets-partial"
 _ABANDONED_SECONDS = 3600
