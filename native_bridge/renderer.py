@@ -12,6 +12,7 @@ from .errors import CancelledError, DeviceLostError, MeshletError, OutOfMemoryEr
 from .geometry.model import GEOMETRY_SHARE
 from .passes.film import Outputs
 from .passes.frame import Frame
+from .passes.paths import traced_light
 from .passes.post import depth_of_field
 from .passes.post.compositor import empty_passes
 from .passes.post.screen import Outlines
@@ -229,7 +230,7 @@ class Renderer(Closing):
         pace = devices.shared().pace
         share = pace.shares["pixels"]
         max_pixels = min(max(int(max_pixels * share), tiling.MIN_TILE_PIXELS), max_pixels)
-        margin = depth_of_field.margin(camera, settings)
+        margin = depth_of_field.margin(camera, settings) + traced_light.margin(settings)
         tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
         tile_stats: list[Stats] = []
         for index, tile in enumerate(tiles):

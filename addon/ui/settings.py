@@ -209,6 +209,16 @@ class MeshletSettings(bpy.types.PropertyGroup):
         description="Nearby surfaces block the world's light",
         default=True,
     )
+    bounces: IntProperty(
+        name="Bounces",
+        description="Times that light bounces between surfaces. 0 is direct light",
+        default=4,
+        min=0,
+        max=32,
+    )
+    use_denoising: BoolProperty(
+        name="Denoise", description="Remove the noise of traced light", default=True
+    )
     use_depth_of_field: BoolProperty(
         name="Depth of Field", description="Use the camera's depth of field", default=True
     )
@@ -261,6 +271,9 @@ def read_settings(
         xray_alpha=own.xray_alpha,
         use_shadows=own.use_shadows,
         use_ambient_occlusion=own.use_ambient_occlusion,
+        bounces=own.bounces,
+        use_denoising=own.use_denoising,
+        occlusion_distance=scene.world.light_settings.distance if scene.world else 10.0,
         use_depth_of_field=own.use_depth_of_field,
     )
     return with_solid_settings(settings, scene, space)

@@ -19,6 +19,7 @@ from .film import Film, Outputs
 from .jitter import sample_offset
 from .lighting.pipeline import Lighting
 from .lighting.shading import ShadingPass
+from .paths.traced_light import TracedLight
 from .post.compositor import CompositorPasses
 from .post.depth_of_field import DepthOfField
 from .post.screen import ScreenPass
@@ -42,6 +43,7 @@ class Frame(Closing):
             self.raster = stack.enter_context(Rasterizer(device))
             self._frozen = stack.enter_context(Rasterizer(device))
             self.lighting = stack.enter_context(Lighting(device))
+            self._traced = stack.enter_context(TracedLight(device, self.lighting))
             self._film = stack.enter_context(Film(device))
             self._shading = ShadingPass(device)
             self._solid = stack.enter_context(SolidPass(device))
@@ -65,11 +67,15 @@ class Frame(Closing):
         settings = calibrated(self.device, settings)
         self._update_scene(commands, scene, camera, settings)
         self._find_visible(commands, camera, settings, sample)
-        self.passes.record(commands, self.raster, self.lighting, camera, settings)
+        open_shares = self._traced.record_occlusion(commands, self.raster, camera, settings)
+        self.passes.record(commands, self.raster, self.lighting, camera, settings, open_shares)
         sharp = self._lens.intercept(camera, settings, outputs)
         ink = self._edges.record(commands, self.raster, settings)
         self._solid.prepare(commands, self.raster, camera, settings)
-        self._shade_layers(commands, camera, settings, replace(sharp, ink=ink))
+        inked = replace(sharp, ink=ink)
+        exact = self._traced.intercept(self.raster, camera, settings, inked)
+        self._shade_layers(commands, camera, settings, exact)
+        self._traced.record_light(commands, self.raster, camera, settings, sample, inked)
         self._lens.record(commands, self.raster, camera, sharp, outputs)
 
     def finish(self) -> Stats | None:
@@ -98,10 +104,10 @@ class Frame(Closing):
         self.scene.record(commands)
         uploaded = perf_counter()
         if settings.view == "SHADED" or settings.passes:
-            self.lighting.update(self.scene, camera, settings, commands.tick)
+            self.lighting.update(self.scene, camera, settings)
         host_ms = {
             "upload": 1e3 * (uploaded - started),
-            "shadows": 1e3 * (perf_counter() - uploaded),
+            "lights": 1e3 * (perf_counter() - uploaded),
         }
         self._ms, self._uses_lod = [host_ms, commands.ms], settings.lod_error > 0
 

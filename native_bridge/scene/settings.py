@@ -54,11 +54,17 @@ class Settings:
     xray_alpha: float = 1.0  # below 1, every surface is translucent
 
     use_shadows: bool = True
-    hurried: bool = False  # leaves shadows out, but runs the shader that will later show them
     use_ambient_occlusion: bool = True
+    bounces: int = 4  # 0 is direct light
+    use_denoising: bool = True
     use_depth_of_field: bool = True
     studio_light: bool = False  # lights that follow the camera, in place of the scene's
 
     passes: tuple[Pass, ...] = ()
     alpha_threshold: float = 0.5  # depth, normal and the like see through what is less opaque
     mist: Mist = Mist()
+    occlusion_distance: float = 10.0  # of the AO pass
+
+    @property
+    def uses_rays(self) -> bool:
+        return self.view == "SHADED" and (self.use_shadows or self.use_ambient_occlusion)

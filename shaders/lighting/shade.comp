@@ -3,19 +3,19 @@
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_vote : require
 // Shades each pixel's key. LAYERED shades its translucent keys too, and blends them front to back.
-// That is no specialization constant, since a driver inlines both sides before it drops one.
+// Where light is TRACED, the film gets only what needs no rays, and resolve.comp adds the rest.
+// LAYERED is no specialization constant, since a driver inlines both sides before it drops one.
 #include "film.glsl"
 #include "lighting.glsl"
-
-layout(local_size_x = 16, local_size_y = 8) in;
-
-// Pixels that a thread takes along its row. On a CPU, a run spreads the cost of starting a thread
-// and of loading a triangle. Neighbouring threads then take neighbouring rows.
-layout(constant_id = 2) const uint RUN = 1;
+#include "pixel_runs.glsl"
+#include "tracing/random.glsl"
 
 const Blend NOTHING = Blend(vec3(0.0), 0.0, vec3(1.0), 1.0);
 
-float meanOf(vec3 color) { return (color.r + color.g + color.b) / 3.0; }
+// Of the pixel being shaded, where light is traced
+Reflected reflected;
+Start start;
+float startRandom;
 
 // What all of a triangle's pixels share.
 struct Facet {
@@ -31,13 +31,30 @@ Facet loadFacet(uint64_t key) {
     return Facet(triangle, loadCurvature(triangle), readClosure(materialRecord(triangle.material)), holdout);
 }
 
+// Paths start from one of a pixel's layers, taken by its share of the albedo.
+void offerStart(uint64_t key, vec3 through, float albedo) {
+    start.total += albedo;
+    if (albedo > 0.0 && takes(startRandom, albedo / start.total)) start = Start(key, through / albedo, start.total);
+}
+
 // `kept` is what X-ray leaves of the surface.
-void blendSurface(inout Blend blend, Facet facet, ivec2 pixel, bool opaque, float kept) {
+void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, bool opaque, float kept) {
     Hit hit = intersect(facet.triangle, pixel);
-    mat2x3 bulges = mat2x3(toSmoothSurface(hit, facet.curvature, hit.backfacing), toSmoothSurface(hit, facet.curvature, !hit.backfacing));
+    if (SURFACE_FEATURES != 0u) pixelOcclusion = occlusionAt(pixel);
     Closure closure = evaluateMaterial(hit, shadingNormal(hit, facet.curvature), facet.closure);
-    vec3 transmittance;
-    vec3 light = lightSurface(hit, bulges, closure, pixel, opaque, transmittance);
+    Surface surface = flatten(closure, hit.incoming, hit.backfacing);
+    Lit lit = lightSurface(surface, hit);
+    vec3 light = lit.exact, transmittance = surface.transmittance;
+    if (TRACED) {
+        vec3 through = facet.holdout ? vec3(0.0) : blend.through * kept;
+        float albedo = meanOf(through * lit.albedo);
+        reflected.lamps += through * lit.lamps;
+        reflected.albedo += through * lit.albedo;
+        reflected.shape += albedo * vec4(closure.normal * view.toWorld, dot(hit.position, view.toWorld[2]));
+#ifdef LAYERED
+        offerStart(key, through, albedo);
+#endif
+    }
     vec3 transparent = closure.transparent;
     float holdout = closure.holdout;
     if (facet.holdout) {
@@ -50,6 +67,11 @@ void blendSurface(inout Blend blend, Facet facet, ivec2 pixel, bool opaque, floa
     transmittance = opaque ? vec3(0.0) : mix(vec3(1.0), transmittance, kept);
     blend.through *= transmittance;
     blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
+}
+
+void keepReflected(uint index, bool resumes) {
+    float shows = IS_SET(film.ink) ? 1.0 - unpackUnorm4x8(film.ink.at[index]).a : 1.0;
+    addReflected(index, Reflected(reflected.lamps * shows, reflected.albedo * shows, reflected.shape * shows), resumes);
 }
 
 vec4 overEmptyFilm(Blend blend, float empty) {
@@ -75,13 +97,19 @@ uvec2 shadeLayers(ivec2 pixel) {
     if (!has(film.flags, FILM_RESUMES)) writeNearest(index, min(layerKey(index, 0u), opaqueKey));
     else if (film.floors.at[index] == EMPTY_KEY) return uvec2(0u);
     else blend = film.blends.at[index];
+    bool resumes = has(film.flags, FILM_RESUMES);
+    if (TRACED) {
+        reflected = NOTHING_REFLECTED;
+        start = resumes ? loadStart(index) : Start(EMPTY_KEY, vec3(0.0), 0.0);
+        startRandom = randomPair(sequenceOf(uvec2(pixel + lighting.firstPixel), view.sampleIndex, 3u), floatBitsToUint(start.total)).x;
+    }
     uvec2 counts = uvec2(0u);
     uint64_t key;
     uint layer = 0u;
     bool more;
     do {
         key = layer < film.layerCount ? min(layerKey(index, layer), opaqueKey) : opaqueKey;
-        if (key != EMPTY_KEY) blendSurface(blend, loadFacet(key), pixel, key == opaqueKey, film.xrayAlpha);
+        if (key != EMPTY_KEY) blendSurface(blend, loadFacet(key), key, pixel, key == opaqueKey, film.xrayAlpha);
         more = key != opaqueKey;
         counts.x += uint(more);
         if (more && all(lessThan(abs(blend.through), vec3(NEGLIGIBLE)))) {
@@ -90,6 +118,10 @@ uvec2 shadeLayers(ivec2 pixel) {
         }
         if (more && ++layer == film.layerCount) counts.y = 1u;
     } while (more && (counts.y == 0u || has(film.flags, FILM_LAST_PEEL)));
+    if (TRACED) {
+        keepReflected(index, resumes);
+        storeStart(index, start);
+    }
     if (more) {
         film.floors.at[index] = key;
         film.blends.at[index] = blend;
@@ -117,6 +149,11 @@ uint64_t nextKey(ivec2 pixel, int end) {
     return RUN > 1u ? view.keys.at[pixelIndex(ivec2(min(pixel.x + 1, end - 1), pixel.y))] : EMPTY_KEY;
 }
 
+void writePixel(uint index, vec4 color) {
+    writeColor(index, color);
+    if (TRACED) keepReflected(index, false);
+}
+
 // Each thread runs ahead over a plain background, so that all have a surface when they come to light it.
 // Without runs, all threads write together: scattered writes to the host's memory are slow on a GPU.
 void shadeRun(ivec2 pixel, int end) {
@@ -128,9 +165,10 @@ void shadeRun(ivec2 pixel, int end) {
     [[dont_unroll]] do {
         if (key == EMPTY_KEY) {
             color = overBackground(NOTHING, pixel);
+            reflected = NOTHING_REFLECTED;
             if (RUN > 1u) [[dont_unroll]] do {
                 writeNearest(pixelIndex(pixel), EMPTY_KEY);
-                writeColor(pixelIndex(pixel), color);
+                writePixel(pixelIndex(pixel), color);
                 key = nextKey(pixel, end);
                 more = ++pixel.x < end;
             } while (WORLD_FEATURES == 0u && more && key == EMPTY_KEY);
@@ -142,26 +180,20 @@ void shadeRun(ivec2 pixel, int end) {
                 if (RUN > 1u) writeNearest(pixelIndex(pixel), key);
                 key = nextKey(pixel, end);
                 Blend blend = NOTHING;
-                blendSurface(blend, facet, pixel, true, 1.0);
+                reflected = NOTHING_REFLECTED;
+                blendSurface(blend, facet, id, pixel, true, 1.0);
                 color = overEmptyFilm(blend, 0.0);
-                if (RUN > 1u) writeColor(pixelIndex(pixel), color);
+                if (RUN > 1u) writePixel(pixelIndex(pixel), color);
                 more = RUN > 1u && ++pixel.x < end;
             } while (RUN > 1u && subgroupAll(more && key != EMPTY_KEY && (key & view.scene.idMask) == id));
         }
     } while (RUN > 1u && more);
-    if (RUN == 1u) writeColor(first, color);
+    if (RUN == 1u) writePixel(first, color);
 }
 
 #endif
 
-// Lavapipe gives each core an equal stretch of the workgroups. Their rows are a power of two, and
-// take the frame's bands in bit-reversed order, so that every stretch is a fair sample of it.
-uvec2 startOfRun() {
-    uint band = bitfieldReverse(gl_WorkGroupID.y) >> 1 >> (31 - findMSB(gl_NumWorkGroups.y));
-    return (uvec2(gl_WorkGroupID.x, band) * gl_WorkGroupSize.yx + gl_LocalInvocationID.yx) * uvec2(RUN, 1u);
-}
-
 void main() {
-    ivec2 pixel = ivec2(RUN > 1u ? startOfRun() : gl_GlobalInvocationID.xy);
+    ivec2 pixel = startOfRun();
     if (all(lessThan(pixel, view.size))) shadeRun(pixel, min(pixel.x + int(RUN), view.size.x));
 }

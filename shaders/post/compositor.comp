@@ -4,7 +4,6 @@
 #include "hit.glsl"
 #include "material.glsl"
 #include "lighting/compositor.glsl"
-#include "lighting/occlusion.glsl"
 #include "lighting/surface.glsl"
 
 layout(local_size_x = 16, local_size_y = 8) in;
@@ -47,8 +46,9 @@ vec2 pixelAt(Moment moment, Hit hit) {
 
 void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     Hit hit = loadHit(key, pixel);
+    pixelOcclusion = occlusionAt(pixel);
     Closure closure = evaluateMaterial(hit);
-    Surface surface = flatten(closure, hit.incoming);
+    Surface surface = flatten(closure, hit.incoming, hit.backfacing);
     vec3 transparent = opaque ? vec3(0.0) : closure.transparent;
     float alpha = 1.0 - dot(transparent, vec3(1.0 / 3.0)), share = alpha * dot(values.through, vec3(1.0 / 3.0));
     float z = dot(hit.position, view.toWorld[2]);
@@ -61,7 +61,7 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     values.clarity += share * (1.0 - pow(clamp((range - passes.mistStart) * passes.mistScale, 1e-30, 1.0), passes.mistExponent));
     values.diffuse += values.through * (surface.diffuse + surface.translucent + surface.sheen);
     values.emission += values.through * surface.emission;
-    if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? 1.0 - occlusionAt(pixel, z).w : 1.0);
+    if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? passes.openShares.at[pixelIndex(pixel)] : 1.0);
     values.through *= transparent;
     if (values.found || alpha < passes.alphaThreshold) return;
 

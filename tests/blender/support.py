@@ -29,7 +29,7 @@ def reset(width=96, height=64):
     scene.render.resolution_x, scene.render.resolution_y = width, height
     scene.render.resolution_percentage = 100
     scene.view_settings.view_transform = "Standard"
-    scene.meshlet.samples = 1
+    scene.meshlet.samples, scene.meshlet.bounces = 1, 0
     scene.cycles.samples = 1
     scene.cycles.filter_width = 0.01
     scene.cycles.max_bounces = 0

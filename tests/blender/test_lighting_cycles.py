@@ -147,6 +147,7 @@ def test_glass_reflects_by_fresnel_and_tints_the_rest():
     support.add_plane(support.emissive((1, 0, 0)), 100, location=(0, 0, -1))
     support.add_camera((0, -5 * math.sin(angle), 5 * math.cos(angle)), type="ORTHO", ortho_scale=1)
     support.set_world((0, 1, 0))
+    bpy.context.scene.meshlet.samples = 4
     inside = math.asin(math.sin(angle) / ior)
     across = math.sin(angle - inside) / math.sin(angle + inside)
     along = math.tan(angle - inside) / math.tan(angle + inside)
@@ -291,7 +292,7 @@ def test_emission_node_scales_a_light():
     assert error_against_cycles(4) < 0.002
 
 
-def test_constant_nodes_colour_a_light_and_varying_ones_are_named(scene):
+def test_constant_nodes_colour_a_light(scene):
     add_still_life()
     scene.render.use_persistent_data = True
     tree = support.add_light("POINT", (-2, 0.5, 2.5), energy=100).data.node_tree
@@ -301,11 +302,6 @@ def test_constant_nodes_colour_a_light_and_varying_ones_are_named(scene):
     blackbody.inputs[0].default_value = 2700
     assert error_against_cycles(4) < 0.003
     assert last_frame.latest().problems == ()
-    tree.links.new(tree.nodes.new("ShaderNodeTexNoise").outputs[0], emission.inputs["Strength"])
-    support.render()
-    assert last_frame.latest().problems == (
-        "Point: has nodes that vary its light, which are ignored",
-    )
 
 
 @pytest.mark.parametrize("switch", ["visible_diffuse", "visible_glossy", "is_portal"])

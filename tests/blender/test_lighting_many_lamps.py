@@ -6,9 +6,7 @@ import bpy
 import numpy as np
 import pytest
 import support
-from test_lighting_cycles import add_still_life, matte, shown
-
-from meshlet_renderer.native_bridge.passes.lighting.shadows import Shadows
+from test_lighting_cycles import matte, shown
 
 
 def assert_lit_as_in_cycles(share, error, samples=128):
@@ -43,7 +41,7 @@ def test_dim_lamps_add_up(name):
     support.add_primitive("monkey", matte(), size=height / 2, location=(0, 0, height / 4))
     support.add_camera((0, -size, size), clip_start=size / 100, clip_end=100 * size)
     add_lamps(side, width, height, energy=watts)
-    assert_lit_as_in_cycles(0.06 if name == "400 low" else 0.02, 0.02)
+    assert_lit_as_in_cycles(0.02, 0.02)
 
 
 @pytest.mark.parametrize("kind", ["POINT", "SPOT", "AREA"])
@@ -111,62 +109,13 @@ def test_a_large_lamp_shines_through_windows(name):
     windows, *lamp = WALLS[name]
     add_room(windows)
     add_window_lamp(*lamp)
-    assert_lit_as_in_cycles(0.3, 0.065)
+    assert_lit_as_in_cycles(0.05, 0.02)
 
 
 def test_a_tilted_lamp_shines_through_windows():
     add_room(TWO)
     add_window_lamp(1).rotation_euler.x -= 0.5
-    assert_lit_as_in_cycles(0.15, 0.05)
-
-
-@pytest.fixture
-def tables(monkeypatch, scene):
-    """The table of lamps that each render asked shadows for."""
-    scene.render.use_persistent_data = True
-    seen, update = [], Shadows.update
-
-    def spy(self, scene, lamps, *rest):
-        seen.append(lamps)
-        return update(self, scene, lamps, *rest)
-
-    monkeypatch.setattr(Shadows, "update", spy)
-    return seen
-
-
-def test_ranges_outlast_small_edits_and_camera_moves(tables):
-    camera = add_still_life()
-    add_lamps(5, 4, 2, energy=0.05)
-    support.render()
-    camera.location.x += 30
-    support.render()
-    bpy.data.objects["Cube"].location.x += 0.05
-    support.render()
-    assert tables[0] is tables[1] is tables[2]
-    lamp = bpy.data.objects["Point"]
-    lamp.location.z += 0.05
-    lamp.data.energy *= 1.2
-    support.render()
-    assert (tables[3]["inverseRange"] != tables[0]["inverseRange"]).sum() == 1
-
-
-def test_ranges_follow_the_surfaces_as_a_fresh_render_does(scene):
-    scene.render.use_persistent_data = True
-    floor = support.add_plane(matte(), 50, location=(0, 0, 2.9))
-    support.add_camera((0, -8, 8))
-    add_lamps(5, 1, 3, energy=0.1)
-    support.render()
-    floor.location.z = -3
-    kept = support.render()
-    assert_lit_as_in_cycles(0.02, 0.01)
-    assert np.array_equal(support.render(), kept)  # Cycles' turn has freed the persistent data
-
-
-def test_street_lamps_reach_only_their_neighbourhood(tables):
-    add_still_life()
-    add_lamps(10, 270, 4, energy=200)
-    support.render()
-    assert 0 < (1 / tables[0]["inverseRange"]).max() < 90
+    assert_lit_as_in_cycles(0.05, 0.02)
 
 
 def test_many_lamps_with_nothing_to_light():
@@ -176,29 +125,3 @@ def test_many_lamps_with_nothing_to_light():
     assert not support.render()[..., :3].any()
     bpy.data.objects.remove(hidden)
     assert not support.render()[..., :3].any()
-
-
-def test_lamps_in_the_open_or_fitted_to_a_window_stay_whole(tables):
-    add_room([(-1, 1)])
-    add_window_lamp(0.05, 2, 1.5)
-    support.add_light("AREA", (-1, 0.5, 2.9), (-1, 0.5, 0), size=3)
-    support.add_light("AREA", (2, -1, 1.5), (-1, 0.5, 0.4), size=2)
-    support.render()
-    assert len(tables[0]) == 3
-
-
-def test_a_wide_lamp_low_over_furniture_stays_whole(tables):
-    add_still_life()
-    support.add_light("AREA", (0, 1.2, 1.8), (0, 1.2, 0), size=4)
-    support.render()
-    assert len(tables[0]) == 1
-
-
-def test_a_lamp_is_whole_again_once_the_pier_is_gone(tables):
-    add_room([(-3.8, 3.8)], sill=0.2, lintel=2.95)
-    add_window_lamp(0.5)
-    pier = support.add_primitive("cube", matte(), location=(0, 3.1, 1.5), scale=(1.5, 0.1, 1.5))
-    support.render()
-    pier.location.z = 20
-    support.render()
-    assert len(tables[0]) > len(tables[1]) == 1

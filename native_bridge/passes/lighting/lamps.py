@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from ...layout import constant, struct
 from ...scene.camera import Camera
 from ...scene.lights import Light
+from ...scene.model import CASTS_SHADOW
 
 Lamps = NDArray[np.void]
 
 SUN = constant("LAMP_SUN")
-RECTANGLE = constant("LAMP_RECTANGLE")
-UNCULLED_LAMPS = 8  # up to this many local lamps reach everywhere
 _LEAST_EXTENT = 1e-6  # of an area lamp, whose form factor would otherwise underflow
 
 STUDIO_AMBIENT = (0.2, 0.2, 0.2)
@@ -25,31 +24,47 @@ _STUDIO = (  # toward the light on the camera's axes, irradiance, colour
 )
 
 
-def lamp_table(lights: list[Light]) -> tuple[Lamps, NDArray[np.bool_]]:
-    """The lamps that give light, and whether each casts a shadow."""
+class LampTable:
+    """Describes only the lights that it did not have last time."""
+
+    def __init__(self) -> None:
+        self._rows: dict[Light, bytes] = {}
+
+    def of(self, lights: list[Light], records: list[int]) -> Lamps:
+        """The lamps that give light, suns first. `records` are those of their nodes."""
+        if news := [light for light in lights if light not in self._rows]:
+            self._rows |= zip(news, (lamp.tobytes() for lamp in _described(news)), strict=True)
+        self._rows = {light: self._rows[light] for light in lights}
+        joined = bytearray().join(self._rows[light] for light in lights)
+        lamps: Lamps = np.frombuffer(joined, struct("Lamp"))
+        lamps["record"] = records
+        numbers = lamps.view(np.float32).reshape(-1, lamps.itemsize // 4)
+        shining = np.flatnonzero(np.isfinite(numbers).all(axis=1) & lamps["intensity"].any(axis=1))
+        return lamps.take(shining[np.argsort(lamps["kind"][shining] != SUN, kind="stable")])
+
+
+def _described(lights: list[Light]) -> Lamps:
     lamps = np.zeros(len(lights), struct("Lamp"))
     matrices = np.array([light.to_world[:3] for light in lights]).reshape(-1, 3, 4)
     with np.errstate(all="ignore"):
         scales = np.linalg.norm(matrices[:, :, :3], axis=1)
         lamps["position"], lamps["axes"] = matrices[:, :, 3], _axes(matrices)
+        lamps["scale"] = np.einsum("nij,nji->ni", lamps["axes"], matrices[:, :, :3])
         for lamp, light, scale in zip(lamps, lights, scales, strict=True):
             _describe(lamp, light, scale)
-    finite = np.isfinite(lamps.view(np.float32).reshape(-1, lamps.itemsize // 4)).all(axis=1)
-    shines = finite & lamps["intensity"].any(axis=1)
-    return lamps[shines], np.array([light.casts_shadow for light in lights], bool)[shines]
+    return lamps
 
 
-def studio_lamps(camera: Camera) -> tuple[Lamps, NDArray[np.bool_]]:
+def studio_lamps(camera: Camera) -> Lamps:
     """A key, a fill and a rim light that turn with the camera."""
-    lamps, casts = _unturned_studio()
-    lamps = lamps.copy()
+    lamps = _unturned_studio().copy()
     lamps["axes"] = lamps["axes"] @ camera.to_world[:3, :3].T
-    return lamps, casts
+    return lamps
 
 
 @cache
-def _unturned_studio() -> tuple[Lamps, NDArray[np.bool_]]:
-    return lamp_table(
+def _unturned_studio() -> Lamps:
+    return _described(
         [
             distant_light(np.array(toward), color, power, 0.3, casts_shadow=False)
             for toward, power, color in _STUDIO
@@ -82,7 +97,8 @@ def _axes(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
-    lamp["coneCosine"] = -2
+    lamp["coneCosine"], lamp["receiverSet"] = -2, light.receiver_set
+    lamp["rayFlags"] = (CASTS_SHADOW | light.blocker_set << 8) * light.casts_shadow
     lamp["diffuse"], lamp["specular"] = light.diffuse_factor, light.specular_factor
     if light.kind == "SUN":
         half_angle = min(light.angle / 2, 1.5)
@@ -90,7 +106,7 @@ def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
         area, per_watt = math.pi * math.sin(half_angle) ** 2 or 1.0, 1.0
     elif light.kind == "AREA":
         width, height = light.size * scale[:2]
-        lamp["kind"] = constant("LAMP_ELLIPSE") if light.elliptic else RECTANGLE
+        lamp["kind"] = constant("LAMP_ELLIPSE") if light.elliptic else constant("LAMP_RECTANGLE")
         lamp["extent"] = np.maximum((width / 2, height / 2), _LEAST_EXTENT)
         area = width * height * (math.pi / 4 if light.elliptic else 1)
         per_watt = 1 / math.pi if area > 0 else 0.0

@@ -1,4 +1,4 @@
-"""What lighting needs from a baked world: its sun, its irradiance and its mipmaps.
+"""What lighting needs from a baked world: its sun, its irradiance, its mipmaps and its chances.
 
 Maps are octahedral, as in world_map.glsl.
 """
@@ -16,7 +16,7 @@ Map = NDArray[np.float32]
 
 SUN_RADIUS = math.radians(8)  # a wider source stays in the map
 SUN_CONTRAST = 10.0  # times the mean radiance: only what is brighter goes to the sun
-SUN_SHARE = 0.1  # of all the world's light, to be worth a shadow map
+SUN_SHARE = 0.1  # of all the world's light, to be worth a shadow ray of its own
 
 
 @cache
@@ -35,7 +35,7 @@ def _grid(size: int) -> tuple[Map, Map]:
 
 
 def take_sun(radiance: Map) -> Light | None:
-    """Moves a small, dominant source out of the map and into a lamp, which casts a shadow."""
+    """Moves a small, dominant source out of the map and into a lamp, whose light has no noise."""
     directions, angles = _grid(len(radiance))
     brightness = radiance @ np.full(3, 1 / 3, np.float32)
     total = float((brightness * angles).sum())
@@ -69,6 +69,20 @@ def mipmaps(radiance: Map, count: int) -> list[Map]:
         sums[:, [0, -1]] += sums[::-1, [0, -1]]
         levels.append(sums[..., :3] / sums[..., 3:])
     return levels
+
+
+def running_shares(radiance: Map, cells: int) -> NDArray[np.float32]:
+    """The chance of drawing any of the map's cells before each, row by row, and then 1.
+
+    What is dimmer than the mean is mostly left to the rays that surfaces draw (Karlík, 2019).
+    """
+    _, angles = _grid(len(radiance))
+    brightness = radiance.mean(axis=2, dtype=float)
+    mean = (brightness * angles).sum() / (4 * math.pi)
+    flux = (np.maximum(brightness - 0.5 * mean, 0.1 * brightness) + 1e-20) * angles
+    flux = flux[1:, 1:] + flux[1:, :-1] + flux[:-1, 1:] + flux[:-1, :-1]
+    sums = np.cumsum(flux.reshape(cells, len(flux) // cells, cells, -1).sum(axis=(1, 3)))
+    return np.concatenate([[0], sums / sums[-1]], dtype=np.float32)
 
 
 def irradiance(radiance: Map) -> NDArray[np.float64]:

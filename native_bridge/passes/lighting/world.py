@@ -26,6 +26,7 @@ class World(Closing):
         self._material: Material | None = None
         self.ambient = np.zeros((9, 3))
         self.address = 0  # of its map; 0 where it is the same in all directions
+        self.shares_address = 0
         self.sun: Light | None = None
 
     def update(self, scene: DeviceScene) -> None:
@@ -42,6 +43,8 @@ class World(Closing):
             levels = sky.mipmaps(np.minimum(radiance, _BRIGHTEST), LEVELS)
             self.ambient = sky.irradiance(levels[2])
             self._filter(levels)
+            shares = sky.running_shares(levels[0], constant("WORLD_CELLS"))
+            self.shares_address = self._buffers.mirror("shares", (), lambda: shares).address
         self._material = material
 
     def close(self) -> None:

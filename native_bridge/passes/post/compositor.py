@@ -49,6 +49,7 @@ class CompositorPasses(Closing):
         lighting: Lighting,
         camera: Camera,
         settings: Settings,
+        open_shares: int,
     ) -> None:
         """Adds a sample. It comes before shading, which peels the nearest layers away."""
         if set(self._targets) != set(settings.passes):
@@ -62,7 +63,7 @@ class CompositorPasses(Closing):
             self._targets[name] = self._buffers.get(name, 4 * channels * pixels)
             request[field] = self._targets[name].address
         request["layers"], request["layerCount"] = job.draw["layers"], job.draw["layerCount"]
-        request["alphaThreshold"] = settings.alpha_threshold
+        request["alphaThreshold"], request["openShares"] = settings.alpha_threshold, open_shares
         request["mistStart"] = settings.mist.start
         request["mistScale"] = 1 / settings.mist.depth if settings.mist.depth > 0 else 0
         request["mistExponent"] = _MIST_EXPONENTS[settings.mist.falloff]
@@ -73,10 +74,11 @@ class CompositorPasses(Closing):
 
         commands.stage("passes")
         view = commands.uniforms(job.view)
+        constants = job.scene.materials.constants | job.kinds
         commands.dispatch(
-            self._device.pipelines.compute("compositor.comp", job.scene.materials.constants),
+            self._device.pipelines.compute("compositor.comp", constants),
             (-(-camera.width // 16), -(-camera.height // 8), 1),
-            (view, lighting.prepare(commands, view, camera)),
+            (view, commands.uniforms(lighting.state)),
             np.uint64(stored.address).tobytes(),
         )
 

@@ -24,6 +24,7 @@ struct Compositor {
     FloatPtr ao;
     FloatPtr objectIndex;
     FloatPtr materialIndex;
+    FloatPtr openShares; // of this sample, for ao
     KeyPtr layers;
     Moment moments[3]; // earlier, now and later
     uint layerCount;

@@ -96,7 +96,7 @@ void seeAreaLamp(Lamp lamp, vec3 toLamp, inout Incident incident) {
     incident.irradiance = brightness * PI * incident.sineSquared / area;
 }
 
-// A spot's size spreads its light past its cone. So coneCosine, which bounds shadow maps and culling,
+// A spot's size spreads its light past its cone. So coneCosine
 // takes in a rim whose sine is the radius, up to this.
 const uint SPOT_RIM_PERCENT = 25;
 
@@ -130,13 +130,15 @@ Incident seeLamp(Lamp lamp, vec3 position) {
             incident.irradiance *= spotFalloff(lamp, cosine, incident.sineSquared);
         }
     }
-    // The fade ends where culling starts, so cells leave no edges.
-    incident.irradiance *= clamp(2.0 - 2.0 * distanceSquared * square(lamp.inverseRange), 0.0, 1.0);
     return incident;
 }
 
 // BRDF times cosine, averaged over the source.
 vec3 lobeResponse(Lobe lobe, Incident incident, vec3 incoming) {
+    if (lobe.aspect != 1.0) {
+        vec2 widths = lobeWidths(lobe);
+        return lobeToward(lobe, sqrt(widths * widths + 0.25 * incident.sineSquared), incoming, incident.direction).rgb;
+    }
     float cosine = viewCosine(lobe.normal, incoming);
     float lightCosine = sourceCosine(dot(lobe.normal, incident.direction), incident.sineSquared);
     vec3 halfway = incident.direction + incoming;
@@ -180,8 +182,14 @@ float diffuseResponse(vec3 normal, Incident incident) {
     return sourceCosine(dot(normal, incident.direction), sineSquared) / PI;
 }
 
+bool facesLamp(Surface surface, Incident incident) {
+    float cosine = max(dot(surface.main.normal, incident.direction), dot(surface.coat.normal, incident.direction));
+    if (isTranslucent(surface)) cosine = max(cosine, dot(surface.backNormal, incident.direction));
+    return incident.irradiance > 0.0 && sourceCosine(cosine, incident.sineSquared) > 0.0;
+}
+
 vec3 reflectLamp(Surface surface, Lamp lamp, Incident incident) {
-    vec3 diffuse = surface.diffuse * diffuseResponse(surface.main.normal, incident), specular = vec3(0.0);
+    vec3 diffuse = diffuseToward(surface, incident.direction) * diffuseResponse(surface.main.normal, incident), specular = vec3(0.0);
     if (isTranslucent(surface)) diffuse += surface.translucent * diffuseResponse(surface.backNormal, incident);
     if (largest(surface.sheen) > 0.0) diffuse += surface.sheen * sheenResponse(surface, incident.direction);
     if (largest(surface.main.albedo) > 0.0) specular += lobeResponse(surface.main, incident, surface.incoming);

@@ -12,6 +12,8 @@ struct Lobe {
     vec3 normal;
     float alpha;
     float ior;
+    vec3 tangent;
+    float aspect; // its width is alpha / aspect along the tangent, and alpha * aspect across
 };
 
 float reflectanceFacing(float ior) { return square((ior - 1.0) / (ior + 1.0)); }
@@ -54,13 +56,36 @@ vec3 multipleScatterGain(vec3 reflectance, float alpha, float albedo) {
     return 1.0 + reflectance * mean / (1.0 - reflectance * (1.0 - mean)) * (1.0 / albedo - 1.0);
 }
 
+vec3 facetReflectance(Lobe lobe, float cosine) {
+    return lobe.facing + lobe.edge * dielectricEdge(cosine, lobe.ior) + lobe.metalEdge * schlickEdge(cosine);
+}
+
+vec2 lobeWidths(Lobe lobe) { return min(lobe.alpha * vec2(1.0 / lobe.aspect, lobe.aspect), 1.0); }
+
+mat3 lobeBasis(Lobe lobe) {
+    vec3 across = cross(lobe.normal, lobe.tangent);
+    if (lobe.aspect == 1.0 || dot(across, across) < 1e-12) return basisAround(lobe.normal);
+    across = normalize(across);
+    return mat3(cross(across, lobe.normal), across, lobe.normal);
+}
+
+// The BRDF times the cosine for one direction, and the density with which visible facets reflect that way.
+vec4 lobeToward(Lobe lobe, vec2 widths, vec3 incoming, vec3 direction) {
+    mat3 basis = lobeBasis(lobe);
+    vec3 stretch = vec3(widths, 1.0), seen = incoming * basis, lit = direction * basis;
+    vec3 halfway = (seen + lit) * inversesqrt(max(dot(seen + lit, seen + lit), 1e-12)), slope = halfway / stretch;
+    float facets = lit.z > 0.0 ? 0.5 / max(PI * widths.x * widths.y * square(dot(slope, slope)), 1e-12) : 0.0;
+    vec2 cosines = max(vec2(seen.z, lit.z), 1e-4), lengths = vec2(length(seen * stretch), length(lit * stretch));
+    vec3 reflected = facetReflectance(lobe, clamp(dot(halfway, seen), 1e-4, 1.0)) * cosines.y / dot(cosines.yx, lengths);
+    return facets * vec4(reflected, 1.0 / (cosines.x + lengths.x));
+}
+
 // Reflectance times height-correlated visibility: the BRDF is this times the facets' density.
 vec3 facetResponse(Lobe lobe, float viewCosine, float lightCosine, float facetCosine) {
     float a2 = square(lobe.alpha);
     float visibility = 0.5 / (lightCosine * sqrt(mix(square(viewCosine), 1.0, a2))
         + viewCosine * sqrt(mix(square(lightCosine), 1.0, a2)));
-    return visibility * (lobe.facing + lobe.edge * dielectricEdge(facetCosine, lobe.ior)
-        + lobe.metalEdge * schlickEdge(facetCosine));
+    return visibility * facetReflectance(lobe, facetCosine);
 }
 
 // The density of GGX's slopes, averaged over a disc of them. They are distributed as the form factor

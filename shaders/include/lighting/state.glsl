@@ -1,14 +1,12 @@
-// The lamps, shadow maps, world and occlusion of one sample.
+// The lamps and the world of one sample, and where its light is gathered.
 #ifndef LIGHTING_STATE_GLSL
 #define LIGHTING_STATE_GLSL
 #include "../view.glsl"
 #include "arithmetic.glsl"
 
-layout(constant_id = 200) const bool USE_SHADOWS = false;
-layout(constant_id = 201) const bool USE_OCCLUSION = false;
+layout(constant_id = 200) const bool TRACED = false;
 layout(constant_id = 202) const bool HAS_LOCAL_LAMPS = false;
 layout(constant_id = 203) const bool HAS_WORLD_MAP = false;
-layout(constant_id = 204) const int SHADOW_FILTER = 1; // half its width, in texels
 
 const uint LAMP_SUN = 0;
 const uint LAMP_SPHERE = 1;
@@ -16,15 +14,9 @@ const uint LAMP_GLOW = 2; // a disc that faces whatever it lights: Blender's sof
 const uint LAMP_RECTANGLE = 3;
 const uint LAMP_ELLIPSE = 4;
 
-const uint LAMP_CELL = 32;  // pixels across
-const uint SHADOW_CELL = 8; // texels across
-const int NEARBY_CELLS = 3;
-const float MAX_SHADOW_SLOPE = 10.0;
-const float NO_CASTER = 1e18;
-
 struct Lamp {
     vec3 position;
-    float inverseRange; // 0 reaches everywhere
+    uint rayFlags;      // of its shadow rays
     mat3 axes;          // orthonormal; it shines along -z
     vec3 intensity;     // irradiance on its axis, at distance 1
     uint kind;
@@ -36,67 +28,82 @@ struct Lamp {
     float spreadScale;   // keeps the power the same
     float diffuse;
     float specular;
-    uint firstMap;
-    uint mapCount;
+    uint receiverSet;    // see inLinkSet
+    uint record;         // see evaluateLamp
+    vec3 scale;          // of its axes, for its nodes
 };
 
-// A window of a sun's plane, or of a face of the cube around a lamp.
-struct ShadowMap {
-    FloatPtr depths; // z for a sun and -1 / z for the rest: both are linear across the map
-    KeyPtr cells;    // see ShadowCell
-    vec3 origin;
-    uint face;       // see toFace
-    vec2 center;     // texel = xy / z * focal + center, with z = 1 for a sun
-    ivec2 size;
-    float focal;
-    float nearest;   // no caster has less depth
+// A patch of a glowing mesh
+struct Emitter {
+    vec3 radiance;
+    uint instance;
+    uint first; // of its entries in LightingState.emitterTriangles
+    uint last;
+};
+
+struct EmitterTriangle {
+    uint primitive; // meshlet * MAX_TRIANGLES + triangle
+    float before;   // the share of its patch's area that the earlier ones have
+    float share;
 };
 
 READ_POINTER(LampPtr, Lamp, 4);
-READ_POINTER(ShadowMapPtr, ShadowMap, 8);
+READ_POINTER(EmitterPtr, Emitter, 4);
+READ_POINTER(EmitterTrianglePtr, EmitterTriangle, 4);
+
+// One pass over the traced light: see paths/totals.glsl
+struct Filtering {
+    uint64_t totals;
+    uint64_t surfaces; // a CellSurface for each cell
+    uint64_t source;   // a plane of cells for each signal
+    uint64_t target;
+    uint64_t exchange; // planes for Open Image Denoise: a signal, then albedo and normal in half floats
+    ivec2 size;        // in cells
+    uint cell;         // pixels across one
+    uint signals;      // a bit for each that is wanted
+    int spacing;       // between the filter's taps
+    uint knowsVariance; // each cell has enough paths to measure its own
+};
+
+// Flags
+const uint SHADOWS_KEY_LAMPS = 1;
+const uint FOLLOWS_PATHS = 2;    // there is other light to trace: the world's, other lamps', or bounces
+const uint OCCLUDES_WORLD = 4;   // for diffuse surfaces too
+const uint BENDS_LIGHT = 8;      // glass refracts. Otherwise the camera sees straight through it.
+const uint HAS_GLOWING = 16;
+const uint AVERAGES_PIXELS = 32; // this sample's Reflected joins the mean of the earlier ones
 
 struct LightingState {
-    LampPtr lamps;
-    ShadowMapPtr maps;
-    UintPtr cells;        // for each cell, a bit per lamp: opaque, then translucent. 0 if lamps are few.
+    LampPtr lamps;        // key lamps, which every pixel evaluates; then other suns; then those of the tree
     KeyPtr worldMap;      // see world_map.glsl
-    KeyPtr occlusion;     // see occlusion.glsl
+    FloatPtr worldShares; // see light_choice.glsl
+    uint64_t lightTree;   // likewise
+    EmitterPtr emitters;
+    EmitterTrianglePtr emitterTriangles;
+    FloatPtr patchAreas;  // for each instance, the mean area of its emitters; 0 if it has none
+    uint64_t reflected;   // see reflected.glsl
+    uint64_t starts;      // likewise; 0 where every path starts at the opaque key
+    FloatPtr occlusion;   // each pixel's open share, for the Ambient Occlusion node
+    uint64_t exact;       // the light that needs no rays, a vec4 for each pixel
+    Filtering filtered;   // the rest, for resolve.comp
+    uint keyCount;
+    uint otherSuns;
     uint lampCount;
+    uint firstLeaf;       // of the light tree; 0 if there is none
+    uint flags;
+    uint bounces;
     ivec2 firstPixel;     // of a crop, in the whole frame
-    float lodError;       // pixels
     float exposure;       // the film's, which scales all light
     vec3 ambient[9];      // the world's irradiance over pi, as a quadratic in the normal
-    ivec2 occlusionSize;
-    vec2 occlusionOffset; // texel = pixel * occlusionScale + occlusionOffset
-    float occlusionScale;
-    uint hasFloor;
-    mat3x4 toFloor;       // from view space to where the floor is the square from -1 to 1 at height 0
 };
 
 layout(set = 0, binding = 1, scalar) uniform LightingBlock { LightingState lighting; };
+
+float occlusionAt(ivec2 pixel) { return uint64_t(lighting.occlusion) == 0ul ? 1.0 : lighting.occlusion.at[pixelIndex(pixel)]; }
 
 vec3 aboutCamera(vec3 world) {
     precise vec3 position = (world - view.origin) - view.originRest;
     return position;
 }
-
-struct ShadowCell {
-    float middle;  // the depth there
-    float nearest; // the least depth within NEARBY_CELLS
-    int calm;      // how many cells away the surface breaks, below 16: it takes the low bits of `nearest`
-};
-
-uint64_t packCell(ShadowCell cell) {
-    return packUint2x32(uvec2(floatBitsToUint(cell.middle), floatBitsToUint(cell.nearest) & ~15u | uint(cell.calm)));
-}
-
-ShadowCell unpackCell(uint64_t word) {
-    uvec2 halves = unpackUint2x32(word);
-    return ShadowCell(uintBitsToFloat(halves.x), uintBitsToFloat(halves.y), int(halves.y & 15u));
-}
-
-ivec2 shadowCells(ivec2 size) { return ivec2((uvec2(size) + SHADOW_CELL - 1u) / SHADOW_CELL); }
-
-ivec2 shadowCellMiddle(ivec2 cell, ivec2 size) { return min(cell * int(SHADOW_CELL) + int(SHADOW_CELL) / 2, size - 1); }
 
 #endif

@@ -8,7 +8,9 @@ struct Surface {
     vec3 incoming;
     vec3 emission;
     vec3 transmittance;
+    vec3 refracted; // what glass bends, by the ratio main.ior
     vec3 diffuse;
+    float diffuseRoughness;
     vec3 translucent;
     vec3 backNormal; // of the side that lights it
     Lobe main;   // specular, metal and glass
@@ -23,6 +25,11 @@ const float MIN_COSINE = 1e-4;
 
 // Scenes without the lobe have a constant zero there, so the driver drops all that this guards.
 bool isTranslucent(Surface surface) { return largest(surface.translucent) > 0.0; }
+
+vec3 albedoOf(Surface surface) {
+    return surface.diffuse + surface.translucent + surface.sheen + surface.refracted
+        + surface.main.albedo + surface.glossy.albedo + surface.coat.albedo;
+}
 
 float viewCosine(vec3 normal, vec3 incoming) { return clamp(dot(normal, incoming), MIN_COSINE, 1.0); }
 float alphaOf(float roughness) { return clamp(square(roughness), MIN_ALPHA, 1.0); }
@@ -57,6 +64,25 @@ float sheenResponse(Surface surface, vec3 toLight) {
     return cosine / PI * square(surface.sheenShape.x / max(dot(tangential, tangential) + square(cosine), 1e-8));
 }
 
+// What one bounce off an Oren-Nayar surface returns, for each unit of its second term.
+float orenNayarLobe(float cosine) {
+    float sine = sqrt(1.0 - square(cosine));
+    return sine * (acos(cosine) - 2.0 / 3.0 - sine * cosine) + 2.0 / 3.0 * sine / cosine * (1.0 - sine * square(sine));
+}
+
+// The diffuse colour for light from a direction: energy-preserving Oren-Nayar (Portsmouth and others, 2024).
+vec3 diffuseToward(Surface surface, vec3 toLight) {
+    if (surface.diffuseRoughness <= 0.0) return surface.diffuse;
+    vec2 cosines = clamp(vec2(dot(surface.main.normal, surface.incoming), dot(surface.main.normal, toLight)), 1e-3, 1.0);
+    float first = 1.0 / (PI + surface.diffuseRoughness * (PI / 2.0 - 2.0 / 3.0)), second = surface.diffuseRoughness * first;
+    float along = dot(toLight, surface.incoming) - cosines.x * cosines.y;
+    if (along > 0.0) along /= max(cosines.x, cosines.y);
+    vec2 lost = 1.0 - PI * first - second * vec2(orenNayarLobe(cosines.x), orenNayarLobe(cosines.y));
+    float meanLost = max(1.0 - PI * first - (2.0 * PI - 5.6) / 3.0 * second, 1e-6);
+    vec3 albedo = min(surface.diffuse, 1.0), again = albedo * (1.0 - meanLost) / (meanLost * (1.0 - albedo * meanLost));
+    return surface.diffuse * (PI * (first + second * along) + again * lost.x * lost.y);
+}
+
 // Adds a dielectric's reflection to a lobe. Returns its albedo for a weight of 1.
 vec3 addDielectric(inout Lobe lobe, vec3 weight, vec3 facing, float ior, float albedo, float facetCosine) {
     vec3 gain = multipleScatterGain(mix(facing, vec3(1.0), meanDielectricEdge(ior)), lobe.alpha, albedo);
@@ -68,7 +94,13 @@ vec3 addDielectric(inout Lobe lobe, vec3 weight, vec3 facing, float ior, float a
 }
 
 Lobe emptyLobe(vec3 normal, float roughness, float ior) {
-    return Lobe(vec3(0.0), vec3(0.0), vec3(0.0), vec3(0.0), normal, alphaOf(roughness), ior);
+    return Lobe(vec3(0.0), vec3(0.0), vec3(0.0), vec3(0.0), normal, alphaOf(roughness), ior, vec3(0.0), 1.0);
+}
+
+Lobe stretched(Lobe lobe, Closure closure) {
+    lobe.tangent = closure.tangent;
+    lobe.aspect = sqrt(max(1.0 - 0.9 * closure.anisotropy, 1e-4));
+    return lobe;
 }
 
 // Fills in sheen and coat. Returns the share of light that they leave for the layers below.
@@ -107,9 +139,14 @@ Lobe glossyLobe(Closure closure, vec3 incoming) {
     return lobe;
 }
 
-Surface flatten(Closure closure, vec3 incoming) {
+Surface flatten(Closure closure, vec3 incoming, bool backfacing) {
     Surface surface;
     surface.incoming = incoming;
+    surface.refracted = vec3(0.0);
+    // Where rays go straight on, a back face reflects as a front face does.
+    bool bends = TRACED && has(lighting.flags, BENDS_LIGHT);
+    closure.glassIor = max(closure.glassIor, 1e-2);
+    if (bends ? backfacing : closure.glassIor < 1.0) closure.glassIor = 1.0 / closure.glassIor;
     vec3 left = addTopLayers(surface, closure);
     surface.emission = closure.emission * left;
     surface.transmittance = closure.transparent;
@@ -132,13 +169,15 @@ Surface flatten(Closure closure, vec3 incoming) {
         lobe.albedo += weight * albedo * mix(facing, vec3(1.0), schlickEdge(facetCosine));
     }
     if (closure.glass > 0.0) {
-        // Rays go straight on, so a back face reflects as a front face does.
-        float glassIor = max(closure.glassIor, 1.0 / max(closure.glassIor, 1e-2));
-        reflected = addDielectric(lobe, left * closure.glass, vec3(reflectanceFacing(glassIor)), glassIor, albedo, facetCosine);
-        surface.transmittance += left * closure.glass * closure.glassTint * (1.0 - reflected);
+        float glassIor = closure.glassIor;
+        reflected = addDielectric(lobe, left * closure.glass * closure.glassMirror, vec3(reflectanceFacing(glassIor)), glassIor, albedo, facetCosine);
+        vec3 crossing = left * closure.glass * closure.glassTint * max(1.0 - reflected * closure.glassMirror, 0.0);
+        if (bends) surface.refracted = crossing;
+        else surface.transmittance += crossing;
     }
-    surface.main = lobe;
-    surface.glossy = glossyLobe(closure, incoming);
+    surface.main = stretched(lobe, closure);
+    surface.glossy = stretched(glossyLobe(closure, incoming), closure);
+    surface.diffuseRoughness = clamp(closure.diffuseRoughness, 0.0, 1.0);
     return surface;
 }
 

@@ -1,0 +1,152 @@
+"""Glowing meshes, cut into patches for the light tree.
+
+What is left out still gives its light, to the paths that happen to meet it, and so with more noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...geometry.meshlets import topology
+from ...geometry.meshlets.clusters import in_use
+from ...geometry.model import MAX_TRIANGLES, TRIANGLES, Floats, Geometry, Records
+from ...layout import constant, struct
+from ...materials.model import Material
+from ...scene.model import Scene
+from ..tracing.order import tree_order
+
+MAX_PATCHES = 1 << 16
+_MESH_PATCHES = 1 << 10
+_MESH_MESHLETS = 1 << 12
+
+
+class Emitters(NamedTuple):
+    patches: Records  # of Emitter
+    spheres: Floats  # in the world
+    powers: Floats
+    triangles: Records  # of EmitterTriangle
+    patch_areas: Floats  # see LightingState
+
+
+class _Cut(NamedTuple):
+    """One material slot of one geometry, in object space."""
+
+    triangles: Records
+    starts: NDArray[np.intp]  # of each patch
+    centres: NDArray[np.float64]
+    reaches: NDArray[np.float64]  # half the size of its box
+    areas: NDArray[np.float64]  # as seen along each axis
+
+
+class EmitterFinder:
+    def __init__(self) -> None:
+        self._cuts: dict[tuple[Geometry, int, int], _Cut | None] = {}
+
+    def find(self, scene: Scene) -> Emitters | None:
+        radiances = np.array([_even_emission(material) for material in scene.materials])
+        radiances = radiances.reshape(-1, 3)[scene.slots]
+        known, self._cuts = self._cuts, {}
+        groups = _glowing_groups(scene, radiances.any(axis=1))
+        if not groups:
+            return None
+        most = MAX_PATCHES // sum(len(rows) * len(slots) for rows, slots in groups)
+        most = min(1 << max(most.bit_length() - 1, 0), _MESH_PATCHES)
+        parts, firsts, tables, total = [], {}, [], 0
+        for rows, slots in groups:
+            geometry = scene.geometries[scene.instances.geometry[rows[0]]]
+            keys = [(geometry, slot, most) for slot in slots]
+            for key in keys:
+                if key not in self._cuts:
+                    self._cuts[key] = known[key] if key in known else _cut(*key)
+            for key in keys:
+                if (cut := self._cuts[key]) is None:
+                    continue
+                if key not in firsts:
+                    firsts[key], total = total, total + len(cut.triangles)
+                    tables.append(cut.triangles)
+                radiance = radiances[scene.instances.first_slot[rows[0]] + key[1]]
+                parts.append(_placed(scene, rows, cut, radiance, firsts[key]))
+        if not parts:
+            return None
+        patches, spheres, areas = map(np.concatenate, zip(*parts, strict=True))
+        count = len(scene.instances)
+        sums = np.bincount(patches["instance"], areas, count)
+        means = sums / np.maximum(np.bincount(patches["instance"], minlength=count), 1)
+        powers = (0.5 * areas * np.abs(patches["radiance"]).max(axis=1)).astype(np.float32)
+        return Emitters(patches, spheres, powers, np.concatenate(tables), means.astype(np.float32))
+
+
+def _even_emission(material: Material) -> Floats:
+    """Zero if nodes vary it."""
+    operands: Floats = material.program.record["closure"]["emission"][0]
+    return operands * (operands.view(np.uint32) < constant("FIRST_REGISTER")).all()
+
+
+def _glowing_groups(
+    scene: Scene, glows: NDArray[np.bool_]
+) -> list[tuple[NDArray[np.intp], list[int]]]:
+    """Instances that share a geometry and materials, and the slots of theirs that glow."""
+    if not glows.any():
+        return []
+    instances, before = scene.instances, np.concatenate([[0], np.cumsum(glows)])
+    sizes = np.array([it.slot_count * _is_cuttable(it) for it in scene.geometries])
+    ends = instances.first_slot + sizes[instances.geometry]
+    rows = np.flatnonzero(before[ends] > before[instances.first_slot])[:MAX_PATCHES]
+    kinds = instances.geometry[rows].astype(np.int64) << 32 | instances.first_slot[rows]
+    order = np.argsort(kinds, kind="stable")
+    groups = np.split(rows[order], np.flatnonzero(np.diff(kinds[order])) + 1) if len(rows) else []
+    return [
+        (group, np.flatnonzero(glows[instances.first_slot[group[0]] : ends[group[0]]]).tolist())
+        for group in groups
+    ]
+
+
+def _is_cuttable(geometry: Geometry) -> bool:
+    return geometry.kind == TRIANGLES and bool(
+        0 < geometry.header["detailCount"][0] <= _MESH_MESHLETS
+    )
+
+
+def _cut(geometry: Geometry, slot: int, most: int) -> _Cut | None:
+    meshlets = geometry.arrays["meshlets"][: geometry.header["detailCount"][0]]
+    numbers = np.flatnonzero(meshlets["counts"] >> 16 == slot)
+    vertices, local = topology.unpack(meshlets[numbers], geometry.arrays["topology"])
+    rows, places = np.nonzero(in_use(topology.triangle_counts(meshlets[numbers])))
+    indices = vertices[rows[:, None], local[rows, places]]
+    corners = geometry.arrays["positions"].reshape(-1, 3)[indices].astype(np.float64)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+    areas, low, high = np.linalg.norm(normals, axis=1), corners.min(axis=1), corners.max(axis=1)
+    # Sorting by place first makes the order the same however the meshlets were cut.
+    order = np.lexsort(corners.sum(axis=1).T)
+    order = order[areas[order] > 0]
+    if not len(order):
+        return None
+    spheres = np.pad((low + high)[order] / 2, ((0, 0), (0, 1))).astype(np.float32)
+    size = max(1 << ((len(order) - 1) // most).bit_length(), 2)
+    order = order[tree_order(spheres, size)]
+    starts, patch = np.arange(0, len(order), size), np.arange(len(order)) // size
+    shares = areas[order] / np.add.reduceat(areas[order], starts)[patch]
+    triangles = np.zeros(len(order), struct("EmitterTriangle"))
+    triangles["primitive"] = numbers[rows[order]] * MAX_TRIANGLES + places[order]
+    triangles["before"], triangles["share"] = np.cumsum(shares) - shares - patch, shares
+    low, high = np.minimum.reduceat(low[order], starts), np.maximum.reduceat(high[order], starts)
+    seen = np.add.reduceat(np.abs(normals[order]), starts)
+    return _Cut(triangles, starts, (low + high) / 2, (high - low) / 2, seen)
+
+
+def _placed(
+    scene: Scene, rows: NDArray[np.intp], cut: _Cut, radiance: Floats, first: int
+) -> tuple[Records, Floats, NDArray[np.float64]]:
+    """The Emitters of these instances, their spheres and their areas."""
+    transforms = scene.instances.transforms[rows].astype(np.float64)
+    axes = transforms[:, :, :3].swapaxes(1, 2)
+    patches = np.zeros((len(rows), len(cut.starts)), struct("Emitter"))
+    patches["radiance"], patches["instance"] = radiance, rows[:, None]
+    patches["first"] = first + cut.starts
+    patches["last"] = first + np.append(cut.starts[1:], len(cut.triangles)) - 1
+    centres = cut.centres @ axes + transforms[:, None, :, 3]
+    radii = np.sqrt(cut.reaches**2 @ (axes**2).sum(axis=2, keepdims=True))
+    stretches = (np.cross(axes[:, [1, 2, 0]], axes[:, [2, 0, 1]]) ** 2).sum(axis=2, keepdims=True)
+    spheres = np.concatenate([centres, radii], axis=2).reshape(-1, 4).astype(np.float32)
+    return patches.ravel(), spheres, np.sqrt(cut.areas**2 @ stretches).ravel()

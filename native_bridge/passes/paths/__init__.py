@@ -1,0 +1,1 @@
+"""Traces the light of the surfaces in view, and takes the noise out of it."""

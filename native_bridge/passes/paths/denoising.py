@@ -1,0 +1,85 @@
+"""From the cells' totals to their light, with our own filter or with Open Image Denoise."""
+
+import numpy as np
+
+from ...layout import constant
+from ...vulkan.commands import Commands, Uniforms
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ..post import open_image_denoise
+from ..view import Record
+
+LAMPS, PATHS = 1 << constant("LAMP_SIGNAL"), 1 << constant("PATH_SIGNAL")
+_SPACINGS = 1, 2, 4, 8, 16
+REACH = 64  # pixels that matter to either denoiser, on each side
+
+
+class _SharedDenoiser(Closing):
+    """Opening one takes longer than denoising a small picture."""
+
+    def __init__(self, device: Device) -> None:
+        self.denoiser = open_image_denoise.OpenImageDenoiser()
+
+    def close(self) -> None:
+        self.denoiser.close()
+
+
+class Denoising(Closing):
+    """Each method takes a Filtering, and leaves its result in that one's `source`."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._buffers = Scratch(device)
+
+    def record_ratios(
+        self, commands: Commands, uniforms: Uniforms, filtering: Record, totals: Buffer
+    ) -> None:
+        cells = int(filtering["size"].prod())
+        filtering["totals"] = totals.address
+        for field, size in ("surfaces", 16), ("source", 32), ("target", 32):
+            filtering[field] = self._buffers.get(field, size * cells).address
+        commands.stage("denoise")
+        self._run(commands, "ratios.comp", uniforms, filtering)
+
+    def record_filter(
+        self, commands: Commands, uniforms: Uniforms, filtering: Record, exposure: float | None
+    ) -> None:
+        """Given an `exposure`, it waits for the device, and uses Open Image Denoise too."""
+        width, height = filtering["size"].tolist()
+        filtering["spacing"], exchange = 1, None
+        self._run(commands, "denoise.comp.POOL", uniforms, filtering)
+        if exposure is not None and filtering["signals"] & PATHS:
+            exchange = self._buffers.get("exchange", 32 * width * height, "readback")
+            filtering["exchange"] = exchange.address
+            self._dispatch(commands, "exchange.comp", uniforms, filtering)
+        for filtering["spacing"] in _SPACINGS:
+            self._run(commands, "denoise.comp", uniforms, filtering)
+        if exchange and exposure is not None:
+            self._device.finish()
+            commands.tick()
+            light, guides = exchange.array(np.float32, 8 * width * height).reshape(2, height, -1, 4)
+            light[:] = self._device.singleton(_SharedDenoiser).denoiser.denoise(
+                light,
+                *guides.view(np.float16).reshape(2, height, width, 4),
+                quality=open_image_denoise.Quality.BALANCED,
+                exposure=exposure,
+            )
+            self._dispatch(commands, "exchange.comp.BACK", uniforms, filtering)
+
+    def close(self) -> None:
+        self._buffers.close()
+
+    def _run(self, commands: Commands, shader: str, uniforms: Uniforms, filtering: Record) -> None:
+        self._dispatch(commands, shader, uniforms, filtering)
+        filtering["source"], filtering["target"] = (
+            int(filtering["target"]),
+            int(filtering["source"]),
+        )
+
+    def _dispatch(
+        self, commands: Commands, shader: str, uniforms: Uniforms, filtering: Record
+    ) -> None:
+        width, height = filtering["size"].tolist()
+        kernel = self._device.pipelines.compute(shader)
+        groups = -(-width // 16), -(-height // 8), 1
+        commands.dispatch(kernel, groups, uniforms, filtering.tobytes())

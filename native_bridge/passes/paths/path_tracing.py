@@ -1,0 +1,84 @@
+"""Follows a sample's paths in batches, one surface at a time."""
+
+from ...layout import constant, struct
+from ...vulkan.commands import Commands, Uniforms
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ..lighting.pipeline import Lighting
+from ..tracing.tracer import RayQueue, Tracer
+from ..view import Record
+from ..visibility.attempt import RasterJob
+
+_RAY_BYTES, _GROUP = constant("RAY_BYTES"), constant("RAY_GROUP")
+_HEADER_BYTES = struct("QueueHeader").itemsize
+
+
+class PathTracing(Closing):
+    def __init__(self, device: Device, tracer: Tracer) -> None:
+        self._device, self._tracer = device, tracer
+        self._buffers = Scratch(device)
+
+    def record_light(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        lighting: Lighting,
+        uniforms: Uniforms,
+        batch: Record,
+    ) -> None:
+        """Adds the light of one batch to its `totals`."""
+        paths, steps, view = int(batch["paths"]), lighting.last_step + 1, uniforms[0]
+        keys = int(lighting.state["keyCount"]) * lighting.shadows_key_lamps
+        slots, headers = self._cleared(commands, batch, constant("SLOT_KEY_LAMPS") + keys, steps)
+        shadow_rays = self._buffers.get("shadow rays", paths * (keys + 1) * _RAY_BYTES)
+        rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
+        found = self._buffers.get("found", paths * struct("Found").itemsize)
+        batch["found"], batch["lastStep"] = found.address, steps - 1
+        constants = job.scene.materials.constants | job.kinds | lighting.constants
+        bounce = self._device.pipelines.compute("bounce.comp", constants)
+        groups: tuple[int, int, int] | tuple[Buffer, int] = paths // _GROUP, 1, 1
+        for step in range(steps):
+            leaving = RayQueue(headers, 2 * step * _HEADER_BYTES, rays[step % 2])
+            shadows = RayQueue(headers, (2 * step + 1) * _HEADER_BYTES, shadow_rays)
+            batch["arriving"], batch["step"] = batch["leaving"], step
+            batch["leaving"], batch["shadows"] = leaving.pointers, shadows.pointers
+            commands.stage("paths")
+            commands.dispatch(bounce, groups, uniforms, batch.tobytes())
+            commands.stage("rays")
+            self._tracer.trace(commands, job, view, shadows, slots, overlap=True)
+            self._tracer.trace(commands, job, view, leaving, slots, found)
+            groups = leaving.groups
+        commands.stage("paths")
+        self._gather(commands, "gather.comp", uniforms, batch)
+
+    def record_occlusion(
+        self, commands: Commands, job: RasterJob, uniforms: Uniforms, batch: Record
+    ) -> None:
+        """Writes the open share of one batch's pixels to its `totals`."""
+        paths = int(batch["paths"])
+        commands.stage("occlusion")
+        slots, headers = self._cleared(commands, batch, 1, 1)
+        queue = RayQueue(headers, 0, self._buffers.get("occlusion rays", paths * _RAY_BYTES))
+        batch["shadows"] = queue.pointers
+        kernel = self._device.pipelines.compute("occlusion.comp", job.kinds)
+        commands.dispatch(kernel, (paths // _GROUP, 1, 1), uniforms, batch.tobytes())
+        self._tracer.trace(commands, job, uniforms[0], queue, slots)
+        self._gather(commands, "occlusion.comp.GATHER", uniforms, batch)
+
+    def close(self) -> None:
+        self._buffers.close()
+
+    def _cleared(
+        self, commands: Commands, batch: Record, slot_count: int, steps: int
+    ) -> tuple[Buffer, Buffer]:
+        """The paths' slots, and two queues' headers for each step."""
+        slots = self._buffers.get(f"{slot_count} slots", 16 * slot_count * int(batch["paths"]))
+        headers = self._buffers.get("headers", 2 * steps * _HEADER_BYTES)
+        commands.fill(slots, 0, overlap=True)
+        commands.fill(headers, 0)
+        batch["slots"] = slots.address
+        return slots, headers
+
+    def _gather(self, commands: Commands, shader: str, uniforms: Uniforms, batch: Record) -> None:
+        groups = int(batch["paths"] // batch["rounds"]) // _GROUP, 1, 1
+        commands.dispatch(self._device.pipelines.compute(shader), groups, uniforms, batch.tobytes())

@@ -1,0 +1,62 @@
+"""How many paths a sample traces, and from which pixels: see paths/batch.glsl."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...layout import constant, struct
+from ...scene.camera import Camera
+from ...scene.settings import Settings
+from ...vulkan.device import Device
+from ...vulkan.profile import Profile
+from ..view import Record
+
+MAX_ROUNDS = 16
+_TILE = constant("BLOCK_TILE")
+_MOST_GROUPS = 1 << 15
+
+
+class PathPlan(NamedTuple):
+    """A sample traces `rounds` paths from one pixel in each block of `stride` x `stride`."""
+
+    rounds: int
+    stride: int = 1
+    cell: int = 1  # pixels across what the light is kept for
+
+    @classmethod
+    def of(cls, camera: Camera, settings: Settings, profile: Profile) -> "PathPlan":
+        """It goes by the whole frame, so that tiles and borders match it."""
+        whole = camera.in_frame[0]
+        pixels = whole.width * whole.height
+        if settings.is_draft:
+            stride = math.ceil(math.sqrt(pixels / profile.draft_paths))
+            return cls(1, stride, stride)
+        rounds = min(profile.least_paths // (pixels * settings.samples), MAX_ROUNDS)
+        if rounds > 1 or not settings.use_denoising:
+            return cls(1 << max(rounds.bit_length() - 1, 0))
+        # Every pixel still has its turn twice.
+        most = max(math.isqrt(settings.samples // 2), 1)
+        return cls(1, min(math.ceil(math.sqrt(pixels / profile.most_paths)), most))
+
+    def cells(self, camera: Camera) -> tuple[int, int]:
+        return -(-camera.width // self.cell), -(-camera.height // self.cell)
+
+    def paths_per_cell(self, samples: int) -> int:
+        return samples * self.rounds * self.cell**2 // self.stride**2
+
+    def batches(self, device: Device, camera: Camera, samples: int) -> Iterator[Record]:
+        """A Batch for each part of the sample, the largest first, without its pointers."""
+        side = _TILE * self.stride
+        tiles = -(-camera.width // side) * -(-camera.height // side)
+        most = device.profile.rays_at_once * device.pace.shares["pixels"]
+        step = min(max(int(most) // _TILE**2, self.rounds), _MOST_GROUPS) // self.rounds
+        step = -(-tiles // -(-tiles // step))
+        for first in range(0, tiles, step):
+            batch = np.zeros((), struct("Batch"))
+            batch["firstBlock"] = first * _TILE**2
+            batch["paths"] = min(step, tiles - first) * _TILE**2 * self.rounds
+            batch["rounds"], batch["stride"], batch["cell"] = self
+            batch["sequenceBits"] = min((samples * self.rounds - 1).bit_length(), 10)
+            yield batch

@@ -1,0 +1,167 @@
+"""All of a sample that needs rays: the steps before shading, and those after it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...layout import constant, struct
+from ...scene.camera import Camera
+from ...scene.settings import Settings
+from ...vulkan.commands import Commands
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ..film import Outputs
+from ..lighting.pipeline import Lighting
+from ..post import open_image_denoise
+from ..tracing.tracer import Tracer
+from ..visibility.rasterizer import Rasterizer
+from .denoising import LAMPS, PATHS, REACH, Denoising
+from .path_tracing import PathTracing
+from .plan import PathPlan
+
+_TOTAL_BYTES = 16 * constant("TOTAL_VECTORS")
+_OCCLUSION_RAYS = 8  # for each pixel and sample, at least, since they are not denoised
+_PATHS_FOR_VARIANCE = 4
+
+
+def margin(settings: Settings) -> int:
+    """How many pixels a tile needs around it, for its denoised light to match its neighbours'."""
+    return REACH * (settings.uses_rays and settings.use_denoising)
+
+
+class TracedLight(Closing):
+    def __init__(self, device: Device, lighting: Lighting) -> None:
+        self._device, self._lighting = device, lighting
+        self._parts = (
+            tracer := Tracer(device),
+            paths := PathTracing(device, tracer),
+            denoising := Denoising(device),
+            buffers := Scratch(device),
+        )
+        self._tracer, self._paths, self._denoising = tracer, paths, denoising
+        self._buffers = buffers
+
+    def record_occlusion(
+        self, commands: Commands, raster: Rasterizer, camera: Camera, settings: Settings
+    ) -> int:
+        """Brings the trees up to date, and traces what Ambient Occlusion nodes read.
+
+        Returns the address of the open shares for the pass of that name.
+        """
+        lighting, job = self._lighting, raster.job
+        lit = settings.view == "SHADED"
+        for_nodes = (lit or bool(settings.passes)) and lighting.materials.reads_occlusion
+        for_pass = "AO" in settings.passes
+        lighting.state["occlusion"] = 0
+        if not len(job.scene.scene.instances) or not (
+            for_nodes or for_pass or (lit and lighting.is_traced)
+        ):
+            self.close()
+            return 0
+        self._tracer.record_trees(commands, job.scene, commands.uniforms(job.view))
+        if for_nodes:
+            lighting.state["occlusion"] = self._occlusion(commands, raster, camera, settings, 0.0)
+        reach = max(settings.occlusion_distance, 1e-30)
+        return self._occlusion(commands, raster, camera, settings, reach) if for_pass else 0
+
+    def intercept(
+        self, raster: Rasterizer, camera: Camera, settings: Settings, outputs: Outputs
+    ) -> Outputs:
+        """Where shading should write: `outputs` itself if no light is traced."""
+        state, pixels = self._lighting.state, camera.width * camera.height
+        if settings.view != "SHADED" or not self._lighting.is_traced:
+            return outputs
+        exact = self._buffers.get("exact", 16 * pixels)
+        state["exact"], state["starts"] = exact.address, 0
+        size = constant("REFLECTED_BYTES") * pixels
+        state["reflected"] = self._buffers.get("reflected", size).address
+        if raster.layers:
+            state["starts"] = self._buffers.get("starts", constant("START_BYTES") * pixels).address
+        if outputs.mean:
+            state["flags"] |= constant("AVERAGES_PIXELS")
+        return replace(outputs, mean=outputs.mean and exact, result=exact, halves=None)
+
+    def record_light(
+        self,
+        commands: Commands,
+        raster: Rasterizer,
+        camera: Camera,
+        settings: Settings,
+        sample: int,
+        outputs: Outputs,
+    ) -> None:
+        """Traces the sample's paths. If anything will read `outputs`, writes the picture there."""
+        lighting, job = self._lighting, raster.job
+        if settings.view != "SHADED" or not lighting.is_traced:
+            return
+        plan = PathPlan.of(camera, settings, self._device.profile)
+        width, height = plan.cells(camera)
+        totals = self._buffers.get("totals", _TOTAL_BYTES * width * height)
+        uniforms = commands.uniforms(job.view), commands.uniforms(lighting.state)
+        commands.stage("paths")
+        if sample == 0:
+            commands.fill(totals, 0)
+        for index, batch in enumerate(plan.batches(self._device, camera, settings.samples)):
+            if index:
+                commands.split()
+            batch["totals"] = totals.address
+            self._paths.record_light(commands, job, lighting, uniforms, batch)
+        if outputs.halves or outputs.result is not outputs.mean or sample + 1 >= settings.samples:
+            self._denoise(commands, uniforms, camera, settings, sample, outputs, totals)
+            kernel = self._device.pipelines.compute("resolve.comp")
+            groups = -(-camera.width // 16), -(-camera.height // 8), 1
+            uniforms = uniforms[0], commands.uniforms(lighting.state)
+            commands.dispatch(kernel, groups, uniforms, outputs.film().tobytes())
+
+    def close(self) -> None:
+        for part in self._parts:
+            part.close()
+
+    def _occlusion(
+        self,
+        commands: Commands,
+        raster: Rasterizer,
+        camera: Camera,
+        settings: Settings,
+        reach: float,
+    ) -> int:
+        """A reach of 0 takes each material's own."""
+        name = "open shares of the pass" if reach else "open shares of nodes"
+        shares = self._buffers.get(name, 4 * camera.width * camera.height)
+        rounds = PathPlan.of(camera, settings, self._device.profile).rounds
+        plan = PathPlan(1 if settings.is_draft else max(2 * rounds, _OCCLUSION_RAYS))
+        uniforms = commands.uniforms(raster.job.view), commands.uniforms(self._lighting.state)
+        for batch in plan.batches(self._device, camera, settings.samples):
+            batch["totals"], batch["reach"] = shares.address, reach
+            self._paths.record_occlusion(commands, raster.job, uniforms, batch)
+        return shares.address
+
+    def _denoise(
+        self,
+        commands: Commands,
+        uniforms: tuple[int, int],
+        camera: Camera,
+        settings: Settings,
+        sample: int,
+        outputs: Outputs,
+        totals: Buffer,
+    ) -> None:
+        lighting, plan = self._lighting, PathPlan.of(camera, settings, self._device.profile)
+        filtering = np.zeros((), struct("Filtering"))
+        filtering["size"], filtering["cell"] = plan.cells(camera), plan.cell
+        filtering["signals"] = LAMPS * lighting.shadows_key_lamps | PATHS * lighting.follows_paths
+        filtering["knowsVariance"] = plan.paths_per_cell(sample + 1) >= _PATHS_FOR_VARIANCE
+        self._denoising.record_ratios(commands, uniforms, filtering, totals)
+        if settings.use_denoising or settings.is_draft:
+            # Under depth of field each sample is resolved and blurred by itself.
+            is_whole = outputs.mean is not None or settings.samples == 1
+            is_last = is_whole and sample + 1 == settings.samples and not settings.is_draft
+            exposure = None
+            if is_last and open_image_denoise.is_available():
+                # It measures a whole frame's. Tiles must agree on one.
+                whole = camera.in_frame[0]
+                is_tile = (whole.width, whole.height) != (camera.width, camera.height)
+                exposure = settings.exposure if is_tile else math.nan
+            self._denoising.record_filter(commands, uniforms, filtering, exposure)
+        lighting.state["filtered"] = filtering

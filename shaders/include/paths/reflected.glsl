@@ -1,0 +1,71 @@
+// What shading leaves of each pixel for the passes that trace its light.
+//
+// A pixel's colour is exact + lamps * (the share of them in view) + albedo * (the light that paths find).
+// Only the two factors in brackets are noisy, and only they are filtered, so textures, highlights and
+// edges stay exact (Heitz, Hill and McGuire, 2018).
+#ifndef PATHS_REFLECTED_GLSL
+#define PATHS_REFLECTED_GLSL
+#include "../lighting/state.glsl"
+#include "../tracing/words.glsl"
+
+const uint REFLECTED_BYTES = 32;
+const uint START_BYTES = 32;
+
+struct Reflected {
+    vec3 lamps;
+    vec3 albedo;
+    vec4 shape; // the normal in view space, and the depth, both times the albedo's mean
+};
+
+const Reflected NOTHING_REFLECTED = Reflected(vec3(0.0), vec3(0.0), vec4(0.0));
+
+uint packDirection(vec3 direction) {
+    uvec3 steps = uvec3(ivec3(clamp(direction, -1.0, 1.0) * 511.0 + 511.5));
+    return steps.x | steps.y << 10 | steps.z << 20;
+}
+
+vec3 unpackDirection(uint word) { return vec3(ivec3(uvec3(word) >> uvec3(0, 10, 20) & 1023u) - 511) / 511.0; }
+
+vec4 shapeOf(Reflected reflected) { return reflected.shape / max(meanOf(reflected.albedo), 1e-30); }
+
+Reflected loadReflected(uint index) {
+    vec4 a = loadVector(lighting.reflected, 2u * index), b = loadVector(lighting.reflected, 2u * index + 1u);
+    return Reflected(a.rgb, b.rgb, vec4(unpackDirection(floatBitsToUint(a.w)), b.w) * meanOf(b.rgb));
+}
+
+vec3 finite(vec3 color) { return mix(clamp(color, -1e30, 1e30), vec3(0.0), isnan(color)); }
+
+// `resumes` says that nearer layers of the same sample are already in.
+void addReflected(uint index, Reflected own, bool resumes) {
+    own.lamps = finite(own.lamps);
+    own.albedo = finite(own.albedo);
+    own.shape = mix(own.shape, vec4(0.0), isnan(own.shape));
+    float share = has(lighting.flags, AVERAGES_PIXELS) ? 1.0 / float(view.sampleIndex + 1u) : 1.0;
+    if (resumes || share < 1.0) {
+        Reflected mean = loadReflected(index);
+        float kept = resumes ? 1.0 : 1.0 - share;
+        own = Reflected(mean.lamps * kept + own.lamps * share, mean.albedo * kept + own.albedo * share, mean.shape * kept + own.shape * share);
+    }
+    vec4 shape = shapeOf(own);
+    storeWords(lighting.reflected + uint64_t(index) * REFLECTED_BYTES, uvec4(floatBitsToUint(own.lamps), packDirection(shape.xyz)));
+    storeVector(lighting.reflected, 2u * index + 1u, vec4(own.albedo, shape.w));
+}
+
+// The layer that a translucent pixel's paths start from. Their weight is weight * total.
+struct Start {
+    uint64_t key;
+    vec3 weight;
+    float total;
+};
+
+Start loadStart(uint index) {
+    vec4 weights = loadVector(lighting.starts, 2u * index);
+    return Start(KeyPtr(lighting.starts).at[4u * index + 2u], weights.rgb, weights.w);
+}
+
+void storeStart(uint index, Start start) {
+    storeVector(lighting.starts, 2u * index, vec4(start.weight, start.total));
+    KeyPtr(lighting.starts).at[4u * index + 2u] = start.key;
+}
+
+#endif

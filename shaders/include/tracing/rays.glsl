@@ -1,0 +1,96 @@
+// Rays, the queues that carry them to trace.comp, and what it finds.
+#ifndef TRACING_RAYS_GLSL
+#define TRACING_RAYS_GLSL
+#include "../hit.glsl"
+#include "tree.glsl"
+
+const uint RAY_BYTES = 48;
+const uint RAY_GROUP = 64;
+const float FAR_AWAY = 1e30;
+
+// A ray's flags. It meets the objects that have one of the object flags in its low byte, and are
+// in the link set that its second byte names.
+const uint RAY_FINDS_NEAREST = 0x10000; // else it only asks how much of its colour gets through
+
+struct Ray {
+    vec3 origin; // about the camera, on world axes
+    float reach;
+    vec3 direction;
+    uint flags;
+    vec3 color;
+    uint target; // the sum that its colour is added to, or the path that it continues
+};
+
+// It is also the arguments of a dispatch with a thread for each ray, and starts as zeros.
+struct QueueHeader {
+    uvec3 groups;
+    uint count;
+};
+
+POINTER(QueueHeaderPtr, QueueHeader, 16);
+
+struct RayQueue {
+    QueueHeaderPtr header;
+    uint64_t rays;
+};
+
+// The nearest surface along a ray
+struct Found {
+    uint instance;  // NONE if there is none
+    uint primitive; // meshlet * MAX_TRIANGLES + triangle
+    vec2 weights;   // of its second and third corners
+};
+
+// The push constants of trace.comp
+struct Tracing {
+    SceneTree tree;
+    RayQueue queue;
+    uint64_t found; // a Found for each place in the queue
+    uint64_t sums;  // a vec4 for each target. No two rays of a queue may share one.
+};
+
+// Places in a queue differ from run to run, and nothing may depend on them.
+void pushRay(RayQueue queue, Ray ray) {
+    uint place = atomicAdd(queue.header.at[0].count, 1u);
+    if (place % RAY_GROUP == 0u) atomicAdd(queue.header.at[0].groups.x, 1u);
+    if (place == 0u) queue.header.at[0].groups.y = queue.header.at[0].groups.z = 1u;
+    uint64_t address = queue.rays + place * RAY_BYTES;
+    storeWords(address, floatBitsToUint(vec4(ray.origin, ray.reach)));
+    storeWords(address + 16u, uvec4(floatBitsToUint(ray.direction), ray.flags));
+    storeWords(address + 32u, uvec4(floatBitsToUint(ray.color), ray.target));
+}
+
+Ray loadRay(RayQueue queue, uint place) {
+    uint64_t address = queue.rays + place * RAY_BYTES;
+    uvec4 a = loadWords(address), b = loadWords(address + 16u), c = loadWords(address + 32u);
+    return Ray(uintBitsToFloat(a.xyz), uintBitsToFloat(a.w), uintBitsToFloat(b.xyz), b.w, uintBitsToFloat(c.xyz), c.w);
+}
+
+void addToSum(uint64_t sums, uint target, vec3 color) { storeVector(sums, target, loadVector(sums, target) + vec4(color, 0.0)); }
+
+// The point that a ray met, with textures unfiltered.
+Hit hitOf(Found found, vec3 direction) {
+    Hit hit = loadTriangle(found.instance, found.primitive / MAX_TRIANGLES, found.primitive % MAX_TRIANGLES);
+    hit.weights = vec3(1.0 - found.weights.x - found.weights.y, found.weights);
+    hit.weightsDx = hit.weightsDy = vec3(0.0);
+    hit.incoming = -direction;
+    hit.position = hit.span * vec3(1.0, found.weights);
+    hit.faceNormal = mix(hit.plane, hit.incoming, bvec3(hit.plane == vec3(0.0)));
+    hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;
+    return hit;
+}
+
+// How far a ray must start from a surface to be clear of it. That covers rounding, and the error of a
+// coarse level that the rasterizer drew, since rays meet the full detail.
+float clearance(Hit hit) {
+    vec3 sizes = abs(hit.span[0]) + abs(hit.span[1]) + abs(hit.span[2]);
+    mat3 linear = mat3(abs(hit.transform[0].xyz), abs(hit.transform[1].xyz), abs(hit.transform[2].xyz));
+    if (linear != mat3(1.0)) sizes += abs(hit.corners[0]) * linear;
+    float rounding = 5e-7 * dot(sizes, abs(hit.faceNormal)) + 2e-6 * length(hit.position);
+    if (hit.meshlet < view.scene.geometries.at[hit.geometry].detailCount) return rounding;
+    uint group = view.scene.geometries.at[hit.geometry].meshlets.at[hit.meshlet].source;
+    float scale = max(max(length(linear[0]), length(linear[1])), length(linear[2]));
+    return rounding + 1.5 * scale * view.scene.geometries.at[hit.geometry].groups.at[group].error;
+}
+
+#endif

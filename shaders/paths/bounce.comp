@@ -1,0 +1,378 @@
+#version 460
+// Takes each path one surface further: adds what its last ray found, sends shadow rays to lights, and
+// sends the next ray on. The first step starts the paths at the surfaces that the rasterizer drew.
+#include "material.glsl"
+#include "paths/batch.glsl"
+#include "paths/light_choice.glsl"
+#include "paths/scattering.glsl"
+
+layout(local_size_x = RAY_GROUP) in;
+
+const uint TREE_CANDIDATES = 3;
+const float BRIGHTEST_BOUNCE = 20.0; // with our noise, it loses about as much as Cycles' default clamp of 10
+const float SOFT_LAMP = 1.5e-4; // the squared sine of the smallest whose shadow is filtered
+
+// Path flags
+const uint WAS_DIFFUSED = 1;
+const uint SEEKS_GUIDE = 2;
+
+struct Path {
+    float density;    // of its last direction; 0 where no light could have been drawn that way
+    float worldShare; // of the world's light, should the ray escape
+    float width;      // of the cone that filters textures
+    float spread;
+    float travelled;  // through tinted surfaces since it last turned
+    float vaguest;    // the least density of all its directions, up to 1
+    uint bounces;
+    uint refractions; // that were not counted as bounces
+    uint flags;
+    uint owner;       // of the surface where it last turned
+};
+
+uint number; // of the path in its batch
+Path path;
+vec3 throughput;
+Sequence sequence;
+vec3 light; // found in this step
+
+// The surface that the path is on
+Hit hit;
+vec3 outward; // its face's normal, on the side that the path came from
+vec3 bulge;
+float margin;
+
+void loadPath() {
+    vec4 a = loadSlot(SLOT_STATE, number), b = loadSlot(SLOT_STATE + 1u, number);
+    uint counts = uint(int(b.z));
+    path = Path(a.x, a.y, a.z, a.w, b.x, b.y, counts & 255u, counts >> 8 & 255u, counts >> 16, uint(b.w));
+}
+
+void storePath() {
+    storeSlot(SLOT_STATE, number, vec4(path.density, path.worldShare, path.width, path.spread));
+    storeSlot(SLOT_STATE + 1u, number, vec4(path.travelled, path.vaguest, int(path.bounces | path.refractions << 8 | path.flags << 16), path.owner));
+}
+
+vec2 draw(uint use) { return randomPair(sequence, 64u * batch.step + use); }
+
+// `surfaces` is how many the light crosses on its way to the camera.
+vec3 limited(vec3 color, uint surfaces) {
+    color = finite(color);
+    return surfaces > 1u ? color * min(BRIGHTEST_BOUNCE / max(meanOf(abs(color)), 1e-30), 1.0) : color;
+}
+
+uint surfacesCrossed() { return path.bounces + path.refractions; }
+
+vec3 escapingLight(vec3 direction) {
+    float weight = path.density > 0.0 ? weightAgainst(path.density, worldDensity(direction)) : 1.0;
+    return limited(throughput * path.worldShare * weight * worldRadiance(direction), surfacesCrossed());
+}
+
+// From a flat triangle out to the curved surface that its normals describe (Hanika, 2021).
+vec3 toSmoothSurface(Curvature curvature) {
+    vec3 point = hit.corners * hit.weights, offset = vec3(0.0);
+    [[unroll]] for (int corner = 0; corner < 3; corner++) {
+        vec3 normal = curvature.normals[corner];
+        float height = dot(hit.corners[corner] - point, normal);
+        offset += hit.weights[corner] * (hit.backfacing ? min(height, 0.0) : max(height, 0.0)) * normal;
+    }
+    return offset * mat3(hit.transform);
+}
+
+// A grazing ray starts on the curved surface, or the facets of a coarse mesh would shadow each other.
+vec3 rayOrigin(vec3 direction, bool mayCross) {
+    float cosine = dot(direction, outward);
+    if (mayCross && cosine < 0.0) return hit.position - outward * margin;
+    return hit.position + outward * margin + bulge * clamp(1.5 - 6.0 * cosine, 0.0, 1.0);
+}
+
+// A light that a surface might send a shadow ray to
+struct Candidate {
+    uint lamp;   // NONE for the world or a glowing mesh, which have chosen their point
+    vec3 toward;
+    vec3 color;  // if nothing is in the way
+    uint rayFlags;
+    bool soft;
+};
+
+Candidate considerLamp(Surface surface, uint index) {
+    Lamp lamp = lighting.lamps.at[index];
+    Incident incident = seeLamp(lamp, hit.position);
+    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP);
+    if (facesLamp(surface, incident) && inLinkSet(hit.owner, lamp.receiverSet)) candidate.color = reflectLamp(surface, lamp, incident);
+    return candidate;
+}
+
+// `sees` says whether diffuse and specular lobes take this light.
+Candidate considerArrival(Surface surface, Chances chances, Arrival arrival, bvec2 sees) {
+    Response response = respond(surface, chances, arrival.direction);
+    vec3 color = (response.diffuse * float(sees.x) + response.specular * float(sees.y)) * arrival.radiance;
+    color *= arrival.density > 0.0 ? weightAgainst(arrival.rival, response.density) / arrival.density : 0.0;
+    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true);
+}
+
+// Candidates are the key lamps, one other sun, a few from the tree, and the world.
+Candidate consider(Surface surface, Chances chances, uint index, vec3 normal) {
+    uint firstOfTree = lighting.keyCount + min(lighting.otherSuns, 1u), chosen = index;
+    float chance = 1.0, random = draw(1u).x;
+    bool fromTree = HAS_LOCAL_LAMPS && lighting.firstLeaf != 0u && index - firstOfTree < TREE_CANDIDATES;
+    if (fromTree) {
+        chosen = pickFromTree(hit.position, normal, (float(index - firstOfTree) + random) / float(TREE_CANDIDATES), chance);
+        chance *= float(TREE_CANDIDATES);
+    } else if (index >= firstOfTree) {
+        chosen = NONE;
+    } else if (index >= lighting.keyCount) {
+        chosen += min(uint(random * float(lighting.otherSuns)), lighting.otherSuns - 1u);
+        chance = 1.0 / float(lighting.otherSuns);
+    }
+    Candidate candidate = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true);
+    if (chosen < lighting.lampCount) {
+        candidate = considerLamp(surface, chosen);
+    } else if (HAS_WORLD_MAP || HAS_LOCAL_LAMPS) {
+        Arrival arrival;
+        bvec2 sees = bvec2(has(lighting.flags, OCCLUDES_WORLD), true);
+        uint blockers = 0u;
+        vec2 place = draw(8u + index);
+        if (fromTree) {
+            Emitter emitter = lighting.emitters.at[chosen - lighting.lampCount];
+            Object object = view.scene.objects.at[view.scene.instances.at[emitter.instance].owner];
+            uint flags = inLinkSet(hit.owner, object.linkSets & 0xFFu) ? object.flags : 0u;
+            sees = bvec2(has(flags, SEEN_BY_DIFFUSE), has(flags, SEEN_BY_GLOSSY));
+            blockers = object.linkSets & 0xFF00u;
+            arrival = drawEmitter(emitter, hit.position, place);
+        } else {
+            arrival = drawWorld(random, place);
+        }
+        candidate = considerArrival(surface, chances, arrival, sees);
+        candidate.rayFlags |= blockers;
+    }
+    candidate.color = finite(candidate.color * throughput / chance);
+    return candidate;
+}
+
+void sendShadowRay(Surface surface, Candidate candidate, uint slot, vec3 normal) {
+    vec3 toward = candidate.toward;
+    if (candidate.lamp != NONE) {
+        Lamp lamp = lighting.lamps.at[candidate.lamp];
+        toward = aimAtLamp(lamp, hit.position, normal, draw(32u + slot), draw(2u).x);
+        if (!HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN) toward *= 1e18;
+        mat3 axes = lamp.axes * mat3(lamp.scale.x, 0.0, 0.0, 0.0, lamp.scale.y, 0.0, 0.0, 0.0, lamp.scale.z);
+        candidate.color *= finite(evaluateLamp(lamp.record, axes, aboutCamera(lamp.position), hit.position + toward, unitOr(toward, outward), length(toward)));
+    }
+    vec3 origin = rayOrigin(unitOr(toward, outward), isTranslucent(surface));
+    toward -= origin - hit.position;
+    // It stops short, since a light may lie in a surface.
+    float reach = 0.9999 * length(toward) - margin;
+    pushRay(batch.shadows, Ray(origin, reach, unitOr(toward, outward), candidate.rayFlags, candidate.color, slotOf(slot, number)));
+}
+
+// The first surface sends a ray to each key lamp. Of all other candidates one is taken, by the root of
+// its light, so that a bright one that is hidden does not starve the rest (after Talbot and others, 2005).
+void lookForLights(Surface surface, Chances chances) {
+    uint keys = batch.step == 0u ? lighting.keyCount : 0u, index = has(lighting.flags, SHADOWS_KEY_LAMPS) ? 0u : keys;
+    uint count = lighting.keyCount;
+    if (has(lighting.flags, FOLLOWS_PATHS)) count += min(lighting.otherSuns, 1u) + min(lighting.firstLeaf, 1u) * TREE_CANDIDATES + uint(HAS_WORLD_MAP);
+    vec3 normal = isTranslucent(surface) ? vec3(0.0) : surface.main.normal;
+    vec4 unshadowed = vec4(0.0);
+    Candidate taken = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true);
+    float total = 0.0, random = draw(3u).x;
+    if (index < count) [[dont_unroll]] do {
+        Candidate candidate = consider(surface, chances, index, normal);
+        float weight = sqrt(largest(abs(candidate.color)));
+        bool isKey = index < keys;
+        if (isKey) {
+            unshadowed += vec4(candidate.color, candidate.soft && weight > 0.0);
+        } else if (weight > 0.0) {
+            total += weight;
+            candidate.color /= weight;
+            if (takes(random, weight / total)) taken = candidate;
+        }
+        if (!isKey) {
+            candidate = taken;
+            candidate.color = limited(taken.color * total, surfacesCrossed() + 1u);
+        }
+        if ((isKey || index + 1u == count) && candidate.color != vec3(0.0))
+            sendShadowRay(surface, candidate, isKey ? SLOT_KEY_LAMPS + index : SLOT_LIGHT, normal);
+    } while (++index < count);
+    if (keys != 0u) storeSlot(SLOT_UNSHADOWED, number, unshadowed);
+}
+
+bool mayBounce() { return path.bounces <= lighting.bounces; }
+
+void sendOn(vec3 direction, uint kind, bool mayCross) {
+    Ray ray = Ray(rayOrigin(direction, mayCross), FAR_AWAY, direction, kind | RAY_FINDS_NEAREST, throughput, number);
+    // A last ray that can meet nothing that glows only asks whether it escapes.
+    if (batch.step == batch.lastStep || !(mayBounce() || has(lighting.flags, HAS_GLOWING))) {
+        ray = Ray(ray.origin, FAR_AWAY, direction, kind, escapingLight(direction), slotOf(SLOT_LAST_RAY, number));
+    } else {
+        storePath();
+    }
+    if (largest(abs(ray.color)) > 0.0) pushRay(batch.leaving, ray);
+}
+
+void turn(Surface surface, Chances chances) {
+    Scattered scattered = scatter(surface, chances, draw(0u));
+    vec3 direction = scattered.direction;
+    bool refracts = scattered.kind == SEEN_BY_TRANSMISSION, mayCross = has(scattered.kind, SEEN_BY_TRANSMISSION);
+    path.worldShare = 1.0;
+    if (refracts) {
+        throughput *= surface.refracted / scattered.chance;
+        path.density = 0.0;
+    } else {
+        Response response = respond(surface, chances, direction);
+        throughput *= (response.diffuse + response.specular) / max(response.density, 1e-30);
+        path.density = response.density;
+        path.vaguest = min(path.vaguest, response.density);
+        if (!has(lighting.flags, OCCLUDES_WORLD)) path.worldShare = meanOf(response.specular) / max(meanOf(response.diffuse + response.specular), 1e-30);
+    }
+    // A smooth normal may send a ray into its own face.
+    float height = dot(direction, outward);
+    if (!mayCross && height < 0.0) {
+        direction -= 2.0 * height * outward;
+        if (scattered.kind == SEEN_BY_DIFFUSE) throughput = vec3(0.0);
+    }
+    bool free = refracts && lighting.bounces > 0u && path.refractions < FREE_REFRACTIONS;
+    path.refractions += uint(free);
+    path.bounces += uint(!free);
+    path.travelled = 0.0;
+    path.owner = hit.owner;
+    path.spread += 0.05 * scattered.alpha;
+    if (scattered.alpha > SHARP_ALPHA || scattered.chance < 0.5) path.flags &= ~SEEKS_GUIDE;
+    if (has(path.flags, WAS_DIFFUSED)) {
+        // Russian roulette. It goes by the first surface's albedo, which the light is later divided by.
+        float survival = min(2.0 * largest(throughput) / largest(loadSlot(SLOT_ALBEDO, number).rgb), 1.0);
+        throughput = draw(4u).x < survival ? throughput / survival : vec3(0.0);
+    }
+    if (scattered.alpha > 0.25) path.flags |= WAS_DIFFUSED;
+    throughput = finite(throughput);
+    sendOn(direction, scattered.kind, mayCross);
+}
+
+// Only an emission that is the same all over is in the light tree.
+float emissionWeight(float range) {
+    if (!inLinkSet(path.owner, view.scene.objects.at[hit.owner].linkSets & 0xFFu)) return 0.0;
+    uvec3 operands = floatBitsToUint(materialRecord(hit.material).at[0].closure.emission);
+    bool drawn = path.density > 0.0 && uint64_t(lighting.patchAreas) != 0ul && all(lessThan(operands, uvec3(FIRST_REGISTER)));
+    if (!drawn || lighting.patchAreas.at[hit.instance] == 0.0) return 1.0;
+    return weightAgainst(path.density, emitterRival(hit.instance, range, dot(hit.faceNormal, hit.incoming)));
+}
+
+// The change of the hit's weights across a cone of this width, for textures to be filtered by.
+void spreadOver(float width) {
+    vec3 area = cross(hit.span[1], hit.span[2]);
+    mat3 basis = basisAround(hit.faceNormal);
+    mat2x3 gradients = mat2x3(cross(hit.span[2], area), cross(area, hit.span[1])) * (width / max(dot(area, area), 1e-36));
+    vec2 alongX = basis[0] * gradients, alongY = basis[1] * gradients;
+    hit.weightsDx = vec3(-alongX.x - alongX.y, alongX);
+    hit.weightsDy = vec3(-alongY.x - alongY.y, alongY);
+}
+
+// Both of these return whether the path is on a surface.
+bool begin(ivec2 pixel) {
+    if (any(greaterThanEqual(pixel, view.size))) return false;
+    Start start = Start(view.keys.at[pixelIndex(pixel)], vec3(1.0), 1.0);
+    if (lighting.starts != 0ul) start = loadStart(pixelIndex(pixel));
+    if (start.key == EMPTY_KEY) return false;
+    hit = loadHit(start.key, pixel);
+    throughput = start.weight * start.total;
+    bool parallel = view.orthographic != 0u;
+    path = Path(0.0, 1.0, (parallel ? 1.0 : length(hit.position)) / view.focal.x, parallel ? 0.0 : 1.0 / view.focal.x, 0.0, 1.0, 0u, 0u, SEEKS_GUIDE, 0u);
+    pixelOcclusion = occlusionAt(pixel);
+    return true;
+}
+
+bool arrive(Ray ray, uint place) {
+    uvec4 words = loadWords(batch.found + place * 16u);
+    loadPath();
+    throughput = ray.color;
+    if (words.x == NONE) {
+        light = escapingLight(ray.direction);
+        if (has(path.flags, SEEKS_GUIDE)) storeGuide(number, Guide(vec3(0.0), min(worldRadiance(ray.direction), 1.0)));
+        return false;
+    }
+    hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray.direction);
+    float range = distance(hit.position, ray.origin);
+    path.travelled += range;
+    path.width += range * path.spread;
+    if (SURFACE_FEATURES != 0u) spreadOver(path.width);
+    rayKind = 1u << findMSB(ray.flags & 0xFFu);
+    rayDepth = surfacesCrossed();
+    rayLength = path.travelled;
+    return true;
+}
+
+// The tracer has already let the ray pass by the grey part of a surface's transparency. Returns whether
+// it passes by the tinted rest.
+bool passesTint(Closure closure) {
+    float grey = clamp(min(min(closure.transparent.r, closure.transparent.g), closure.transparent.b), 0.0, 0.999);
+    throughput /= 1.0 - grey;
+    light = limited(throughput * closure.emission * emissionWeight(path.travelled), surfacesCrossed());
+    vec3 tint = closure.transparent - grey;
+    float solid = closure.specular + closure.metal + closure.glass + largest(closure.diffuse + closure.glossy + closure.translucent);
+    float chance = largest(tint) / max(largest(tint) + solid * float(mayBounce()), 1e-9);
+    bool passes = draw(5u).x < chance;
+    throughput *= passes ? tint / chance : vec3(1.0 / (1.0 - chance));
+    return passes;
+}
+
+void adjust(inout Closure closure) {
+    // After a diffuse bounce lobes are widened, as by Cycles' Filter Glossy, so that caustics make no fireflies.
+    float blur = sqrt(0.5 * sqrt(1.0 - path.vaguest));
+    closure.roughness = max(closure.roughness, blur);
+    closure.glossyRoughness = max(closure.glossyRoughness, blur);
+    closure.coatRoughness = max(closure.coatRoughness, blur);
+    // No facet of a surface that faces away is in view.
+    closure.normal = normalize(closure.normal + hit.incoming * max(0.01 - dot(closure.normal, hit.incoming), 0.0));
+    closure.coatNormal = normalize(closure.coatNormal + hit.incoming * max(0.01 - dot(closure.coatNormal, hit.incoming), 0.0));
+}
+
+// Tells the denoiser what the path's pixel shows, and whether it has noise.
+void describe(Surface surface, Chances chances) {
+    vec3 albedo = albedoOf(surface);
+    float sharp = sharpShare(surface, chances);
+    bool random = largest(albedo) > 0.0 && (sharp < 0.999 || max(max(chances.main, chances.glossy), chances.refraction) < 0.999);
+    if (batch.step == 0u) {
+        storeSlot(SLOT_ALBEDO, number, vec4(finite(throughput * albedo), random));
+        if (sharp < 0.7) storeGuide(number, Guide(vec3(0.0), vec3(1.0)));
+    } else if (has(path.flags, SEEKS_GUIDE)) {
+        if (random) storeSlot(SLOT_ALBEDO, number, vec4(loadSlot(SLOT_ALBEDO, number).rgb, 1.0));
+        storeGuide(number, Guide(surface.main.normal * view.toWorld, albedo + surface.emission));
+    }
+    if (sharp < 0.7) path.flags &= ~SEEKS_GUIDE;
+}
+
+void visit() {
+    Curvature curvature = loadCurvature(hit);
+    Closure closure = evaluateMaterial(hit, shadingNormal(hit, curvature), readClosure(materialRecord(hit.material)));
+    outward = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
+    margin = clearance(hit);
+    bulge = toSmoothSurface(curvature);
+    if (batch.step != 0u && passesTint(closure)) {
+        sendOn(-hit.incoming, rayKind, true);
+        return;
+    }
+    adjust(closure);
+    Surface surface = flatten(closure, hit.incoming, hit.backfacing);
+    Chances chances = chancesOf(surface);
+    describe(surface, chances);
+    if (!mayBounce() || largest(albedoOf(surface)) <= 0.0) return;
+    if (batch.step != 0u && !has(lighting.flags, OCCLUDES_WORLD)) light += throughput * scatterWorld(surface);
+    lookForLights(surface, chances);
+    if (has(lighting.flags, FOLLOWS_PATHS)) turn(surface, chances);
+}
+
+void main() {
+    uint place = gl_GlobalInvocationID.x;
+    Ray ray;
+    number = place;
+    if (batch.step != 0u) {
+        if (place >= batch.arriving.header.at[0].count) return;
+        ray = loadRay(batch.arriving, place);
+        if (!has(ray.flags, RAY_FINDS_NEAREST)) return;
+        number = ray.target;
+    }
+    ivec2 pixel = pixelOf(blockAt(number / batch.rounds));
+    sequence = sequenceAt(pixel, number % batch.rounds);
+    light = vec3(0.0);
+    if (batch.step == 0u ? begin(pixel) : arrive(ray, place)) visit();
+    if (light != vec3(0.0)) addToSum(batch.slots, slotOf(SLOT_LIGHT, number), light);
+}

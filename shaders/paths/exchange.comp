@@ -1,0 +1,29 @@
+#version 460
+// variant: BACK
+// Writes the paths' light and its guides for Open Image Denoise. BACK mixes its result with ours.
+#include "lighting/world_map.glsl"
+#include "paths/totals.glsl"
+
+layout(local_size_x = 16, local_size_y = 8) in;
+layout(push_constant, scalar) uniform Push { Filtering filtering; };
+
+void main() {
+    ivec2 cell = ivec2(gl_GlobalInvocationID.xy);
+    if (any(greaterThanEqual(cell, filtering.size))) return;
+    uint index = cellIndex(filtering, cell), plane = uint(filtering.size.x * filtering.size.y);
+    vec4 light = loadVector(filtering.source, plane + index);
+#ifdef BACK
+    // It shifts colours by a few percent, so it is trusted only where there was much noise.
+    vec4 denoised = loadVector(filtering.exchange, index);
+    float noise = denoised.w < 0.0 ? 1.0 : sqrt(denoised.w) / max(meanOf(light.rgb), 1e-30);
+    light.rgb = mix(light.rgb, finite(denoised.rgb) + min(light.rgb, 0.0), smoothstep(0.15, 0.35, noise));
+    storeVector(filtering.source, plane + index, light);
+#else
+    CellSurface surface = loadCellSurface(filtering, cell);
+    bool shows = surface.guided && surface.guideNormal != vec3(0.0);
+    vec3 normal = shows ? surface.guideNormal : surface.normal;
+    storeVector(filtering.exchange, index, vec4(max(light.rgb, 0.0), light.w));
+    KeyPtr(filtering.exchange).at[2u * plane + index] = packRadiance(surface.normal == vec3(0.0) ? vec3(0.0) : surface.guideAlbedo);
+    KeyPtr(filtering.exchange).at[3u * plane + index] = packUint2x32(uvec2(packHalf2x16(normal.xy), packHalf2x16(normal.zz)));
+#endif
+}

@@ -1,0 +1,34 @@
+#version 460
+// Turns each cell's totals into the signals that are filtered, and notes its surface.
+#include "paths/totals.glsl"
+
+layout(local_size_x = 16, local_size_y = 8) in;
+layout(push_constant, scalar) uniform Push { Filtering filtering; };
+
+// The last number is the variance or, where that is not known, whether there is any.
+vec4 ratioOf(vec4 light, vec4 whole) {
+    float count = abs(whole.w), weight = meanOf(abs(whole.rgb));
+    if (weight == 0.0) return vec4(vec3(0.0), NO_DATA);
+    // A colour that the surface lacks takes the others' ratio, for its neighbours' sake.
+    vec3 ratio = light.rgb / whole.rgb;
+    ratio = mix(ratio, vec3(meanOf(light.rgb) / meanOf(whole.rgb)), lessThan(abs(whole.rgb), vec3(1e-6 * weight)));
+    float variance = max(light.w - weightedSquare(light.rgb, whole.rgb), 0.0) / weight / max(count - 1.0, 1.0);
+    return vec4(finite(ratio), whole.w < 0.0 ? 0.0 : filtering.knowsVariance != 0u ? min(variance, 1e30) : 1.0);
+}
+
+void main() {
+    ivec2 cell = ivec2(gl_GlobalInvocationID.xy);
+    if (any(greaterThanEqual(cell, filtering.size))) return;
+    uint index = cellIndex(filtering, cell), first = TOTAL_VECTORS * index;
+    [[unroll]] for (uint signal = 0u; signal < 2u; signal++) {
+        if (!has(filtering.signals, 1u << signal)) continue;
+        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), loadVector(filtering.totals, first + 2u * signal + 1u));
+        storeVector(filtering.target, signalIndex(filtering, signal, index), ratio);
+    }
+    vec4 shape = shapeOf(loadReflected(pixelIndex(middleOf(filtering, cell))));
+    vec4 guides = loadVector(filtering.totals, first + TOTAL_GUIDES);
+    vec3 albedo = loadVector(filtering.totals, first + TOTAL_GUIDES + 1u).rgb / max(guides.w, 1.0);
+    uint normal = packDirection(shape.xyz * inversesqrt(max(dot(shape.xyz, shape.xyz), 1e-6)));
+    uint guideNormal = guides.w > 0.0 ? packDirection(guides.xyz / guides.w) : NONE;
+    storeWords(filtering.surfaces + uint64_t(index) * 16u, uvec4(floatBitsToUint(shape.w), normal, guideNormal, packDirection(guides.w > 0.0 ? albedo : vec3(1.0))));
+}
