@@ -17,6 +17,7 @@ class MeshletEngine(bpy.types.RenderEngine):
     bl_idname = "MESHLET"
     bl_label = "Meshlet"
     bl_use_eevee_viewport = True  # Material Preview stays EEVEE's
+    bl_use_preview = True
     bl_use_shading_nodes_custom = False
     bl_use_custom_freestyle = (
         True  # or Blender starts EEVEE, and compiles its shaders, for the lines

@@ -22,9 +22,11 @@ def list_problems(
     scheduler: Scheduler,
     others: Iterable[str],
 ) -> list[str]:
+    records = list(records)
     found = [
         *others,
         *(f"{it.name}: {text}" for it in records if it.problems for text in it.problems),
+        *_of_settings(rows, records),
         *_of_geometries(rows, scheduler.geometries),
         *_of_transforms(rows),
         *(f"Material '{it.name}': {text}" for it in scene.materials for text in it.problems),
@@ -35,6 +37,16 @@ def list_problems(
     if count := len(scheduler.reduced):
         distinct.insert(0, f"Over the memory budget: {count:,} of the meshes show less detail")
     return distinct[: _MOST + bool(count)] + rest
+
+
+def _of_settings(rows: InstanceTable, records: list[CachedObject]) -> Iterator[str]:
+    faulty = {
+        it: it.settings.differences for it in records if it.settings and it.settings.differences
+    }
+    if faulty:  # linked duplicates share a record that has no name
+        named = [(it.name, it) for it in faulty if it.name]
+        named += [(root.own_name, root.record) for root in rows.roots]
+        yield from (f"{name}: {text}" for name, it in named for text in faulty.get(it, ()))
 
 
 def _of_geometries(rows: InstanceTable, geometries: dict[StoredMesh, Geometry]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from ..ui import preferences
 from . import holders
 from .arrays import uid
 from .changes import Changes
+from .differences import warnings_for
 from .instances.instance_table import InstanceTable
 from .instances.layer_objects import (
     LayerObject,
@@ -48,6 +49,7 @@ class SceneSync:
         self._palette, self._records = Palette(), ObjectCache()
         self._scheduler, self._builder = Scheduler(), SceneBuilder()
         self._links = LightLinks()
+        self._scene_warnings: tuple[str, ...] = ()
         self._roots: dict[int, LayerObject] = {}
         self._hidden: dict[int, bool] = {}
         self._collection_flags: dict[int, int] = {}
@@ -110,6 +112,9 @@ class SceneSync:
 
         relinked = None if changes.membership or self._view is None else changes.objects
         self._looks_changed |= self._links.update(depsgraph, relinked)
+        warnings = warnings_for(depsgraph.mode, depsgraph)
+        self._looks_changed |= warnings != self._scene_warnings
+        self._scene_warnings = warnings
 
         view = (depsgraph.view_layer.name, view_filter(space))
         stale = records.stale.keys() & self._roots.keys()
@@ -182,7 +187,11 @@ class SceneSync:
             if self._looks_changed:
                 records = self._records.valid.values()
                 self.problems = list_problems(
-                    builder.scene, rows, records, self._scheduler, self._links.problems
+                    builder.scene,
+                    rows,
+                    records,
+                    self._scheduler,
+                    [*self._scene_warnings, *self._links.problems],
                 )
             self._looks_changed = False
             self._moved.clear()

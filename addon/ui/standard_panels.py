@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import bpy
 
-# Meant for every engine, but superseded by the EEVEE panels below or of no effect here
-_HIDDEN = {"DATA_PT_light", "NODE_DATA_PT_light", "DATA_PT_preview"}
+# Meant for every engine, but superseded by the EEVEE panels below
+_HIDDEN = {"DATA_PT_light", "NODE_DATA_PT_light"}
 _FROM_EEVEE = {
     "DATA_PT_EEVEE_light",
     "DATA_PT_EEVEE_light_shadow",
@@ -18,6 +18,7 @@ _FROM_EEVEE = {
     "EEVEE_MATERIAL_PT_settings_surface",
     "EEVEE_WORLD_PT_surface",
     "EEVEE_WORLD_PT_mist",
+    "MATERIAL_PT_preview",
     "NODE_DATA_PT_EEVEE_light",
     "VIEWLAYER_PT_filter",
     "VIEWLAYER_PT_override",

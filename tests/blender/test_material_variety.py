@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import support
-from node_trees import glowing, material, node
+from node_trees import Sheet, glowing, material, node
 
 
 def test_random_per_island_matches_cycles():
@@ -49,3 +49,11 @@ def test_particle_info_matches_cycles(scene, outputs):
         scene.frame_set(frame)
     support.add_camera((0, 0, 7))
     assert support.agreement(support.render(), support.render("CYCLES"), 0.002) > 0.97
+
+
+def test_varying_temperatures_and_wavelengths_have_the_colours_of_cycles():
+    across = node("SeparateXYZ", node("TexCoord")["UV"])
+    hot = node("Blackbody", node("MapRange", across, 0, 1, 1800, 13000))
+    rainbow = node("Wavelength", node("MapRange", across, 0, 1, 350, 800))
+    materials = [material(glowing(it), it.kind) for it in (hot, rainbow)]
+    assert Sheet(materials, 32).differences(tolerance=0.03) == {}

@@ -12,6 +12,7 @@ from ....native_bridge.scene.model import (
     SEEN_BY_TRANSMISSION,
 )
 from ..arrays import uid
+from ..differences import warnings_for
 from ..materials.palette import Palette
 from .assemblies import Color, Values
 
@@ -25,6 +26,7 @@ class ObjectSettings(NamedTuple):
     flags: int
     materials: tuple[int, ...]
     instancing: tuple[str, int, bool, bool] | None  # kind, collection, shows itself, turns copies
+    differences: tuple[str, ...]  # warnings about settings that only Cycles honours
 
 
 def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) -> ObjectSettings:
@@ -42,7 +44,16 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
         | ob.visible_transmission * SEEN_BY_TRANSMISSION,
         tuple([palette.key(slot.material) for slot in ob.material_slots.values()]),
         instancing,
+        _differences(ob),
     )
+
+
+def _differences(ob: bpy.types.Object) -> tuple[str, ...]:
+    if ob.type == "LIGHT":
+        return warnings_for("LAMP", ob)
+    # A glance spares the plain objects of a large scene the calls.
+    unusual = ob.modifiers or ob.is_shadow_catcher or ob.shadow_terminator_shading_offset
+    return warnings_for("OBJECT", ob) if unusual else ()
 
 
 def is_hidden(block: bpy.types.Object | bpy.types.Collection, final: bool) -> bool:

@@ -10,6 +10,7 @@ from ....native_bridge.materials import inputs, shaders
 from ....native_bridge.materials.functions import average, dot, if_less, truncate
 from ....native_bridge.materials.graph import Value, value
 from ....native_bridge.materials.shaders import Shader
+from ..differences import listed_for, warnings_for
 from .images import ImageCache
 from .spaces import IDENTITY
 
@@ -74,12 +75,16 @@ class TreeReader:
         self.suns: dict[tuple[Scope, Any], SunDisc] = {}  # of the Sky Textures that were read
         # If set, these Sky Textures give this colour, and the others none.
         self.sunlight: dict[tuple[Scope, Any], Value] | None = None
-        self.occlusion_distance = 0.0  # the furthest that an Ambient Occlusion node looks
+        self.occlusion_distances: set[float] = set()  # of the Ambient Occlusion nodes
         self.normal = inputs.normal()  # what an unlinked Normal socket reads
         self.problems: dict[str, None] = {}
         self._sources: dict[Any, dict[Any, Any]] = {}
         self._results: dict[tuple[Scope, Any], Result] = {}
         self._depth = 0
+
+    @property
+    def occlusion_distance(self) -> float:
+        return max(self.occlusion_distances, default=0.0)
 
     def use_normal(self, normal: Value) -> None:
         self.normal = normal
@@ -120,7 +125,10 @@ class TreeReader:
         self._depth += 1
         try:
             handler = HANDLERS.get("MUTED" if socket.node.mute else socket.node.type, _stand_in)
-            self._results[scope, socket] = handler(NodeView(self, socket.node, scope, socket))
+            view = NodeView(self, socket.node, scope, socket)
+            self._results[scope, socket] = handler(view)
+            if not socket.node.mute:
+                view.report_differences()
         finally:
             self._depth -= 1
         return self._results[scope, socket]
@@ -145,6 +153,12 @@ class NodeView:
 
     def is_linked(self, identifier: str) -> bool:
         return identifier in self and self.reader.source(self._inputs[identifier]) is not None
+
+    def is_set(self, identifier: str, neutral: float = 0.0) -> bool:
+        """Whether an input may be other than its neutral value. What feeds it is not read."""
+        return self.is_linked(identifier) or not default_of(self._inputs[identifier]).equals(
+            neutral
+        )
 
     def arriving(self, identifier: str) -> Result:
         """What a link brings to an input, in the input's type."""
@@ -179,10 +193,14 @@ class NodeView:
     def report(self, what: str = "is not supported") -> None:
         self.reader.problems[f"the {self.node.bl_label} node {what}"] = None
 
+    def report_differences(self) -> None:
+        self.reader.problems.update(dict.fromkeys(warnings_for(self.node.type, self)))
+
 
 def _stand_in(view: NodeView) -> Result:
     """What an unsupported node gives: its input if it has a like one, else grey."""
-    view.report()
+    if not listed_for(view.node.type):
+        view.report()
     if view.output.type == "SHADER":
         return shaders.diffuse(view["Color"] if "Color" in view else value(0.8), view.normal())
     if view.output.type not in _NUMERIC:
@@ -193,4 +211,4 @@ def _stand_in(view: NodeView) -> Result:
         for socket in view.node.inputs:
             if socket.type == view.output.type != "VALUE" and socket.type in _NUMERIC:
                 return view[socket.identifier]
-    return value(0.5)
+    return value(0.0 if view.node.type == "MATERIAL_RAYCAST" else 0.5)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .....native_bridge.materials.functions import (
     clamp,
     floor,
@@ -14,10 +16,13 @@ from .....native_bridge.materials.functions import (
     power,
 )
 from .....native_bridge.materials.graph import Value, vector
+from .. import spectra
 from ..tree import NodeView, handles, luminance
 from .color_models import BLENDS, from_hsl, from_hsv, shift_hsv, to_hsl, to_hsv
 
 _STEPS = 256  # ramps and curves are sampled as finely as in Cycles
+_COLDEST, _HOTTEST = 800.0, 12000.0  # kelvins, past which Cycles' Blackbody stays as it is
+_WAVELENGTH_BRIGHTNESS = 1 / 2.52  # as in Cycles, which keeps every channel below 1
 _MIX_SOCKETS = {"FLOAT": "Float", "VECTOR": "Vector", "RGBA": "Color", "ROTATION": "Rotation"}
 
 
@@ -102,6 +107,23 @@ def _ramp(view: NodeView) -> Value:
     if ramp.interpolation == "CONSTANT":
         return lookup(channels, clamp(view["Fac"]) * _STEPS)
     return _interpolate(channels, view["Fac"])
+
+
+@handles("BLACKBODY")
+def _blackbody(view: NodeView) -> Value:
+    """Colour changes about evenly with the inverse of the temperature."""
+    first, last = 1 / _COLDEST, 1 / _HOTTEST
+    colors = spectra.blackbody_colors(1 / np.linspace(first, last, _STEPS + 1))
+    at = (1 / maximum(view["Temperature"], 1.0) - first) / (last - first)
+    return _interpolate(colors.T.tolist(), at)
+
+
+@handles("WAVELENGTH")
+def _wavelength(view: NodeView) -> Value:
+    known, colors = spectra.WAVELENGTHS, spectra.wavelength_colors() * _WAVELENGTH_BRIGHTNESS
+    places = np.linspace(known[0], known[-1], _STEPS + 1)
+    at = (view["Wavelength"] - float(known[0])) / float(known[-1] - known[0])
+    return _interpolate([np.interp(places, known, it).tolist() for it in colors.T], at)
 
 
 @handles("CURVE_RGB", "CURVE_VEC", "CURVE_FLOAT")

@@ -75,8 +75,6 @@ def _typed_constant(view: NodeView) -> Value:
 @handles("TEX_COORD")
 def _coordinates(view: NodeView) -> Value:
     is_world, normal, incoming = view.reader.is_world, view.reader.normal, inputs.incoming()
-    if view.node.from_instancer and view.wanted in ("Generated", "UV"):
-        view.report("ignores From Instancer")
     match view.wanted:
         case "Generated":
             return generated(view)
@@ -98,8 +96,6 @@ def _coordinates(view: NodeView) -> Value:
 
 @handles("UVMAP")
 def _uv_map(view: NodeView) -> Value:
-    if view.node.from_instancer:
-        view.report("ignores From Instancer")
     return uv(view, view.node.uv_map)
 
 
@@ -143,8 +139,6 @@ def _color_attribute(view: NodeView) -> Value:
 @handles("ATTRIBUTE")
 def _attribute(view: NodeView) -> Value:
     kind, name = view.node.attribute_type, view.node.attribute_name
-    if kind == "VIEW_LAYER":
-        view.report("cannot read the view layer")
     if kind == "VIEW_LAYER" or view.reader.is_world or not name:
         return value(0.0)
     if kind == "GEOMETRY":
@@ -207,23 +201,15 @@ def _light_path(view: NodeView) -> Value:
         "Ray Length": distance,
         "Ray Depth": depth,
     }
-    if view.wanted not in known:
-        view.report(f"gives 0 for {view.wanted}")
     return known.get(view.wanted, value(0.0))
 
 
 @handles("AMBIENT_OCCLUSION")
 def _ambient_occlusion(view: NodeView) -> Value:
     """The lighting measures one occlusion for each point, before the material runs."""
-    reader, distance = view.reader, view["Distance"].lanes[0]
-    if not isinstance(distance, float):
-        view.report("cannot vary its distance")
-        distance = 1.0
-    if view.node.inside or view.node.only_local or view.is_linked("Normal"):
-        view.report("ignores Inside, Only Local and its Normal")
-    if reader.occlusion_distance not in (0, distance := distance if distance > 0 else HUGE):
-        view.report("looks as far as the furthest in its material")
-    reader.occlusion_distance = max(reader.occlusion_distance, distance)
+    distance = view["Distance"].lanes[0]
+    distance = distance if isinstance(distance, float) else 1.0
+    view.reader.occlusion_distances.add(distance if distance > 0 else HUGE)
     return inputs.occlusion() * (view["Color"] if view.wanted == "Color" else 1.0)
 
 

@@ -12,7 +12,6 @@ from .....native_bridge.materials.ies import InvalidProfileError, Profile, read_
 from .....native_bridge.materials.model import Texture
 from .. import spaces
 from ..tree import NodeView, handles
-from .procedural_nodes import coordinates
 
 _WITHOUT_PROFILE = 100.0  # as in Cycles
 
@@ -35,7 +34,7 @@ def _ies(view: NodeView) -> Value:
     if profile is None:
         return view["Strength"] * _WITHOUT_PROFILE
     space = "WORLD" if view.reader.is_world else "OBJECT"
-    x, y, z = normalize(coordinates(view, spaces.normal_from_world(space, inputs.incoming())))
+    x, y, z = normalize(view.linked("Vector") or spaces.normal_from_world(space, inputs.incoming()))
     height, width, _ = profile.image.pixels.shape
     size = vector(width, height, 1)
     at = (vector(atan2(x, y) / math.tau + 0.5, acos(-z) / math.pi, 0) * (size - 1) + 0.5) / size

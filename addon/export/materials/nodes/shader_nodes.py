@@ -26,11 +26,10 @@ _BUMP_FILTER_WIDTH = value(0.1)  # the Bump node's default
 
 def surface_of(output: NodeView) -> Shader:
     """The shader of a Material Output or World Output node."""
-    if output.is_linked("Volume"):
-        output.report("has a volume, which is not drawn")
-        if not output.is_linked("Surface") and not output.reader.is_world:
-            return shaders.transparent(value(1.0))
     reader = output.reader
+    output.report_differences()
+    if output.is_linked("Volume") and not output.is_linked("Surface") and not reader.is_world:
+        return shaders.transparent(value(1.0))
     if output.is_linked("Displacement") and reader.displacement_method != "DISPLACEMENT":
         height, position = dot(output["Displacement"], inputs.normal()), inputs.position()
         if reader.displacement_method == "BOTH":
@@ -90,8 +89,6 @@ def _diffuse(view: NodeView) -> Shader:
 
 @handles("BSDF_SHEEN")
 def _sheen(view: NodeView) -> Shader:
-    if view.node.distribution != "MICROFIBER":
-        view.report("is drawn with the Microfiber distribution")
     return shaders.sheen(view["Color"], view["Roughness"], view.normal())
 
 
@@ -124,8 +121,6 @@ def _metallic(view: NodeView) -> Shader:
 
 @handles("BSDF_GLASS", "BSDF_REFRACTION")
 def _glass(view: NodeView) -> Shader:
-    if view.node.type == "BSDF_REFRACTION":
-        view.report("is drawn as Glass")
     return shaders.glass(
         view["Color"], view["Roughness"], view["IOR"], view.normal(), view.node.type == "BSDF_GLASS"
     )
@@ -148,7 +143,6 @@ def _holdout(_: NodeView) -> Shader:
 
 @handles("SHADERTORGB")
 def _to_color(view: NodeView) -> Value:
-    view.report("gives the unlit colour")
     shader = view.shader("Shader")
     if view.wanted == "Alpha":
         return 1 - average(shader.amount("transparent"))

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from mathutils import Color
 
 from .....native_bridge.materials import inputs
 from .....native_bridge.materials.functions import (
@@ -26,11 +25,10 @@ from .....native_bridge.materials.model import Image, Texture
 from .....native_bridge.materials.sky import atmosphere, scattering
 from .....native_bridge.materials.sky.preetham import preetham_xyz
 from .. import spaces
+from ..spectra import Primaries, xyz_primaries
 from ..tree import NodeView, SunDisc, handles
 from .input_nodes import generated
 from .procedural_nodes import coordinates
-
-type Primaries = tuple[tuple[float, ...], ...]
 
 _MODELS = {
     "MULTIPLE_SCATTERING": atmosphere.MultipleScattering,
@@ -60,7 +58,7 @@ def _sky(view: NodeView) -> Value:
     at = vector(
         atan2(absolute(x), y) / math.pi, sign(z) * sqrt(absolute(height) / math.tau) + 0.5, 0
     )
-    texture = Texture(_sky_map(air, altitude, elevation, _xyz_primaries()), extension="EXTEND")
+    texture = Texture(_sky_map(air, altitude, elevation, xyz_primaries()), extension="EXTEND")
     sky = call("IMAGE", at, 0.0, 0.0, payload=texture)[0]
     if not node.sun_disc:
         return sky
@@ -81,16 +79,8 @@ def _sky(view: NodeView) -> Value:
 def _analytic_sky(view: NodeView, direction: Value) -> Value:
     node = view.node
     xyz = preetham_xyz(direction, node.sun_direction.normalized()[:], node.turbidity)
-    color = transform([value(it) for it in _xyz_primaries()], xyz)
-    if node.sky_type == "PREETHAM":
-        return color
-    view.report("is drawn as Preetham's sky, at about the brightness of Hosek and Wilkie's")
-    return color * _HOSEK_BRIGHTNESS
-
-
-def _xyz_primaries() -> Primaries:
-    """X, Y and Z in the file's working space."""
-    return tuple(Color(axis.xyz).from_xyz_d65_to_scene_linear()[:] for axis in spaces.IDENTITY[:3])
+    color = transform([value(it) for it in xyz_primaries()], xyz)
+    return color if node.sky_type == "PREETHAM" else color * _HOSEK_BRIGHTNESS
 
 
 @lru_cache(maxsize=4)
@@ -111,9 +101,7 @@ class _Disc:
         self._elevation, self._horizon = elevation, math.asin(air.horizon_cosine(altitude))
         scale = node.sun_intensity / (4 * math.pi * math.sin(self.radius / 2) ** 2)
         self._bottom, self._top = (
-            value(
-                (scattering.sun_irradiance(air, altitude, it) @ _xyz_primaries() * scale).tolist()
-            )
+            value((scattering.sun_irradiance(air, altitude, it) @ xyz_primaries() * scale).tolist())
             for it in (elevation - self.radius, elevation + self.radius)
         )
 

@@ -1,0 +1,168 @@
+"""All that changes Cycles' picture and not ours, and how each is recognized.
+
+The tests hold this list to the one in docs/differences.md.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..ui.render_passes import PASSES
+
+
+class Difference(NamedTuple):
+    name: str
+    outcome: str  # what happens here. It follows the name, in a warning.
+    places: str  # where to look: types of node, or OBJECT, LAMP, RENDER or VIEWPORT
+    # Takes a node's NodeView, an evaluated object, or the graph of a render or a viewport
+    applies: Callable[[Any], object] = lambda _: True
+
+
+def warnings_for(place: str, subject: Any) -> tuple[str, ...]:
+    return tuple(f"{it.name} {it.outcome}" for it in listed_for(place) if it.applies(subject))
+
+
+@cache
+def listed_for(place: str) -> list[Difference]:
+    return [it for it in DIFFERENCES if place in it.places.split()]
+
+
+def _cycles(block: Any, setting: str, default: object = False) -> Any:
+    """Cycles' own settings are absent while it is disabled."""
+    return getattr(getattr(block, "cycles", None), setting, default)
+
+
+def _camera(graph: Any) -> Any:
+    camera = graph.scene_eval.camera
+    return camera.data if camera and camera.type == "CAMERA" else None
+
+
+def _has_shaped_aperture(graph: Any) -> bool:
+    dof = _camera(graph) and _camera(graph).dof
+    return bool(dof and dof.use_dof and (dof.aperture_blades > 2 or dof.aperture_ratio != 1))
+
+
+def _sculpts_multires(graph: Any) -> bool:
+    ob = graph.view_layer.objects.active
+    return bool(ob and ob.mode == "SCULPT" and any(it.type == "MULTIRES" for it in ob.modifiers))
+
+
+def _has_passes(*names: str) -> Callable[[Any], bool]:
+    switches = {f"use_pass_{name}" for name in names} - {it.switch for it in PASSES.values()}
+    return lambda graph: any(getattr(graph.view_layer_eval, it) for it in switches)
+
+
+def _simplifies(graph: Any) -> bool:
+    scene = graph.scene_eval
+    limit = _cycles(scene, "texture_limit_render", "OFF") != "OFF"
+    culls = _cycles(scene, "use_camera_cull") or _cycles(scene, "use_distance_cull")
+    return bool(scene.render.use_simplify and (limit or culls))
+
+
+def _tints_metal(view: Any) -> bool:
+    if "Edge Tint" in view:
+        return bool(view.node.fresnel_type == "F82" and view.is_set("Edge Tint", 1.0))
+    return bool(view.is_set("Metallic") and view.is_set("Specular Tint", 1.0))
+
+
+_COUNTED_BOUNCES = "Diffuse Depth", "Glossy Depth", "Transmission Depth", "Transparent Depth"
+_LIGHT_PASSES = [
+    f"{lobe}_{part}"
+    for lobe in ("diffuse", "glossy", "transmission")
+    for part in ("direct", "indirect", "color")
+]
+
+DIFFERENCES = (
+    # Shaders
+    Difference("Subsurface scattering", "is drawn as diffuse",
+               "BSDF_PRINCIPLED SUBSURFACE_SCATTERING",
+               lambda view: "Thin Wall" not in view
+               or (view.is_set("Subsurface Weight") and view.is_set("Subsurface Scale")
+                   and view.is_set("Thin Wall", 1.0))),
+    Difference("Thin film", "is ignored", "BSDF_PRINCIPLED BSDF_METALLIC BSDF_GLASS",
+               lambda view: view.is_set("Thin Film Thickness")),
+    Difference("A metal's edge tint", "is ignored", "BSDF_PRINCIPLED BSDF_METALLIC", _tints_metal),
+    Difference("A Beckmann or Ashikhmin-Shirley distribution", "is drawn as GGX",
+               "BSDF_GLOSSY BSDF_METALLIC BSDF_GLASS BSDF_REFRACTION",
+               lambda view: "GGX" not in view.node.distribution and view.is_set("Roughness")),
+    Difference("Ashikhmin sheen", "is drawn as Microfiber", "BSDF_SHEEN",
+               lambda view: view.node.distribution != "MICROFIBER"),
+    Difference("The Toon BSDF", "is drawn as diffuse", "BSDF_TOON"),
+    Difference("The Ray Portal BSDF", "is drawn as diffuse", "BSDF_RAY_PORTAL"),
+    Difference("The Specular BSDF", "is drawn as grey diffuse", "EEVEE_SPECULAR"),
+    Difference("Shader to RGB", "gives the unlit colour", "SHADERTORGB"),
+    Difference("A volume shader", "is not drawn", "OUTPUT_MATERIAL OUTPUT_WORLD",
+               lambda view: view.is_linked("Volume")),
+    # Other nodes
+    Difference("The Bevel node", "leaves the normal as it is", "BEVEL"),
+    Difference("The Gabor Texture", "gives 0.5", "TEX_GABOR"),
+    Difference("The Magic Texture", "gives 0.5", "TEX_MAGIC"),
+    Difference("The Radial Tiling node", "passes its vector on, and else gives 0.5",
+               "ShaderNodeRadialTiling"),
+    Difference("The Raycast node", "gives no hits", "MATERIAL_RAYCAST"),
+    Difference("The Hosek / Wilkie sky", "is drawn as Preetham's, at about its own brightness",
+               "TEX_SKY", lambda view: view.node.sky_type == "HOSEK_WILKIE"),
+    Difference("From Instancer", "is ignored", "TEX_COORD UVMAP",
+               lambda view: view.node.from_instancer and view.wanted in ("Generated", "UV")),
+    Difference("An attribute of the view layer", "gives 0", "ATTRIBUTE",
+               lambda view: view.node.attribute_type == "VIEW_LAYER"),
+    Difference("An attribute named N, uv or generated", "is read only if the mesh has one",
+               "ATTRIBUTE", lambda view: view.node.attribute_name in ("N", "uv", "generated")),
+    Difference("A Normal Map on the original base", "follows the displaced surface", "NORMAL_MAP",
+               lambda view: view.node.base == "ORIGINAL"
+               and view.reader.displacement_method != "BUMP"),
+    Difference("Ambient Occlusion's Inside, Only Local or Normal", "is ignored",
+               "AMBIENT_OCCLUSION",
+               lambda view: view.node.inside or view.node.only_local or view.is_linked("Normal")),
+    Difference("More than one Ambient Occlusion distance", "counts as the longest, or 1 if linked",
+               "AMBIENT_OCCLUSION",
+               lambda view: view.is_linked("Distance") or len(view.reader.occlusion_distances) > 1),
+    Difference("Light Path's Singular, Volume Scatter and depth of one kind", "give 0",
+               "LIGHT_PATH",
+               lambda view: view.wanted
+               in ("Is Singular Ray", "Is Volume Scatter Ray", "Portal Depth", *_COUNTED_BOUNCES)),
+    Difference("Light Path in a world", "takes all but camera rays as diffuse", "LIGHT_PATH",
+               lambda view: view.reader.is_world and view.wanted != "Is Camera Ray"),
+    Difference("A world's Window or Camera coordinates", "light it as from a fixed camera",
+               "TEX_COORD",
+               lambda view: view.reader.is_world and view.wanted in ("Window", "Camera")),
+    # Objects and lamps
+    Difference("Shadow Catcher", "is drawn as an ordinary object", "OBJECT",
+               lambda ob: ob.is_shadow_catcher),
+    Difference("The shadow terminator's Shading Offset", "is ignored", "OBJECT",
+               lambda ob: ob.shadow_terminator_shading_offset),
+    Difference("Adaptive Subdivision", "uses the modifier's fixed levels", "OBJECT",
+               lambda ob: any(it.type == "SUBSURF" and it.show_render
+                              and it.use_adaptive_subdivision for it in ob.modifiers)),
+    Difference("A lamp's Camera visibility", "is ignored: the camera sees only its light", "LAMP",
+               lambda ob: ob.visible_camera),
+    Difference("Shadow Caustics", "are ignored", "LAMP",
+               lambda ob: _cycles(ob.data, "is_caustics_light")),
+    # The scene
+    Difference("Motion Blur", "is not drawn", "RENDER",
+               lambda graph: graph.scene_eval.render.use_motion_blur
+               and graph.view_layer_eval.use_motion_blur),
+    Difference("An aperture with blades or a ratio", "is round", "RENDER VIEWPORT",
+               _has_shaped_aperture),
+    Difference("A panoramic or custom camera", "shows in perspective, and cannot render",
+               "VIEWPORT",
+               lambda graph: _camera(graph) and _camera(graph).type not in ("PERSP", "ORTHO")),
+    Difference("Multires in Sculpt Mode", "shows its strokes only once the mode is left",
+               "VIEWPORT", _sculpts_multires),
+    Difference("Transparent Glass", "stays opaque on the film", "RENDER VIEWPORT",
+               lambda graph: graph.scene_eval.render.film_transparent
+               and _cycles(graph.scene_eval, "film_transparent_glass")),
+    Difference("Fast GI Approximation", "is ignored", "RENDER VIEWPORT",
+               lambda graph: _cycles(graph.scene_eval, "use_fast_gi")),
+    Difference("Simplify's culling and texture limit", "are ignored", "RENDER", _simplifies),
+    Difference("A world that casts no shadows", "casts them", "RENDER VIEWPORT",
+               lambda graph: not _cycles(graph.scene_eval.world, "use_shadows", True)),
+    Difference("Cryptomatte", "is not written", "RENDER",
+               _has_passes("cryptomatte_object", "cryptomatte_material", "cryptomatte_asset")),
+    Difference("Shader AOVs", "are not written", "RENDER",
+               lambda graph: graph.view_layer_eval.aovs),
+    Difference("Light groups", "are not written", "RENDER",
+               lambda graph: graph.view_layer_eval.lightgroups),
+    Difference("The UV, Environment and light passes", "are not written, but for Diffuse Color",
+               "RENDER", _has_passes("uv", "environment", *_LIGHT_PASSES)),
+)  # fmt: skip
