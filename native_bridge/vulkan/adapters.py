@@ -53,6 +53,8 @@ _MAX_SUBGROUP = 64  # the kernels keep a ballot in one 64-bit word
 _GROUP_THREADS = 256  # in the largest workgroup
 
 validation_messages: list[str] = []  # filled when MESHLET_VALIDATION is set
+# It lasts, and keeps the drivers loaded: NVIDIA's fails for good after some twenty loads.
+_first_instance: list[Handle] = []
 
 
 @dataclass
@@ -121,7 +123,10 @@ def open_instance() -> Iterator[Handle]:
             "or Mesa's lavapipe to render on the CPU."
         )
     with ExitStack() as stack:
-        stack.callback(vk.vkDestroyInstance, made[0], vk.ffi.NULL)
+        if _first_instance:
+            stack.callback(vk.vkDestroyInstance, made[0], vk.ffi.NULL)
+        else:
+            _first_instance.append(made[0])
         if validates():
             stack.enter_context(_messenger(made[0]))
         yield made[0]
