@@ -1,6 +1,7 @@
 """Parses the command line, and turns errors into one line and an exit status."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None, program: str = "meshlet-render") -> 
     if argv is None:
         exit_on_ctrl_c()  # before any slow import
         argv = sys.argv[1:]
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot spell every file name
+            sys.stdout.reconfigure(errors="backslashreplace")
     from ..native_bridge.geometry.blender_libraries import find_blender_libraries
 
     parser = argparse.ArgumentParser(program, description="A renderer for very heavy scenes.")

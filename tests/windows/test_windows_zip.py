@@ -66,7 +66,7 @@ def test_the_command_replaces_a_picture_and_keeps_it_after_a_failure(folder):
     model.write_bytes(b"v 0 0 0\r\nv 1 0 0\r\nv 0 1 0\r\nf 1 2 3\r\n")
     picture.write_text("earlier")
     command = "-m", "meshlet_renderer.cli", "render", model, "-o", picture, "--size", "32x32"
-    python(*command, "--samples", "1", "--transparent")
+    python(*command, "--samples", "1", "--transparent", PYTHONIOENCODING="cp1252")
     assert 50 < (pixels_of(picture)[:, 3] > 0.5).sum() < 600
     written = picture.read_bytes()
     model.write_text("nothing")
