@@ -45,9 +45,15 @@ def memory_text(size: int) -> str:
     return f"{size / 2**30:.2f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
 
 
+def counted_groups(stats: Mapping[str, Any]) -> list[str]:
+    """Points and curve segments only if there are any."""
+    rounds = [group for group in ("points", "segments") if stats[group]["total"]]
+    return ["triangles", *rounds, "meshlets", "instances"]
+
+
 def summary(stats: Mapping[str, Any]) -> str:
     lines = []
-    for group in ("triangles", "meshlets", "instances"):
+    for group in counted_groups(stats):
         counts = stats[group]
         parts = ", ".join(f"{count:,} {key}" for key, count in counts.items() if key != "total")
         lines.append(f"{group:<10} {counts['total']:,}: {parts}")

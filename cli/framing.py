@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..addon.export.instances.instance_table import InstanceTable
 from ..addon.export.sync import SceneSync
-from ..native_bridge.geometry.model import Mesh
+from ..native_bridge.geometry.model import Mesh, Rounds
 from ..native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ..native_bridge.scene.model import SEEN_BY_CAMERA
 from .shooting import run_engine
@@ -22,6 +22,7 @@ Points = NDArray[np.float64]
 _DIRECTIONS = np.array([d for d in itertools.product((-1, 0, 1), repeat=3) if d > (0, 0, 0)], "f4")
 _MARGIN = 1.16  # also covers what bulges out between a mesh's extreme points
 _FRAMES_SAMPLED = 8
+_MANY_POINTS = 1 << 20  # of a cloud, past which a sample of them counts
 _MANY_COPIES = 1000  # past which only the outermost count
 
 
@@ -33,6 +34,16 @@ def _extremes(points: NDArray[np.float32]) -> NDArray[np.intp]:
 
 def _outline(mesh: Mesh) -> NDArray[np.float32]:
     sound = np.isfinite(mesh.positions).all(axis=1)
+    if isinstance(mesh, Rounds):
+        step = len(sound) // _MANY_POINTS + 1
+        radii = np.broadcast_to(np.float32(mesh.radii), len(sound))[::step]
+        kept = sound[::step] & np.isfinite(radii)
+        centres, radii = mesh.positions[::step][kept], radii[kept].clip(0)
+        if not len(centres):
+            return centres
+        outer = _extremes(centres)
+        sides = radii[outer, None, None] * np.r_[np.eye(3), -np.eye(3)].astype(np.float32)
+        return np.reshape(centres[outer, None] + sides, (-1, 3))
     triangles = mesh.triangles[(mesh.triangles < len(sound)).all(axis=1)]
     used = np.zeros_like(sound)
     used[triangles[sound[triangles].all(axis=1)]] = True

@@ -13,6 +13,7 @@ from typing import Any
 
 import bpy
 
+from ..addon.export.materials.palette import SHOWS_VERTICES
 from ..native_bridge.errors import MeshletError
 from .dressing import choose_solid_look
 from .formats import IMPORTERS
@@ -109,7 +110,9 @@ def by_name(items: Any, name: str, kind: str, path: Path | str) -> Any:
 
 
 def no_geometry(path: Path | str) -> MeshletError:
-    return MeshletError(f"{path} has no geometry to render: no visible surface has any faces.")
+    return MeshletError(
+        f"{path} has no geometry to render: nothing visible has faces, points or hair."
+    )
 
 
 def load(arguments: argparse.Namespace) -> bpy.types.Scene:
@@ -122,6 +125,7 @@ def load(arguments: argparse.Namespace) -> bpy.types.Scene:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         _import(path, _AXES.get(arguments.up, {}), arguments.verbose)
         choose_solid_look(bpy.context.scene)
+        bpy.context.scene[SHOWS_VERTICES] = True
     if arguments.scene:
         bpy.context.window.scene = by_name(bpy.data.scenes, arguments.scene, "scene", path)
     if not any(made.type in _SURFACE_TYPES for made in bpy.data.objects):

@@ -186,7 +186,7 @@ def _shoot_stills(
                 except RuntimeError as error:
                     raise MeshletError(f"Cannot write {output}: {reason(error)}") from error
             # One frame of an animation may well be empty.
-            if not frames and not last_frame.stats()["triangles"]["total"]:
+            if not frames and not last_frame.stats()["meshlets"]["total"]:
                 raise no_geometry(source)
 
 

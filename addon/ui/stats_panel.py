@@ -6,12 +6,12 @@ from typing import Any
 import bpy
 
 from .. import last_frame
-from ..reports import memory_text
+from ..reports import counted_groups, memory_text
 from . import status
 
 _REFRESH_SECONDS = 0.25
 _MAX_PROBLEMS = 5
-_TITLES = {"lod": "Level of Detail"}
+_TITLES = {"lod": "Level of Detail", "segments": "Curve Segments"}
 
 _shown: last_frame.Report | None = None
 
@@ -61,7 +61,7 @@ def _section(
 
 
 def _draw_counts(layout: bpy.types.UILayout, stats: Mapping[str, Any]) -> None:
-    for key in ("triangles", "meshlets", "instances"):
+    for key in counted_groups(stats):
         counts = stats[key]
         if body := _section(layout, _title(key), f"{counts['total']:,}", key == "instances"):
             _bars(body, counts, counts["total"])

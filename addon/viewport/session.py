@@ -279,10 +279,9 @@ class ViewportSession:
             return
         self._error = ""
         self.display.show(answer)
-        triangles, instances = (
-            answer.preview.stats[key]["total"] for key in ("triangles", "instances")
-        )
-        if triangles > _limits().heavy_triangles or instances > _HEAVY_INSTANCES:
+        stats = answer.preview.stats
+        primitives = sum(stats[key]["total"] for key in ("triangles", "points", "segments"))
+        if primitives > _limits().heavy_triangles or stats["instances"]["total"] > _HEAVY_INSTANCES:
             self._is_heavy = True
         elif answer.request is self._request and not self._sync.pending:
             self._is_heavy = False

@@ -69,6 +69,7 @@ class Rounds(Mesh):
     kind: int = SPHERES  # or DOTS or CURVES
     radii: Floats | float = 0.0  # of each vertex, or of all; dots find their own
     curve_starts: NDArray[np.int32] | None = None  # each one's first vertex, then the vertex count
+    straight: Mask | None = None  # the vertices of curves that are not smoothed
 
 
 class MeshContent(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import LimitError
-from ..geometry.model import GEOMETRY_SHARE
+from ..geometry.model import CURVES, DOTS, GEOMETRY_SHARE, SPHERES, TRIANGLES
 from ..layout import constant, struct
 from ..materials.model import Material
 from ..scene.changes import ChangedRows, Rows
@@ -30,6 +30,8 @@ class Totals(NamedTuple):
     instances: int
     meshlets: int
     triangles: int
+    points: int
+    segments: int  # of curves
 
 
 class DeviceScene(Closing):
@@ -76,10 +78,13 @@ class DeviceScene(Closing):
             if not included.all():
                 used = used[included[instances.owner]]
             copies = np.bincount(used, minlength=len(self.headers))
+            counts, kinds = copies * self.headers["triangleCount"], self.headers["kind"]
             self._totals[object_flags] = Totals(
                 len(used),
                 int(copies @ self.headers["detailCount"].astype(np.int64)),
-                int(copies @ self.headers["triangleCount"].astype(np.int64)),
+                int(counts @ (kinds == TRIANGLES)),
+                int(counts @ ((kinds == SPHERES) | (kinds == DOTS))),
+                int(counts @ (kinds == CURVES)),
             )
         return self._totals[object_flags]
 

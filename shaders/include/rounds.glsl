@@ -37,6 +37,7 @@ vec4 loadPoint(WordPtr topology, uint offset, PointGrid grid, uint point) {
 
 // A meshlet of curves starts with a factor on its radii. A word for each segment follows: its first
 // control point, and these flags. The positions are control points, each with its radius.
+const uint IS_STRAIGHT = 0x20000000;
 const uint STARTS_CURVE = 0x40000000;
 const uint ENDS_CURVE = 0x80000000;
 const uint CURVE_STROKES = 4; // straight parts of a segment, as in Cycles
@@ -47,7 +48,7 @@ struct Segment {
     uint word;
 };
 
-uint firstControlPoint(Segment segment) { return segment.word & ~(STARTS_CURVE | ENDS_CURVE); }
+uint firstControlPoint(Segment segment) { return segment.word & IS_STRAIGHT - 1u; }
 
 Segment loadSegment(Vec3Ptr positions, WordPtr topology, uint offset, uint index) {
     Segment segment;
@@ -59,6 +60,10 @@ Segment loadSegment(Vec3Ptr positions, WordPtr topology, uint offset, uint index
     vec4 before = ELEMENT(BallPtr, points, first - uint(!has(segment.word, STARTS_CURVE))) - start;
     vec4 end = ELEMENT(BallPtr, points, first + 1u) - start;
     vec4 after = ELEMENT(BallPtr, points, first + 2u - uint(has(segment.word, ENDS_CURVE))) - start;
+    if (has(segment.word, IS_STRAIGHT)) {
+        before = -end;
+        after = 2.0 * end;
+    }
     segment.terms = mat4(start * widen, 0.5 * (end - before) * widen,
         (before + 2.0 * end - 0.5 * after) * widen, (0.5 * (after - before) - 1.5 * end) * widen);
     return segment;
@@ -78,6 +83,7 @@ struct Stroke {
 
 Stroke strokeOf(Segment segment, uint index, uint count) {
     uint ends = (index == 0u ? STARTS_CURVE : 0u) | (index + 1u == count ? ENDS_CURVE : 0u);
+    if (has(segment.word, IS_STRAIGHT)) ends = 0u; // Cycles rounds these
     vec2 range = vec2(index, index + 1u) / float(count);
     return Stroke(alongSegment(segment, range.x), alongSegment(segment, range.y), segment.word & ends);
 }

@@ -7,6 +7,7 @@
 #include "film.glsl"
 #include "nodes/image.glsl"
 #include "pixel_runs.glsl"
+#include "solid/eye_dome.glsl"
 #include "solid/lighting.glsl"
 
 layout(constant_id = 0) const uint LIGHT = LIGHT_STUDIO;
@@ -60,11 +61,13 @@ vec4 shade(Facet facet, ivec2 pixel, bool opaque) {
     Hit hit = intersect(facet.triangle, pixel);
     Paint paint = facet.paint;
     vec4 value, dx, dy;
-    if (READS_COLORS && readAttribute(hit, look.colorName, value, dx, dy))
+    bool isDot = HAS_POINTS && hit.kind == DOTS;
+    if ((READS_COLORS || isDot) && readAttribute(hit, look.colorName, value, dx, dy))
         paint = Paint(vec4(value.rgb, 1.0), PLAIN_ROUGHNESS, 0.0);
     if (READS_TEXTURES && look.displays.at[hit.material].textured != 0u && readAttribute(hit, look.uvName, value, dx, dy))
         paint.color.rgb = sampleImage(firstTexture(hit.material), value.xy, dx.xy, dy.xy).rgb;
     if (LIGHT == LIGHT_FLAT) return paint.color;
+    if (isDot) return vec4(paint.color.rgb * eyeDome(pixel, dot(hit.position, view.toWorld[2])), paint.color.a);
 
     vec3 normal = shadingNormal(hit, facet.curvature) * view.toWorld, toEye = hit.incoming * view.toWorld;
     if (LIGHT == LIGHT_MATCAP) return vec4(matcapLight(paint.color.rgb, normal, toEye), paint.color.a);

@@ -113,21 +113,20 @@ def test_every_linked_duplicate_of_a_bad_mesh_is_named():
         assert [problem[0] for problem in sync.problems] == list("ABCD")
 
 
-def test_what_has_no_faces_is_named():
-    bpy.ops.object.pointcloud_random_add()
+def test_a_volume_is_named():
+    bpy.ops.object.volume_add()
     with live_sync() as (sync, current):
         assert len(current().instances) == 0
-        assert sync.problems == ["PointCloud: has no faces to draw in its pointcloud"]
+        assert sync.problems == ["Volume: has no faces to draw in its volume"]
 
 
-def test_particle_strands_are_named_while_they_are_shown():
+def test_particle_strands_are_drawn_while_they_are_shown():
     modifier = support.add_primitive("cube").modifiers.new("Fur", "PARTICLE_SYSTEM")
     modifier.particle_system.settings.type = "HAIR"
     with live_sync() as (sync, current):
-        current()
-        assert sync.problems == ["Cube: has particle strands, which are not drawn"]
+        assert len(current().instances) == 2
         modifier.show_viewport = False
-        current()
+        assert len(current().instances) == 1
         assert sync.problems == []
 
 

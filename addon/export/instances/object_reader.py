@@ -3,6 +3,7 @@
 `Depsgraph.object_instances` would give the same rows, but one Python object at a time.
 """
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import bpy
 import numpy as np
 
 from ....native_bridge.errors import LimitError
-from ....native_bridge.geometry.model import Mesh
+from ....native_bridge.geometry.model import Mesh, MeshContent, Rounds
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
 from ..arrays import uid
@@ -20,6 +21,8 @@ from ..materials.palette import Needs, Palette
 from ..meshes.deformation import Past, is_large
 from ..meshes.displacement import ObjectInfo, displaced
 from ..meshes.mesh_reader import InvalidMeshError, read_mesh
+from ..rounds.particle_hair import read_strands, strand_modifiers
+from ..rounds.reader import has_only_vertices, read_rounds
 from . import instancers
 from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
 from .object_cache import CachedObject, ObjectCache
@@ -104,23 +107,21 @@ class ObjectReader:
             record.own = self._mesh(ob, key, record, geometry.mesh, materials)
         stamps = is_mesh and ob.instance_type in {"VERTS", "FACES"}
         record.in_world |= bool(ob.particle_systems) or ob.instance_type != "NONE"
-        if ob.particle_systems and self._has_strands(ob):
-            record.problems += ("has particle strands, which are not drawn",)
+        if ob.type in ("CURVES", "POINTCLOUD"):
+            own = geometry.curves if ob.type == "CURVES" else geometry.pointcloud
+            record.own = self._rounds(ob, key, record, own, materials)
         instances = self._geometry_set(ob, key, record, geometry, nested=False)
         if instances is EMPTY and stamps and geometry.mesh:
             instances = self._stamps(ob, record, geometry.mesh)
-        instancer = ob.is_instancer or instances is not EMPTY
+        instancer = ob.is_instancer or instances is not EMPTY or bool(ob.particle_systems)
         if instancer and instancing and not instancing[2]:
             record.own = EMPTY
+        for modifier in strand_modifiers(ob, self._final) if is_mesh else ():
+            slot = min(modifier.particle_system.settings.material, len(materials))
+            read = partial(read_strands, ob, modifier, final=self._final)
+            strands = self._round_part(ob, key, record, read, materials[slot - 1 : slot], data)
+            record.own = join(record.own, strands)
         record.whole = join(record.own, instances)
-
-    def _has_strands(self, ob: bpy.types.Object) -> bool:
-        return any(
-            modifier.type == "PARTICLE_SYSTEM"
-            and (modifier.show_render if self._final else modifier.show_viewport)
-            and modifier.particle_system.settings.render_type == "PATH"
-            for modifier in ob.modifiers
-        )
 
     def _geometry_set(
         self, ob: bpy.types.Object, key: int, record: CachedObject, geometry: Any, nested: bool
@@ -128,16 +129,19 @@ class ObjectReader:
         """All of a geometry set that Blender counts as instances."""
         present = [name for name in _COMPONENTS if getattr(geometry, name)]
         instanced = [name for name in present if nested or ob.type not in _COMPONENTS[name]]
-        for name in present:
-            if name in {"volume", "pointcloud"} or (name == "curves" and ob.type == "CURVES"):
-                record.problems += (f"has no faces to draw in its {name}",)
-        mesh = EMPTY
-        if "mesh" in instanced:
-            data = geometry.mesh
-            mesh = numbered(self._mesh(ob, key, record, data, self._materials(ob, data)), 0)
+        if "volume" in present:
+            record.problems += ("has no faces to draw in its volume",)
+        # Cycles draws no curves but a hair object's own.
+        readers = {"mesh": self._mesh, "pointcloud": self._rounds}
+        components = EMPTY
+        for number, name in enumerate(instanced):
+            if name in readers:
+                data = getattr(geometry, name)
+                part = readers[name](ob, key, record, data, self._materials(ob, data))
+                components = join(components, numbered(part, number))
         cloud = geometry.instances_pointcloud()
         if cloud is None or not cloud.points:
-            return mesh
+            return components
         references, bulk = geometry.instance_references(), instancers.bulk_placement(cloud)
         if not nested and instancers.are_particles(ob, references):
             children = [self._use(it, record).own for it in references]
@@ -149,7 +153,7 @@ class ObjectReader:
         instances = place(children, bulk)
         if not nested and ob.type == "FONT" and ob.instance_type == "VERTS":
             return instances  # objects stand in for its letters
-        return join(mesh, numbered(instances, len(instanced)) if instanced else instances)
+        return join(components, numbered(instances, len(instanced)) if instanced else instances)
 
     def _reference(
         self, ob: bpy.types.Object, key: int, record: CachedObject, target: Any
@@ -234,6 +238,10 @@ class ObjectReader:
         materials: tuple[int, ...],
         linked: bool = False,
     ) -> Assembly:
+        if data is not None and has_only_vertices(data) and not ob.is_instancer:
+            record.uses += (dots := self._palette.dots(),)
+            shown = data if self._palette.shows_vertices else None
+            return self._rounds(ob, key, record, shown, materials if any(materials) else (dots,))
         if data is None or not data.polygons:
             return EMPTY
         materials = materials or (self._palette.key(None),)
@@ -250,7 +258,7 @@ class ObjectReader:
                 record.editing, active = True, self._depsgraph.view_layer_eval.objects.active
                 owner = ob if ob.type == "MESH" else active or ob
             stale = self._records.stale.get(key)
-            before = next(iter(stale.shapes[len(record.shapes) :]), None) if stale else None
+            before = self._shown_before(key, record)
             if record.mesh_state is None and is_large(data):
                 record.mesh_state = self._records.mesh_edits.state(ob, self._depsgraph)
             past = Past(
@@ -271,6 +279,37 @@ class ObjectReader:
             if linked:
                 self._linked[address] = shape
         record.shapes.append(shape)
+        return self._part(ob, key, record, shape, materials, needs, data)
+
+    def _shown_before(self, key: int, record: CachedObject) -> StoredMesh | None:
+        """What the object last showed in place of its next shape."""
+        stale = self._records.stale.get(key)
+        return next(iter(stale.shapes[len(record.shapes) :]), None) if stale else None
+
+    def _rounds(
+        self, ob: bpy.types.Object, key: int, record: CachedObject, data: Any, keys: tuple[int, ...]
+    ) -> Assembly:
+        """Points or curves. As in Cycles, all have the first material."""
+        if data is None:
+            return EMPTY
+        return self._round_part(ob, key, record, partial(read_rounds, data), keys[:1], data)
+
+    def _round_part(
+        self,
+        ob: bpy.types.Object,
+        key: int,
+        record: CachedObject,
+        read: Callable[[frozenset[str]], Rounds | None],
+        materials: tuple[int, ...],
+        data: Any,
+    ) -> Assembly:
+        materials = materials or (self._palette.key(None),)
+        record.uses += materials
+        needs = self._palette.needs(materials)
+        if (rounds := read(needs.attributes)) is None:
+            return EMPTY
+        content = MeshContent(rounds, hash((rounds.kind, len(rounds.positions))))
+        record.shapes.append(shape := store.shape(content, self._shown_before(key, record)))
         return self._part(ob, key, record, shape, materials, needs, data)
 
     def _displaced(

@@ -22,6 +22,7 @@ from .nodes import (  # noqa: F401 (handlers)
     lamp_nodes,
     math_nodes,
     relay_nodes,
+    round_nodes,
     sky_node,
     wireframe_node,
 )

@@ -1,16 +1,24 @@
 """The materials in use, by uid, and what each asks of the geometry."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import bpy
 
+from ....native_bridge.materials import inputs, shaders
+from ....native_bridge.materials.build import build_material
+from ....native_bridge.materials.functions import mix
 from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.scene.solid import ACTIVE_COLOR, POLYGON_CORNER
 from ...ui.solid_settings import shading_of, wire_opacity
 from ..arrays import uid
 from . import MaterialExporter
 from .viewport_display import DisplayStyle
+
+# The key of the material that meshes of only vertices have: scans have their light in their colours.
+DOTS = -1
+SHOWS_VERTICES = "meshlet_shows_vertices"  # a scene's custom property, for its final renders
 
 
 class Needs(NamedTuple):
@@ -34,13 +42,21 @@ class Style(NamedTuple):
     display: DisplayStyle | None = None  # None outside the Solid view
     wires: bool = False
     in_viewport: bool = False  # which shows the vertex colours of empty slots if nothing is lit
+    shows_vertices: bool = False  # of meshes that have nothing else, which Cycles leaves out
 
     @classmethod
     def of(cls, scene: bpy.types.Scene, space: bpy.types.SpaceView3D | None) -> "Style":
         shading, display = shading_of(scene, space), None
         if scene.meshlet.view == "SOLID":
             display = DisplayStyle(shading.color_type, shading.show_backface_culling)
-        return cls(display, wire_opacity(scene, space) > 0, space is not None)
+        shows_vertices = bool(space or display or scene.get(SHOWS_VERTICES))
+        return cls(display, wire_opacity(scene, space) > 0, space is not None, shows_vertices)
+
+
+@cache
+def _dots_material() -> Material:
+    color, _, found = inputs.attribute(ACTIVE_COLOR)
+    return build_material("Vertices", shaders.emission(mix(0.5, color, found)))
 
 
 class Palette:
@@ -62,6 +78,16 @@ class Palette:
             found = self.materials.get(self._override) if self._override else None
             self._enter(key, found or self._exporter.material(material), exact=True)
         return key
+
+    def dots(self) -> int:
+        """The key for dots. It needs their colours only while they are shown."""
+        if DOTS not in self.materials:
+            self._enter(DOTS, _dots_material(), exact=True)
+        return DOTS
+
+    @property
+    def shows_vertices(self) -> bool:
+        return self._style.shows_vertices
 
     def lamp(self, light: bpy.types.Light) -> Material:
         return self._exporter.lamp(light)
@@ -108,6 +134,7 @@ class Palette:
         for key in [*self.materials, override] if override else [*self.materials]:
             original = originals.get(override or key)
             material = self._exporter.material(original and original.evaluated_get(depsgraph))
+            material = _dots_material() if key == DOTS else material
             # The viewport keeps attributes that are no longer read, to leave the geometry alone.
             if self._enter(key, material, exact=depsgraph.mode == "RENDER"):
                 changed.append(key)
@@ -125,6 +152,8 @@ class Palette:
     def _enter(self, key: int, material: Material, exact: bool) -> bool:
         old = self._needs.get(key, Needs())
         attributes = material.attributes
+        if key == DOTS and not self.shows_vertices:
+            attributes = frozenset()
         if self._style.wires:
             attributes |= {POLYGON_CORNER}
         if self._style.in_viewport and material.is_default:

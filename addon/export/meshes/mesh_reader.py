@@ -102,7 +102,7 @@ def read_mesh(
         flat=flat,
         tangents=tangents,
         attributes=attributes,
-        **(_texture_space(data) if UNDEFORMED in needs.attributes else {}),
+        **(texture_space(data) if UNDEFORMED in needs.attributes else {}),
     )
     if deformation:
         creases = read_creases(data) if derives and domain == "CORNER" else None
@@ -226,7 +226,7 @@ def _undeformed(
     return None if np.array_equal(values, positions) else Attribute("POINT", values)
 
 
-def _texture_space(data: bpy.types.Mesh) -> dict[str, tuple[float, float, float]]:
+def texture_space(data: bpy.types.Mesh) -> dict[str, tuple[float, float, float]]:
     with np.errstate(all="ignore"):
         scale = np.nan_to_num(0.5 / np.array(data.texspace_size), posinf=0, neginf=0)
         offset = np.nan_to_num(0.5 - scale * data.texspace_location, posinf=0, neginf=0)

@@ -8,14 +8,14 @@ from ..model import CURVES, Geometry, Rounds
 from .curves import build_curves
 from .points import build_points
 
-MAX_POINTS = 800_000_000  # words are numbered in 32 bits
+MAX_POINTS = 500_000_000  # control points are numbered in 29 bits, and words in 32
 
 
 def build_rounds(rounds: Rounds) -> Geometry:
     """Thread-safe, and the same on any number of cores. The input may hold NaNs."""
     count = len(rounds.positions)
     floats = sum(it.values[:1].nbytes // 4 for it in set(rounds.attributes.values()))
-    most = MAX_POINTS * 4 // max(floats, 4)
+    most = MAX_POINTS * 8 // max(floats, 8)
     if count > most:
         raise LimitError(
             f"An object has {count:,} points, and the limit for one with its attributes is "

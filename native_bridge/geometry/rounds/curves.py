@@ -19,7 +19,8 @@ _FAN = 4
 _GROUP = _FAN * MAX_TRIANGLES
 _STEP = 1 << 15  # segments that one core packs at a time
 _STARTS, _ENDS = np.uint32(constant("STARTS_CURVE")), np.uint32(constant("ENDS_CURVE"))
-_FIRST_POINT = _STARTS - np.uint32(1)
+_STRAIGHT = np.uint32(constant("IS_STRAIGHT"))
+_FIRST_POINT = _STRAIGHT - np.uint32(1)
 
 
 def build_curves(rounds: Rounds) -> Geometry | None:
@@ -34,6 +35,8 @@ def build_curves(rounds: Rounds) -> Geometry | None:
     def list_segments(part: slice) -> tuple[Words, Floats]:
         firsts = np.flatnonzero(joins[1:][part]) + part.start
         ends = _STARTS * ~joins.take(firsts) | _ENDS * ~joins.take(firsts + 2)
+        if rounds.straight is not None:
+            ends |= _STRAIGHT * rounds.straight.take(firsts)
         middles = 0.5 * (points.take(firsts, axis=0) + points.take(firsts + 1, axis=0))
         return firsts.astype(np.uint32) | ends, middles[:, :3]
 

@@ -20,6 +20,7 @@ _RADIUS_SHIFT, _RADIUS_STEPS = constant("RADIUS_SHIFT"), constant("RADIUS_STEPS"
 _LAST_CELL = (1 << _GRID_BITS) - 1
 _SMALLEST_SHARE = 2.0 ** (-((1 << 32 - _RADIUS_SHIFT) - 1) / _RADIUS_STEPS)  # of the largest radius
 _COARSEST_GRID = 1 / 16  # of the mean radius
+_CROWDED = 0.3  # the share of overlap
 _SMALLEST_RADIUS = 1e-18  # its square must fit a float
 
 _BYTES = np.arange(256) / 255
@@ -148,6 +149,18 @@ def _pack(places: Floats, radii: Floats) -> tuple[Floats, Words, Indices]:
     return spheres, wide[np.arange(wide.shape[1]) < sizes[:, None]], sizes
 
 
+def _chance_overlap(places: Floats, radii: Floats) -> Floats:
+    """The share of each row's area that is covered twice, judged by consecutive points.
+
+    It falls to 0 again where they crowd, since there overlap is what keeps a surface closed.
+    """
+    steps = places[..., 1:] - places[..., :-1]
+    distances = np.sqrt(np.einsum("kij,kij->ij", steps, steps))
+    depths = np.maximum(1 - distances / (2 * radii[:, None]), 0)
+    share: Floats = np.einsum("ij,ij->i", depths, np.sqrt(depths)) * np.float32(1.5 / (_FAN - 1))
+    return np.minimum(share, np.maximum(2 * _CROWDED - share, 0))
+
+
 def _merge(
     places: Floats, radii: Floats, tables: list[Array], count: int
 ) -> tuple[_Points, Floats]:
@@ -168,6 +181,7 @@ def _merge(
     spread = np.einsum("ij,ij->i", squares, weights)
     usual = np.einsum("ij,ij->i", radii, weights)
     # Points that overlap cover less than their areas, and no more than the patch that they span.
+    area *= 1 - _chance_overlap(offsets, usual)
     merged_radii = np.minimum(np.sqrt(area), usual + 2 * np.sqrt(spread))
 
     def merged(table: Array) -> Array:

@@ -1,9 +1,10 @@
 """Using the meshlets of a mesh as it was for the mesh as it is."""
 
 from ..meshlets.build import build_geometries, with_attributes
-from ..model import Geometry, Mesh
+from ..model import Geometry, Mesh, Rounds
 from ..poses import rig
 from ..poses.model import DeformingMesh, Pose
+from ..rounds.build import build_rounds
 from ..sameness import same_fields
 from .mesh_store import Draft, StoredMesh
 
@@ -23,7 +24,10 @@ def details(orders: list[tuple[Mesh, Draft | None]], built: list[int]) -> list[G
     found: dict[int, Geometry] = {}
     for index, (mesh, draft) in enumerate(orders):
         earlier = draft.geometry if draft else None
-        if isinstance(mesh, DeformingMesh):
+        if isinstance(mesh, Rounds):
+            found[index] = build_rounds(mesh)
+            built.append(index)
+        elif isinstance(mesh, DeformingMesh):
             found[index] = pose = rig.build_pose(mesh, earlier)
             if not (isinstance(earlier, Pose) and earlier.rig is pose.rig):
                 built.append(index)

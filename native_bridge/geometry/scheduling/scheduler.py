@@ -186,7 +186,7 @@ class Scheduler:
         self._sizes |= {shape: it.best.nbytes for shape, it in offers.items() if it.best}
         cap = size_cap(self._sizes.values(), self._policy)
         sizes = self._sizes if cap < math.inf else {}
-        reduced = {shape for shape, size in sizes.items() if size > cap}
+        reduced = {shape for shape, size in sizes.items() if size > cap and _has_faces(shape)}
         if cap != self._cap:
             self._open |= dict.fromkeys(reduced | self.reduced)
             self._cap, self._coarse = cap, {}
@@ -212,6 +212,11 @@ class Scheduler:
         if not awaited:
             del self._open[shape]
         return geometry
+
+
+def _has_faces(shape: StoredMesh) -> bool:
+    """Points and curves come with their levels, and cannot be cut down to them."""
+    return len(shape.content.mesh.triangles) > 0
 
 
 def _alive(build: Build | None) -> bool:

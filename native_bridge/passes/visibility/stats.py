@@ -6,19 +6,20 @@ from ...results import Stats
 
 _REASONS = ("frustum", "backface", "contribution", "occluded")
 _FATES = {name: constant(name.upper()) for name in (*_REASONS, "drawn")}
-_COUNTERS = packer("Counters", "instances", "meshlets", "triangles", "software", "hardware")
+_BY_FATE = packer("Counters", "instances", "meshlets", "triangles", "points", "segments")
+_BY_PATH = packer("Counters", "software", "hardware")
 
 
 def count_stats(counters: bytes, totals: Totals, uses_lod: bool) -> Stats:
     """Each `total` is the sum of the keys beside it. "lod" is what coarser levels stand in for."""
-    *by_fate, software, hardware = _COUNTERS.unpack(counters)
-    instances, meshlets, triangles = (
+    by_fate, (software, hardware) = _BY_FATE.unpack(counters), _BY_PATH.unpack(counters)
+    instances, meshlets, triangles, points, segments = (
         {name: by_fate[start + fate] for name, fate in _FATES.items()}
         for start in range(0, len(by_fate), len(_FATES))
     )
-    del instances["backface"]
-    meshlets["lod"] = totals.meshlets - sum(meshlets.values()) if uses_lod else 0
-    triangles["lod"] = totals.triangles - sum(triangles.values()) if uses_lod else 0
+    del instances["backface"], points["backface"], segments["backface"]
+    for counts, total in zip((meshlets, triangles, points, segments), totals[1:], strict=True):
+        counts["lod"] = total - sum(counts.values()) if uses_lod else 0
     tested = triangles.pop("drawn")
     return {
         "instances": {"total": totals.instances, **instances},
@@ -31,4 +32,6 @@ def count_stats(counters: bytes, totals: Totals, uses_lod: bool) -> Stats:
             "hardware": hardware,
         },
         "culled_triangles": triangles,
+        "points": {"total": totals.points, **points},
+        "segments": {"total": totals.segments, **segments},
     }

@@ -1,0 +1,1 @@
+"""Point clouds, loose vertices and hair, as arrays."""
