@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 
 DIVISORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # of the width and the height
-_FIXED_STAGES = ("upload", "build", "cull", "software")  # fewer pixels save them little
+_FIXED_STAGES = ("upload", "build", "cull", "software", "points")  # fewer pixels save little
 _FINER_SHARE = 0.7  # of the budget, that a finer size must fit, or sizes would take turns
 
 

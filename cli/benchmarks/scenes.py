@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ...native_bridge.geometry.hierarchy.build import build_hierarchy
 from ...native_bridge.geometry.meshlets.build import build_geometry
-from ...native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh
+from ...native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh, Rounds
+from ...native_bridge.geometry.rounds.build import build_rounds
 from ...native_bridge.materials import inputs, plain, shaders
 from ...native_bridge.materials.build import build_material
 from ...native_bridge.materials.graph import value
@@ -82,7 +83,9 @@ def one_moved(scene: Scene, frame: int) -> Scene:
 
 @cache
 def _geometry(mesh: Callable[[], Mesh], with_levels: bool) -> Geometry:
-    return (build_hierarchy if with_levels else build_geometry)(mesh())
+    if isinstance(source := mesh(), Rounds):
+        return build_rounds(source)
+    return (build_hierarchy if with_levels else build_geometry)(source)
 
 
 @cache
@@ -93,6 +96,12 @@ def sphere(quads: int) -> Callable[[], Mesh]:
 def _mapped_sphere() -> Mesh:
     uv = np.indices((204, 204), np.float32).reshape(2, -1).T / 203
     return replace(bumpy_sphere(203), attributes={DEFAULT_UV: Attribute("POINT", uv.copy())})
+
+
+def cloud(count: int = 1_000_000) -> Rounds:
+    """The sphere's vertices, as points that are just large enough to close it."""
+    sphere = bumpy_sphere(max(round(count**0.5), 3) - 1)
+    return Rounds(sphere.positions, sphere.triangles[:0], radii=3.5 / count**0.5)
 
 
 def _terrain() -> Mesh:
@@ -147,6 +156,7 @@ BENCHMARKS = {
         Benchmark("textured", _mapped_sphere, (10, 5, 2), materials=_textured),
         Benchmark("billion-lod", sphere(707), (20, 10, 5), settings=_LOD),
         Benchmark("trillion-lod", sphere(707), (200, 100, 50), settings=_LOD),
+        Benchmark("billion-points", cloud, (20, 10, 5)),
         Benchmark("terrain", _terrain, (10, 5, 1)),
         Benchmark("foliage", partial(_loose_triangles, 100_000, 0.04, 0.02), (20, 10, 5)),
         Benchmark("slivers", partial(_loose_triangles, 20_000, 1.0, 0.002), (4, 2, 1)),

@@ -7,9 +7,10 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
-from ...native_bridge.geometry.model import Mesh
+from ...native_bridge.geometry.model import CURVES, Mesh, Rounds
 from ...native_bridge.scene.procedural import bumpy_sphere, grid_triangles
 from .blender_scene import add_instancer, link, make_mesh
+from .scenes import cloud
 
 
 def _material(color: tuple[float, ...], **sockets: float) -> bpy.types.Material:
@@ -140,6 +141,35 @@ def haze(scale: float) -> None:
     _look((2, -5, 3), (0, 0, 0))
 
 
+def points(scale: float) -> None:
+    """A cloud of 50 million coloured points."""
+    material = _material((1.0, 1.0, 1.0))
+    _feed(material, "Base Color", "ShaderNodeAttribute", "Color").attribute_name = "Scan"
+    data = _add("Cloud", cloud(int(50e6 * scale)), material).data
+    colors = np.random.default_rng(6).random(4 * len(data.points), np.float32)
+    data.attributes.new("Scan", "BYTE_COLOR", "POINT").data.foreach_set("color", colors)
+    _look((0, -4, 1), (0, 0, 0))
+
+
+def meadow(scale: float) -> None:
+    """Two million blades of grass, as hair curves of five points."""
+    count, random = max(int(2e6 * scale), 1), np.random.default_rng(7)
+    roots = random.uniform((-20, -20, 0), (20, 20, 0), (count, 1, 3))
+    heights = np.linspace(0, 1, 5)[:, None]
+    places = roots + heights * (0, 0, 0.4) + heights**2 * random.normal(0, 0.1, (count, 1, 3))
+    blades = Rounds(
+        places.reshape(-1, 3).astype(np.float32),
+        np.zeros((0, 3), np.uint32),
+        kind=CURVES,
+        radii=0.003,
+        curve_starts=np.arange(0, 5 * count + 1, 5, dtype=np.int32),
+    )
+    _add("Grass", blades, _material((0.15, 0.3, 0.05)))
+    _ground(40)
+    _look((0, -20, 3), (0, -6, 0))
+
+
 WORKING_SCENES: dict[str, Callable[[float], None]] = {
-    build.__name__: build for build in (forest, wind, lamps, deform, parts, scan, haze)
+    build.__name__: build
+    for build in (forest, wind, lamps, deform, parts, scan, haze, points, meadow)
 }

@@ -16,7 +16,7 @@ from ..arrays import uid
 from . import MaterialExporter
 from .viewport_display import DisplayStyle
 
-# The key of the material that meshes of only vertices have: scans have their light in their colours.
+# The key of the material for meshes of only vertices. It glows: scans hold their own light.
 DOTS = -1
 SHOWS_VERTICES = "meshlet_shows_vertices"  # a scene's custom property, for its final renders
 

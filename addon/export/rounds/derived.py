@@ -25,7 +25,7 @@ def with_derived(rounds: Rounds, wanted: frozenset[str]) -> Rounds:
 
 
 def distances_along(positions: Floats, starts: np.ndarray) -> tuple[Floats, Floats]:
-    """For each control point: the share of its curve that lies before it, and the curve's length."""
+    """For each control point: the share of its curve before it, and the curve's length."""
     steps = np.linalg.norm(np.diff(positions, axis=0, prepend=positions[:1]), axis=1)
     firsts, sizes = _firsts(starts), np.diff(starts)
     steps[firsts] = 0

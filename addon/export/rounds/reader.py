@@ -70,7 +70,7 @@ def _source(data: Any, name: str) -> str:
         colors = data.color_attributes
         is_mesh = isinstance(data, bpy.types.Mesh)
         chosen = colors.active_color_name if name == ACTIVE_COLOR else colors.default_color_name
-        return str(is_mesh and chosen or next(iter(colors.keys()), ""))
+        return str((is_mesh and chosen) or next(iter(colors.keys()), ""))
     if name == DEFAULT_UV:
         return "surface_uv_coordinate" if isinstance(data, bpy.types.Curves) else ""
     return name
