@@ -1,5 +1,5 @@
 #version 460
-// Notes the instance and the normal of each opaque pixel, for cavity and shadow.
+// Notes the instance and the normal of each opaque pixel, for cavity.
 #include "attributes.glsl"
 #include "pixel_runs.glsl"
 #include "solid/look.glsl"

@@ -17,9 +17,11 @@ from ...vulkan.memory import Closing
 from ..pixel_runs import run_groups
 from ..view import Record, view_axes
 from ..visibility.rasterizer import Rasterizer
+from .shadows import SolidShadows
 
 # For ridges and valleys at a strength of 1, the bend at which Solid mode's curvature is strongest
 _STRONGEST_BENDS = 1.0, 1 / 1.4
+_BITS_OF_ONE = int(np.float32(1).view(np.uint32))
 
 
 class SolidPass(Closing):
@@ -28,6 +30,7 @@ class SolidPass(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._buffers = Scratch(device)
+        self._shadows = SolidShadows(device)
         self._solid: Solid | None = None
         self._look = np.zeros((), struct("SolidLook"))
 
@@ -47,16 +50,7 @@ class SolidPass(Closing):
             look["matcap"] = self._buffers.mirror("matcap", (light,), lambda: light.pixels).address
         elif light and light.world_rotation is not None:
             _aim_lamps(look, light, view_axes(camera) @ _upright(light.world_rotation))
-        if not solid.cavity:
-            self._buffers.drop("normals")
-            self._buffers.drop("shades")
-            return
-        pixels = camera.width * camera.height
-        look["normals"] = self._buffers.get("normals", 8 * pixels).address
-        look["shades"] = self._buffers.get("shades", 4 * pixels).address
-        commands.stage("lighting")
-        self._dispatch(commands, raster, "solid_normals.comp", {})
-        self._dispatch(commands, raster, "solid_cavity.comp", {})
+        self._find_shades(commands, raster, solid)
 
     def record(self, commands: Commands, raster: Rasterizer, film: Record) -> None:
         solid = self._solid
@@ -74,7 +68,31 @@ class SolidPass(Closing):
 
     def close(self) -> None:
         self._solid = None
+        self._shadows.close()
         self._buffers.close()
+
+    def _find_shades(self, commands: Commands, raster: Rasterizer, solid: Solid) -> None:
+        """What cavity and shadow leave of each opaque pixel's colour."""
+        pixels = math.prod(raster.job.size)
+        shadow = solid.shadow if len(raster.job.scene.scene.instances) else None
+        if not shadow:
+            self._shadows.close()
+        if not (solid.cavity or shadow):
+            self._look["shades"] = 0
+            self._buffers.drop("normals")
+            self._buffers.drop("shades")
+            return
+        shades = self._buffers.get("shades", 4 * pixels)
+        self._look["shades"] = shades.address
+        commands.stage("lighting")
+        if solid.cavity:
+            self._look["normals"] = self._buffers.get("normals", 8 * pixels).address
+            self._dispatch(commands, raster, "solid_normals.comp", {})
+            self._dispatch(commands, raster, "solid_cavity.comp", {})
+        else:
+            commands.fill(shades, _BITS_OF_ONE)
+        if shadow:
+            self._shadows.record(commands, raster.job, shadow, shades)
 
     def _dispatch(
         self,

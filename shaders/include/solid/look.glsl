@@ -29,7 +29,7 @@ struct SolidLook {
     DisplayPtr displays;
     KeyPtr matcap;    // two texels of four half floats a pixel: diffuse and specular
     FloatPtr shades;  // what cavity and shadow leave of each opaque pixel; null without them
-    KeyPtr normals;   // see packNormal; null without cavity and shadow
+    KeyPtr normals;   // see packNormal; only with cavity
     mat3x4 lampDirections; // a lamp a row, so that all four are shaded at once
     mat3x4 lampDiffuse;
     mat3x4 lampSpecular;
@@ -49,9 +49,6 @@ struct SolidLook {
     float cavityAttenuation;
     uint cavitySamples; // 0 without world cavity
     int lineWidth;
-    vec3 toLight;
-    vec2 shadowRamp;
-    float shadowIntensity;
 };
 
 layout(set = 0, binding = 1, scalar) uniform SolidBlock { SolidLook look; };
