@@ -9,6 +9,7 @@ layout(constant_id = 0) const bool READS_TRIANGLES = false;
 layout(constant_id = 1) const bool HAS_LAYERS = false;
 layout(constant_id = 3) const int WIDTH = 1; // of lines, in pixels
 
+const float LEAST_GAP = 2.0; // pixels; smaller steps are the roughness of a scan
 const float HIDDEN_OPACITY = 0.6; // of lines behind the nearest surface
 
 uint indexNear(ivec2 pixel) { return pixelIndex(clamp(pixel, ivec2(0), view.size - 1)); }
@@ -95,11 +96,12 @@ bool endsToward(Hit hit, uint64_t key, ivec2 neighbour) {
     Hit next = loadHit(other, neighbour);
     vec3 normal = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
     vec3 nextNormal = next.backfacing ? -next.faceNormal : next.faceNormal;
-    vec3 toNext = unitOr(next.position - hit.position, vec3(0.0));
-    vec2 rises = vec2(dot(toNext, normal), dot(toNext, nextNormal));
-    // Across a fold each point lies on the same side of the other's plane. Across a gap they do not.
-    float lesser = max(rises.x, rises.y), greater = min(rises.x, rises.y);
-    bool isGap = lesser < -0.1 || lesser < 0.0 && greater < -0.5;
+    vec3 toNext = next.position - hit.position;
+    // Across a gap the far point is below this plane, and this point above the far one's. Across a
+    // fold only one of those holds.
+    float gap = -max(dot(toNext, normal), dot(toNext, nextNormal));
+    float pixelSize = (view.orthographic != 0u ? 1.0 : keyZ(key)) / view.focal.x * float(WIDTH);
+    bool isGap = gap > 0.5 * LEAST_GAP * pixelSize && dot(toNext, nextNormal) < -LEAST_GAP * pixelSize;
     if (isGap || next.instance != hit.instance) return style.silhouettes != 0u;
     if (dot(normal, nextNormal) >= style.creaseCosine) return false;
     // Facets that are shaded smooth stand for a curve.

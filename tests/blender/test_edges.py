@@ -91,3 +91,13 @@ def test_pointiness_matches_cycles(scene):
     support.add_primitive("monkey", support.showing("ShaderNodeNewGeometry", "Pointiness"))
     support.add_camera((1, -4, 1))
     assert support.agreement(support.render(), support.render("CYCLES")) > 0.99
+
+
+def test_a_rough_scan_is_not_speckled_with_silhouettes(scene):
+    ground = support.add_primitive("grid", x_subdivisions=100, y_subdivisions=100, size=12)
+    heights = np.random.default_rng(0).normal(0, 0.015, len(ground.data.vertices))
+    for vertex, height in zip(ground.data.vertices, heights, strict=True):
+        vertex.co.z = height
+    support.add_camera((0, -5, 2), type="ORTHO", ortho_scale=4.8)
+    scene.meshlet.show_silhouettes = True
+    assert (support.render()[..., 0] < 1).mean() < 0.001  # the highest peaks do hide a little
