@@ -25,6 +25,7 @@ from .instances.transforms import take
 from .light_links import LightLinks
 from .lights import world_lights
 from .materials.palette import Palette
+from .materials.viewport_display import see_through
 
 
 class SceneBuilder:
@@ -74,6 +75,12 @@ class SceneBuilder:
 
         first_slots, slots = self._slots(rows, max((it.slot_count for it in numbers), default=1))
         materials = [palette.materials[key] for key in self._material_keys]
+        objects, owner = self._objects(rows, owners, link_columns), take(owners.of_row, kept)
+        first_slot = first_slots.take(take(rows.part, kept))
+        if materials and materials[0].takes_object_alpha and (objects.colors[:, 3] < 1).any():
+            first_slot[objects.colors[:, 3].take(owner) < 1] = len(slots)
+            slots = np.append(slots, np.full_like(slots, len(materials)))
+            materials.append(see_through(materials[0].backface_culling))
         if palette.colors_by_name:
             random = take(name_hues(rows), kept)
         elif any(material.needs_random for material in materials):
@@ -85,8 +92,8 @@ class SceneBuilder:
             Instances,
             transforms=rows.lend_transforms(kept),
             geometry=geometry,
-            first_slot=first_slots.take(take(rows.part, kept)),
-            owner=take(owners.of_row, kept),
+            first_slot=first_slot,
+            owner=owner,
             random=random,
             attributes=columns,
         )
@@ -94,7 +101,7 @@ class SceneBuilder:
             moved if same_rows else None,
             geometries=list(numbers),
             instances=instances,
-            objects=self._objects(rows, owners, link_columns),
+            objects=objects,
             materials=materials,
             slots=slots,
             world=palette.world,

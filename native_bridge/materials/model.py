@@ -98,6 +98,7 @@ class Material:
     problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
     program: Program = field(default_factory=Program)
     display: Display = field(default_factory=Display)
+    takes_object_alpha: bool = False  # in the Solid view, from its object's colour
     is_default: bool = False  # it stands in for an empty slot
 
     def same_as(self, other: "Material") -> bool:

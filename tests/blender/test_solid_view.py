@@ -23,6 +23,7 @@ LOOKS = {
         "curvature_valley_factor": 1.4,
     },
     "world cavity": {"show_cavity": True, "cavity_type": "WORLD", "cavity_valley_factor": 2.0},
+    "shadow": {"show_shadows": True, "shadow_intensity": 0.8},
     "outline": {"show_object_outline": True, "object_outline_color": (1.0, 0.2, 0.0)},
     "backface culling": {"show_backface_culling": True},
     "x-ray": {"show_xray": True, "xray_alpha": 0.3, "show_object_outline": True},
@@ -47,7 +48,7 @@ def still_life(scene):
 
     gold = displayed((0.9, 0.6, 0.2, 1.0), metallic=1.0, roughness=0.3)
     head = support.add_primitive("monkey", gold, smooth=True, location=(-1.3, 0, 0.8))
-    head.color = (0.2, 0.8, 0.3, 1.0)
+    head.color = (0.2, 0.8, 0.3, 0.4)
     ball = support.add_primitive("uv_sphere", gold, True, location=(1.2, -0.6, 0.7), radius=0.8)
     painted = ball.data.color_attributes.new("Paint", "FLOAT_COLOR", "POINT")
     for vertex, item in zip(ball.data.vertices, painted.data, strict=True):
@@ -59,6 +60,7 @@ def still_life(scene):
     image.image = bpy.data.images.new("Ramp", 8, 8)
     image.image.pixels = [c for y in range(8) for x in range(8) for c in (x / 7, y / 7, 0.4, 1)]
     support.add_plane(tiles, size=5.0, name="A floor with a long name")
+    support.add_plane(displayed((0.9, 0.9, 0.1, 0.5)), name="Pane", location=(1.5, 0, 1.6))
     support.add_plane(name="Back", location=(0, 1.8, 1), rotation_euler=(-1.4, 0, 0))
 
     kit = bpy.data.collections.new("Kit")
@@ -92,3 +94,17 @@ def test_a_render_looks_like_workbench(scene, look):
     assert mean_error(ours, theirs) < 0.02
     if LOOKS[look]:  # an outline changes too few pixels for the mean to notice that it is missing
         assert mean_error(ours, theirs) < 0.4 * mean_error(plain, theirs)
+
+
+def test_a_kept_scene_follows_each_change_of_look(scene):
+    still_life(scene)
+    for made in bpy.data.meshes:
+        if not made.materials:
+            made.materials.append(displayed((0.5, 0.5, 0.5, 1.0)))
+    shading, kept = scene.display.shading, {}
+    scene.render.use_persistent_data = True
+    for shading.color_type in ("SINGLE", "OBJECT", "RANDOM", "VERTEX", "TEXTURE", "MATERIAL"):
+        kept[shading.color_type] = support.render()
+    scene.render.use_persistent_data = False
+    for shading.color_type, picture in kept.items():
+        assert np.array_equal(picture, support.render()), shading.color_type

@@ -1,6 +1,7 @@
 """Materials as the Solid view shows them: their Viewport Display settings, and no node tree."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from ....native_bridge.geometry.model import DEFAULT_UV
@@ -38,8 +39,16 @@ def display_material(material: Any, images: ImageCache, style: DisplayStyle) -> 
         made,
         attributes=frozenset({ACTIVE_COLOR} if style.color_type == "VERTEX" else made.attributes),
         backface_culling=style.backface_culling,
+        needs_random=style.color_type == "RANDOM",
+        takes_object_alpha=style.color_type in ("OBJECT", "RANDOM"),
         pass_index=material.pass_index if material else 0,
     )
+
+
+@cache
+def see_through(backface_culling: bool) -> Material:
+    """Takes the place of an object's materials while the object's own colour has alpha."""
+    return plain.principled("See-through", alpha=0.5, backface_culling=backface_culling)
 
 
 def _plain(name: str, display: Display) -> Material:
