@@ -31,6 +31,9 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         solid_panel.draw_edges(body, own)
     if body := _section(layout, "Section"):
         body.prop(own, "section", text="Object")
+        row = body.row(align=True)
+        row.operator("meshlet.add_section", text="Add Box", icon="MESH_CUBE").shape = "BOX"
+        row.operator("meshlet.add_section", text="Add Plane", icon="MESH_PLANE").shape = "PLANE"
     if body := _section(layout, "Level of Detail"):
         body.prop(own, "lod_error")
         body.prop(own, "viewport_lod_error")

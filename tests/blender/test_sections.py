@@ -90,7 +90,7 @@ def test_lit_caps_take_their_material(scene):
     part("uv_sphere", RED, smooth=True)
     box = half_space(scene)
     scene.meshlet.view = "SHADED"
-    support.add_light("SUN", (1, 1, 3), energy=2.0, use_shadow=False)
+    support.add_light("SUN", (1, 1, 3), energy=2.0)
     ours = support.render()
     scene.meshlet.section, box.hide_render = None, True
     cut_with(bpy.data.objects["Sphere"], box, "INTERSECT")

@@ -1,4 +1,4 @@
-"""Renders a viewport over the frame range. Blender's Viewport Render Animation calls no add-on."""
+"""Renders a viewport over the frame range. Blender's own playblast calls no add-on's engine."""
 
 from contextlib import ExitStack
 

@@ -31,7 +31,10 @@ class SolidShadows(Closing):
         arrived = self._buffers.get("arrived", 16 * count)
         pointers = packer("RayQueue").pack(*queue.pointers), arrived.address, shades.address
         compute = self._device.pipelines.compute
-        send, gather = compute("solid_shadows.comp", job.kinds), compute("solid_shadows.comp.GATHER")
+        send, gather = (
+            compute("solid_shadows.comp", job.kinds),
+            compute("solid_shadows.comp.GATHER"),
+        )
         for first in range(0, pixels, count):
             if first:
                 commands.split()
