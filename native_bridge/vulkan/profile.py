@@ -12,6 +12,16 @@ class ListCaps(NamedTuple):
     fill: int  # pixels in the boxes of large triangles
 
 
+class RayPacing(NamedTuple):
+    """How a subgroup shares out its rays: the specialization constants of trace.comp."""
+
+    rays_a_thread: int
+    fetch_quorum: int
+    leaf_quorum: int
+    entry_quorum: int
+    alpha_quorum: int
+
+
 class Profile(NamedTuple):
     """The defaults are those of an integrated GPU."""
 
@@ -28,6 +38,7 @@ class Profile(NamedTuple):
     least_paths: int = 1 << 20  # of a still picture; a small one traces several a pixel
     most_paths: int = 1 << 22  # of one sample; a larger picture takes its pixels in turns
     draft_paths: int = 1 << 17
+    ray_pacing: RayPacing = RayPacing(64, 4, 4, 2, 4)
 
     list_caps: ListCaps = ListCaps(1 << 19, 1 << 19, 1 << 19, 1 << 30)
     max_groups: int = 8192  # of a dispatch that loops over a list
@@ -61,6 +72,7 @@ CPU = Profile(
     least_paths=1 << 19,
     most_paths=1 << 18,
     draft_paths=1 << 13,
+    ray_pacing=RayPacing(1, 16, 0, 0, 4),
     list_caps=ListCaps(1 << 18, 1 << 18, 1 << 18, 1 << 27),
     max_groups=64,
     raster_groups=256,

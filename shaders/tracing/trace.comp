@@ -1,5 +1,6 @@
 #version 460
 // variant: SEE_THROUGH
+#extension GL_KHR_shader_subgroup_ballot : require
 // Walks a queue of rays through the scene's trees. SEE_THROUGH asks materials what they let pass.
 //
 // Nothing that it finds depends on the order in which surfaces are met, and so on the trees' shapes.
@@ -12,6 +13,14 @@
 
 layout(local_size_x = RAY_GROUP) in;
 layout(push_constant, scalar) uniform Push { Tracing tracing; };
+
+// Rays differ much in length, and a subgroup's threads run in step. So a thread that is done takes
+// another ray, and costly steps wait until several threads want them (Aila and Laine, 2009).
+layout(constant_id = 5) const uint RAYS_A_THREAD = 16; // at most
+layout(constant_id = 1) const uint FETCH_QUORUM = 4;   // in sixteenths of the subgroup
+layout(constant_id = 2) const uint LEAF_QUORUM = 4;
+layout(constant_id = 3) const uint ENTRY_QUORUM = 2;
+layout(constant_id = 4) const uint ALPHA_QUORUM = 4;
 
 // Light lost on the way is counted in whole steps, whose sum is the same in any order.
 const float STEPS_A_STOP = 65536.0;
@@ -93,15 +102,53 @@ bool descend(inout Walk walk, uint64_t address) {
     return true;
 }
 
+// Of two surfaces at one range, the earlier instance wins, as it does for the camera.
+bool isNearer(Found met, float range) {
+    if (range != ray.reach) return range < ray.reach;
+    return met.instance != found.instance ? met.instance < found.instance : met.weights.x < found.weights.x;
+}
+
+// The leaf that the walk is at: its primitives that are still to be tested
+uint64_t leafBlock;
+uvec2 leafWords;
+// And one that the ray has met, whose material must still be asked
+Found doubted;
+float doubtedRange;
+uint doubtedSlot;
+
+void stopAt(Found met, float range) {
+    found = met;
+    ray.reach = range;
+}
+
+void meetLeaf() {
+    uvec4 words = loadWords(leafBlock + BLOCK_HEADER);
+    BlockHeader block = BlockHeader(words.x, words.y, words.z, 0u);
+    [[dont_unroll]] do {
+        Found met = Found(instance, block.meshlet * MAX_TRIANGLES + (leafWords.x >> 24), vec2(0.0));
+        float range;
+        if (meetPrimitive(source, block, leafWords.x, local, range, met.weights) && range > start && isNearer(met, range)) {
+#ifdef SEE_THROUGH
+            doubtedSlot = firstSlot + materialSlot(block.counts);
+            if (has(view.scene.slots.at[doubtedSlot].flags, LETS_LIGHT_THROUGH | THINS_SHADOW)) {
+                doubted = met;
+                doubtedRange = range;
+            } else
+#endif
+            stopAt(met, range);
+        }
+        leafWords = uvec2(leafWords.y, NONE);
+    } while (leafWords.x != NONE && doubted.instance == NONE);
+}
+
 #ifdef SEE_THROUGH
 // A ray that looks for a surface passes by chance. Others are dimmed.
-bool passes(Found met, BlockHeader block) {
-    Slot slot = view.scene.slots.at[firstSlot + materialSlot(block.counts)];
-    if (!has(slot.flags, LETS_LIGHT_THROUGH | THINS_SHADOW)) return false;
+bool passes(Found met) {
+    Slot slot = view.scene.slots.at[doubtedSlot];
     MaterialRecordPtr material = materialRecord(slot.material);
     if (ALPHA_FEATURES != 0u && has(slot.flags, ALPHA_VARIES)) runAlpha(hitOf(met, ray.direction), material, true);
     if (has(ray.flags, RAY_FINDS_NEAREST)) {
-        uint bits = mixBits(floatBitsToUint(met.weights.x) + mixBits(floatBitsToUint(met.weights.y) + instance));
+        uint bits = mixBits(floatBitsToUint(met.weights.x) + mixBits(floatBitsToUint(met.weights.y) + met.instance));
         return unitFloat(bits) < resolve(ALPHA_FEATURES, material.at[0].clearness);
     }
     vec3 through = resolve(ALPHA_FEATURES, material.at[0].shadowFilter);
@@ -109,31 +156,6 @@ bool passes(Found met, BlockHeader block) {
     return dimming != ivec3(DARK);
 }
 #endif
-
-// Of two surfaces at one range, the earlier instance wins, as it does for the camera.
-bool isNearer(Found met, float range) {
-    if (range != ray.reach) return range < ray.reach;
-    return met.instance != found.instance ? met.instance < found.instance : met.weights.x < found.weights.x;
-}
-
-void meetLeaf(uint64_t address, uint leaf) {
-    uvec4 words = loadWords(address + BLOCK_HEADER);
-    BlockHeader block = BlockHeader(words.x, words.y, words.z, 0u);
-    uvec2 pair = unpackUint2x32(KeyPtr(address + BLOCK_TRIANGLES).at[leaf]);
-    [[dont_unroll]] do {
-        Found met = Found(instance, block.meshlet * MAX_TRIANGLES + (pair.x >> 24), vec2(0.0));
-        float range;
-        bool stops = meetPrimitive(source, block, pair.x, local, range, met.weights) && range > start && isNearer(met, range);
-#ifdef SEE_THROUGH
-        if (stops) stops = !passes(met, block);
-#endif
-        if (stops) {
-            found = met;
-            ray.reach = range;
-        }
-        pair = uvec2(pair.y, NONE);
-    } while (pair.x != NONE);
-}
 
 // What sections cut away stops no light.
 void keepWithinSections() {
@@ -145,39 +167,13 @@ void keepWithinSections() {
     }
 }
 
-void walkScene() {
-    Walk walk = Walk(1u, 0ul), outer = walk;
-    enterWorld();
-    do {
-        if (instance == NONE && walk.code >= tree.firstBlock) {
-            bool entered = enterInstance(walk.code - tree.firstBlock);
-            moveOn(walk);
-            outer = walk;
-            if (entered) walk = Walk(tree.start, 0ul);
-        }
-        bool inBlock = walk.code >= tree.firstBlock;
-        if (walk.code != 0u && (instance != NONE || !inBlock)) {
-            uint shift = uint(max(findMSB(walk.code) - findMSB(tree.firstBlock), 0));
-            uint64_t block = tree.blocks + uint64_t((walk.code >> shift) - tree.firstBlock) * BLOCK_BYTES;
-            uint code = inBlock ? walk.code & (1u << shift) - 1u | 1u << shift : walk.code;
-            bool goesOn = true;
-            if (shift < 2u * BLOCK_LEVELS) goesOn = !descend(walk, (inBlock ? block : tree.nodes) + nodeIndex(code) * NODE_BYTES);
-            if (walk.code >= tree.firstBlock << 2u * BLOCK_LEVELS && instance != NONE) {
-                meetLeaf(block, walk.code & 63u);
-                goesOn = true;
-            }
-            if (goesOn) moveOn(walk);
-            if (walk.code == 0u && instance != NONE) {
-                walk = outer;
-                enterWorld();
-            }
-        }
-    } while (walk.code != 0u && (found.instance == NONE || has(ray.flags, RAY_FINDS_NEAREST)));
-}
+Walk walk, outer; // within an instance, `outer` is where the top tree's walk goes on
+uint place;       // of the ray in its queue; NONE if the thread has none
 
-void main() {
-    uint place = gl_GlobalInvocationID.x;
-    if (place >= tracing.queue.header.at[0].count) return;
+// False if the queue is empty.
+bool takeRay() {
+    place = atomicAdd(tracing.queue.header.at[0].taken, 1u);
+    if (place >= tracing.queue.header.at[0].count) return false;
     ray = loadRay(tracing.queue, place);
     start = 0.0;
     found = Found(NONE, 0u, vec2(0.0));
@@ -185,11 +181,82 @@ void main() {
     keepWithinSections();
     // A ray with a NaN in it would meet every box.
     bool sound = abs(dot(ray.direction, ray.direction) - 1.0) < 0.5 && dot(ray.origin, ray.origin) < 3e38;
-    if (sound && has(ray.flags, 0xFFu) && start < ray.reach) walkScene();
+    walk = Walk(uint(sound && has(ray.flags, 0xFFu) && start < ray.reach), 0ul);
+    enterWorld();
+    return true;
+}
+
+void report() {
     if (has(ray.flags, RAY_FINDS_NEAREST)) {
         storeWords(tracing.found + place * 16u, uvec4(found.instance, found.primitive, floatBitsToUint(found.weights)));
-    } else if (sound && found.instance == NONE) {
+    } else if (found.instance == NONE) {
         vec3 through = mix(exp2(vec3(dimming) / -STEPS_A_STOP), vec3(0.0), equal(dimming, ivec3(DARK)));
-        addToSum(tracing.sums, ray.target, ray.color * through);
+        addToSum(tracing.sums, ray.target, loadRay(tracing.queue, place).color * through);
     }
+}
+
+void visitInstance() {
+    bool entered = enterInstance(walk.code - tree.firstBlock);
+    moveOn(walk);
+    outer = walk;
+    if (entered) walk = Walk(tree.start, 0ul);
+}
+
+// Goes on from a node or a leaf. What it finds in a leaf is left for meetLeaf.
+void visitNode() {
+    bool inBlock = walk.code >= tree.firstBlock;
+    uint shift = uint(max(findMSB(walk.code) - findMSB(tree.firstBlock), 0));
+    uint64_t block = tree.blocks + uint64_t((walk.code >> shift) - tree.firstBlock) * BLOCK_BYTES;
+    uint code = inBlock ? walk.code & (1u << shift) - 1u | 1u << shift : walk.code;
+    bool goesOn = shift == 2u * BLOCK_LEVELS || !descend(walk, (inBlock ? block : tree.nodes) + nodeIndex(code) * NODE_BYTES);
+    if (walk.code >= tree.firstBlock << 2u * BLOCK_LEVELS && instance != NONE) {
+        leafBlock = block;
+        leafWords = unpackUint2x32(KeyPtr(block + BLOCK_TRIANGLES).at[walk.code & 63u]);
+        goesOn = true;
+    }
+    if (goesOn) moveOn(walk);
+}
+
+uint votes(bool wish) { return subgroupBallotBitCount(subgroupBallot(wish)); }
+
+// Whether a step that these threads wait for runs now, when `walking` others could go on without it.
+bool isDue(bool wish, uint quorum, uint walking) {
+    uint wishes = votes(wish);
+    return wish && (16u * wishes >= quorum * gl_SubgroupSize || wishes >= walking);
+}
+
+void main() {
+    uint raysLeft = RAYS_A_THREAD, walking = 0u;
+    place = leafWords.x = doubted.instance = instance = NONE;
+    walk.code = 0u;
+    bool waits = false; // for meetLeaf or passes
+    do {
+        if (isDue(walk.code == 0u && !waits && (place != NONE || raysLeft != 0u), FETCH_QUORUM, walking)) {
+            if (place != NONE) report();
+            bool took = raysLeft != 0u && takeRay();
+            raysLeft = took ? raysLeft - 1u : 0u;
+            if (!took) place = NONE;
+        }
+        if (isDue(instance == NONE && walk.code != 0u && walk.code >= tree.firstBlock, ENTRY_QUORUM, walking)) visitInstance();
+        if (!waits && walk.code != 0u && (instance != NONE || walk.code < tree.firstBlock)) visitNode();
+
+        waits = leafWords.x != NONE || doubted.instance != NONE;
+        walking = votes(!waits && walk.code != 0u && (instance != NONE || walk.code < tree.firstBlock));
+        if (isDue(leafWords.x != NONE && doubted.instance == NONE, LEAF_QUORUM, walking)) meetLeaf();
+#ifdef SEE_THROUGH
+        if (isDue(doubted.instance != NONE, ALPHA_QUORUM, walking)) {
+            if (!passes(doubted)) stopAt(doubted, doubtedRange);
+            doubted.instance = NONE;
+        }
+#endif
+        if (found.instance != NONE && !has(ray.flags, RAY_FINDS_NEAREST)) {
+            walk.code = 0u;
+            leafWords.x = doubted.instance = instance = NONE;
+        }
+        waits = leafWords.x != NONE || doubted.instance != NONE;
+        if (!waits && walk.code == 0u && instance != NONE) {
+            walk = outer;
+            enterWorld();
+        }
+    } while (votes(place != NONE || raysLeft != 0u) != 0u);
 }

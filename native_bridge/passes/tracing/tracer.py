@@ -72,11 +72,14 @@ class Tracer(Closing):
         tracing = np.zeros((), struct("Tracing"))
         tracing["tree"], tracing["queue"] = self._tree, queue.pointers
         tracing["sums"], tracing["found"] = sums.address, found.address if found else 0
+        pacing = self._device.profile.ray_pacing._asdict()
+        shader, constants = "trace.comp", {name.upper(): it for name, it in pacing.items()}
         if job.scene.slot_flags & _SEE_THROUGH:
-            constants = job.scene.materials.alpha_constants | job.kinds
-            kernel = self._device.pipelines.compute("trace.comp.SEE_THROUGH", constants)
-        else:
-            kernel = self._device.pipelines.compute("trace.comp", job.kinds)
+            shader, constants = (
+                f"{shader}.SEE_THROUGH",
+                constants | job.scene.materials.alpha_constants,
+            )
+        kernel = self._device.pipelines.compute(shader, constants | job.kinds)
         commands.dispatch(kernel, queue.groups, (view, 0), tracing.tobytes(), overlap=overlap)
 
     def close(self) -> None:

@@ -25,9 +25,10 @@ struct Ray {
 struct QueueHeader {
     uvec3 groups;
     uint count;
+    uint taken; // by the threads that trace
 };
 
-POINTER(QueueHeaderPtr, QueueHeader, 16);
+POINTER(QueueHeaderPtr, QueueHeader, 4);
 
 struct RayQueue {
     QueueHeaderPtr header;
