@@ -9,7 +9,7 @@ layout(constant_id = 0) const bool READS_TRIANGLES = false;
 layout(constant_id = 1) const bool HAS_LAYERS = false;
 layout(constant_id = 3) const int WIDTH = 1; // of lines, in pixels
 
-const float LEAST_GAP = 2.0; // pixels; smaller steps are the roughness of a scan
+const float LEAST_GAP = 3.0; // pixels; smaller steps are the roughness of a scan
 const float HIDDEN_OPACITY = 0.6; // of lines behind the nearest surface
 
 uint indexNear(ivec2 pixel) { return pixelIndex(clamp(pixel, ivec2(0), view.size - 1)); }
