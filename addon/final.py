@@ -101,6 +101,8 @@ class FinalRender:
             stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
+            for shortage in last_frame.shortages(stats):
+                engine.report({"WARNING"}, shortage)
             if not _is_freestyle(depsgraph):
                 last_frame.publish(stats, self._sync.problems, costliest, number)
 

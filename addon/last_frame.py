@@ -28,7 +28,13 @@ def publish(
     """The caller hands `stats` over. With no `costliest`, the last list stays."""
     if costliest is None:
         costliest = previous.costliest if (previous := latest()) else []
-    _history.append(Report(stats, tuple(problems), costliest, frame))
+    _history.append(Report(stats, (*shortages(stats), *problems), costliest, frame))
+
+
+def shortages(stats: dict[str, Any]) -> list[str]:
+    """Warnings about what a frame lacked."""
+    count = stats.get("blurred_textures")
+    return [f"Over the memory budget: {count:,} of the textures look blurred"] if count else []
 
 
 def latest() -> Report | None:

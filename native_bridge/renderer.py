@@ -16,6 +16,7 @@ from .passes.paths import traced_light
 from .passes.post import depth_of_field
 from .passes.post.compositor import empty_passes
 from .passes.post.screen import Outlines
+from .passes.texture_survey import fit_textures
 from .passes.visibility.rasterizer import MAX_FRAME
 from .results import Preview, RenderResult, Stats
 from .scene.camera import Camera
@@ -206,6 +207,8 @@ class Renderer(Closing):
             if self._accumulated != (*shape, sample):
                 sample = 0
             self._accumulated = None
+            if sample == 0 and not settings.is_draft:
+                fit_textures(frame, scene, camera, settings, _ticker(progress, 0.0), exactly=False)
             outputs = frame.screen.outputs(camera, sample, settings.samples, with_instances)
             while True:
                 with frame.device.stream(tick=_ticker(progress, 0.0)) as commands:
@@ -214,6 +217,7 @@ class Renderer(Closing):
                     packed = frame.screen.record(commands, view, settings.is_draft, outlines)
                 if stats := frame.finish():
                     self._accumulated = (*shape, sample + 1) if outputs.mean else None
+                    frame.scene.materials.textures.release_pixels()
                     return Preview(packed, stats)
 
     def _render_tiles(
@@ -233,6 +237,8 @@ class Renderer(Closing):
         margin = depth_of_field.margin(camera, settings) + traced_light.margin(settings)
         tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
         tile_stats: list[Stats] = []
+        with self._use() as frame:
+            fit_textures(frame, scene, camera, settings, _ticker(progress, 0.0), exactly=True)
         for index, tile in enumerate(tiles):
             part, kept = tiling.view_of(tile, camera, margin)
             pixels = part.width * part.height
@@ -255,6 +261,7 @@ class Renderer(Closing):
                         }
                         deliver(tile, RenderResult(color[kept.region], passes, stats))
                         tile_stats.append(stats)
+        frame.scene.materials.textures.release_pixels()
         return _combined(tile_stats)
 
 

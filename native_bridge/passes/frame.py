@@ -36,6 +36,7 @@ class Frame(Closing):
     def __init__(self, device: Device, geometry_share: float) -> None:
         self.device = device
         self._ms: list[dict[str, float]] = []  # of the last sample: the host's and the device's
+        self._upload_seconds = 0.0
         self._uses_lod = False
         self._trusts_lists = False  # a first frame is likely to overrun them
         with ExitStack() as stack:
@@ -53,6 +54,12 @@ class Frame(Closing):
             self.screen = stack.enter_context(ScreenPass(device))
             self.buffers = stack.enter_context(Scratch(device))  # for a final render's Outputs
             self._stack = stack.pop_all()
+
+    def upload(self, scene: Scene) -> None:
+        """`record` does this too, and counts the time of both."""
+        started = perf_counter()
+        self.scene.update(scene)
+        self._upload_seconds += perf_counter() - started
 
     def record(
         self,
@@ -91,6 +98,7 @@ class Frame(Closing):
             "ms": self._ms[0] | self._ms[1],
             "memory_bytes": self.device.memory.held,
             "streamed_bytes": self.scene.streamed_bytes,
+            "blurred_textures": self.scene.materials.textures.blurred,
         }
 
     def close(self) -> None:
@@ -99,8 +107,8 @@ class Frame(Closing):
     def _update_scene(
         self, commands: Commands, scene: Scene, camera: Camera, settings: Settings
     ) -> None:
-        started = perf_counter()
-        self.scene.update(scene)
+        self.upload(scene)
+        started, self._upload_seconds = perf_counter() - self._upload_seconds, 0.0
         self.scene.record(commands)
         uploaded = perf_counter()
         if settings.view == "SHADED" or settings.passes:

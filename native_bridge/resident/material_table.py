@@ -1,6 +1,6 @@
 """A scene's materials on the device: see shaders/include/nodes/bytecode.glsl."""
 
-from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from ..scene.lights import Light
 from ..scene.model import Instances, Scene
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
-from .textures import Binding, ImageStore, is_anisotropic
+from .texture_set import TextureSet
+from .textures import is_anisotropic
 
 FIRST_TILE = 1001
 _HEADER_BYTES, _RECORD_BYTES = constant("MATERIAL_HEADER_BYTES"), constant("MATERIAL_RECORD_BYTES")
@@ -22,9 +23,10 @@ _HEADER_BYTES, _RECORD_BYTES = constant("MATERIAL_HEADER_BYTES"), constant("MATE
 class MaterialTable(Closing):
     def __init__(self, device: Device) -> None:
         self._buffers = Scratch(device)
-        self._store = device.singleton(ImageStore)
+        self.textures = TextureSet(device)
         self._anisotropic = is_anisotropic(device)
-        self._held: set[Binding] = set()
+        self._materials: list[Material] = []
+        self._instance_attributes = 0
         self._sources: tuple[list[Material], Material, list[Material]] | None = None
         self._lamp_records: dict[Material | None, int] = {}
         self._attribute_names: list[str] = []
@@ -45,6 +47,11 @@ class MaterialTable(Closing):
         materials = [scene.world, *scene.materials, *lamps]
         first_lamp = len(materials) - len(lamps)
         self._lamp_records = {lamp: number for number, lamp in enumerate(lamps, first_lamp)}
+        self.textures.hold(
+            scene.materials,
+            [scene.world, *lamps],
+            lambda: sum(geometry.nbytes for geometry in scene.geometries),
+        )
         self._upload(materials, self._upload_attributes(materials, scene.instances))
         programs = [material.program for material in materials]
         self.constants = constants_for(
@@ -55,6 +62,7 @@ class MaterialTable(Closing):
 
     def hold_only(self, material: Material) -> None:
         """In place of a scene's, one program that takes its inputs as a lamp's does."""
+        self.textures.hold([], [material], int)
         self._upload([material], 0)
         self.constants = constants_for(Program(), [], [material.program], self._anisotropic)
 
@@ -62,31 +70,21 @@ class MaterialTable(Closing):
         """For evaluateLamp. It is 0 where the lamp has no program."""
         return self._lamp_records.get(light.emission, 0)
 
+    def write(self) -> None:
+        """Writes the table, or writes it again at the same address for a change to `textures`."""
+        header = np.zeros(1, struct("MaterialHeader"))
+        header["instanceAttributes"] = self._instance_attributes
+        pack = partial(self._pack, header, self._materials)
+        self.address = self._buffers.mirror("table", (header,), pack).address
+
     def close(self) -> None:
-        self._sources = None
-        self._hold(set())
+        self._sources, self._materials = None, []
+        self.textures.close()
         self._buffers.close()
 
     def _upload(self, materials: list[Material], instance_attributes: int) -> None:
-        self._hold({binding for material in materials for binding in _bindings(material.program)})
-        header = np.zeros(1, struct("MaterialHeader"))
-        header["instanceAttributes"] = instance_attributes
-        table = self._buffers.mirror("table", (header,), lambda: self._pack(header, materials))
-        self.address = table.address
-
-    def _hold(self, wanted: set[Binding]) -> None:
-        """Images that are gone make room first. One that only changes sampler stays."""
-        images = {binding.image for binding in wanted}
-        self._release([binding for binding in self._held if binding.image not in images])
-        for binding in wanted - self._held:
-            self._store.acquire(binding)
-            self._held.add(binding)
-        self._release(self._held - wanted)
-
-    def _release(self, bindings: Iterable[Binding]) -> None:
-        for binding in bindings:
-            self._held.remove(binding)
-            self._store.release(binding)
+        self._materials, self._instance_attributes = materials, instance_attributes
+        self.write()
 
     def _upload_attributes(self, materials: list[Material], instances: Instances) -> int:
         names = sorted({name for material in materials for name in material.instance_attributes})
@@ -136,8 +134,8 @@ class MaterialTable(Closing):
         if isinstance(texture.image, Image):
             return [self._entry(texture, texture.image)]
         tiles = {number - FIRST_TILE: self._entry(texture, tile) for number, tile in texture.image}
-        count, missing = max(tiles) + 1, (constant("NONE"), 0, (0, 0))
-        head = (count, constant("TEXTURE_TILED"), (0, 0))
+        count, missing = max(tiles) + 1, (constant("NONE"), 0, (0, 0), (0, 0))
+        head = (count, constant("TEXTURE_TILED"), (0, 0), (0, 0))
         return [head, *(tiles.get(index, missing) for index in range(count))]
 
     def _entry(self, texture: Texture, image: Image) -> tuple[Any, ...]:
@@ -147,13 +145,5 @@ class MaterialTable(Closing):
             | (texture.interpolation == "Cubic") * constant("TEXTURE_CUBIC")
             | (texture.exact and texture.interpolation == "Linear") * constant("TEXTURE_EXACT")
         )
-        return self._store.slot(_binding(texture, image)), flags, self._store.size(image)
-
-
-def _binding(texture: Texture, image: Image) -> Binding:
-    return Binding(image, texture.interpolation == "Closest", texture.extension)
-
-
-def _bindings(program: Program) -> list[Binding]:
-    textures = [target for _, target in program.links if isinstance(target, Texture)]
-    return [_binding(texture, image) for texture in textures for image in texture.images]
+        slot, size, counters = self.textures.entry(texture, image)
+        return slot, flags, size, (counters & 0xFFFFFFFF, counters >> 32)

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from ..errors import LimitError
 from ..materials.model import Extension, Image
+from ..materials.texels import level_pixels
 from ..vulkan.api import Handle, create, new, vk
 from ..vulkan.device import Device
 from ..vulkan.images import create_image, create_view, fill_with_mipmaps
 from ..vulkan.memory import Closing
+from .texture_plan import level_bytes
 
 ANISOTROPY = 8.0
 _FORMATS = {
@@ -36,6 +38,7 @@ class Binding:
     """An image and a sampler: one slot of the set."""
 
     image: Image
+    level: int  # the finest of its mipmaps that the device holds
     nearest: bool
     extension: Extension
 
@@ -43,7 +46,6 @@ class Binding:
 @dataclass
 class _Resident:
     view: Handle
-    size: tuple[int, int]
     resources: ExitStack
     bindings: set[Binding] = field(default_factory=set)
 
@@ -53,7 +55,7 @@ class ImageStore(Closing):
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._images: dict[Image, _Resident] = {}
+        self._images: dict[tuple[Image, int], _Resident] = {}
         self._samplers: dict[tuple[bool, Extension], Handle] = {}
         self._slots: dict[Binding, int] = {}
         self._free_slots: list[int] = []
@@ -64,12 +66,13 @@ class ImageStore(Closing):
 
     def acquire(self, binding: Binding) -> None:
         if binding not in self._slots:
-            self._check_room(binding.image)
+            key = binding.image, binding.level
+            self._check_room(key)
             self._device.finish()  # the set must not change under a frame in flight
             sampler = self._sampler(binding.nearest, binding.extension)
-            if binding.image not in self._images:
-                self._images[binding.image] = _upload(self._device, binding.image)
-            resident = self._images[binding.image]
+            if key not in self._images:
+                self._images[key] = _upload(self._device, *key)
+            resident = self._images[key]
             resident.bindings.add(binding)
             slot = self._free_slots.pop() if self._free_slots else len(self._slots)
             self._slots[binding] = slot
@@ -84,16 +87,17 @@ class ImageStore(Closing):
             self._device.finish()  # a frame in flight may still read it
             del self._holders[binding]
             self._free_slots.append(self._slots.pop(binding))
-            self._images[binding.image].bindings.remove(binding)
-            if not self._images[binding.image].bindings:
-                self._images.pop(binding.image).resources.close()
+            key = binding.image, binding.level
+            self._images[key].bindings.remove(binding)
+            if not self._images[key].bindings:
+                self._images.pop(key).resources.close()
 
     def slot(self, binding: Binding) -> int:
         return self._slots[binding]
 
-    def size(self, image: Image) -> tuple[int, int]:
-        """Width and height on the device."""
-        return self._images[image].size
+    @property
+    def held_bytes(self) -> int:
+        return sum(level_bytes(*key) for key in self._images)
 
     def close(self) -> None:
         self._slots.clear()
@@ -103,11 +107,11 @@ class ImageStore(Closing):
         while self._samplers:
             vk.vkDestroySampler(self._device.handle, self._samplers.popitem()[1], vk.ffi.NULL)
 
-    def _check_room(self, image: Image) -> None:
+    def _check_room(self, key: tuple[Image, int]) -> None:
         most_slots = self._device.report.max_textures
         most_images = self._device.limits.maxMemoryAllocationCount - _SPARE_ALLOCATIONS
         if len(self._slots) >= most_slots or (
-            image not in self._images and len(self._images) >= most_images
+            key not in self._images and len(self._images) >= most_images
         ):
             limit = min(most_slots, most_images)
             raise LimitError(f"The scene uses more than this device's limit of {limit:,} textures.")
@@ -149,28 +153,14 @@ def is_anisotropic(device: Device) -> bool:
     return device.report.anisotropy and device.profile.anisotropic_filtering
 
 
-def _fitted(pixels: NDArray[Any], longest: int, most_bytes: int) -> NDArray[Any]:
-    """Halves an image until the device can hold it."""
-    while max(pixels.shape[:2]) > longest or pixels.nbytes > most_bytes:
-        rows = np.moveaxis(pixels, int(np.argmax(pixels.shape[:2])), 0)
-        even = len(rows) // 2 * 2
-        first, second = rows[:even:2], rows[1:even:2]
-        halved = first / 2 + second / 2 if rows.dtype.kind == "f" else first // 2 + second // 2
-        if rows.dtype.kind == "u":
-            halved += (first | second) & 1
-        pixels = np.moveaxis(halved, 0, int(np.argmax(pixels.shape[:2])))
-    return pixels
-
-
 def _format(pixels: NDArray[Any]) -> int:
     bits, kind = _FORMATS[pixels.dtype.name].split("_")
     channels = "".join(channel + bits for channel in "RGBA"[: pixels.shape[2]])
     return int(getattr(vk, f"VK_FORMAT_{channels}_{kind}"))
 
 
-def _upload(device: Device, image: Image) -> _Resident:
-    # Mipmaps add up to a half, and the driver pads rows.
-    pixels = _fitted(image.pixels, device.limits.maxImageDimension2D, device.memory.max_buffer // 2)
+def _upload(device: Device, image: Image, level: int) -> _Resident:
+    pixels = level_pixels(image, level)
     height, width, channels = pixels.shape
     levels = max(width, height).bit_length()
     # Mipmaps are averaged in linear light through an sRGB format, and read through a plain one.
@@ -188,4 +178,4 @@ def _upload(device: Device, image: Image) -> _Resident:
         red, one = vk.VK_COMPONENT_SWIZZLE_R, vk.VK_COMPONENT_SWIZZLE_ONE
         swizzle = (red, red, red, one) if channels == 1 else (0, 0, 0, 0)
         view = create_view(device, stack, handle, _format(pixels), levels, swizzle)
-        return _Resident(view, (width, height), stack.pop_all())
+        return _Resident(view, stack.pop_all())

@@ -171,7 +171,7 @@ def test_an_image_past_the_device_limit_is_halved(renderer, device):
     assert shown[..., 1] == pytest.approx(U, abs=0.02)
 
 
-def test_an_image_that_does_not_fit_leaves_nothing_behind(device, monkeypatch):
+def test_an_image_that_finds_no_memory_leaves_nothing_behind(device, monkeypatch):
     store = device.singleton(ImageStore)
     with MaterialTable(device) as table:
         table.update(_scene(value(1.0)))

@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 
 from ....native_bridge.materials.model import Image
-from .pixels import UnreadableImageError, bytes_of_file, convert, decode, pixels_in_blender
+from .pixels import UnreadableImageError, convert, decode, decode_byte_file, pixels_in_blender
 
 type Source = Image | tuple[tuple[int, Image], ...]
 type Decoded = tuple[Source, list[str]]  # and its problems
@@ -113,12 +113,13 @@ def _generated_tile(image: Any, tile: Any) -> Image:
 
 
 def _read_file(image: Any, path: str, packed: Any = None) -> tuple[Image, list[str]]:
-    name, pixels = Path(path).name, bytes_of_file(image, path, packed)
-    if pixels is None:
-        with bpy.data.temp_data() as data:  # which leaves the user's file as it is
-            made = _unpacked(data, packed) if packed else _loaded(data, path)
-            _make_like(made, image)
-            pixels = pixels_in_blender(made, name)
+    name = Path(path).name
+    if decoded := decode_byte_file(image, path, packed, name):
+        return decoded
+    with bpy.data.temp_data() as data:  # which leaves the user's file as it is
+        made = _unpacked(data, packed) if packed else _loaded(data, path)
+        _make_like(made, image)
+        pixels = pixels_in_blender(made, name)
     return convert(image, pixels, name)
 
 

@@ -1,6 +1,7 @@
 """From a Blender image's pixels to the smallest form that keeps them."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,9 @@ import imbuf  # type: ignore[import-not-found]
 import numpy as np
 from numpy.typing import NDArray
 
+from ....native_bridge import devices
+from ....native_bridge.errors import MeshletError
+from ....native_bridge.materials import texels
 from ....native_bridge.materials.model import Image
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -21,15 +25,31 @@ class UnreadableImageError(Exception):
 
 def decode(image: Any, name: str) -> tuple[Image, list[str]]:
     """The image, and what is wrong with it."""
-    pixels = None
     if image.source == "FILE" and not image.is_dirty:
         path = bpy.path.abspath(image.filepath, library=image.library)
-        pixels = bytes_of_file(image, path, image.packed_file)
-    return convert(image, pixels_in_blender(image, name) if pixels is None else pixels, name)
+        if decoded := decode_byte_file(image, path, image.packed_file, name):
+            return decoded
+    return convert(image, pixels_in_blender(image, name), name)
 
 
-def convert(image: Any, pixels: NDArray[Any], name: str) -> tuple[Image, list[str]]:
-    """Takes RGBA as Blender would hold it for this image, and may overwrite it."""
+def decode_byte_file(
+    image: Any, path: str, packed: Any, name: str
+) -> tuple[Image, list[str]] | None:
+    """An 8-bit file, without the two float copies that `image.pixels` would make."""
+    if image.alpha_mode == "PREMUL":
+        return None
+    source = packed.data if packed else path
+    pixels = _load_bytes(source)
+    return None if pixels is None else convert(image, pixels, name, source)
+
+
+def convert(
+    image: Any, pixels: NDArray[Any], name: str, source: str | bytes = ""
+) -> tuple[Image, list[str]]:
+    """Takes RGBA as Blender would hold it for this image, and may overwrite it.
+
+    `source` is the path or the contents of the 8-bit file that it came from.
+    """
     space, is_float = image.colorspace_settings, pixels.dtype == np.float32
     white = 1 if is_float else 255
     if image.alpha_mode == "NONE":
@@ -53,15 +73,31 @@ def convert(image: Any, pixels: NDArray[Any], name: str) -> tuple[Image, list[st
         pixels = _floats(pixels, space.is_data)
     elif premultiplied:
         _premultiply(pixels)
-    return Image(pixels, not is_linear, premultiplied, opaque), problems
+    decoded, read_again = Image(pixels, not is_linear, premultiplied, opaque), None
+    if source and not is_float:
+        read_again = partial(_read_again, source, name, pixels.shape, opaque, premultiplied)
+    decoded = texels.releasable(decoded, read_again, Path(bpy.app.tempdir))
+    texels.limit_kept(devices.memory_budget)
+    return decoded, problems
 
 
-def bytes_of_file(image: Any, path: str, packed: Any) -> NDArray[Any] | None:
-    """An 8-bit file, without the two float copies that `image.pixels` would make."""
-    if image.alpha_mode == "PREMUL":
-        return None
+def _read_again(
+    source: str | bytes, name: str, shape: tuple[int, ...], opaque: bool, premultiplied: bool
+) -> NDArray[Any]:
+    """What `convert` made of an 8-bit file. It needs no Blender data, so any thread may call it."""
+    pixels = _load_bytes(source)
+    if pixels is None or pixels.shape[:2] != shape[:2]:
+        raise MeshletError(f"The file of the image '{name}' has changed or gone. Reload the image.")
+    if opaque:
+        pixels[..., 3] = 255
+    elif premultiplied:
+        _premultiply(pixels)
+    return pixels[..., : shape[2]]
+
+
+def _load_bytes(source: str | bytes) -> NDArray[Any] | None:
     try:
-        loaded = imbuf.load_from_buffer(packed.data) if packed else imbuf.load(path)
+        loaded = imbuf.load_from_buffer(source) if isinstance(source, bytes) else imbuf.load(source)
     except (OSError, ValueError):
         return None
     if loaded.buffer_type != "BYTE":

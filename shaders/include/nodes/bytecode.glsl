@@ -115,7 +115,9 @@ struct Texture {
     uint slot; // in the bindless set; NONE for a missing tile
     uint flags;
     vec2 size;
+    uvec2 demand; // the address of DEMAND_BINS counters while textures are surveyed, else 0
 };
+const uint DEMAND_BINS = 32;
 
 // The table starts with this. Records follow: the world's, the materials', then the lamps'.
 struct MaterialHeader {

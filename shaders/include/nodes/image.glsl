@@ -57,6 +57,13 @@ vec4 filtered(Texture image, vec2 uv, vec2 dx, vec2 dy) {
     return sum;
 }
 
+// Counts this pixel under the size of image at which it would see one texel.
+void countDemand(Texture image, vec2 dx, vec2 dy) {
+    float texels = min(length(dx * image.size), length(dy * image.size));
+    float halfOctaves = 2.0 * log2(max(image.size.x, image.size.y) / max(texels, 1e-9));
+    atomicAdd(UintPtr(packUint2x32(image.demand)).at[clamp(int(halfOctaves + 0.5), 0, int(DEMAND_BINS) - 1)], 1u);
+}
+
 vec4 sampleImage(TexturePtr entries, vec2 uv, vec2 dx, vec2 dy) {
     Texture image = entries.at[0];
     if ((image.flags & TEXTURE_TILED) != 0u) {
@@ -67,6 +74,7 @@ vec4 sampleImage(TexturePtr entries, vec2 uv, vec2 dx, vec2 dy) {
         if (image.slot == NONE) return MISSING_TILE;
         uv -= tile;
     }
+    if (image.demand != uvec2(0u)) countDemand(image, dx, dy);
     // Later samples filter less, so that their mean tends to the unfiltered image's.
     float footprint = FOOTPRINT * inversesqrt(float(view.sampleIndex + 1u));
     vec4 color = filtered(image, uv, dx * footprint, dy * footprint);
