@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge.geometry import bulk
+from .byte_colors import read_byte_colors
 
 Floats = NDArray[np.float32]
 
@@ -38,6 +39,11 @@ def read_attribute(attribute: bpy.types.Attribute | None) -> Floats | None:
     """(n, 1 to 4) floats, or None for a missing attribute, a string or a matrix."""
     if attribute is None or attribute.data_type not in _ATTRIBUTE_TYPES:
         return None
+    if (
+        attribute.data_type == "BYTE_COLOR"
+        and (many := read_byte_colors(attribute.data)) is not None
+    ):
+        return many
     field, dtype, channels = _ATTRIBUTE_TYPES[attribute.data_type]
     return read(attribute.data, field, dtype, channels).astype(np.float32, copy=False)
 
