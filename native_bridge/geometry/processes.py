@@ -42,17 +42,19 @@ class _Process:
             start_new_session=True,  # out of reach of the terminal's Ctrl+C
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._greeting = [(sys.path, __name__.rsplit(".", 3)[0], str(_PACKAGE_FOLDER), __name__)]
+        with suppress(OSError):  # `ask` reports it
+            self._send((sys.path, __name__.rsplit(".", 3)[0], str(_PACKAGE_FOLDER), __name__))
+
+    def _send(self, message: object) -> None:
+        assert self._process.stdin
+        pickle.dump(message, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+        self._process.stdin.flush()
 
     def ask(self, request: object) -> Any:
-        sink, source = self._process.stdin, self._process.stdout
-        assert sink and source
-        messages, self._greeting = [*self._greeting, request], []
+        assert self._process.stdout
         try:
-            for message in messages:
-                pickle.dump(message, sink, pickle.HIGHEST_PROTOCOL)
-            sink.flush()
-            return pickle.load(source)
+            self._send(request)
+            return pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise MeshletError(
                 "A process that builds levels of detail has ended. The system may be out of memory."
@@ -77,10 +79,14 @@ class ProcessPool:
         return self._sessions > 0
 
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def session(self, expected_calls: int = 0) -> Iterator[None]:
+        """The first starts processes for the calls that it expects, to be ready by then."""
         with self._lock:
             self._sessions += 1
+            early = min(expected_calls, workers.CORES) if WORTHWHILE and self._sessions == 1 else 0
         try:
+            for _ in range(early):
+                self._idle.append(_Process())
             yield
         finally:
             with self._lock:

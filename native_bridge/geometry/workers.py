@@ -1,6 +1,7 @@
 """Threads for building geometry. None of them touches bpy."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,10 @@ from typing import Any
 from ..errors import CancelledError
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Threads queue for Python's lock between two NumPy calls. So with many cores, each call must take
+# this many times the rows that would suit the processor's cache, and small calls get few threads.
+STEP_SCALE = 1 if CORES <= 2 else 4 if CORES <= 6 else 8
+THREADS_FOR_SMALL_CALLS = 3
 
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 # Shared by all jobs, so that many jobs at once do not each start a thread per core
@@ -29,7 +34,9 @@ def keep_to_one_thread() -> None:
         pass
 
 
-def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def parallel_map[T, R](
+    function: Callable[[T], R], items: Sequence[T], most_threads: int = sys.maxsize
+) -> list[R]:
     """Maps in order, on this thread and on any spare cores. No thread outlives the call."""
     if len(items) == 1:
         check_cancelled()
@@ -57,7 +64,7 @@ def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R
             _spare_cores.release()
 
     threads: list[threading.Thread] = []
-    while len(threads) + 1 < len(items) and _spare_cores.acquire(blocking=False):
+    while len(threads) + 1 < min(len(items), most_threads) and _spare_cores.acquire(blocking=False):
         threads.append(threading.Thread(target=copy_context().run, args=[assist], name="meshlets"))
         threads[-1].start()
     work()

@@ -8,6 +8,7 @@ from meshes import assert_identical, assert_shows, foliage, random_mesh, read, s
 from meshlet_renderer.native_bridge.errors import CancelledError, LimitError, UnsupportedError
 from meshlet_renderer.native_bridge.geometry import meshopt, workers
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.meshlets import pieces
 from meshlet_renderer.native_bridge.geometry.meshlets.build import (
     build_geometries,
     build_geometry,
@@ -52,6 +53,21 @@ def test_meshlets_are_full_and_bundles_compact_whatever_the_input_order(rng):
     for name in ("meshlets", "bundles"):
         disc = np.sqrt(14.5 / len(arrays[name]) / np.pi)
         assert arrays[name]["sphere"][:, 3].mean() < 1.6 * disc
+
+
+@pytest.mark.parametrize("shuffled", ["quads", "triangles"])
+def test_a_huge_mesh_is_cut_into_compact_meshlets_by_regions(rng, shuffled, monkeypatch):
+    monkeypatch.setattr(pieces, "_PIECE", 1 << 14)
+    mesh = bumpy_sphere(370)
+    items = mesh.triangles.reshape(-1, 6 if shuffled == "quads" else 3)
+    mesh = replace(mesh, triangles=rng.permutation(items).reshape(-1, 3))
+    geometry = build_geometry(mesh)
+    drawn = read(geometry).corners.reshape(-1, 9)
+    wanted = mesh.positions[mesh.triangles].reshape(-1, 9)
+    np.testing.assert_array_equal(drawn[np.lexsort(drawn.T)], wanted[np.lexsort(wanted.T)])
+    radii = geometry.arrays["meshlets"]["sphere"][:, 3]
+    assert len(mesh.triangles) / len(radii) > 125
+    assert radii.mean() < 1.6 * np.sqrt(14.5 / len(radii) / np.pi)
 
 
 def test_the_result_does_not_depend_on_the_number_of_cores(monkeypatch):

@@ -41,9 +41,9 @@ class _Levels:
 
 def build_hierarchy(mesh: Mesh) -> Geometry:
     """Every level of a mesh. The first is the meshlets of build_geometry, in the same order."""
-    if pool.is_in_use and not chunks.is_large(len(mesh.triangles)):
+    if pool.is_in_use and not chunks.count(len(mesh.triangles)):
         return pool.run(_build, mesh)  # beside other builds, a thread would mostly wait
-    with pool.session():
+    with pool.session(chunks.count(len(mesh.triangles))):
         return _build(mesh)
 
 
@@ -60,7 +60,7 @@ def _build(mesh: Mesh) -> Geometry:
     sources, errors = np.full(count, NONE, np.uint32), np.zeros(count, np.float32)
     made = _Levels(Level(clusters, triangles, sources, spheres_of(clusters, positions), errors))
     while len((top := made.levels[-1]).triangles) > ROOT_TRIANGLES:
-        large = chunks.is_large(len(top.triangles))
+        large = chunks.count(len(top.triangles)) > 0
         steps = chunks.steps_up(top, len(made.parents), surface) if large else []
         if not steps and (step := step_up(top, surface)):
             steps = [step]

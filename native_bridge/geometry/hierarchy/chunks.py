@@ -36,8 +36,10 @@ class _Chunk(NamedTuple):
     vertices: Words
 
 
-def is_large(triangle_count: int) -> bool:
-    return triangle_count >= _FEWEST_CHUNKS * CHUNK_TRIANGLES
+def count(triangle_count: int) -> int:
+    """About how many chunks a level makes. 0 where there would be too few to be worth it."""
+    chunks = triangle_count // CHUNK_TRIANGLES
+    return chunks if chunks >= _FEWEST_CHUNKS else 0
 
 
 def steps_up(level: Level, number: int, surface: Surface) -> list[Step]:

@@ -12,7 +12,7 @@ from ..meshlets.bounds import enclose
 from ..meshlets.clusters import Clusters, in_use
 from ..meshlets.pieces import split_by
 from ..model import Indices, Mask, Records, Words
-from ..workers import check_cancelled, parallel_map
+from ..workers import THREADS_FOR_SMALL_CALLS, check_cancelled, parallel_map
 from .assembly import Level
 from .simplify import Patch, simplify_group
 from .wedges import Surface, Wedges
@@ -94,7 +94,8 @@ def _simplify(level: Level, grouping: Words, shared: Mask, surface: Surface) -> 
         same = replace(same, vertices=a_wedge_of_each_vertex().take(same.vertices))
         return Patch(triangles, same, wedges.take(grouping[:0]), 0.0)
 
-    return parallel_map(simplify, split_by(np.arange(len(grouping)), grouping))
+    groups = split_by(np.arange(len(grouping)), grouping)
+    return parallel_map(simplify, groups, THREADS_FOR_SMALL_CALLS)
 
 
 def _groups(level: Level, grouping: Words, patches: list[Patch]) -> Records:

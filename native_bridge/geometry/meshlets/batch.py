@@ -22,7 +22,7 @@ from ..model import (
     Records,
     Words,
 )
-from ..workers import parallel_map
+from ..workers import STEP_SCALE, check_cancelled
 from . import topology
 from .attributes import Shading
 from .bounds import bound_bundles
@@ -31,7 +31,7 @@ from .header import NO_GROUPS, single_level
 from .seams import seam_triangles
 
 BATCHED_TRIANGLES = 2048
-_MESHLETS_A_BATCH = 512
+_MESHLETS_A_BATCH = 512 * STEP_SCALE
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +55,9 @@ def build_small(inputs: Sequence[tuple[Mesh, tuple[str, ...]]]) -> list[Geometry
         filling[kind].append(member)
         room[kind] -= len(member.mesh.triangles) // MAX_TRIANGLES + 1
     built: dict[_Member, Geometry | None] = {}
-    for batch, geometries in zip(batches, parallel_map(_build, batches), strict=True):
-        built.update(zip(batch, geometries, strict=True))
+    for batch in batches:
+        check_cancelled()
+        built.update(zip(batch, _build(batch), strict=True))
     return [built[member] for member in members]
 
 

@@ -1,5 +1,6 @@
 """A mesh into meshlets at full detail."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from .. import bulk, meshopt
 from ..checks import checked, welded
 from ..model import Array, Geometry, Mesh, Origin, Records, Words
 from ..sameness import same
+from ..workers import THREADS_FOR_SMALL_CALLS
 from . import topology
 from .attributes import Shading
 from .batch import BATCHED_TRIANGLES, build_small
@@ -17,6 +19,8 @@ from .bounds import bound_meshlets
 from .clusters import Clusters, cluster_mesh
 from .header import NO_GROUPS, header_of, single_level
 from .seams import ShadingRows, seam_triangles
+
+_small_builds = threading.Semaphore(THREADS_FOR_SMALL_CALLS)
 
 
 def build_geometry(mesh: Mesh) -> Geometry:
@@ -26,10 +30,12 @@ def build_geometry(mesh: Mesh) -> Geometry:
 
 def build_geometries(meshes: Sequence[Mesh]) -> list[Geometry]:
     """What build_geometry gives for each, at a tenth of its fixed cost."""
-    inputs = [checked(mesh) for mesh in meshes]
-    small = [i for i, (m, _) in enumerate(inputs) if 0 < len(m.triangles) <= BATCHED_TRIANGLES]
-    built = dict(zip(small, build_small([inputs[i] for i in small]), strict=True))
-    return [built.get(i) or build_checked(*pair) for i, pair in enumerate(inputs)]
+    built: dict[int, Geometry | None] = {}
+    if small := [i for i, mesh in enumerate(meshes) if len(mesh.triangles) <= BATCHED_TRIANGLES]:
+        with _small_builds:
+            inputs = {i: it for i in small if len((it := checked(meshes[i]))[0].triangles)}
+            built.update(zip(inputs, build_small(list(inputs.values())), strict=True))
+    return [built.get(i) or build_geometry(mesh) for i, mesh in enumerate(meshes)]
 
 
 def build_checked(mesh: Mesh, problems: tuple[str, ...]) -> Geometry:

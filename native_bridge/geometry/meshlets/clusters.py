@@ -16,12 +16,12 @@ from ..model import (
     Mask,
     Words,
 )
-from ..workers import parallel_map
-from .pieces import pieces_of, triangle_points
+from ..workers import STEP_SCALE, parallel_map
+from .pieces import pieces_of, sample_of, triangle_points
 
-# Triangles in one step of work, which stays in the processor's cache
-CHUNK = 1 << 15
+CHUNK = STEP_SCALE << 15  # triangles in one step of work
 LANES = np.arange(MAX_TRIANGLES, dtype=np.uint32)
+_MANY_TRIANGLES = 1 << 18
 _ALWAYS_FITS = MAX_VERTICES // 3
 
 
@@ -74,14 +74,18 @@ def cluster_mesh(
 
     With `paired`, each two triangles are a quad, and stay side by side.
     """
-    points = triangle_points(positions, triangles)
-    if paired:
-        points[1::2, :3] = points[::2, :3]
+    paired = paired or _is_large_and_of_quads(triangles, slots)
+    items = slice(None, None, 2 if paired else 1)
+    pieces = pieces_of(
+        triangle_points(positions, triangles[items]), None if slots is None else slots[items]
+    )
 
     def cut(piece: Floats) -> Clusters:
-        return _cut(piece, triangles, len(positions), size, paired)
+        return _cut(
+            _both_halves(piece) if paired else piece, triangles, len(positions), size, paired
+        )
 
-    parts = parallel_map(cut, pieces_of(points, slots))
+    parts = parallel_map(cut, pieces)
     centres = np.concatenate([part.centres for part in parts])
     if len(centres) <= BUNDLE_MESHLETS:
         return Clusters.join(parts)
@@ -129,6 +133,23 @@ def bundle_order(centres: Floats, taken: int = 0) -> Indices:
         rest = order[shared:]
         order[shared:] = rest[meshopt.cluster_points(centres[rest], BUNDLE_MESHLETS)]
     return order
+
+
+def _is_large_and_of_quads(triangles: Words, slots: Words | None) -> bool:
+    """By a sample. Sorting pairs halves the work, and a pair that is no quad only fits worse."""
+    if len(triangles) < _MANY_TRIANGLES or len(triangles) % 2:
+        return False
+    firsts = 2 * sample_of(len(triangles) // 2)
+    shared = (triangles[firsts, :, None] == triangles[firsts + 1, None, :]).sum(axis=(1, 2))
+    return bool((shared >= 2).all()) and (slots is None or np.array_equal(slots[::2], slots[1::2]))
+
+
+def _both_halves(quads: Floats) -> Floats:
+    points = quads.repeat(2, axis=0)
+    numbers = points.view(np.uint32)[:, 3]
+    numbers *= 2
+    numbers[1::2] += 1
+    return points
 
 
 def _joined_in_order(parts: list[Clusters], order: Indices) -> Clusters:

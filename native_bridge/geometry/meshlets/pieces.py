@@ -1,17 +1,23 @@
 """Parts a large mesh's triangles into compact pieces, which cores then cut into meshlets alone."""
 
-from itertools import count
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..model import Array, Bytes, Floats, Indices, Words
-from ..workers import parallel_map, parallel_slices, slices
+from ..workers import STEP_SCALE, parallel_map, parallel_slices, slices
 
 _PIECE = 1 << 17
-_LOCATED_A_STEP = 1 << 15  # triangles, which stay in the processor's cache
+_LOCATED_A_STEP = STEP_SCALE << 14  # triangles
 _SAMPLE = np.arange(1 << 14) * 0.6180339887498949 % 1
 # A huge mesh is first sorted into regions, which are boxes of a grid's cells.
 _CELLS, _REGION_LEVELS = 64, 7
+
+
+def sample_of(count: int) -> Indices:
+    """Row numbers, of which any first few are spread evenly too."""
+    return (_SAMPLE * count).astype(np.intp)
 
 
 def split_by(rows: Array, keys: Indices) -> list[Array]:
@@ -59,7 +65,7 @@ def _parted(points: Floats) -> list[Floats]:
     levels = min((len(points) // _PIECE).bit_length() - 1, _REGION_LEVELS)
     if levels < 3:
         return _halved(points)
-    sample = points[(_SAMPLE * len(points)).astype(np.intp), :3]
+    sample = points[sample_of(len(points)), :3]
     low = sample.min(axis=0)
     scale = np.float32(_CELLS / max(float(np.ptp(sample, axis=0).max()), 1e-15))
 
@@ -69,7 +75,7 @@ def _parted(points: Floats) -> list[Floats]:
 
     grid = np.empty((_CELLS,) * 3, np.uint8)
     _mark_regions(
-        grid, np.column_stack([cells(sample, axis) for axis in range(3)]), levels, count()
+        grid, np.column_stack([cells(sample, axis) for axis in range(3)]), levels, itertools.count()
     )
 
     def sort(block: Floats) -> Indices:
@@ -78,7 +84,7 @@ def _parted(points: Floats) -> list[Floats]:
         block[:] = block.take(np.argsort(regions, kind="stable"), axis=0)
         return np.append(0, np.bincount(regions, minlength=1 << levels).cumsum())
 
-    blocks = [points[part] for part in slices(len(points), _PIECE)]
+    blocks = [points[part] for part in slices(len(points), 2 * _PIECE)]
     starts = np.array(parallel_map(sort, blocks))
 
     def halve(region: int) -> list[Floats]:
@@ -89,7 +95,7 @@ def _parted(points: Floats) -> list[Floats]:
     return [piece for pieces in parallel_map(halve, range(1 << levels)) for piece in pieces]
 
 
-def _mark_regions(box: Bytes, cells: Indices, levels: int, numbers: "count[int]") -> None:
+def _mark_regions(box: Bytes, cells: Indices, levels: int, numbers: Iterator[int]) -> None:
     """Halves a box of the grid by the sample's cells in it, which count from its corner."""
     extents = np.ptp(cells, axis=0)
     if levels == 0 or not extents.any():
@@ -109,12 +115,12 @@ def _halved(points: Floats) -> list[Floats]:
     """
     if len(points) <= _PIECE:
         return [points]
-    sample = points[(_SAMPLE[:1024] * len(points)).astype(np.intp), :3]
+    sample = points[sample_of(len(points))[:1024], :3]
     axis = np.ptp(sample, axis=0).argmax()
     low = points[:, axis] < np.median(sample[:, axis])
     middle = int(np.count_nonzero(low))
     if middle < len(points) // 8:
-        middle = len(points) // 4 * 2  # even, to keep quads whole
+        middle = (len(points) + 1) // 2
     else:
         points[:middle], points[middle:] = points.compress(low, 0), points.compress(~low, 0)
     first, second = parallel_map(_halved, np.split(points, [middle]))
