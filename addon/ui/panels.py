@@ -137,8 +137,18 @@ class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         column = self.split_layout().column()
-        column.prop(context.object, "visible_camera", text="Camera")
-        column.prop(context.object, "visible_shadow", text="Shadow")
+        for ray in ("Camera", "Diffuse", "Glossy", "Transmission", "Shadow"):
+            column.prop(context.object, f"visible_{ray.lower()}", text=ray)
+
+
+class MESHLET_PT_world_preview(_Panel, bpy.types.Panel):
+    bl_label = "Preview"
+    bl_context = "world"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: bpy.types.Context) -> None:
+        if context.world:
+            self.layout.template_preview(context.world)
 
 
 CLASSES = (
@@ -148,4 +158,5 @@ CLASSES = (
     MESHLET_PT_sidebar_statistics,
     MESHLET_PT_passes,
     MESHLET_PT_ray_visibility,
+    MESHLET_PT_world_preview,
 )

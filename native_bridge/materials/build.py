@@ -47,6 +47,12 @@ def _for_ray(values: list[Value], shadow: bool) -> list[Value]:
     return rewritten(values, lambda node, _: known.get(node))
 
 
+def _for_other_rays(values: list[Value]) -> list[Value]:
+    """All but shadow rays share a program, which asks what kind each is."""
+    shadow_ray = inputs.shadow_ray().lanes[0]
+    return rewritten(values, lambda node, _: 0.0 if node is shadow_ray else None)
+
+
 def _sharp_where_clear(shader: Shader) -> Shader:
     """Reads alpha without mipmaps, so that a cut-out covers as much from afar as from near."""
     sharp = unfiltered(shader.amount("transparent"))
@@ -77,7 +83,8 @@ def _opacities(shader: Shader) -> list[Value]:
 
 def _passing(shader: Shader) -> list[Scalar]:
     """A record's shadowFilter and clearness."""
-    (tint,), (clear,) = (_for_ray([shader.amount("transparent")], it) for it in (True, False))
+    transparent = [shader.amount("transparent")]
+    (tint,), (clear,) = _for_ray(transparent, shadow=True), _for_other_rays(transparent)
     grey = minimum(minimum(clear[0], clear[1]), clear[2])
     return [*clamp(tint).xyz, clamp(grey).lanes[0]]
 
@@ -87,9 +94,7 @@ def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
     known = shader.amounts | {name: it for name, (_, it) in shader.traits.items()}
     if is_world:
         return constant("LOBE_EMISSION"), {"emission": shader.amount("emission")}
-    shadow_ray = {inputs.shadow_ray().lanes[0]: 0.0}
-    lit = rewritten(list(known.values()), lambda node, _: shadow_ray.get(node))
-    known = dict(zip(known, lit, strict=True))
+    known = dict(zip(known, _for_other_rays(list(known.values())), strict=True))
     # A zero normal stands for the mesh's, which saves most materials a program.
     for name in ("normal", "coatNormal", "translucentNormal"):
         if name in known and known[name].equals(inputs.normal()):
@@ -103,8 +108,8 @@ def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
     return lobes, fields
 
 
-def _coverage(seen: Scalar, shadow: Scalar) -> Literal["OPAQUE", "UNIFORM", "VARYING"]:
-    if isinstance(seen, Node) or isinstance(shadow, Node):
+def _coverage(seen: Scalar, *others: Scalar) -> Literal["OPAQUE", "UNIFORM", "VARYING"]:
+    if any(isinstance(it, Node) for it in (seen, *others)):
         return "VARYING"
     return "OPAQUE" if seen == 1 else "UNIFORM"
 
@@ -173,7 +178,7 @@ def build_material(
     nodes = upstream([*outputs, seen, shadow, *passing])
     return Material(
         name,
-        coverage=_coverage(seen, shadow),
+        coverage=_coverage(seen, shadow, *passing),
         shadow_opacity=shadow if isinstance(shadow, float) else 1.0,
         **_needs(nodes),
         needs_random=inputs.random().lanes[0] in nodes,

@@ -50,6 +50,8 @@ def _answers(shape: LampShape) -> Callable[[Node], list[Value] | None]:
     """What a lamp cannot answer is 0."""
     *axes, center, point, (distance, _, _), _, _ = inputs.given()
     incoming, camera = inputs.incoming(), call("CAMERA")
+    if shape.kind == "SUN":  # Cycles takes the ray's direction for its position
+        point, distance = incoming - camera[3], value(HUGE)
     to_lamp = inverted([*axes, center])
     local, heading = transform(to_lamp, point), transform(to_lamp[:3], incoming)
     normal = normalize(point - center) if shape.is_sphere else incoming
@@ -61,9 +63,6 @@ def _answers(shape: LampShape) -> Callable[[Node], list[Value] | None]:
         uv = vector(0.5 - atan2(x, y) / math.tau, 1 - acos(z) / math.pi, 0)
     else:
         uv = 0.5 - heading / heading[2] * (0.5 / math.tan(max(shape.angle, 1e-6) / 2))
-    if shape.kind == "SUN":
-        position = local = -incoming
-        distance = value(HUGE)
     zero, uv = value(0.0), uv * value((1, 1, 0))
     known: dict[str, list[Value]] = {op: [] for op in inputs.OPERATIONS} | {
         "DIRECTIONS": [normal, normal, incoming],

@@ -87,7 +87,7 @@ def group(make, *sockets):
 def wired(owner, surface, displacement=None):
     tree = owner.node_tree
     tree.nodes.clear()
-    output = tree.nodes.new(f"ShaderNodeOutput{type(owner).__name__}")
+    output = tree.nodes.new(f"ShaderNodeOutput{owner.id_type.title()}")
     if surface:
         plug(tree, surface, output.inputs["Surface"])
     if displacement:

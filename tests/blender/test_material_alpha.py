@@ -101,7 +101,7 @@ def test_coverage_is_no_costlier_than_it_must_be():
     assert coverage(_faded(fading["Alpha"])) == ("VARYING", 1)
     assert coverage(node("BsdfPrincipled", Transmission_Weight=SHARE)) == ("VARYING", 1)
     unlit = node("MixShader", node("LightPath")["Is Camera Ray"], CLEAR, RED)
-    assert coverage(unlit) == ("OPAQUE", 0)
+    assert coverage(unlit) == ("VARYING", 0)  # bounces pass it, and the camera does not
 
 
 def test_gltf_blend_modes_give_the_film_alpha_of_cycles(scene, tmp_path):
