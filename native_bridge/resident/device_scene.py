@@ -69,6 +69,13 @@ class DeviceScene(Closing):
         if poses:
             record_poses(self.device, commands, poses)
 
+    @property
+    def kinds(self) -> dict[str, int]:
+        """The specialization constants of geometry.glsl."""
+        kinds = self.headers["kind"]
+        has_points = SPHERES in kinds or DOTS in kinds
+        return {"HAS_POINTS": int(has_points), "HAS_CURVES": int(CURVES in kinds)}
+
     def totals(self, object_flags: int) -> Totals:
         """Of the objects that have any of these flags."""
         if object_flags not in self._totals:
@@ -179,10 +186,7 @@ class DeviceScene(Closing):
         self.tables["idMask"] = (1 << max(total.bit_length() + _BUNDLE_SHIFT, 32)) - 1
 
     def _slots(self, scene: Scene) -> NDArray[np.void]:
-        rows = [
-            (index, _slot_flags(material), material.shadow_opacity)
-            for index, material in enumerate(scene.materials)
-        ]
+        rows = [(index, _slot_flags(material)) for index, material in enumerate(scene.materials)]
         slots: NDArray[np.void] = np.array(rows, struct("Slot"))[scene.slots]
         self.slot_flags = int(np.bitwise_or.reduce(slots["flags"]))
         return slots

@@ -35,7 +35,6 @@ struct Object {
 struct Slot {
     uint material;
     uint flags;
-    float shadowOpacity;
 };
 
 // Each column is a row of the affine matrix, so a point is transformed as vec4(p, 1) * transform.

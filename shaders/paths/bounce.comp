@@ -289,7 +289,7 @@ bool arrive(Ray ray, uint place) {
         if (has(path.flags, SEEKS_GUIDE)) storeGuide(number, Guide(vec3(0.0), min(worldRadiance(ray.direction), 1.0)));
         return false;
     }
-    hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray.direction);
+    hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray);
     float range = distance(hit.position, ray.origin);
     path.travelled += range;
     path.width += range * path.spread;

@@ -51,21 +51,38 @@ void boundLevel(uint64_t block, uint firstCode, uint stride) {
     barrier();
 }
 
+void boundPoints(uint64_t block) {
+    if (gl_LocalInvocationID.x != 0u) return;
+    Box children[4];
+    [[unroll]] for (uint child = 0u; child < 4u; child++) {
+        children[child] = NO_BOX;
+        for (uint place = 0u; place < POINT_LEAF; place++) children[child] = joined(children[child], boxes[child * POINT_LEAF + place]);
+    }
+    storeNode(block, children);
+}
+
 void main() {
     uint number = range.first + gl_WorkGroupID.x, low = 0u, high = range.jobCount - 1u;
     BlockJobPtr jobs = BlockJobPtr(range.jobs);
     FIND_LAST(low, high, jobs.at[middle].first, number);
     BlockJob job = jobs.at[low];
     number -= job.first;
-    uint64_t block = job.blocks + uint64_t(number) * BLOCK_BYTES;
+    Source source = sourceOf(job.geometry);
+    uint64_t block = job.blocks + uint64_t(number) * blockBytes(source);
     if (uint64_t(job.order) != 0ul) number = job.order.at[number];
 
     MeshletPtr meshlets = view.scene.geometries.at[job.geometry].meshlets;
     BlockHeader header = BlockHeader(meshlets.at[number].topology, meshlets.at[number].counts, number, 0u);
     uint count = triangleCount(header.counts), place = gl_LocalInvocationID.x, word = NONE;
-    if (place == 0u) BlockHeaderPtr(block + BLOCK_HEADER).at[0] = header;
+    if (place == 0u) BlockHeaderPtr(block + headerOffset(source)).at[0] = header;
     Box box = NO_BOX;
-    if (place < count) box = boundPrimitive(job.geometry, header, place, word);
+    if (place < count) box = boundPrimitive(source, header, place, word);
+    if (hasPointBlocks(source)) {
+        boxes[place] = box;
+        barrier();
+        boundPoints(block);
+        return;
+    }
 
     // The halves of a quad tend to share their box's centre, and so a leaf.
     vec3 centre = 0.5 * box.low + 0.5 * box.high;

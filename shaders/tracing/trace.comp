@@ -122,7 +122,7 @@ void stopAt(Found met, float range) {
 }
 
 void meetLeaf() {
-    uvec4 words = loadWords(leafBlock + BLOCK_HEADER);
+    uvec4 words = loadWords(leafBlock + headerOffset(source));
     BlockHeader block = BlockHeader(words.x, words.y, words.z, 0u);
     [[dont_unroll]] do {
         Found met = Found(instance, block.meshlet * MAX_TRIANGLES + (leafWords.x >> 24), vec2(0.0));
@@ -137,7 +137,7 @@ void meetLeaf() {
 #endif
             stopAt(met, range);
         }
-        leafWords = uvec2(leafWords.y, NONE);
+        leafWords = nextInLeaf(source, leafWords);
     } while (leafWords.x != NONE && doubted.instance == NONE);
 }
 
@@ -146,7 +146,7 @@ void meetLeaf() {
 bool passes(Found met) {
     Slot slot = view.scene.slots.at[doubtedSlot];
     MaterialRecordPtr material = materialRecord(slot.material);
-    if (ALPHA_FEATURES != 0u && has(slot.flags, ALPHA_VARIES)) runAlpha(hitOf(met, ray.direction), material, true);
+    if (ALPHA_FEATURES != 0u && has(slot.flags, ALPHA_VARIES)) runAlpha(hitOf(met, ray), material, true);
     if (has(ray.flags, RAY_FINDS_NEAREST)) {
         uint bits = mixBits(floatBitsToUint(met.weights.x) + mixBits(floatBitsToUint(met.weights.y) + met.instance));
         return unitFloat(bits) < resolve(ALPHA_FEATURES, material.at[0].clearness);
@@ -206,12 +206,12 @@ void visitInstance() {
 void visitNode() {
     bool inBlock = walk.code >= tree.firstBlock;
     uint shift = uint(max(findMSB(walk.code) - findMSB(tree.firstBlock), 0));
-    uint64_t block = tree.blocks + uint64_t((walk.code >> shift) - tree.firstBlock) * BLOCK_BYTES;
+    uint64_t block = tree.blocks + uint64_t((walk.code >> shift) - tree.firstBlock) * blockBytes(source);
     uint code = inBlock ? walk.code & (1u << shift) - 1u | 1u << shift : walk.code;
-    bool goesOn = shift == 2u * BLOCK_LEVELS || !descend(walk, (inBlock ? block : tree.nodes) + nodeIndex(code) * NODE_BYTES);
-    if (walk.code >= tree.firstBlock << 2u * BLOCK_LEVELS && instance != NONE) {
+    bool goesOn = shift == 2u * blockLevels(source) || !descend(walk, (inBlock ? block : tree.nodes) + nodeIndex(code) * NODE_BYTES);
+    if (walk.code >= tree.firstBlock << 2u * blockLevels(source) && instance != NONE) {
         leafBlock = block;
-        leafWords = unpackUint2x32(KeyPtr(block + BLOCK_TRIANGLES).at[walk.code & 63u]);
+        leafWords = wordsOfLeaf(source, block, walk.code);
         goesOn = true;
     }
     if (goesOn) moveOn(walk);

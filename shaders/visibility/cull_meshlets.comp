@@ -139,7 +139,8 @@ uint meshletFate(Placement placement, Meshlet meshlet, uint flags) {
     if (has(options, EARLY)) return DRAWN;
     if (has(options, TRUSTS_MARKS) && !has(flags, LETS_LIGHT_THROUGH)) return OCCLUDED;
     if (!has(options, TESTS_DEPTH)) return DRAWN;
-    return isOccluded(meshletFootprint(placement, meshlet, sphere, samples), MESHLET_CELLS) ? OCCLUDED : DRAWN;
+    Footprint footprint = meshletFootprint(placement, meshlet, sphere, samples);
+    return isOccluded(footprint, sphere.z + sphere.w, MESHLET_CELLS) ? OCCLUDED : DRAWN;
 }
 
 uint rasterSubgroups(uint items) {
@@ -177,11 +178,6 @@ void settle() {
     if (owner != chosen && owed != 0) atomicAdd(draw.ownerCosts.at[owner], owed);
 }
 
-uint drawnFlags(uint slotFlags) {
-    if (draw.isShadow == 0u) return slotFlags | draw.extraSlotFlags;
-    return (slotFlags & ALPHA_VARIES) | (has(slotFlags, THINS_SHADOW | ALPHA_VARIES) ? LETS_LIGHT_THROUGH : 0u);
-}
-
 // Returns the listKind to draw it with, or NONE.
 uint cullMeshlet(uint entry, out Item item) {
     Survivor survivor = survivors[entry / BUNDLE_MESHLETS];
@@ -189,7 +185,7 @@ uint cullMeshlet(uint entry, out Item item) {
     Meshlet meshlet = ELEMENT(MeshletPtr, survivor.meshlets, index);
     Placement placement = ELEMENT(PlacementPtr, draw.placements, survivor.instance);
     Slot slot = view.scene.slots.at[survivor.firstSlot + materialSlot(meshlet.counts)];
-    uint flags = drawnFlags(slot.flags) | placement.flags | uint(slot.shadowOpacity * 255.0 + 0.5) << 8;
+    uint flags = slot.flags | draw.extraSlotFlags | placement.flags;
     item = Item(survivor.instance, index, meshlet.topology, (meshlet.counts & 0xFFFFu) | flags << 16);
     if (has(options, ONLY_TRANSLUCENT) && !has(flags, LETS_LIGHT_THROUGH)) return NONE;
     if (has(survivor.state, HAS_LEVELS) && !isInCut(placement, view.scene.instances.at[survivor.instance].geometry, meshlet)) return NONE;

@@ -130,6 +130,22 @@ def test_particle_hair_matches_cycles(children, shown):
     assert_matches_cycles(0.95, 0.04)
 
 
+@pytest.mark.parametrize("add", [add_cloud])
+def test_shadows_and_bounces_match_cycles(scene, add):
+    add(support.principled(base_color=(0.9, 0.3, 0.1, 1)))
+    support.add_plane(support.principled(), size=8, location=(0, 0, -1.4))
+    support.add_light("SUN", (-2, -1, 3), energy=3)
+    scene.meshlet.bounces = scene.cycles.max_bounces = scene.cycles.diffuse_bounces = 1
+    ours, theirs = (
+        support.render(engine, 16).reshape(15, 6, 20, 6, 4).mean(axis=(1, 3))
+        for engine in ("MESHLET", "CYCLES")
+    )
+    floor = theirs[theirs[..., 3] > 0.99][:, 2]
+    assert np.count_nonzero(floor < 0.8 * floor.max()) > 10  # there are shadows
+    assert np.abs(ours - theirs).mean() < 0.01
+    assert np.abs(ours - theirs).max() < 0.08
+
+
 def test_edits_of_a_cloud_reach_the_viewport():
     cloud = add_cloud(None).data
     with live_sync() as (_, current):

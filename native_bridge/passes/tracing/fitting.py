@@ -42,11 +42,12 @@ def run_jobs(
     jobs: NDArray[Any],
     sizes: Counts,
     group: int,
+    constants: dict[str, int] | None = None,
 ) -> None:
     """Each job has so many items, of which a workgroup takes `group`."""
     jobs["first"], total = np.cumsum(sizes) - sizes, int(sizes.sum())
-    kernel = device.pipelines.compute(shader)
-    with device.upload(jobs, "upload" if len(jobs) < GROUP else "device") as table:
+    kernel = device.pipelines.compute(shader, constants)
+    with device.upload(jobs) as table:
         for first, groups in dispatches(total, group):
             push = packer("JobRange").pack(table.address, len(jobs), first, total)
             commands.dispatch(kernel, groups, uniforms, push)
@@ -58,14 +59,19 @@ def fit_trees(
     nodes: ArrayLike,
     leaves: ArrayLike,
     counts: Counts,
-    leaf_bytes: int,
+    leaf_bytes: ArrayLike,
 ) -> None:
     """Bounds the trees at the addresses `nodes`, from their leaves upward."""
     roots, children = np.asarray(nodes, np.uint64), np.asarray(leaves, np.uint64)
+    sizes = np.broadcast_to(leaf_bytes, len(roots))
     while (unfinished := counts > 1).any():
         roots, children, counts = roots[unfinished], children[unfinished], counts[unfinished]
         jobs = np.zeros(len(roots), struct("FitJob"))
         jobs["nodes"] = roots + (NODE_BYTES * (first_leaf(counts) // 4 // 3)).astype(np.uint64)
-        jobs["children"], jobs["childBytes"], jobs["childCount"] = children, leaf_bytes, counts
-        children, counts, leaf_bytes = jobs["nodes"], -(-counts // 4), NODE_BYTES
+        jobs["children"], jobs["childBytes"], jobs["childCount"] = (
+            children,
+            sizes[unfinished],
+            counts,
+        )
+        children, counts, sizes = jobs["nodes"], -(-counts // 4), np.full(len(jobs), NODE_BYTES)
         run_jobs(device, commands, "fit_nodes.comp", (0, 0), jobs, counts, GROUP)

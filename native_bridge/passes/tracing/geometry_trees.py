@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...geometry.model import BUNDLE_MESHLETS, TRIANGLES
+from ...geometry.model import BUNDLE_MESHLETS, DOTS, SPHERES
 from ...layout import constant, struct
 from ...resident.device_scene import DeviceScene
 from ...resident.geometry_pool import Resident
@@ -15,7 +15,7 @@ from ...vulkan.memory import Buffer, Closing, Kind
 from .fitting import Counts, first_leaf, fit_trees, node_bytes, run_jobs
 from .order import tree_order
 
-_BLOCK_BYTES = constant("BLOCK_BYTES")
+_BLOCK_BYTES, _POINT_BLOCK_BYTES = constant("BLOCK_BYTES"), constant("POINT_BLOCK_BYTES")
 
 
 class _Held:
@@ -60,18 +60,22 @@ class GeometryTrees(Closing):
         storages = [self._trees[resident] for resident in scene.residents]
         table = np.zeros(len(storages), struct("GeometryTree"))
         table["blocks"] = [storage.blocks for storage in storages]
-        table["nodes"] = table["blocks"] + (counts * _BLOCK_BYTES).astype(np.uint64)
+        block_bytes = _block_bytes(scene.headers)
+        table["nodes"] = table["blocks"] + (counts * block_bytes).astype(np.uint64)
         table["firstBlock"] = first_leaf(counts) * (counts > 0)
         # A mesh of a few triangles fills only the first corner of its block.
         triangles = scene.headers["triangleCount"]
-        table["start"] = np.select([counts > 1, triangles > 32, triangles > 8], [1, 1, 4], 16)
+        from_root = (counts > 1) | (triangles > 32) | (scene.headers["kind"] == SPHERES)
+        table["start"] = np.select([from_root, triangles > 8], [1, 4], 16)
         if rows := [index for index in missing if counts[index]]:
             jobs = np.zeros(len(rows), struct("BlockJob"))
             jobs["blocks"], jobs["geometry"] = table["blocks"][rows], rows
             jobs["order"] = [storages[index].order for index in rows]
             device, sizes = self._device, counts[rows]
-            run_jobs(device, commands, "meshlet_trees.comp", (view, 0), jobs, sizes, 1)
-            fit_trees(device, commands, table["nodes"][rows], jobs["blocks"], sizes, _BLOCK_BYTES)
+            run_jobs(device, commands, "meshlet_trees.comp", (view, 0), jobs, sizes, 1, scene.kinds)
+            fit_trees(
+                device, commands, table["nodes"][rows], jobs["blocks"], sizes, block_bytes[rows]
+            )
         return table
 
     def close(self) -> None:
@@ -79,7 +83,7 @@ class GeometryTrees(Closing):
 
     def _allocate(self, scene: DeviceScene, rows: list[int], counts: Counts) -> None:
         """Small trees share a buffer, and keep their meshlets' order."""
-        sizes = (counts * _BLOCK_BYTES + node_bytes(counts)).tolist()
+        sizes = (counts * _block_bytes(scene.headers) + node_bytes(counts)).tolist()
         small = [index for index in rows if counts[index] <= BUNDLE_MESHLETS]
         if small:
             kind = _kind([scene.residents[index] for index in small])
@@ -97,7 +101,11 @@ class GeometryTrees(Closing):
 
 
 def _leaf_counts(headers: NDArray[np.void]) -> Counts:
-    return headers["detailCount"].astype(np.int64) * (headers["kind"] == TRIANGLES)
+    return headers["detailCount"].astype(np.int64) * (headers["kind"] != DOTS)
+
+
+def _block_bytes(headers: NDArray[np.void]) -> Counts:
+    return np.where(headers["kind"] == SPHERES, _POINT_BLOCK_BYTES, _BLOCK_BYTES)
 
 
 def _meshlets_id(resident: Resident) -> int:

@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ...layout import constant, offsets, packer
 from ...resident.device_scene import DeviceScene
 from ...vulkan.api import vk
@@ -19,7 +16,7 @@ from .worklists import MAX_GROUPS, ListShape, WorkLists
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
 LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
 PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
-TOP_CELL = 1 << PYRAMID_LEVELS  # pixels across
+ONLY_TRANSLUCENT = constant("ONLY_TRANSLUCENT")
 _STEP = packer("Step")
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _REPORT_GROUPS = 2, 256  # the least and the most
@@ -88,15 +85,10 @@ class Attempt:
         groups = -(-width // constant("MARK_COLUMNS")), -(-height // constant("MARK_ROWS")), 1
         self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms, overlap=overlap)
 
-    def clear_only(self, tiles: NDArray[np.bool_]) -> None:
-        """Empties these cells of the pyramid's top level, among keys that are all zero."""
-        bits = self.commands.uniforms(np.packbits(tiles, bitorder="little").tobytes())
-        kernel = self._device.pipelines.compute("mask.comp", {"TILE_SIDE": TOP_CELL})
-        self.commands.dispatch(kernel, (*top_cells(*self._job.size), 1), (self.uniforms[0], bits))
-
     def build_pyramid(self, options: int = 0) -> None:
         self.commands.stage("occlusion")
-        groups, step = (*top_cells(*self._job.size), 1), _STEP.pack(0, 0, options, 0, 0, 0)
+        pyramids = 2 if options & ONLY_TRANSLUCENT else 1
+        groups, step = (*top_cells(*self._job.size), pyramids), _STEP.pack(0, 0, options, 0, 0, 0)
         kernel = self._device.pipelines.compute("pyramid.comp")
         self.commands.dispatch(kernel, groups, self.uniforms, step)
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...geometry.model import CURVES, DOTS, SPHERES, TRIANGLES
+from ...geometry.model import TRIANGLES
 from ...layout import constant, offsets, struct
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
-from ...scene.model import CASTS_SHADOW, SEEN_BY_CAMERA
+from ...scene.model import SEEN_BY_CAMERA
 from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Recording, Tick
 from ...vulkan.device import Device, Scratch
@@ -21,6 +21,7 @@ from ..view import Record, resized, view_record
 from .attempt import (
     EARLY,
     LISTS_ONCE,
+    ONLY_TRANSLUCENT,
     PYRAMID_LEVELS,
     TESTS_DEPTH,
     Attempt,
@@ -35,12 +36,10 @@ from .worklists import ListShape, WorkLists, drawn_and_occluded
 MAX_FRAME = constant("MAX_FRAME")
 NEVER_HARDWARE = MAX_FRAME**2 + 1  # a software limit that takes clipped triangles too
 ONES = 0xFFFFFFFF
-_MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS, _ONLY_TRANSLUCENT = map(
-    constant, ("MARKS_SEEN", "MARKS_NEAR", "TRUSTS_MARKS", "ONLY_TRANSLUCENT")
+_MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS = map(
+    constant, ("MARKS_SEEN", "MARKS_NEAR", "TRUSTS_MARKS")
 )
-_THINS_SHADOW, _LETS_LIGHT_THROUGH, _ALPHA_VARIES = map(
-    constant, ("THINS_SHADOW", "LETS_LIGHT_THROUGH", "ALPHA_VARIES")
-)
+_LETS_LIGHT_THROUGH, _ALPHA_VARIES = constant("LETS_LIGHT_THROUGH"), constant("ALPHA_VARIES")
 _REPORT_AT = offsets("Draw")["report"]
 _FEW_BUNDLES = 1 << 15  # so few are quicker to cull than to wait for their instances
 
@@ -58,10 +57,9 @@ class Rasterizer(Closing):
     job: RasterJob
     keys: Buffer
 
-    def __init__(self, device: Device, *, shrinks: bool = True) -> None:
-        """Unless it `shrinks`, it keeps the buffers of its largest frame."""
+    def __init__(self, device: Device) -> None:
         self._device = device
-        self._buffers = Scratch(device, shrinks=shrinks)
+        self._buffers = Scratch(device)
         self._lists = WorkLists(device)
         self._caps = Caps(device)
         self._history: tuple[object, Buffer, tuple[int, int]] | None = None
@@ -90,34 +88,26 @@ class Rasterizer(Closing):
         *,
         sample: int = 0,
         offset: tuple[float, float] = (0.0, 0.0),
-        shadow: bool = False,
         culler: "Rasterizer | None" = None,
-        tiles: NDArray[np.bool_] | None = None,
     ) -> None:
         """The camera is at most MAX_FRAME pixels a side.
 
-        A `shadow` map has the objects that cast shadows, both faces of each, and translucent
-        surfaces dithered into the keys. A `culler` has just drawn the scene from another camera,
-        and only what that camera needed is drawn. With `tiles`, rows of the depth pyramid's top
-        cells, only those are drawn, and the other keys are zero.
+        A `culler` has just drawn the scene from another camera, and only what that camera needed
+        is drawn.
         """
         is_retry = not self.is_complete
         history = None if is_retry else self._history
         self._history, self._culler, self._outcomes = None, culler, []
         lens = camera.window, camera.near, camera.far, camera.orthographic, not camera.clip_planes
-        wanted = scene.version, settings, shadow, culler, camera.width, camera.height, lens
+        wanted = scene.version, settings, culler, camera.width, camera.height, lens
         if wanted != self._prepared_for:
             self._prepared_for, self._steady, self._rest = (), {}, OcclusionRest()
-            self._prepare(scene, camera, settings, shadow)
+            self._prepare(scene, camera, settings)
             self._prepare_caps(commands, camera)
             self._prepared_for = wanted
         self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
         if not is_retry:
-            shown = CASTS_SHADOW if shadow else SEEN_BY_CAMERA
-            self._lists.begin_frame(scene.totals(shown).meshlets)
-        if tiles is not None:
-            self._attempt(commands, lambda attempt: self._draw_tiles(attempt, tiles))
-            return
+            self._lists.begin_frame(scene.totals(SEEN_BY_CAMERA).meshlets)
         state = scene.numbering, self.keys, self.job.size
         rested = self._rest.rests(camera)
         if culler:
@@ -198,16 +188,10 @@ class Rasterizer(Closing):
         self._clear(attempt)
         _draw_in_two_passes(attempt, _MARKS_NEAR)
 
-    def _draw_tiles(self, attempt: Attempt, tiles: NDArray[np.bool_]) -> None:
-        self._clear(attempt, 0)
-        attempt.clear_only(tiles)
-        attempt.build_pyramid()
-        attempt.phase(TESTS_DEPTH)
-
     def _draw_behind(self, attempt: Attempt) -> None:
         assert self.layers is not None
         attempt.commands.fill(self.layers, ONES)
-        self._last_phase(attempt, _ONLY_TRANSLUCENT)
+        self._last_phase(attempt, ONLY_TRANSLUCENT)
 
     def _draw_without_history(self, commands: Commands, camera: Camera) -> None:
         self.job.draw["guessDepth"], divisor = guess_occluders(self.job.scene, camera)
@@ -260,6 +244,7 @@ class Rasterizer(Closing):
         draw["placements"] = self._lists.spare_placements(len(frozen.scene.scene.instances)).address
         for field in ("pyramid", "lodScale"):
             draw[field] = frozen.draw[field]
+        draw["floorPyramid"] = 0  # this camera's floors say nothing of that one's pixels
         attempt.phase(self._options | options, attempt.bind(frozen.view, draw))
 
     def _attempt(
@@ -294,9 +279,9 @@ class Rasterizer(Closing):
         commands.when_done(outcome.review)
         self._outcomes.append(outcome)
 
-    def _clear(self, attempt: Attempt, key_words: int = ONES) -> None:
+    def _clear(self, attempt: Attempt) -> None:
         self._clear_beside_keys(attempt)
-        attempt.commands.fill(self.keys, key_words, 8 * math.prod(self.job.size))
+        attempt.commands.fill(self.keys, ONES, 8 * math.prod(self.job.size))
 
     def _clear_beside_keys(self, attempt: Attempt) -> None:
         if self.layers:
@@ -311,16 +296,13 @@ class Rasterizer(Closing):
         else:
             self._caps.close()
 
-    def _prepare(
-        self, scene: DeviceScene, camera: Camera, settings: Settings, shadow: bool
-    ) -> None:
-        draw = _draw_options(self._device, camera, settings, shadow)
+    def _prepare(self, scene: DeviceScene, camera: Camera, settings: Settings) -> None:
+        draw = _draw_options(self._device, camera, settings)
         self._lists.limit(scene.streamed_bytes > 0)
         self._options = TESTS_DEPTH * (settings.use_culling and settings.occlusion != "OFF")
-        see_through = _THINS_SHADOW | _ALPHA_VARIES if shadow else _LETS_LIGHT_THROUGH
-        translucent = bool((scene.slot_flags | draw["extraSlotFlags"]) & see_through)
-        layer_count = settings.layers if translucent and not shadow else 0
-        counts_overdraw = settings.view == "OVERDRAW" and not shadow
+        translucent = bool((scene.slot_flags | draw["extraSlotFlags"]) & _LETS_LIGHT_THROUGH)
+        layer_count = settings.layers if translucent else 0
+        counts_overdraw = settings.view == "OVERDRAW"
         pixels = camera.width * camera.height
         columns, rows = top_cells(camera.width, camera.height)
         words = table_words(scene, pixels)
@@ -336,10 +318,12 @@ class Rasterizer(Closing):
         self.keys = self._buffers.get("keys", 8 * pixels)
         self.layers = buffer("layers", 8 * pixels * layer_count)
         self._overdraw = buffer("overdraw", 4 * pixels * counts_overdraw)
-        owners = len(scene.scene.objects.names) * (settings.ranks_objects and not shadow)
+        owners = len(scene.scene.objects.names) * settings.ranks_objects
         self._costs = buffer("ownerCosts", 8 * owners)
         buffer("floors", 8 * pixels * bool(layer_count))
-        buffer("pyramid", 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3)
+        pyramid_bytes = 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3
+        buffer("pyramid", pyramid_bytes)
+        buffer("floorPyramid", pyramid_bytes * bool(layer_count))
         self._seen = self._buffers.zeroed("seen", 4 * (words + len(scene.scene.instances)))
         draw["seenMeshlets"] = self._seen.address
         draw["seenInstances"] = self._seen.address + 4 * words
@@ -351,7 +335,6 @@ class Rasterizer(Closing):
             "COUNTS_OVERDRAW": counts_overdraw,
             "READS_FIRST": self._device.profile.reads_before_atomics,
         }
-        kinds = set(np.unique(scene.headers["kind"]).tolist())
         self.job = RasterJob(
             scene,
             view_record(scene, camera, self.keys.address),
@@ -360,8 +343,8 @@ class Rasterizer(Closing):
             {name: int(value) for name, value in sink.items()},
             bool(scene.slot_flags & _ALPHA_VARIES),
             bool(draw["usesMeshShader"]),
-            {"HAS_POINTS": int(bool(kinds & {SPHERES, DOTS})), "HAS_CURVES": int(CURVES in kinds)},
-            TRIANGLES in kinds,
+            scene.kinds,
+            TRIANGLES in scene.headers["kind"],
         )
 
 
@@ -371,16 +354,15 @@ def _draw_in_two_passes(attempt: Attempt, marks: int = _MARKS_SEEN) -> None:
     attempt.phase(marks | TESTS_DEPTH)
 
 
-def _draw_options(device: Device, camera: Camera, settings: Settings, shadow: bool) -> Record:
+def _draw_options(device: Device, camera: Camera, settings: Settings) -> Record:
     """A Draw record without its buffers."""
     forced = {"HARDWARE": 0, "SOFTWARE": NEVER_HARDWARE - 1}
     limit = forced.get(settings.raster, settings.software_limit)
     left, right, bottom, top = camera.window
     draw = np.zeros((), struct("Draw"))
     draw["maxGroups"] = device.profile.max_groups
-    draw["objectFlags"] = CASTS_SHADOW if shadow else SEEN_BY_CAMERA
-    draw["isShadow"] = shadow
-    draw["extraSlotFlags"] = _LETS_LIGHT_THROUGH * (settings.xray_alpha < 1 and not shadow)
+    draw["objectFlags"] = SEEN_BY_CAMERA
+    draw["extraSlotFlags"] = _LETS_LIGHT_THROUGH * (settings.xray_alpha < 1)
     draw["culls"] = settings.use_culling
     draw["softwareLimit"] = min(limit, NEVER_HARDWARE)
     draw["clipsInSoftware"] = limit >= NEVER_HARDWARE

@@ -150,6 +150,7 @@ struct Draw {
     UintPtr seenMeshlets; // a word a bundle, hashed
     UintPtr seenInstances;
     UintPtr pyramid;
+    UintPtr floorPyramid; // when peeling: the same, of the floors' depths with their bits inverted
     KeyPtr layers;       // the k+-buffer: layerCount planes of one key a pixel
     KeyPtr floors;       // when peeling, the last key that each pixel has used
     UintPtr overdraw;
@@ -161,10 +162,9 @@ struct Draw {
     uint maxGroups;      // for a dispatch that loops over a list
     uint seenMask;
     uint objectFlags;    // draws the objects that have any of them
-    uint isShadow;
     uint extraSlotFlags;
     uint culls;
-    uint layerCount;     // with none, translucent surfaces are dithered into the keys
+    uint layerCount;
     uint softwareLimit;  // the most samples in the box of a triangle that compute draws
     uint clipsInSoftware;
     uint usesMeshShader;

@@ -14,14 +14,6 @@ layout(constant_id = 3) const bool SECTIONED = false;
 layout(constant_id = 4) const bool COUNTS_OVERDRAW = false;
 layout(constant_id = 5) const bool READS_FIRST = false; // where a load is much cheaper than an atomic
 
-// An item's flags carry its shadow opacity in their high byte.
-float shadowOpacity(uint flags) { return float(flags >> 8) / 255.0; }
-
-float ditherThreshold(ivec2 pixel) {
-    ivec2 bits = ivec2(pixel.x ^ pixel.y, pixel.y);
-    return (float((bits.x & 1) * 8 + (bits.y & 1) * 4 + (bits.x & 2) + (bits.y >> 1 & 1)) + 0.5) / 16.0;
-}
-
 bool mayJoinLayers(uint index, uint64_t key) {
     if (PEELING && key <= draw.floors.at[index]) return false;
     return key < draw.layers.at[(draw.layerCount - 1u) * uint(view.size.x * view.size.y) + index];
@@ -53,19 +45,16 @@ void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
     if (SECTIONED) key &= ~capBit();
 
     if (TRANSLUCENT && has(flags, LETS_LIGHT_THROUGH)) {
-        if (key >= view.keys.at[index]) return;
-        bool layered = draw.layerCount > 0u;
-#ifdef VARYING_ALPHA
-        float opacity = materialOpacity(loadHit(key, pixel), !layered);
-        if (opacity <= 0.0) return;
-        bool hides = opacity >= 1.0 && draw.extraSlotFlags == 0u;
-#else
-        float opacity = shadowOpacity(flags);
+        // The first pass has found all that is opaque, so a peel needs no alpha that would not be kept.
+        if ((PEELING && !mayJoinLayers(index, key)) || key >= view.keys.at[index]) return;
         bool hides = false;
+#ifdef VARYING_ALPHA
+        float opacity = materialOpacity(loadHit(key, pixel), false);
+        if (opacity <= 0.0) return;
+        hides = opacity >= 1.0 && draw.extraSlotFlags == 0u;
 #endif
-        if (!layered && opacity < ditherThreshold(pixel)) return;
-        if (layered && !hides) {
-            if (mayJoinLayers(index, key)) joinLayers(index, key);
+        if (!hides) {
+            if (PEELING || mayJoinLayers(index, key)) joinLayers(index, key);
             return;
         }
     } else if (READS_FIRST && key >= view.keys.at[index]) {

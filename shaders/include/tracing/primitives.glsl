@@ -18,13 +18,32 @@ vec3 fromRay(LocalRay ray, vec3 point) {
 
 // What the primitives of one geometry are read from
 struct Source {
-    uint geometry;
+    uint kind;
     Vec3Ptr positions;
     WordPtr topology;
 };
 
 Source sourceOf(uint geometry) {
-    return Source(geometry, view.scene.geometries.at[geometry].positions, view.scene.geometries.at[geometry].topology);
+    uint kind = HAS_ROUNDS ? view.scene.geometries.at[geometry].kind : TRIANGLES;
+    return Source(kind, view.scene.geometries.at[geometry].positions, view.scene.geometries.at[geometry].topology);
+}
+
+#include "round_primitives.glsl"
+
+bool hasPointBlocks(Source source) { return HAS_POINTS && source.kind == SPHERES; }
+uint blockBytes(Source source) { return hasPointBlocks(source) ? POINT_BLOCK_BYTES : BLOCK_BYTES; }
+uint blockLevels(Source source) { return hasPointBlocks(source) ? 1u : BLOCK_LEVELS; }
+uint headerOffset(Source source) { return hasPointBlocks(source) ? NODE_BYTES : BLOCK_HEADER; }
+
+// A leaf's first word and its last. nextInLeaf steps from one toward the other, and then to NONE.
+uvec2 wordsOfLeaf(Source source, uint64_t address, uint code) {
+    if (!hasPointBlocks(source)) return unpackUint2x32(KeyPtr(address + BLOCK_TRIANGLES).at[code & 63u]);
+    uint first = (code & 3u) * POINT_LEAF, count = triangleCount(BlockHeaderPtr(address + NODE_BYTES).at[0].counts);
+    return uvec2(first, min(first + POINT_LEAF, count) - 1u) << 24;
+}
+
+uvec2 nextInLeaf(Source source, uvec2 words) {
+    return hasPointBlocks(source) && words.x < words.y ? words + uvec2(1u << 24, 0u) : uvec2(hasPointBlocks(source) ? NONE : words.y, NONE);
 }
 
 mat3 loadCorners(Source source, BlockHeader block, uint word) {
@@ -34,9 +53,10 @@ mat3 loadCorners(Source source, BlockHeader block, uint word) {
 }
 
 // `word` is what the block keeps for meetPrimitive. Its top byte is the primitive's number.
-Box boundPrimitive(uint geometry, BlockHeader block, uint primitive, out uint word) {
-    Source source = sourceOf(geometry);
-    word = triangleBytes(source.topology, block.topology, block.counts, primitive) | primitive << 24;
+Box boundPrimitive(Source source, BlockHeader block, uint primitive, out uint word) {
+    word = primitive << 24;
+    if (isRound(source.kind)) return boundRound(source, block, primitive);
+    word |= triangleBytes(source.topology, block.topology, block.counts, primitive);
     mat3 corners = loadCorners(source, block, word);
     return Box(min(min(corners[0], corners[1]), corners[2]), max(max(corners[0], corners[1]), corners[2]));
 }
@@ -51,8 +71,13 @@ float edgeSide(vec3 from, vec3 to, vec3 direction) {
     return side != 0.0 ? side : sign(lean) * 1e-36;
 }
 
-// `weights` are those of the second and third corners.
+// `weights` are those of the second and third corners. For a point or curve they only tell hits apart.
 bool meetPrimitive(Source source, BlockHeader block, uint word, LocalRay ray, out float range, out vec2 weights) {
+    if (isRound(source.kind)) {
+        bool meets = meetRound(source, block, word >> 24, ray, range);
+        weights = vec2(block.meshlet * MAX_TRIANGLES + (word >> 24), range);
+        return meets;
+    }
     mat3 corners = loadCorners(source, block, word);
     vec3 a = fromRay(ray, corners[0]), b = fromRay(ray, corners[1]), c = fromRay(ray, corners[2]);
     vec3 sides = vec3(edgeSide(b, c, ray.direction), edgeSide(c, a, ray.direction), edgeSide(a, b, ray.direction));

@@ -70,11 +70,12 @@ Ray loadRay(RayQueue queue, uint place) {
 void addToSum(uint64_t sums, uint target, vec3 color) { storeVector(sums, target, loadVector(sums, target) + vec4(color, 0.0)); }
 
 // The point that a ray met, with textures unfiltered.
-Hit hitOf(Found found, vec3 direction) {
+Hit hitOf(Found found, Ray ray) {
     Hit hit = loadTriangle(found.instance, found.primitive / MAX_TRIANGLES, found.primitive % MAX_TRIANGLES);
+    if (isRound(hit.kind)) return intersectRound(hit, ray.origin, ray.direction);
     hit.weights = vec3(1.0 - found.weights.x - found.weights.y, found.weights);
     hit.weightsDx = hit.weightsDy = vec3(0.0);
-    hit.incoming = -direction;
+    hit.incoming = -ray.direction;
     hit.position = hit.span * vec3(1.0, found.weights);
     hit.faceNormal = mix(hit.plane, hit.incoming, bvec3(hit.plane == vec3(0.0)));
     hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;

@@ -16,6 +16,10 @@ const uint BLOCK_BYTES = 1536;
 const uint BLOCK_HEADER = 1008;
 const uint BLOCK_TRIANGLES = 1024;
 const uint BLOCK_LEVELS = 3;
+// Points must stay small, and are in spatial order already. Their block is one node and a BlockHeader,
+// and each leaf is a quarter of the meshlet.
+const uint POINT_BLOCK_BYTES = 64;
+const uint POINT_LEAF = 32;
 
 struct BlockHeader {
     uint topology; // as in Meshlet
