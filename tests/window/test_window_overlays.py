@@ -142,6 +142,7 @@ def test_what_only_blender_can_show_stays_in_a_heavy_scene(overlaid):
     """)
     for x, z in (-3, 1.5), (3, 1.5), (3, -1.5):
         assert not_red(patch(overlaid, (x - 1.3, 0, z - 1.3), (x + 1.3, 0, z + 1.3))) > 50
+    assert overlaid.color_at((3.5, 0, 1.2), (3.5, 0, -1.2)) == ["red", "red"]
     assert overlaid.run("skipped[-1]")
 
 

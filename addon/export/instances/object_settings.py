@@ -35,13 +35,18 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
     if ob.is_instancer or not shows_self:
         turns = ob.use_instance_vertices_rotation  # Blender flags no geometry for this switch
         instancing = (ob.instance_type, uid(ob.instance_collection), shows_self, turns)
-    return ObjectSettings(
-        ob.pass_index,
+    rays = (
         ob.visible_camera * SEEN_BY_CAMERA
         | ob.visible_shadow * CASTS_SHADOW
         | ob.visible_diffuse * SEEN_BY_DIFFUSE
         | ob.visible_glossy * SEEN_BY_GLOSSY
-        | ob.visible_transmission * SEEN_BY_TRANSMISSION,
+        | ob.visible_transmission * SEEN_BY_TRANSMISSION
+    )
+    # Blender's overlays draw these in a viewport.
+    is_outlined = not final and ob.display_type in ("WIRE", "BOUNDS") and ob.type != "LIGHT"
+    return ObjectSettings(
+        ob.pass_index,
+        0 if is_outlined else rays,
         tuple([palette.key(slot.material) for slot in ob.material_slots.values()]),
         instancing,
         _differences(ob),
