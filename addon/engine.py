@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from .ui.render_passes import PASSES, enabled_passes
+from .ui.render_passes import MATTES, PASSES, enabled_mattes, enabled_passes, matte_pass_names
 
 if TYPE_CHECKING:
     from .final import FinalRender
@@ -39,6 +39,9 @@ class MeshletEngine(bpy.types.RenderEngine):
         for key in enabled_passes(view_layer):
             _, name, channels, socket = PASSES[key]
             self.register_pass(scene, view_layer, name, len(channels), channels, socket)
+        for key in enabled_mattes(view_layer):
+            for name in matte_pass_names(key, view_layer):
+                self.register_pass(scene, view_layer, name, 4, *MATTES[key][2:])
 
     def render(self, depsgraph: bpy.types.Depsgraph) -> None:
         if self._final is None:

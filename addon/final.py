@@ -12,25 +12,27 @@ import bpy
 import numpy as np
 
 from ..native_bridge.errors import CancelledError
-from ..native_bridge.results import RenderResult
+from ..native_bridge.results import RenderResult, Stats
 from ..native_bridge.scene.camera import Camera
 from ..native_bridge.scene.model import Scene
 from ..native_bridge.scene.settings import Mist, Settings
 from . import interrupts, last_frame
+from .cryptomatte import matte_passes, with_matte_ids
 from .export import holders
 from .export.camera import render_camera, within_border
 from .export.instances.motion import Pose, with_motion
 from .export.sync import SceneSync
 from .failures import describe
 from .ui import preferences
-from .ui.render_passes import PASSES, enabled_passes
+from .ui.render_passes import MATTES, PASSES, enabled_mattes, enabled_passes
 from .ui.settings import read_settings
 
 if TYPE_CHECKING:
-    from ..native_bridge.renderer import Renderer
+    from ..native_bridge.renderer import Deliver, Renderer
     from ..native_bridge.tiling import Tile
 
 _COSTLIEST = 10
+_SPARE_MATTE_SLOTS = 4  # so that an ID which the first samples miss can still earn its rank
 _STRIP_PIXELS = 1 << 16
 
 
@@ -82,6 +84,7 @@ class FinalRender:
             self._renderer = Renderer()
         engine.update_stats("", "Exporting")
         scene, cameras = self._export(engine, depsgraph, "VECTOR" in settings.passes)
+        scene = with_matte_ids(scene, self._sync, depsgraph, engine.get_result())
         self._held[layer] = self._sync.rows().parts
         for problem in self._sync.problems:
             if problem not in self._reported:
@@ -94,10 +97,8 @@ class FinalRender:
         for view, camera in cameras.items():
             engine.active_view_set(view)
             engine.update_stats("", "Rendering")
-            deliver = partial(_write, engine, layer, view)
-            stats = self._renderer.render_tiles(
-                scene, camera, settings, deliver, self._progress(engine)
-            )
+            deliver = partial(_write, engine, depsgraph.view_layer_eval, view)
+            stats = _draw(self._renderer, scene, camera, settings, deliver, self._progress(engine))
             stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
@@ -145,6 +146,24 @@ class FinalRender:
         return report
 
 
+def _draw(
+    renderer: "Renderer",
+    scene: Scene,
+    camera: Camera,
+    settings: Settings,
+    deliver: "Deliver",
+    progress: Callable[[float], bool],
+) -> Stats:
+    from ..native_bridge.shadow_catchers import has_catchers, render_with_catchers
+    from ..native_bridge.tiling import Tile
+
+    if not has_catchers(scene, settings):
+        return renderer.render_tiles(scene, camera, settings, deliver, progress)
+    frame = render_with_catchers(renderer, scene, camera, settings, progress)
+    deliver(Tile(0, 0, camera.width, camera.height), frame)
+    return frame.stats
+
+
 def _is_freestyle(depsgraph: bpy.types.Depsgraph) -> bool:
     """Freestyle has its lines rendered as a scene of their own, which is not in the file."""
     return depsgraph.scene not in bpy.data.scenes.values()
@@ -152,7 +171,9 @@ def _is_freestyle(depsgraph: bpy.types.Depsgraph) -> bool:
 
 def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
     scene, layer = depsgraph.scene_eval, depsgraph.view_layer_eval
-    settings = replace(read_settings(scene, viewport=False), passes=enabled_passes(layer))
+    passes = enabled_passes(layer) + enabled_mattes(layer)
+    settings = replace(read_settings(scene, viewport=False), passes=passes)
+    settings = replace(settings, matte_slots=layer.pass_cryptomatte_depth + _SPARE_MATTE_SLOTS)
     settings = replace(settings, alpha_threshold=layer.pass_alpha_threshold)
     if _is_freestyle(depsgraph):
         settings = replace(settings, view="SHADED", xray_alpha=1.0, lod_error=0.0, min_size=0.0)
@@ -183,17 +204,22 @@ def _cameras(
 
 
 def _write(
-    engine: bpy.types.RenderEngine, layer: str, view: str, tile: "Tile", frame: RenderResult
+    engine: bpy.types.RenderEngine,
+    layer: bpy.types.ViewLayer,
+    view: str,
+    tile: "Tile",
+    frame: RenderResult,
 ) -> None:
     """In strips: Blender copies each, and a small copy reuses memory that a large one must map."""
     started = time.perf_counter()
     x, y, width, height = tile
-    pixels = {PASSES[key].name: values for key, values in frame.passes.items()}
-    pixels["Combined"] = frame.color
+    pixels = {"Combined": frame.color}
+    for key, slots in frame.passes.items():
+        pixels |= matte_passes(key, slots, layer) if key in MATTES else {PASSES[key].name: slots}
     step = max(_STRIP_PIXELS // width, 1)
     for bottom in range(0, height, step):
         rows = min(step, height - bottom)
-        result = engine.begin_result(x, y + bottom, width, rows, layer=layer, view=view)
+        result = engine.begin_result(x, y + bottom, width, rows, layer=layer.name, view=view)
         try:
             for target in result.layers[0].passes:
                 if (values := pixels.get(target.name)) is not None:

@@ -13,7 +13,7 @@ from ..ui.render_passes import PASSES
 class Difference(NamedTuple):
     name: str
     outcome: str  # what happens here. It follows the name, in a warning.
-    places: str  # where to look: types of node, or OBJECT, LAMP, RENDER or VIEWPORT
+    places: str  # where to look: types of node, or (VIEWPORT_)OBJECT, LAMP, RENDER or VIEWPORT
     # Takes a node's NodeView, an evaluated object, or the graph of a render or a viewport
     applies: Callable[[Any], object] = lambda _: True
 
@@ -127,7 +127,7 @@ DIFFERENCES = (
                "TEX_COORD",
                lambda view: view.reader.is_world and view.wanted in ("Window", "Camera")),
     # Objects and lamps
-    Difference("Shadow Catcher", "is drawn as an ordinary object", "OBJECT",
+    Difference("Shadow Catcher", "is an ordinary object in the viewport", "VIEWPORT_OBJECT",
                lambda ob: ob.is_shadow_catcher),
     Difference("The shadow terminator's Shading Offset", "is ignored", "OBJECT",
                lambda ob: ob.shadow_terminator_shading_offset),
@@ -157,8 +157,6 @@ DIFFERENCES = (
     Difference("Simplify's culling and texture limit", "are ignored", "RENDER", _simplifies),
     Difference("A world that casts no shadows", "casts them", "RENDER VIEWPORT",
                lambda graph: not _cycles(graph.scene_eval.world, "use_shadows", True)),
-    Difference("Cryptomatte", "is not written", "RENDER",
-               _has_passes("cryptomatte_object", "cryptomatte_material", "cryptomatte_asset")),
     Difference("Shader AOVs", "are not written", "RENDER",
                lambda graph: graph.view_layer_eval.aovs),
     Difference("Light groups", "are not written", "RENDER",

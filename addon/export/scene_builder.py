@@ -17,7 +17,7 @@ from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ...native_bridge.materials.model import Material
 from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
 from ...native_bridge.scene.lights import Light
-from ...native_bridge.scene.model import HOLDOUT, Instances, Objects, Scene
+from ...native_bridge.scene.model import HOLDOUT, SHADOW_CATCHER, Instances, Objects, Scene
 from .hashes import unit_floats
 from .instances.instance_table import InstanceTable, Owners
 from .instances.name_hues import name_hues
@@ -170,7 +170,8 @@ class SceneBuilder:
             names=[roots[index].name for index in owners.root.tolist()],
             colors=colors.take(owners.root, axis=0),
             pass_indices=owners.pass_indices,
-            flags=flags.take(owners.root) & (owners.flags | HOLDOUT),
+            flags=flags.take(owners.root) & (owners.flags | HOLDOUT | SHADOW_CATCHER)
+            | owners.flags & SHADOW_CATCHER,
             **links,
         )
 

@@ -3,7 +3,7 @@
 import bpy
 
 from . import preferences, solid_panel, stats_panel, status
-from .render_passes import PASSES
+from .render_passes import MATTES, PASSES
 
 
 def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
@@ -128,6 +128,10 @@ class MESHLET_PT_passes(_Panel, bpy.types.Panel):
         for entry in PASSES.values():
             column.prop(context.view_layer, entry.switch, text=entry.name)
         self.split_layout().prop(context.view_layer, "pass_alpha_threshold")
+        column = self.split_layout().column(heading="Cryptomatte")
+        for entry in MATTES.values():
+            column.prop(context.view_layer, entry.switch, text=entry.name.removeprefix("Crypto"))
+        column.prop(context.view_layer, "pass_cryptomatte_depth", text="Levels")
 
 
 class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):
@@ -139,6 +143,8 @@ class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):
         column = self.split_layout().column()
         for ray in ("Camera", "Diffuse", "Glossy", "Transmission", "Shadow"):
             column.prop(context.object, f"visible_{ray.lower()}", text=ray)
+        if context.object.type != "LIGHT":
+            self.split_layout().prop(context.object, "is_shadow_catcher")
 
 
 class MESHLET_PT_world_preview(_Panel, bpy.types.Panel):

@@ -27,7 +27,24 @@ PASSES: "dict[Pass, BlenderPass]" = {
     "OBJECT_INDEX": BlenderPass("use_pass_object_index", "Object Index", "X", "VALUE"),
     "MATERIAL_INDEX": BlenderPass("use_pass_material_index", "Material Index", "X", "VALUE"),
 }
+MATTES: "dict[Pass, BlenderPass]" = {
+    "OBJECT_MATTE": BlenderPass("use_pass_cryptomatte_object", "CryptoObject", "rgba", "COLOR"),
+    "MATERIAL_MATTE": BlenderPass(
+        "use_pass_cryptomatte_material", "CryptoMaterial", "rgba", "COLOR"
+    ),
+    "ASSET_MATTE": BlenderPass("use_pass_cryptomatte_asset", "CryptoAsset", "rgba", "COLOR"),
+}
 
 
 def enabled_passes(view_layer: bpy.types.ViewLayer) -> "tuple[Pass, ...]":
     return tuple(key for key, entry in PASSES.items() if getattr(view_layer, entry.switch))
+
+
+def enabled_mattes(view_layer: bpy.types.ViewLayer) -> "tuple[Pass, ...]":
+    return tuple(key for key, entry in MATTES.items() if getattr(view_layer, entry.switch))
+
+
+def matte_pass_names(key: "Pass", view_layer: bpy.types.ViewLayer) -> list[str]:
+    """Each holds two of the layer's Levels."""
+    count = (view_layer.pass_cryptomatte_depth + 1) // 2
+    return [f"{MATTES[key].name}{index:02}" for index in range(count)]

@@ -22,6 +22,7 @@ HOLDOUT = constant("HOLDOUT")
 SEEN_BY_DIFFUSE = constant("SEEN_BY_DIFFUSE")
 SEEN_BY_GLOSSY = constant("SEEN_BY_GLOSSY")
 SEEN_BY_TRANSMISSION = constant("SEEN_BY_TRANSMISSION")
+SHADOW_CATCHER = 128  # no shader reads it: see shadow_catchers.py
 ALL_RAYS = SEEN_BY_CAMERA | CASTS_SHADOW | SEEN_BY_DIFFUSE | SEEN_BY_GLOSSY | SEEN_BY_TRANSMISSION
 
 
@@ -32,7 +33,7 @@ class Objects:
     names: list[str]
     colors: NDArray[np.float32]  # (n, 4)
     pass_indices: NDArray[np.uint32]
-    flags: NDArray[np.uint32]  # any of ALL_RAYS, and HOLDOUT
+    flags: NDArray[np.uint32]  # any of ALL_RAYS, HOLDOUT and SHADOW_CATCHER
     # Light and shadow linking, or None in a scene without it: see Object in scene.glsl
     excluded_from: NDArray[np.uint64] | None = None
     link_sets: NDArray[np.uint32] | None = None
@@ -73,6 +74,8 @@ class Scene:
     slots: NDArray[np.uint32]
     world: Material  # its emission, as a function of direction
     lights: list[Light] = field(default_factory=list)
+    # For each matte among the passes, the ID of each instance, or of each material
+    matte_ids: dict[str, NDArray[np.uint32]] = field(default_factory=dict)
     # No argument, so that a copy made with `replace` never inherits a history that is not its own
     history: History = field(default_factory=History, init=False)
 

@@ -1,5 +1,5 @@
 #version 460
-// Adds one sample to the compositor's passes, as Cycles defines them. Colours and mist blend
+// Adds one sample to the compositor's passes, as Cycles defines them. Colours, mist and mattes blend
 // through translucent layers. The rest describe the first surface that is opaque enough.
 #include "hit.glsl"
 #include "material.glsl"
@@ -37,6 +37,38 @@ void store(FloatPtr pass, uint index, uint channels, vec4 value, bool averaged) 
     }
 }
 
+// Makes room for this sample in the means.
+void fadeMattes(uint index) {
+    float kept = float(view.sampleIndex) / float(view.sampleIndex + 1u);
+    for (uint kind = 0u; kind < 3u; kind++) {
+        FloatPtr slots = passes.mattes[kind].slots;
+        uint at = 2u * index * passes.matteSlots, end = at + 2u * passes.matteSlots;
+        if (uint64_t(slots) != 0ul) do {
+            if (view.sampleIndex == 0u) slots.at[at] = slots.at[at + 1u] = 0.0;
+            slots.at[at + 1u] *= kept;
+        } while ((at += 2u) < end);
+    }
+}
+
+// In a full pixel, a new ID takes the place of the faintest if it covers more.
+void addToMattes(Hit hit, uint index, float share) {
+    share /= float(view.sampleIndex + 1u);
+    for (uint kind = 0u; kind < 3u; kind++) {
+        Matte matte = passes.mattes[kind];
+        if (uint64_t(matte.slots) == 0ul) continue;
+        float id = uintBitsToFloat(matte.ids.at[kind == MATERIAL_MATTE ? hit.material : hit.instance]);
+        uint at = 2u * index * passes.matteSlots, end = at + 2u * passes.matteSlots, chosen = at;
+        do {
+            if (matte.slots.at[at] == id || matte.slots.at[at + 1u] < matte.slots.at[chosen + 1u]) chosen = at;
+        } while (matte.slots.at[at] != id && (at += 2u) < end);
+        float total = matte.slots.at[chosen] == id ? matte.slots.at[chosen + 1u] + share : share;
+        if (total > matte.slots.at[chosen + 1u]) {
+            matte.slots.at[chosen] = id;
+            matte.slots.at[chosen + 1u] = total;
+        }
+    }
+}
+
 vec2 pixelAt(Moment moment, Hit hit) {
     mat3x4 transform = moment.transforms.at[hit.instance];
     vec3 offset = aboutCamera(vec3(transform[0].w, transform[1].w, transform[2].w)) + moment.shift;
@@ -59,6 +91,7 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
 
     float range = view.orthographic != 0u ? z : length(hit.position);
     values.clarity += share * (1.0 - pow(clamp((range - passes.mistStart) * passes.mistScale, 1e-30, 1.0), passes.mistExponent));
+    if (passes.matteSlots != 0u) addToMattes(hit, pixelIndex(pixel), share);
     values.diffuse += values.through * (surface.diffuse + surface.translucent + surface.sheen);
     values.emission += values.through * surface.emission;
     if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? passes.openShares.at[pixelIndex(pixel)] : 1.0);
@@ -81,6 +114,7 @@ void main() {
     if (any(greaterThanEqual(pixel, view.size))) return;
     passes = request.at[0];
     uint index = pixelIndex(pixel);
+    if (passes.matteSlots != 0u) fadeMattes(index);
     uint64_t opaqueKey = view.keys.at[index];
     vec3 none = vec3(0.0);
     Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, none, none, 0.0, vec3(1.0));

@@ -111,7 +111,6 @@ CASES = {
     "Fast GI": changed(the_scene, cycles__use_fast_gi=True),
     "Simplify": changed(the_scene, render__use_simplify=True, cycles__use_camera_cull=True),
     "A world that": changed(the_scene, world__cycles__use_shadows=False),
-    "Cryptomatte": changed(the_layer, use_pass_cryptomatte_asset=True),
     "Shader AOVs": lambda: the_layer().aovs.add(),
     "Light groups": lambda: the_layer().lightgroups.add(),
     "The UV": changed(the_layer, use_pass_glossy_direct=True),

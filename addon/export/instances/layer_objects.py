@@ -8,7 +8,7 @@ from itertools import chain
 import bpy
 import numpy as np
 
-from ....native_bridge.scene.model import ALL_RAYS, HOLDOUT, SEEN_BY_CAMERA
+from ....native_bridge.scene.model import ALL_RAYS, HOLDOUT, SEEN_BY_CAMERA, SHADOW_CATCHER
 from ..arrays import read, uid
 from .instancers import is_stamped, scene_layers, scene_members
 from .object_cache import CachedObject
@@ -37,7 +37,7 @@ def read_root(
 ) -> LayerObject:
     assert record.settings
     allowed = ALL_RAYS | HOLDOUT if ob.is_holdout else of_collections or ALL_RAYS
-    flags, name = allowed & (record.settings.flags | HOLDOUT), ob.name
+    flags, name = (allowed | SHADOW_CATCHER) & (record.settings.flags | HOLDOUT), ob.name
     matrix, color = packed(ob.matrix_world), _pack_color(*ob.color[:])
     return LayerObject(
         ob.name_full if ob.library else name, name, key, record, matrix, color, flags

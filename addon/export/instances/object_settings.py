@@ -10,6 +10,7 @@ from ....native_bridge.scene.model import (
     SEEN_BY_DIFFUSE,
     SEEN_BY_GLOSSY,
     SEEN_BY_TRANSMISSION,
+    SHADOW_CATCHER,
 )
 from ..arrays import uid
 from ..differences import warnings_for
@@ -46,19 +47,21 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
     is_outlined = not final and ob.display_type in ("WIRE", "BOUNDS") and ob.type != "LIGHT"
     return ObjectSettings(
         ob.pass_index,
-        0 if is_outlined else rays,
+        0 if is_outlined else rays | ob.is_shadow_catcher * SHADOW_CATCHER,
         tuple([palette.key(slot.material) for slot in ob.material_slots.values()]),
         instancing,
-        _differences(ob),
+        _differences(ob, final),
     )
 
 
-def _differences(ob: bpy.types.Object) -> tuple[str, ...]:
+def _differences(ob: bpy.types.Object, final: bool) -> tuple[str, ...]:
     if ob.type == "LIGHT":
         return warnings_for("LAMP", ob)
     # A glance spares the plain objects of a large scene the calls.
     unusual = ob.modifiers or ob.is_shadow_catcher or ob.shadow_terminator_shading_offset
-    return warnings_for("OBJECT", ob) if unusual else ()
+    if not unusual:
+        return ()
+    return warnings_for("OBJECT", ob) + (() if final else warnings_for("VIEWPORT_OBJECT", ob))
 
 
 def is_hidden(block: bpy.types.Object | bpy.types.Collection, final: bool) -> bool:

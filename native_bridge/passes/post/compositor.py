@@ -26,12 +26,17 @@ _FIELDS: dict[Pass, tuple[str, int]] = {  # of Compositor, and its channels
     "OBJECT_INDEX": ("objectIndex", 1),
     "MATERIAL_INDEX": ("materialIndex", 1),
 }
+_MATTES: tuple[Pass, ...] = "OBJECT_MATTE", "MATERIAL_MATTE", "ASSET_MATTE"  # as in Compositor
 _MIST_EXPONENTS = {"QUADRATIC": 2.0, "LINEAR": 1.0, "INVERSE_QUADRATIC": 0.5}
+
+
+def _channels(name: Pass, settings: Settings) -> int:
+    return 2 * settings.matte_slots if name in _MATTES else _FIELDS[name][1]
 
 
 def empty_passes(camera: Camera, settings: Settings) -> dict[Pass, NDArray[np.float32]]:
     return {
-        name: np.empty((camera.height, camera.width, _FIELDS[name][1]), np.float32)
+        name: np.empty((camera.height, camera.width, _channels(name, settings)), np.float32)
         for name in settings.passes
     }
 
@@ -41,6 +46,7 @@ class CompositorPasses(Closing):
         self._device = device
         self._buffers = Scratch(device)
         self._targets: dict[Pass, Buffer] = {}
+        self._channels: dict[Pass, int] = {}
 
     def record(
         self,
@@ -59,9 +65,17 @@ class CompositorPasses(Closing):
         job, pixels = raster.job, camera.width * camera.height
         request = np.zeros((), struct("Compositor"))
         for name in settings.passes:
-            field, channels = _FIELDS[name]
-            self._targets[name] = self._buffers.get(name, 4 * channels * pixels)
-            request[field] = self._targets[name].address
+            self._channels[name] = _channels(name, settings)
+            target = self._targets[name] = self._buffers.get(
+                name, 4 * self._channels[name] * pixels
+            )
+            if name in _MATTES:
+                ids = job.scene.scene.matte_ids[name]
+                table = self._buffers.mirror(f"{name} ids", (ids,), ids.view)
+                request["mattes"][_MATTES.index(name)] = target.address, table.address
+                request["matteSlots"] = settings.matte_slots
+            else:
+                request[_FIELDS[name][0]] = target.address
         request["layers"], request["layerCount"] = job.draw["layers"], job.draw["layerCount"]
         request["alphaThreshold"], request["openShares"] = settings.alpha_threshold, open_shares
         request["mistStart"] = settings.mist.start
@@ -83,7 +97,7 @@ class CompositorPasses(Closing):
         )
 
     def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
-        shape = camera.height, camera.width, _FIELDS[name][1]
+        shape = camera.height, camera.width, self._channels[name]
         return self._device.read(self._targets[name], np.float32, int(np.prod(shape))).reshape(
             shape
         )

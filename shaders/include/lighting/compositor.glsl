@@ -12,6 +12,14 @@ struct Moment {
     vec2 center;
 };
 
+// For each pixel, pairs of an ID's bits and its mean coverage. Unused ones are zero.
+struct Matte {
+    FloatPtr slots;
+    WordPtr ids; // by instance, or for MATERIAL_MATTE by material
+};
+
+const uint MATERIAL_MATTE = 1;
+
 // A pass that is not wanted has a null pointer.
 struct Compositor {
     FloatPtr depth;
@@ -26,8 +34,10 @@ struct Compositor {
     FloatPtr materialIndex;
     FloatPtr openShares; // of this sample, for ao
     KeyPtr layers;
+    Matte mattes[3]; // of objects, materials and assets
     Moment moments[3]; // earlier, now and later
     uint layerCount;
+    uint matteSlots;
     float alphaThreshold;
     float mistStart;
     float mistScale;
