@@ -33,7 +33,8 @@ _LOBE_TIERS = _bits(
 )
 # In no tier: leaves, clay and brushed metal seldom come with each other, or with glass or a coat.
 _RARE_LOBES = sum(_bits("LOBE", "TRANSLUCENT ROUGH_DIFFUSE ANISOTROPY"))
-_REGISTER_COUNTS = (48, constant("MAX_REGISTERS"))
+# With fewer, RADV holds them in its own registers: twice the code, and one wave on 64-lane Radeons.
+_REGISTER_COUNTS = (64, constant("MAX_REGISTERS"))
 
 
 def _rounded_up(masks: Iterable[int], tiers: list[int]) -> int:
