@@ -23,7 +23,7 @@ from .scene.camera import Camera
 from .scene.model import Scene
 from .scene.settings import Settings
 from .vulkan.commands import Tick
-from .vulkan.memory import Allocator, Closing
+from .vulkan.memory import Closing
 
 Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
 # Takes a tile and its picture. The colour views the renderer's memory, and lasts only for the call.
@@ -38,7 +38,7 @@ class Renderer(Closing):
 
     def __init__(self) -> None:
         self._frame: Frame | None = None
-        self._geometry_share = GEOMETRY_SHARE
+        self._forget_shortage()
         self._budget = 0  # the device's, when the frame was made
         self._accumulated: tuple[int, int, int] | None = None  # width, height and samples
 
@@ -74,18 +74,21 @@ class Renderer(Closing):
         """
         tiling.check_size(camera.width, camera.height)
         limit = devices.shared().profile.tile_pixels
-        max_pixels = whole = min(camera.width * camera.height, limit)
+        whole = min(camera.width * camera.height, limit)
+        self._follow_budget()
         draw = partial(self._render_tiles, scene, camera, settings, deliver, progress)
         while True:
             try:
+                max_pixels = min(self._tile_pixels or whole, whole)
                 if stats := self._despite_resets(partial(draw, max_pixels)):
                     return stats
             except OutOfMemoryError:
                 if max_pixels > tiling.MIN_TILE_PIXELS:
-                    max_pixels //= 2
-                elif self._geometry_share:  # textures or shadows need its room
-                    self._geometry_share, max_pixels = 0.0, whole
+                    self._tile_pixels = max_pixels // 2
+                elif self._geometry_share:  # textures or the trees for rays need its room
+                    self._geometry_share, self._tile_pixels = _smaller(self._geometry_share), 0
                 else:
+                    self._forget_shortage()
                     raise
 
     def refine(
@@ -100,16 +103,20 @@ class Renderer(Closing):
     ) -> Preview:
         """Adds one sample to the picture. Sample 0 starts it, and alone writes depth."""
         tiling.check_size(camera.width, camera.height, MAX_FRAME)
+        self._follow_budget()
         while True:
+            if 0 < self._layers < settings.layers:
+                settings = replace(settings, layers=self._layers)
             try:
                 arguments = scene, camera, settings, sample, with_instances, progress, outlines
                 return self._despite_resets(partial(self._refine, *arguments))
             except OutOfMemoryError:
                 if settings.layers > 1:  # peeling makes up for it
-                    settings = replace(settings, layers=settings.layers // 2)
+                    self._layers = settings.layers // 2
                 elif self._geometry_share:
-                    self._geometry_share = 0.0
+                    self._geometry_share = _smaller(self._geometry_share)
                 else:
+                    self._forget_shortage()
                     raise
 
     def outline(self, last: Preview, outlines: Outlines | None) -> Preview | None:
@@ -151,7 +158,6 @@ class Renderer(Closing):
         """Draws on a new device if the driver resets this one, as Windows does to a slow frame."""
         while True:
             device = devices.shared()
-            self._follow_budget(device.memory)
             try:
                 result = draw()
             except DeviceLostError:
@@ -161,13 +167,21 @@ class Renderer(Closing):
                 device.pace.finished_picture()
                 return result
 
-    def _follow_budget(self, memory: Allocator) -> None:
+    def _forget_shortage(self) -> None:
+        """What a shortage of memory forces is kept, since each attempt uploads the scene again."""
+        self._geometry_share = GEOMETRY_SHARE
+        self._tile_pixels = self._layers = 0  # the most that fit; 0 is no limit
+
+    def _follow_budget(self) -> None:
         """Starts afresh if other programs have taken memory that we hold, or left us much more."""
+        if self._frame is None or not self._frame.device.usable:
+            return
+        memory = self._frame.device.memory
         is_squeezed = memory.budget < min(memory.held, 0.9 * self._budget)
-        is_relieved = not self._geometry_share and memory.budget > 1.5 * self._budget
-        if self._frame is not None and (is_squeezed or is_relieved):
+        is_sparing = self._tile_pixels or self._layers or self._geometry_share < GEOMETRY_SHARE
+        if is_squeezed or (is_sparing and memory.budget > 1.5 * self._budget):
             self.close()
-            self._geometry_share = GEOMETRY_SHARE
+            self._forget_shortage()
 
     @contextmanager
     def _use(self) -> Iterator[Frame]:
@@ -176,7 +190,7 @@ class Renderer(Closing):
             device = devices.shared()
             if self._frame is not None and self._frame.device is not device:
                 self.close()
-                self._geometry_share = GEOMETRY_SHARE
+                self._forget_shortage()
             with device.lock:
                 if not device.usable:  # another thread closed it just now
                     continue
@@ -263,6 +277,10 @@ class Renderer(Closing):
                         tile_stats.append(stats)
         frame.scene.materials.textures.release_pixels()
         return _combined(tile_stats)
+
+
+def _smaller(geometry_share: float) -> float:
+    return geometry_share / 2 if geometry_share == GEOMETRY_SHARE else 0.0
 
 
 def _ticker(progress: Progress | None, done: float) -> Tick:

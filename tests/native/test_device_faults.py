@@ -144,7 +144,7 @@ def test_geometry_over_the_budget_is_streamed_at_full_detail(renderer, configure
     offsets = [(2.1 * (index % 4) - 3, 2.1 * (index // 4) - 2.5, 9) for index in range(16)]
     sun = distant_light(np.array([0.3, 0.5, -1.0]), (1, 1, 1), 3.0, 0.01)
     scene = make_scene(copies, translations(offsets), geometry=np.arange(16), lights=[sun])
-    settings, budget = Settings(use_shadows=False), 48 << 20
+    settings, budget = Settings(use_shadows=False, use_ambient_occlusion=False), 48 << 20
     assert 16 * mesh.nbytes > 1.5 * budget
     whole = renderer.render(scene, CAMERA, settings)
     configure(memory_budget=budget)
@@ -159,7 +159,8 @@ def test_geometry_over_the_budget_is_streamed_at_full_detail(renderer, configure
     textured = replace(scene, materials=[build_material("Large", surface.shader())])
     crowded_out = renderer.render(textured, CAMERA, Settings())
     assert crowded_out.stats["streamed_bytes"] > streamed.stats["streamed_bytes"]
-    assert crowded_out.stats["triangles"] == whole.stats["triangles"]
+    assert crowded_out.stats["triangles"]["total"] == whole.stats["triangles"]["total"]
+    assert crowded_out.stats["culled_triangles"]["lod"] == 0
 
 
 def test_a_frame_wider_than_the_rasterizer_is_tiled(renderer):

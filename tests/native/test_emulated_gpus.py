@@ -11,6 +11,7 @@ from drawing import UNLIT, pixel_camera, square
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import OutOfMemoryError, UnsupportedError
 from meshlet_renderer.native_bridge.materials import plain
+from meshlet_renderer.native_bridge.passes.frame import Frame
 from meshlet_renderer.native_bridge.scene.procedural import make_scene, translations
 from meshlet_renderer.native_bridge.vulkan import adapters, heaps, memory, profile, queue
 from meshlet_renderer.native_bridge.vulkan.api import vk
@@ -113,15 +114,21 @@ def test_a_discrete_gpu_keeps_to_what_others_leave_of_its_own(card):
         device.buffer(400 * MIB).close()
 
 
-def test_a_renderer_gives_back_memory_that_others_have_taken(card, renderer):
+def test_a_renderer_gives_back_memory_that_others_have_taken(card, renderer, monkeypatch):
     geforce = card(2048 * MIB, 8192 * MIB, profile.DISCRETE)
     scene = make_scene([square(700)], translations([0, 0, -1]))
     draw = partial(renderer.render, scene, pixel_camera(640, 640), replace(UNLIT, **DEEP))
+    frames, make = [], Frame.__init__
+    monkeypatch.setattr(Frame, "__init__", lambda *given: frames.append(make(*given)))
     roomy = draw()
     assert geforce.used(0) > 110 * MIB
     geforce.others[0] = 1948 * MIB
     assert np.array_equal(draw().color, roomy.color)
     assert geforce.used(0) <= 100 * MIB
+    frame_count = len(frames)
+    assert draw().stats["tiles"] > 1 and len(frames) == frame_count  # it knows what fits
+    geforce.others[0] = 0
+    assert draw().stats["tiles"] == 1
 
 
 class SlowGpu:

@@ -16,6 +16,7 @@ from ..view import Record
 MAX_ROUNDS = 16
 _TILE = constant("BLOCK_TILE")
 _MOST_GROUPS = 1 << 15
+_BUDGET_BYTES_A_PATH = 2048  # a path takes about 400, so a batch takes at most a fifth
 
 
 class PathPlan(NamedTuple):
@@ -50,7 +51,9 @@ class PathPlan(NamedTuple):
         """A Batch for each part of the sample, the largest first, without its pointers."""
         side = _TILE * self.stride
         tiles = -(-camera.width // side) * -(-camera.height // side)
-        most = device.profile.rays_at_once * device.pace.shares["pixels"]
+        # A power of two, so that the buffers stay while the budget wavers
+        affordable = 1 << (device.memory.budget // _BUDGET_BYTES_A_PATH).bit_length() >> 1
+        most = min(device.profile.rays_at_once * device.pace.shares["pixels"], affordable)
         step = min(max(int(most) // _TILE**2, self.rounds), _MOST_GROUPS) // self.rounds
         step = -(-tiles // -(-tiles // step))
         for first in range(0, tiles, step):
