@@ -19,8 +19,7 @@ from ..native_bridge.scene.settings import Mist, Settings
 from . import interrupts, last_frame
 from .cryptomatte import matte_passes, with_matte_ids
 from .export import holders
-from .export.camera import render_camera, within_border
-from .export.instances.motion import Pose, with_motion
+from .export.shot import export_shot
 from .export.sync import SceneSync
 from .failures import describe
 from .ui import preferences
@@ -83,7 +82,9 @@ class FinalRender:
 
             self._renderer = Renderer()
         engine.update_stats("", "Exporting")
-        scene, cameras = self._export(engine, depsgraph, "VECTOR" in settings.passes)
+        scene, cameras, settings = export_shot(
+            engine, depsgraph, self._sync, settings, self._progress(engine)
+        )
         scene = with_matte_ids(scene, self._sync, depsgraph, engine.get_result())
         self._held[layer] = self._sync.rows().parts
         for problem in self._sync.problems:
@@ -106,35 +107,6 @@ class FinalRender:
                 engine.report({"WARNING"}, shortage)
             if not _is_freestyle(depsgraph):
                 last_frame.publish(stats, self._sync.problems, costliest, number)
-
-    def _export(
-        self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, moving: bool
-    ) -> tuple[Scene, dict[str, Camera]]:
-        sync, cameras = self._sync, _cameras(engine, depsgraph)
-        poses, neighbours = [], []
-        if moving:
-            frame, subframe = depsgraph.scene.frame_current, depsgraph.scene.frame_subframe
-            # A marker may switch cameras, but the vectors are this one's.
-            own = _camera_object(engine, depsgraph).original
-            sync.update(depsgraph)  # frame_set clears Blender's list of updates
-            try:
-                for step in (-1, 1):
-                    engine.frame_set(frame + step, subframe)
-                    sync.update(depsgraph)
-                    poses.append(Pose.of(sync.rows()))
-                    neighbours.append(_cameras(engine, depsgraph, own.evaluated_get(depsgraph)))
-            finally:
-                engine.frame_set(frame, subframe)
-        sync.update(depsgraph)
-        scene = sync.scene(wait=True, progress=self._progress(engine))
-        if moving:
-            scene = with_motion(scene, Pose.of(sync.rows(), sync.drawn_rows), *poses)
-            before, after = neighbours
-            cameras = {
-                view: replace(camera, motion=(before[view], after[view]))
-                for view, camera in cameras.items()
-            }
-        return scene, cameras
 
     def _progress(self, engine: bpy.types.RenderEngine) -> Callable[[float], bool]:
         engine = weakref.proxy(engine)  # the renderer keeps this function, and the engine keeps us
@@ -181,26 +153,6 @@ def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
         mist = world.mist_settings
         settings = replace(settings, mist=Mist(mist.start, mist.depth, mist.falloff))
     return replace(settings, samples=layer.samples or settings.samples, ranks_objects=True)
-
-
-def _camera_object(
-    engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph
-) -> bpy.types.Object:
-    return engine.camera_override or depsgraph.scene_eval.camera
-
-
-def _cameras(
-    engine: bpy.types.RenderEngine,
-    depsgraph: bpy.types.Depsgraph,
-    camera: bpy.types.Object | None = None,
-) -> dict[str, Camera]:
-    """By view. Blender asks once for all the views of a stereo frame."""
-    render, cameras = depsgraph.scene_eval.render, {}
-    for view in [view.name for view in engine.get_result().views]:
-        engine.active_view_set(view)
-        chosen = camera or _camera_object(engine, depsgraph)
-        cameras[view] = within_border(render_camera(chosen, render, engine), render)
-    return cameras
 
 
 def _write(

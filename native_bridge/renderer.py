@@ -258,13 +258,15 @@ class Renderer(Closing):
             pixels = part.width * part.height
             for sample in range(settings.samples):
                 tick = _ticker(progress, (index + sample / settings.samples) / len(tiles))
+                shown = scene.at_sample(sample)
+                part = tiling.view_of(tile, camera.at_sample(sample), margin)[0]
                 with self._use() as frame:
                     mean = frame.buffers.get("mean", 16 * pixels) if settings.samples > 1 else None
                     last = sample == settings.samples - 1
                     result = frame.buffers.get("result", 16 * pixels, "readback")
                     outputs = Outputs(mean, result if last else mean)
                     with frame.device.stream(timed=last, tick=tick) as commands:
-                        frame.record(commands, scene, part, settings, sample, outputs)
+                        frame.record(commands, shown, part, settings, sample, outputs)
                     if pace.shares["pixels"] < share and max_pixels > tiling.MIN_TILE_PIXELS:
                         return None
                     if last and (stats := frame.finish()):

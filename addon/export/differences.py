@@ -139,9 +139,9 @@ DIFFERENCES = (
     Difference("Shadow Caustics", "are ignored", "LAMP",
                lambda ob: _cycles(ob.data, "is_caustics_light")),
     # The scene
-    Difference("Motion Blur", "is not drawn", "RENDER",
+    Difference("Rolling Shutter", "is ignored", "RENDER",
                lambda graph: graph.scene_eval.render.use_motion_blur
-               and graph.view_layer_eval.use_motion_blur),
+               and _cycles(graph.scene_eval, "rolling_shutter_type", "NONE") != "NONE"),
     Difference("An aperture with blades or a ratio", "is round", "RENDER VIEWPORT",
                _has_shaped_aperture),
     Difference("A panoramic or custom camera", "shows in perspective, and cannot render",

@@ -45,6 +45,13 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     if body := _section(layout, "Translucency"):
         for name in ("layers", "max_peels", "xray_alpha"):
             body.prop(own, name)
+    if body := _section(layout, "Motion Blur"):
+        render = scene.render
+        body.prop(render, "use_motion_blur")
+        for name in ("motion_blur_position", "motion_blur_shutter"):
+            _prop_if(body, render.use_motion_blur, render, name)
+        if render.use_motion_blur:
+            body.template_curve_mapping(render, "motion_blur_shutter_curve")
     if body := _section(layout, "Film"):
         body.prop(scene.render, "filter_size")
         body.prop(scene.render, "film_transparent", text="Transparent")

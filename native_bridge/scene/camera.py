@@ -25,6 +25,7 @@ class Camera:
     aperture_radius: float = 0.0  # in world units; 0 is a pinhole
     # The camera one frame earlier and later, for the Vector pass
     motion: "tuple[Camera, Camera] | None" = None
+    by_sample: "tuple[Camera, ...]" = ()  # for motion blur: where it is at each sample's time
     # For a crop: the camera of the whole frame, and this one's first pixel in it
     whole: "tuple[Camera, int, int] | None" = None
 
@@ -32,6 +33,9 @@ class Camera:
     def in_frame(self) -> "tuple[Camera, int, int]":
         """As `whole`, for any camera: one that is no crop is its own whole frame."""
         return self.whole or (self, 0, 0)
+
+    def at_sample(self, sample: int) -> "Camera":
+        return self.by_sample[sample] if self.by_sample else self
 
     def coarser(self, divisor: float) -> "Camera":
         """The same view, with this many times fewer pixels a side."""

@@ -5,7 +5,9 @@ list and object with the old one. The device uploads only what is a different ob
 only the rows that the scene's history names.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +48,14 @@ class Objects:
         return cls(names, np.ones((count, 4), np.float32), np.zeros(count, np.uint32), flags)
 
 
+class Moment(NamedTuple):
+    """The instances at another time."""
+
+    transforms: NDArray[np.float32]
+    shapes: NDArray[np.intp]  # each one's place in `positions`, or -1 if it keeps its shape
+    positions: list[NDArray[np.float32] | None]  # in their geometry's order; None if that is lost
+
+
 @dataclass(frozen=True, eq=False)
 class Instances:
     """One row per drawn copy of a geometry. At equal depth the earlier row wins."""
@@ -57,8 +67,7 @@ class Instances:
     random: NDArray[np.float32]  # Object Info's Random
     # (n, 4) values for Attribute nodes of type Object or Instancer, by Material.instance_attributes
     attributes: dict[str, NDArray[np.float32]] = field(default_factory=dict)
-    # Transforms one frame earlier and later, for the Vector pass
-    motion: tuple[NDArray[np.float32], NDArray[np.float32]] | None = None
+    motion: tuple[Moment, Moment] | None = None  # a frame earlier and later, for the Vector pass
 
     def __len__(self) -> int:
         return len(self.transforms)
@@ -76,8 +85,16 @@ class Scene:
     lights: list[Light] = field(default_factory=list)
     # For each matte among the passes, the ID of each instance, or of each material
     matte_ids: dict[str, NDArray[np.uint32]] = field(default_factory=dict)
+    # For motion blur: the geometries and the instances at each sample's time
+    by_sample: Callable[[int], tuple[list[Geometry], Instances]] | None = None
     # No argument, so that a copy made with `replace` never inherits a history that is not its own
     history: History = field(default_factory=History, init=False)
+
+    def at_sample(self, sample: int) -> "Scene":
+        if self.by_sample is None:
+            return self
+        geometries, instances = self.by_sample(sample)
+        return replace(self, geometries=geometries, instances=instances)
 
     def following(self, previous: "Scene", changed: ChangedRows) -> "Scene":
         """This scene, known to differ from the previous one in no other rows than these."""

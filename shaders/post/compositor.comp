@@ -72,7 +72,13 @@ void addToMattes(Hit hit, uint index, float share) {
 vec2 pixelAt(Moment moment, Hit hit) {
     mat3x4 transform = moment.transforms.at[hit.instance];
     vec3 offset = aboutCamera(vec3(transform[0].w, transform[1].w, transform[2].w)) + moment.shift;
-    vec3 point = (hit.corners * hit.weights * mat3(transform) + offset) * moment.toWorld;
+    mat3 corners = hit.corners;
+    uint64_t address = uint64_t(moment.positions) == 0ul ? 0ul : moment.positions.at[hit.instance];
+    if (address != 0ul) {
+        Vec3Ptr positions = Vec3Ptr(address);
+        corners = mat3(positions.at[hit.vertices.x], positions.at[hit.vertices.y], positions.at[hit.vertices.z]);
+    }
+    vec3 point = (corners * hit.weights * mat3(transform) + offset) * moment.toWorld;
     return point.xy / (view.orthographic != 0u ? 1.0 : max(point.z, view.near)) * moment.focal + moment.center;
 }
 

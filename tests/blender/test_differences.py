@@ -101,7 +101,9 @@ CASES = {
     "Adaptive": changed(subdivision, use_adaptive_subdivision=True),
     "A lamp's Camera": changed(support.add_light, visible_camera=True),
     "Shadow Caustics": changed(support.add_light, data__cycles__is_caustics_light=True),
-    "Motion Blur": changed(the_scene, render__use_motion_blur=True),
+    "Rolling Shutter": changed(
+        the_scene, render__use_motion_blur=True, cycles__rolling_shutter_type="TOP"
+    ),
     "An aperture": changed(the_camera, dof__use_dof=True, dof__aperture_blades=5),
     "A panoramic": changed(the_camera, type="PANO"),
     "Multires": sculpting,

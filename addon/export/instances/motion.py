@@ -1,4 +1,4 @@
-"""Where the camera and each instance are one frame earlier and later, for the Vector pass."""
+"""Where each instance and its vertices are at other times, for motion blur and the Vector pass."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,37 +6,89 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....native_bridge.scene.model import Scene
+from ....native_bridge.geometry.model import Mesh, MeshContent
+from ....native_bridge.geometry.sameness import same
+from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ....native_bridge.scene.model import Moment, Scene
 from ..arrays import Floats
 from .instance_table import InstanceTable
 from .transforms import take
 
 
-class Pose(NamedTuple):
+class Snapshot(NamedTuple):
     identities: NDArray[np.uint64]  # the same for an instance in every frame
     transforms: Floats
+    parts: NDArray[np.intp]  # each instance's place in `contents`; -1 for none
+    contents: list[MeshContent | None]  # None for a lamp
 
     @classmethod
-    def of(cls, rows: InstanceTable, chosen: NDArray[np.intp] | slice | None = None) -> "Pose":
+    def of(cls, rows: InstanceTable, chosen: NDArray[np.intp] | slice | None = None) -> "Snapshot":
         chosen = np.flatnonzero(rows.drawable) if chosen is None else chosen
         roots = rows.uids.astype(np.uint64).take(take(rows.root_of_row, chosen))
-        identities = roots << np.uint64(32) | take(rows.random_ids, chosen)
-        return cls(identities, rows.lend_transforms(chosen))
+        shown = [part.content for part in rows.parts]
+        return cls(
+            roots << np.uint64(32) | take(rows.random_ids, chosen),
+            rows.lend_transforms(chosen),
+            take(rows.part, chosen).astype(np.intp),
+            [it.content if isinstance(it, StoredMesh) else None for it in shown],
+        )
+
+    def matched(self, other: "Snapshot") -> "Snapshot":
+        """The other, in these rows. An instance that it lacks, or has twice, stands still."""
+        if np.array_equal(self.identities, other.identities):
+            return other
+        known, rows, counts = np.unique(other.identities, return_index=True, return_counts=True)
+        transforms, parts = self.transforms.copy(), np.full_like(self.parts, -1)
+        if len(known):
+            places = known.searchsorted(self.identities).clip(max=len(known) - 1)
+            found = (known[places] == self.identities) & (counts[places] == 1)
+            theirs = rows[places[found]]
+            transforms[found], parts[found] = other.transforms[theirs], other.parts[theirs]
+        return Snapshot(self.identities, transforms, parts, other.contents)
 
 
-def with_motion(scene: Scene, now: Pose, before: Pose, after: Pose) -> Scene:
-    motion = (_matched(now, before), _matched(now, after))
-    return replace(scene, instances=replace(scene.instances, motion=motion))
+class Deformation(NamedTuple):
+    instance: int  # the first that deforms in this way
+    content: MeshContent
+    others: list[Mesh]  # at the other times, with as many vertices
 
 
-def _matched(now: Pose, other: Pose) -> Floats:
-    """An instance that the other frame lacks, or cannot tell from another, stands still."""
-    if np.array_equal(now.identities, other.identities):
-        return other.transforms
-    known, rows, counts = np.unique(other.identities, return_index=True, return_counts=True)
-    transforms = now.transforms.copy()
-    if len(known):
-        places = known.searchsorted(now.identities).clip(max=len(known) - 1)
-        found = (known[places] == now.identities) & (counts[places] == 1)
-        transforms[found] = other.transforms[rows[places[found]]]
-    return transforms
+def deformations(
+    now: Snapshot, matches: list[Snapshot]
+) -> tuple[NDArray[np.intp], list[Deformation]]:
+    """The ways in which instances deform, and each instance's place among them, or -1."""
+    kinds = now.parts
+    for match in matches:
+        pairs = kinds * (len(match.contents) + 1) + match.parts + 1
+        _, firsts, kinds = np.unique(pairs, return_index=True, return_inverse=True)
+    numbers = np.full(len(firsts), -1, np.intp)
+    found: list[Deformation] = []
+    for kind, row in enumerate(firsts.tolist()):
+        if content := now.contents[now.parts[row]]:
+            own = content.mesh
+            others = [_counterpart(own, match, row) for match in matches]
+            if not all(same(own.positions, other.positions) for other in others):
+                numbers[kind] = len(found)
+                found.append(Deformation(row, content, others))
+    return numbers[kinds], found
+
+
+def _counterpart(own: Mesh, match: Snapshot, row: int) -> Mesh:
+    """As in Cycles, a mesh whose number of vertices changes keeps its shape."""
+    other = match.contents[match.parts[row]] if match.parts[row] >= 0 else None
+    return other.mesh if other and len(other.mesh.positions) == len(own.positions) else own
+
+
+def with_motion(scene: Scene, now: Snapshot, before: Snapshot, after: Snapshot) -> Scene:
+    earlier, later = (_moment(scene, now, now.matched(other)) for other in (before, after))
+    return replace(scene, instances=replace(scene.instances, motion=(earlier, later)))
+
+
+def _moment(scene: Scene, now: Snapshot, match: Snapshot) -> Moment:
+    of_instance, found = deformations(now, [match])
+    origins = [scene.geometries[scene.instances.geometry[it.instance]].origin for it in found]
+    positions = [
+        None if origin is None else it.others[0].positions.take(origin.vertices, axis=0)
+        for it, origin in zip(found, origins, strict=True)
+    ]
+    return Moment(match.transforms, of_instance, positions)

@@ -1,11 +1,15 @@
 """The passes that Blender's compositor can ask for, besides the picture."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ...layout import struct
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
+from ...scene.model import Moment
 from ...scene.settings import Pass, Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
@@ -115,7 +119,20 @@ class CompositorPasses(Closing):
             moment["shift"] = camera.to_world[:3, 3] - seen_from.to_world[:3, 3]
         moments["transforms"] = scene.tables["transforms"]
         if motion := scene.scene.instances.motion:
-            both = self._buffers.mirror(
-                "motion", motion, lambda: np.stack(motion, dtype=np.float32)
-            )
-            moments["transforms"][::2] = both.address, both.address + 4 * motion[0].size
+            for index, other in zip((0, 2), motion, strict=True):
+                moments["transforms"][index], moments["positions"][index] = self._hold(index, other)
+
+    def _hold(self, index: int, moment: Moment) -> tuple[int, int]:
+        """The addresses of its transforms, and of its table of each instance's positions."""
+
+        def mirrored(name: str, make: Callable[[], NDArray[Any]]) -> int:
+            return self._buffers.mirror(f"{name} {index}", (moment,), make).address
+
+        transforms = mirrored("transforms", lambda: moment.transforms.astype(np.float32))
+        known = [it for it in moment.positions if it is not None]
+        if not known:
+            return transforms, 0
+        sizes = np.array([0 if it is None else it.nbytes for it in moment.positions], np.uint64)
+        starts = mirrored("positions", lambda: np.concatenate(known)) + sizes.cumsum() - sizes
+        addresses = np.append(starts * (sizes > 0), np.uint64(0))
+        return transforms, mirrored("addresses", lambda: addresses[moment.shapes])

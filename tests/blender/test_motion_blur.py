@@ -1,0 +1,122 @@
+"""Motion blur and the vectors of deforming meshes, against Cycles."""
+
+import bpy
+import numpy as np
+import pytest
+import support
+from export_support import Nodes, add_fan
+
+
+def animate(target, name, before, after):
+    """Evenly, over the frames on either side of the first."""
+    for frame, value in (-9, before), (11, after):
+        middle = np.add(before, after) / 2
+        setattr(target, name, (middle + 4 * (np.subtract(value, middle))).tolist())
+        target.keyframe_insert(name, frame=frame)
+
+
+def bent_sheet(cuts):
+    ob = support.add_primitive(
+        "grid", support.emissive((1, 1, 1)), x_subdivisions=cuts, y_subdivisions=cuts, size=1
+    )
+    ob.shape_key_add()
+    key = ob.shape_key_add()
+    key.slider_min, key.slider_max = -10, 10
+    for point in key.data:
+        point.co.x += 0.5 + point.co.y
+    animate(key, "value", -1.8, 2.2)
+
+
+def mover(_):
+    animate(support.add_plane(support.emissive((1, 1, 1)), 1), "location", (-2, 0, 0), (2, 1, 0))
+
+
+def spinner(_):
+    blade = support.add_plane(support.emissive((1, 1, 1)), 1, scale=(-2.4, 0.6, 1))
+    animate(blade, "rotation_euler", (0, 0, -5), (0, 0, 5))
+
+
+def instances(_):
+    leaf = add_fan(5, support.emissive((1, 1, 1)), hide_render=True)
+    nodes = Nodes(add_fan(4))
+    source = nodes.ObjectInfo("Geometry", Object=leaf, As_Instance=True)
+    step = nodes.tree.nodes.new("ShaderNodeMath")
+    step.operation, step.inputs[1].default_value = "MULTIPLY_ADD", 1.0
+    step.inputs[2].default_value = -1.0
+    nodes.tree.links.new(nodes.InputSceneTime(1), step.inputs[0])
+    scattered = nodes.scatter(source, 2, 1.2)
+    nodes.output(nodes.TranslateInstances(Instances=scattered, Translation=step.outputs[0]))
+
+
+def camera(scene):
+    support.add_plane(support.emissive((1, 1, 1)), 1)
+    animate(scene.camera, "rotation_euler", (0, -0.3, 0), (0, 0.3, 0))
+    animate(scene.camera.data, "lens", 42, 58)
+
+
+def late_shutter(scene):
+    mover(scene)
+    scene.render.motion_blur_position, scene.render.motion_blur_shutter = "START", 0.8
+    curve = scene.render.motion_blur_shutter_curve
+    curve.curves[0].points[0].location.y = 0
+    curve.update()
+
+
+CASES = [mover, spinner, instances, camera, late_shutter]
+CASES += [lambda _: bent_sheet(4), lambda _: bent_sheet(40)]
+NAMES = [case.__name__ for case in CASES[:-2]] + ["small mesh", "posed mesh"]
+
+
+@pytest.mark.parametrize("build", CASES, ids=NAMES)
+def test_blur_is_as_in_cycles(build):
+    scene = support.reset(48, 32)
+    scene.meshlet.use_shadows = scene.meshlet.use_ambient_occlusion = False
+    scene.cycles.filter_width = 1.5
+    support.add_camera()
+    build(scene)
+    scene.frame_set(1)
+    sharp = support.render(samples=24)
+    scene.render.use_motion_blur = True
+    ours, theirs = support.render(), support.render("CYCLES", 128)
+    assert (np.abs(sharp - theirs) > 0.15).any(axis=2).mean() > 0.02
+    assert (np.abs(ours - theirs) > 0.15).any(axis=2).mean() < 0.002
+    assert (scene.frame_current, scene.frame_subframe) == (1, 0)
+
+
+def test_a_shadow_catcher_catches_a_blurred_shadow(scene):
+    scene.render.film_transparent, scene.meshlet.samples = True, 4
+    support.add_camera()
+    support.add_light()
+    support.add_plane(size=9, location=(0, 0, -1), is_shadow_catcher=True)
+    mover(scene)
+    bpy.context.scene.objects["Plane.001"].visible_camera = False
+    scene.frame_set(1)
+    sharp = np.count_nonzero(support.render()[..., 3] > 0.1)
+    scene.render.use_motion_blur = True
+    assert np.count_nonzero(support.render()[..., 3] > 0.1) > 1.2 * sharp > 0
+
+
+def test_a_blurred_frame_is_the_same_alone_and_in_a_range(scene):
+    scene.render.use_motion_blur, scene.meshlet.samples = True, 3
+    support.add_camera()
+    bent_sheet(40)
+    mover(scene)
+
+    def frames(persistent):
+        scene.render.use_persistent_data = persistent
+        for frame in (1, 2):
+            scene.frame_set(frame)
+            yield support.render()
+
+    np.testing.assert_array_equal(list(frames(True)), list(frames(False)))
+
+
+@pytest.mark.parametrize("cuts", [4, 40])
+def test_vectors_follow_deformation(cuts, scene):
+    support.add_camera()
+    bent_sheet(cuts)
+    scene.frame_set(1)
+    bpy.context.view_layer.use_pass_vector = True
+    ours, theirs = (support.render_passes(["Vector"], it)["Vector"] for it in ("MESHLET", "CYCLES"))
+    assert np.abs(theirs).max() > 10
+    assert (np.abs(ours - theirs) > 0.2).any(axis=2).mean() < 0.005
