@@ -5,9 +5,8 @@
 
 // Its weights are (1 - u, u, 0), so that attributes run from one control point to the next.
 // The rest is in object space: `outward` runs from `center` to the surface.
-Hit touchRound(Hit hit, vec3 center, vec3 outward, vec3 axis, float u) {
+Hit touchRound(Hit hit, vec3 center, vec3 outward, vec3 normal, vec3 axis, float u) {
     mat3 linear = mat3(hit.transform);
-    vec3 normal = unitOr(outward, vec3(0.0, 0.0, 1.0));
     vec3 side = cross(normal, axis);
     if (dot(side, side) <= 1e-12 * dot(axis, axis)) {
         axis = cross(normal, abs(normal.z) < 0.7 ? vec3(0.0, 0.0, 1.0) : vec3(1.0, 0.0, 0.0)) * max(length(outward), 1e-9);
@@ -23,6 +22,13 @@ Hit touchRound(Hit hit, vec3 center, vec3 outward, vec3 axis, float u) {
     hit.backfacing = false;
     hit.weightsDx = hit.weightsDy = vec3(0.0);
     return hit;
+}
+
+// A ribbon is shaded as if it were a tube.
+vec3 roundedNormal(Approach found, vec3 axis, vec3 direction) {
+    vec3 side = unitOr(cross(axis, direction), vec3(0.0)), front = unitOr(cross(axis, side), -normalize(direction));
+    float sine = clamp(dot(found.gap, side) / max(found.radius, 1e-30), -1.0, 1.0);
+    return side * sine + front * sqrt(1.0 - sine * sine);
 }
 
 // `origin` and `direction` are about the camera, on world axes. A ray that just misses, as rounding
@@ -62,7 +68,8 @@ Hit intersectRound(Hit hit, vec3 origin, vec3 direction) {
     }
     vec3 outward = found.gap * min(found.radius / max(length(found.gap), 1e-30), 1.0) - local * found.inside;
     vec3 axis = (stroke.to.xyz - stroke.from.xyz) * float(CURVE_STROKES);
-    hit = touchRound(hit, mix(stroke.from.xyz, stroke.to.xyz, found.along), hit.kind == DOTS ? found.gap : outward, axis, u);
+    vec3 normal = isCurves(hit.kind) ? roundedNormal(found, axis, local) : unitOr(outward, vec3(0.0, 0.0, 1.0));
+    hit = touchRound(hit, mix(stroke.from.xyz, stroke.to.xyz, found.along), hit.kind == DOTS ? found.gap : outward, normal, axis, u);
     if (hit.kind == DOTS) hit.plane = hit.faceNormal = view.toWorld[2] * -1.0;
     return hit;
 }

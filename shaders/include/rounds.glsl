@@ -74,18 +74,20 @@ vec4 alongSegment(Segment segment, float u) {
     return vec4(point.xyz, max(point.w, 0.0));
 }
 
-// A sphere that moves in a straight line. A point is one that does not move.
+// A sphere, or a ribbon between two that turns to face each ray, as Cycles' hair does.
+const uint IS_RIBBON = 0x20000000;
+
 struct Stroke {
     vec4 from;
     vec4 to;
-    uint cuts; // STARTS_CURVE and ENDS_CURVE, for ends that are cut off square
+    uint cuts; // IS_RIBBON, with STARTS_CURVE and ENDS_CURVE, for ends that are cut off square
 };
 
 Stroke strokeOf(Segment segment, uint index, uint count) {
     uint ends = (index == 0u ? STARTS_CURVE : 0u) | (index + 1u == count ? ENDS_CURVE : 0u);
     if (has(segment.word, IS_STRAIGHT)) ends = 0u; // Cycles rounds these
     vec2 range = vec2(index, index + 1u) / float(count);
-    return Stroke(alongSegment(segment, range.x), alongSegment(segment, range.y), segment.word & ends);
+    return Stroke(alongSegment(segment, range.x), alongSegment(segment, range.y), segment.word & ends | IS_RIBBON);
 }
 
 // Where a ray comes closest to a stroke's axis. Ranges are in lengths of the ray's direction.
@@ -95,7 +97,7 @@ struct Approach {
     float radius; // there
     vec3 gap;     // from the axis to the ray
     float range;  // to that point of the ray
-    float inside; // and how much earlier the ray enters
+    float inside; // and how much earlier the ray meets the surface
 };
 
 // `offset` runs from the stroke's start to the ray's.
@@ -107,6 +109,7 @@ Approach approach(Stroke stroke, vec3 offset, vec3 direction) {
     found.along = 0.0;
     found.radius = stroke.from.w;
     found.meets = true;
+    float bulge = 1.0;
     if (HAS_CURVES) {
         vec3 axis = stroke.to.xyz - stroke.from.xyz;
         float rise = dot(axis, direction) * inverse;
@@ -114,13 +117,15 @@ Approach approach(Stroke stroke, vec3 offset, vec3 direction) {
         float along = dot(found.gap, axis) / max(dot(axis, axis), 1e-36);
         found.meets = !has(stroke.cuts, along < 0.0 ? STARTS_CURVE : along > 1.0 ? ENDS_CURVE : 0u);
         found.along = clamp(along, 0.0, 1.0);
+        // A round end only fills the gap at a bend, so it lies behind the next stroke.
+        if (has(stroke.cuts, IS_RIBBON)) bulge = along == found.along ? 0.0 : -1.0;
         found.gap -= axis * found.along;
         found.range += rise * found.along;
         found.radius = mix(stroke.from.w, stroke.to.w, found.along);
     }
     float room = found.radius * found.radius - dot(found.gap, found.gap);
     found.meets = found.meets && room > 0.0;
-    found.inside = sqrt(max(room, 0.0) * inverse);
+    found.inside = bulge * sqrt(max(room, 0.0) * inverse);
     return found;
 }
 

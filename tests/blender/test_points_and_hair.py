@@ -130,7 +130,7 @@ def test_particle_hair_matches_cycles(children, shown):
     assert_matches_cycles(0.95, 0.04)
 
 
-@pytest.mark.parametrize("add", [add_cloud])
+@pytest.mark.parametrize("add", [add_cloud, add_hair])
 def test_shadows_and_bounces_match_cycles(scene, add):
     add(support.principled(base_color=(0.9, 0.3, 0.1, 1)))
     support.add_plane(support.principled(), size=8, location=(0, 0, -1.4))
@@ -144,6 +144,23 @@ def test_shadows_and_bounces_match_cycles(scene, add):
     assert np.count_nonzero(floor < 0.8 * floor.max()) > 10  # there are shadows
     assert np.abs(ours - theirs).mean() < 0.01
     assert np.abs(ours - theirs).max() < 0.08
+
+
+def test_principled_hair_darkens_with_melanin(scene):
+    material = support.principled()
+    tree = material.node_tree
+    node = tree.nodes.new("ShaderNodeBsdfHairPrincipled")
+    node.parametrization = "MELANIN"
+    tree.links.new(node.outputs[0], tree.nodes["Material Output"].inputs[0])
+    add_hair(material)
+    support.set_world((1, 1, 1))
+    colors = []
+    for melanin in 0.1, 0.4, 0.9:
+        node.inputs["Melanin"].default_value = melanin
+        picture = support.render()
+        colors.append(picture[picture[..., 3] == 1][:, :3].mean(axis=0))
+    assert (np.diff(colors, axis=0) < 0).all()
+    assert colors[1][0] > colors[1][1] > colors[1][2]  # brown
 
 
 def test_edits_of_a_cloud_reach_the_viewport():

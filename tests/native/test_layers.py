@@ -5,7 +5,9 @@ import pytest
 from drawing import PATHS, UNLIT, mesh_of, pixel_camera, sphere_rows, square
 
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
-from meshlet_renderer.native_bridge.materials import plain
+from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
+from meshlet_renderer.native_bridge.materials.build import build_material
+from meshlet_renderer.native_bridge.materials.graph import value
 from meshlet_renderer.native_bridge.scene.procedural import look_at, make_scene, translations
 
 CAMERA = pixel_camera(16, 16)
@@ -68,6 +70,28 @@ def test_a_cap_on_peels_leaves_out_the_deepest_layers(renderer):
         stack(depths, colors, alphas), CAMERA, replace(UNLIT, layers=2, max_peels=2)
     )
     assert np.allclose(frame.color, blend_sorted(depths[:4], colors[:4], alphas[:4]), atol=1e-6)
+
+
+def test_peels_that_skip_what_is_not_needed_lose_no_layer(renderer):
+    """Small sheets at many depths, of which some are holes and one is opaque by its alpha."""
+    random = np.random.default_rng(5)
+    depths, alphas = np.linspace(1, 120, 60), random.choice([0.0, 0.05, 0.1], 60)
+    alphas[50] = 1
+    shown = shaders.mixed(
+        shaders.transparent(value(1.0)), shaders.emission(value(1.0)), inputs.random()
+    )
+    scene = make_scene(
+        [square(2)],
+        translations(depths[:, None] * (0, 0, -1)),
+        materials=[build_material("", shown)],
+    )
+    scene = replace(scene, instances=replace(scene.instances, random=alphas.astype(np.float32)))
+    settings = replace(UNLIT, layers=4)
+    frame = renderer.render(scene, pixel_camera(2, 2), settings)
+    assert np.allclose(frame.color, blend_sorted(depths, np.ones((60, 3)), alphas), atol=1e-6)
+    assert frame.stats["translucency"]["fragments"] == 4 * np.count_nonzero(alphas[:50])
+    unculled = renderer.render(scene, pixel_camera(2, 2), replace(settings, use_culling=False))
+    assert np.array_equal(frame.color, unculled.color)
 
 
 def test_x_ray_makes_opaque_surfaces_translucent(renderer):

@@ -112,7 +112,12 @@ def test_a_curve_covers_what_spheres_along_it_do(renderer):
     preview = renderer.refine(scene, CAMERA, UNLIT, 0)
     drawn, expected = preview.color[..., 3] > 0, np.isfinite(depth)
     assert np.count_nonzero(drawn != expected) < 0.02 * expected.sum()
-    assert np.median(np.abs(preview.depth / depth - 1)[drawn & expected]) < 0.1
+    # It is a ribbon through their centres.
+    directions = rays(CAMERA)[1][drawn & expected]
+    middles = directions @ balls[:, :3].T / (directions**2).sum(-1, keepdims=True)
+    gaps = (balls[:, :3] ** 2).sum(-1) - middles**2 * (directions**2).sum(-1, keepdims=True)
+    closest = np.take_along_axis(middles, gaps.argmin(axis=1)[:, None], axis=1)[:, 0]
+    assert np.median(np.abs(preview.depth[drawn & expected] - closest)) < 0.02
 
 
 def test_every_dot_shows_however_small(renderer):

@@ -95,8 +95,8 @@ void drawStrokeRows(Brush brush, Stroke stroke, uint64_t id, Footprint footprint
 }
 
 // A large stroke waits for its tiles in a Piece.
-mat3 packStroke(Stroke stroke) { return mat3(stroke.from.xyz, stroke.to.xyz, stroke.from.w, stroke.to.w, float(stroke.cuts >> 30)); }
-Stroke unpackStroke(mat3 shape) { return Stroke(vec4(shape[0], shape[2].x), vec4(shape[1], shape[2].y), uint(shape[2].z) << 30); }
+mat3 packStroke(Stroke stroke) { return mat3(stroke.from.xyz, stroke.to.xyz, stroke.from.w, stroke.to.w, float(stroke.cuts >> 29)); }
+Stroke unpackStroke(mat3 shape) { return Stroke(vec4(shape[0], shape[2].x), vec4(shape[1], shape[2].y), uint(shape[2].z) << 29); }
 
 ivec2 tileCounts(Footprint footprint) { return tileCounts(footprint.box + ivec4(0, 0, 1, 1)); }
 

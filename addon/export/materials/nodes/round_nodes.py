@@ -25,7 +25,8 @@ CURVE_INTERCEPT, CURVE_LENGTH = ".curve_intercept", ".curve_length"
 # Absorption, from Chiang, Bitterli, Tappan and Burley (2016)
 _EUMELANIN, _PHEOMELANIN = (0.506, 0.841, 1.653), (0.343, 0.733, 1.924)
 _ALBEDO_FIT = 0.245, 5.574, -10.73, 2.532, -0.215, 5.969  # in the radial roughness
-_FEW_BOUNCES = 0.5  # light meets several fibres, so each is paler than the head
+# Light meets several fibres, so each is paler than the head. Fitted to Cycles' pictures.
+_FIBRE_GAIN, _FIBRE_EXPONENT = 1.75, 0.7
 
 
 def _read(view: NodeView, name: str) -> Value:
@@ -101,8 +102,8 @@ def _principled_hair(view: NodeView) -> Shader:
     return shaders.Principled(
         normal=normal,
         coat_normal=normal,
-        base_color=power(_hair_color(view), _FEW_BOUNCES),
-        roughness=view["Roughness"] * _varied(view, "Random Roughness"),
+        base_color=clamp(_FIBRE_GAIN * power(_hair_color(view), _FIBRE_EXPONENT)),
+        roughness=sqrt(view["Roughness"] * _varied(view, "Random Roughness")),
         ior=view["IOR"],
         subsurface=value(1.0),
     ).shader()
