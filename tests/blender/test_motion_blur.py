@@ -48,6 +48,15 @@ def instances(_):
     nodes.output(nodes.TranslateInstances(Instances=scattered, Translation=step.outputs[0]))
 
 
+def points(_):
+    nodes = Nodes(add_fan(4))
+    frame = nodes.InputSceneTime(1)
+    moved = nodes.SetPosition(Geometry=nodes.input, Offset=frame)
+    cloud = nodes.MeshToPoints(Mesh=moved, Radius=0.25)
+    nodes.output(nodes.SetMaterial(Geometry=cloud, Material=support.emissive((1, 1, 1))))
+    bpy.context.scene.camera.location = (1, 1, 6)
+
+
 def camera(scene):
     support.add_plane(support.emissive((1, 1, 1)), 1)
     animate(scene.camera, "rotation_euler", (0, -0.3, 0), (0, 0.3, 0))
@@ -62,7 +71,7 @@ def late_shutter(scene):
     curve.update()
 
 
-CASES = [mover, spinner, instances, camera, late_shutter]
+CASES = [mover, spinner, instances, points, camera, late_shutter]
 CASES += [lambda _: bent_sheet(4), lambda _: bent_sheet(40)]
 NAMES = [case.__name__ for case in CASES[:-2]] + ["small mesh", "posed mesh"]
 

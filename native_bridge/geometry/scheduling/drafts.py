@@ -5,15 +5,18 @@ from ..model import Geometry, Mesh, Rounds
 from ..poses import rig
 from ..poses.model import DeformingMesh, Pose
 from ..rounds.build import build_rounds
-from ..sameness import same_fields
+from ..sameness import same, same_fields
 from .mesh_store import Draft, StoredMesh
 
 _CUT_BY = "positions", "triangles", "slots", "flat"
 
 
-def keeps_faces(shape: StoredMesh) -> bool:
-    """Whether its last edit only moved its vertices, or changed what they carry."""
-    return shape.draft is not None and shape.draft.content.faces == shape.content.faces
+def is_new_pose(shape: StoredMesh) -> bool:
+    """Whether its last edit moved its vertices, and kept its faces."""
+    draft, own = shape.draft, shape.content
+    if draft is None or draft.content.faces != own.faces:
+        return False
+    return not same(draft.content.mesh.positions, own.mesh.positions)
 
 
 def details(orders: list[tuple[Mesh, Draft | None]], built: list[int]) -> list[Geometry]:

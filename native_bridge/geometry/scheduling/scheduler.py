@@ -90,7 +90,7 @@ class Scheduler:
         elif edited and (urgent := [job.future for job in self._jobs if job.urgent]):
             futures.wait(urgent, _SAME_FRAME_SECONDS)
             # In playback the next pose would cancel this one, and none would ever show.
-            posed = [shape.detail for shape in self._open if drafts.keeps_faces(shape)]
+            posed = [shape.detail for shape in self._open if drafts.is_new_pose(shape)]
             futures.wait({build.job.future for build in posed if build})
             changed |= self._step(wait)
         return changed
@@ -150,8 +150,9 @@ class Scheduler:
 
     def _start_details(self, shapes: list[StoredMesh]) -> None:
         # Apart, so that no pose waits for a new mesh.
-        for keeps_faces in (True, False):
-            for batch in _batches([it for it in shapes if drafts.keeps_faces(it) is keeps_faces]):
+        poses = dict.fromkeys(filter(drafts.is_new_pose, shapes))
+        for kind in list(poses), [it for it in shapes if it not in poses]:
+            for batch in _batches(kind):
                 orders = [(shape.content.mesh, shape.draft) for shape in batch]
                 job = store.start(partial(drafts.details, orders, self._built), urgent=True)
                 for position, shape in enumerate(batch):
