@@ -74,7 +74,14 @@ def _is_plainly_light(context: bpy.types.Context) -> bool:
         return False
     if any(ob.modifiers or ob.is_instancer for ob in objects):
         return False
-    return sum(len(ob.data.loops) for ob in objects if ob.type == "MESH") < _FEW_CORNERS
+    return sum(map(_corners, objects)) < _FEW_CORNERS
+
+
+def _corners(ob: bpy.types.Object) -> int:
+    """Or its points, if it has no faces."""
+    if ob.type == "MESH":
+        return len(ob.data.loops) or len(ob.data.vertices)
+    return len(ob.data.points) if ob.type in ("POINTCLOUD", "CURVES") else 0
 
 
 def _suspend(context: bpy.types.Context) -> None:

@@ -189,6 +189,18 @@ def test_loose_vertices_show_in_the_solid_view_but_not_in_a_lit_render(scene):
             assert right[..., 2].min() > 0.3 > right[..., 0].max()
 
 
+@pytest.mark.parametrize("add", [add_cloud, add_hair])
+def test_the_solid_view_shows_their_colour_attribute(scene, add):
+    data = add(None).data
+    for name in data.color_attributes.keys():  # noqa: SIM118 (a list, which survives the removals)
+        data.attributes.remove(data.attributes[name])
+    store(data, "Green", "BYTE_COLOR", np.tile((0, 1, 0, 1), len(data.points)))
+    scene.meshlet.view, scene.display.shading.color_type = "SOLID", "VERTEX"
+    picture = support.render()
+    red, green, _, _ = np.median(picture[picture[..., 3] == 1], axis=0)
+    assert green > red + 0.1
+
+
 def test_the_solid_view_outlines_a_step_in_a_scan(scene, camera):
     heights = np.zeros((200, 200))
     heights[:, 100:] = 0.5

@@ -68,9 +68,10 @@ def read_rounds(data: Any, names: frozenset[str]) -> Rounds | None:
 def _source(data: Any, name: str) -> str:
     if name in (DEFAULT_COLOR, ACTIVE_COLOR):
         colors = data.color_attributes
-        is_mesh = isinstance(data, bpy.types.Mesh)
-        chosen = colors.active_color_name if name == ACTIVE_COLOR else colors.default_color_name
-        return str((is_mesh and chosen) or next(iter(colors.keys()), ""))
+        chosen = ""
+        if isinstance(data, bpy.types.Mesh):  # the others have no active colours
+            chosen = colors.active_color_name if name == ACTIVE_COLOR else colors.default_color_name
+        return str(chosen or next(iter(colors.keys()), ""))
     if name == DEFAULT_UV:
         return "surface_uv_coordinate" if isinstance(data, bpy.types.Curves) else ""
     return name
