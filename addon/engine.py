@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from .ui.render_passes import MATTES, PASSES, enabled_mattes, enabled_passes, matte_pass_names
+from .ui.render_passes import (
+    MATTES,
+    PASSES,
+    enabled_aovs,
+    enabled_mattes,
+    enabled_passes,
+    matte_pass_names,
+)
 
 if TYPE_CHECKING:
     from .final import FinalRender
@@ -39,6 +46,9 @@ class MeshletEngine(bpy.types.RenderEngine):
         for key in enabled_passes(view_layer):
             _, name, channels, socket = PASSES[key]
             self.register_pass(scene, view_layer, name, len(channels), channels, socket)
+        for kind, name in enabled_aovs(view_layer):
+            channels = "RGBA" if kind == "COLOR" else "X"
+            self.register_pass(scene, view_layer, name, len(channels), channels, kind)
         for key in enabled_mattes(view_layer):
             for name in matte_pass_names(key, view_layer):
                 self.register_pass(scene, view_layer, name, 4, *MATTES[key][2:])

@@ -23,7 +23,7 @@ from .export.shot import export_shot
 from .export.sync import SceneSync
 from .failures import describe
 from .ui import preferences
-from .ui.render_passes import MATTES, PASSES, enabled_mattes, enabled_passes
+from .ui.render_passes import MATTES, PASSES, enabled_aovs, enabled_mattes, enabled_passes
 from .ui.settings import read_settings
 
 if TYPE_CHECKING:
@@ -144,7 +144,9 @@ def _is_freestyle(depsgraph: bpy.types.Depsgraph) -> bool:
 def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
     scene, layer = depsgraph.scene_eval, depsgraph.view_layer_eval
     passes = enabled_passes(layer) + enabled_mattes(layer)
-    settings = replace(read_settings(scene, viewport=False), passes=passes)
+    if aovs := enabled_aovs(layer):
+        passes += ("AOVS",)
+    settings = replace(read_settings(scene, viewport=False), passes=passes, aovs=aovs)
     settings = replace(settings, matte_slots=layer.pass_cryptomatte_depth + _SPARE_MATTE_SLOTS)
     settings = replace(settings, alpha_threshold=layer.pass_alpha_threshold)
     if _is_freestyle(depsgraph):
@@ -166,8 +168,14 @@ def _write(
     started = time.perf_counter()
     x, y, width, height = tile
     pixels = {"Combined": frame.color}
-    for key, slots in frame.passes.items():
-        pixels |= matte_passes(key, slots, layer) if key in MATTES else {PASSES[key].name: slots}
+    for key, channels in frame.passes.items():
+        if key == "AOVS":
+            names = [name for _, name in enabled_aovs(layer)]
+            pixels |= zip(names, np.split(channels, len(names), axis=2), strict=True)
+        elif key in MATTES:
+            pixels |= matte_passes(key, channels, layer)
+        else:
+            pixels[PASSES[key].name] = channels
     step = max(_STRIP_PIXELS // width, 1)
     for bottom in range(0, height, step):
         rows = min(step, height - bottom)

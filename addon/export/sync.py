@@ -105,7 +105,8 @@ class SceneSync:
         if self._frame != scene.frame_current_final:
             self._frame = scene.frame_current_final
             palette.invalidate()
-        palette.set_style(Style.of(scene, space))
+        uvs = depsgraph.mode == "RENDER" and depsgraph.view_layer_eval.use_pass_uv
+        palette.set_style(Style.of(scene, space)._replace(uvs=uvs))
         shading = palette.world, list(palette.materials.values())
         changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))

@@ -1,6 +1,7 @@
 """The same two panels, in Render Properties and in the viewport's sidebar."""
 
 import bpy
+from bl_ui.properties_view_layer import ViewLayerAOVPanelHelper
 
 from . import preferences, solid_panel, stats_panel, status
 from .render_passes import MATTES, PASSES
@@ -141,6 +142,10 @@ class MESHLET_PT_passes(_Panel, bpy.types.Panel):
         column.prop(context.view_layer, "pass_cryptomatte_depth", text="Levels")
 
 
+class MESHLET_PT_aovs(_Panel, ViewLayerAOVPanelHelper, bpy.types.Panel):
+    bl_parent_id = "MESHLET_PT_passes"
+
+
 class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):
     bl_label = "Ray Visibility"
     bl_context = "object"
@@ -170,6 +175,7 @@ CLASSES = (
     MESHLET_PT_sidebar_settings,
     MESHLET_PT_sidebar_statistics,
     MESHLET_PT_passes,
+    MESHLET_PT_aovs,
     MESHLET_PT_ray_visibility,
     MESHLET_PT_world_preview,
 )

@@ -21,8 +21,10 @@ PASSES: "dict[Pass, BlenderPass]" = {
     "NORMAL": BlenderPass("use_pass_normal", "Normal", "XYZ", "VECTOR"),
     "POSITION": BlenderPass("use_pass_position", "Position", "XYZ", "VECTOR"),
     "VECTOR": BlenderPass("use_pass_vector", "Vector", "XYZW", "VECTOR"),
+    "UV": BlenderPass("use_pass_uv", "UV", "UVA", "VECTOR"),
     "DIFFUSE_COLOR": BlenderPass("use_pass_diffuse_color", "Diffuse Color", "RGB", "COLOR"),
     "EMISSION": BlenderPass("use_pass_emit", "Emission", "RGB", "COLOR"),
+    "ENVIRONMENT": BlenderPass("use_pass_environment", "Environment", "RGB", "COLOR"),
     "AO": BlenderPass("use_pass_ambient_occlusion", "Ambient Occlusion", "RGB", "COLOR"),
     "OBJECT_INDEX": BlenderPass("use_pass_object_index", "Object Index", "X", "VALUE"),
     "MATERIAL_INDEX": BlenderPass("use_pass_material_index", "Material Index", "X", "VALUE"),
@@ -38,6 +40,11 @@ MATTES: "dict[Pass, BlenderPass]" = {
 
 def enabled_passes(view_layer: bpy.types.ViewLayer) -> "tuple[Pass, ...]":
     return tuple(key for key, entry in PASSES.items() if getattr(view_layer, entry.switch))
+
+
+def enabled_aovs(view_layer: bpy.types.ViewLayer) -> tuple[tuple[str, str], ...]:
+    """The type and name of each. Blender marks those whose names clash as invalid."""
+    return tuple((it.type, it.name) for it in view_layer.aovs if it.is_valid)
 
 
 def enabled_mattes(view_layer: bpy.types.ViewLayer) -> "tuple[Pass, ...]":

@@ -14,7 +14,7 @@ from .functions import absolute, average, clamp, maximum, minimum
 from .graph import Node, Scalar, Value, upstream, value
 from .model import Displacement, Material, Program
 from .rewrite import rewritten, unfiltered
-from .shaders import SOLID, ZERO, Shader
+from .shaders import AOV, SOLID, ZERO, Shader
 
 # The fields that each lobe owns. The shader reads them only where it has some weight.
 _LOBES = {
@@ -108,6 +108,13 @@ def _fields(shader: Shader, is_world: bool) -> tuple[int, dict[str, Value]]:
     return lobes, fields
 
 
+def _aov_table(shader: Shader) -> list[Scalar]:
+    names = [name for name in shader.amounts if name.startswith(AOV)]
+    values = _for_other_rays([shader.amounts[name] for name in names])
+    numbers = (float(name.removeprefix(AOV)) for name in names)
+    return [lane for number, it in zip(numbers, values, strict=True) for lane in (number, *it.xyz)]
+
+
 def _coverage(seen: Scalar, *others: Scalar) -> Literal["OPAQUE", "UNIFORM", "VARYING"]:
     if any(isinstance(it, Node) for it in (seen, *others)):
         return "VARYING"
@@ -159,6 +166,8 @@ def build_material(
     closure = record["closure"]
     lanes = {key: it.xyz[: closure[key].size] for key, it in fields.items()}
     outputs = [lane for each in lanes.values() for lane in each]
+    aovs = [] if is_world else _aov_table(shader)
+    outputs += aovs
     assembler = Assembler()
     surface = assembler.add(outputs)
     operands = iter(surface.outputs)
@@ -168,6 +177,8 @@ def build_material(
     if solid_shadow:
         passing[:3] = [0.0] * 3
     alpha = [assembler.add([seen]), assembler.add([shadow, *passing])]
+    record["aovs"] = len(assembler.tables), len(assembler.tables) + len(aovs)
+    assembler.tables += operands
     record["lobes"], record["occlusionDistance"] = lobes, occlusion_distance
     record["alphaFeatures"] = alpha[0].features | alpha[1].features
     record["surface"] = surface.span

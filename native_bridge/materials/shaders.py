@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from ..geometry.meshlets.attributes import name_hash
 from .functions import average, clamp, if_less, maximum, mix, sqrt
 from .graph import Value, value
 
 ZERO, ONE = value(0.0), value(1.0)
 SOLID = "solid"  # an amount that is no field: the weight of everything but Transparent
+
+AOV = "aov "  # starts the names of amounts that go to a pass of their own
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,16 @@ def _lobe(name: str, amount: Value, **traits: Value) -> Shader:
 
 def _solid(normal: Value | None = None) -> Shader:
     return _lobe(SOLID, ONE) if normal is None else _lobe(SOLID, ONE, normal=normal)
+
+
+def aov(kind: str, name: str, color: Value) -> Shader:
+    """`kind` is COLOR or VALUE. Add it last, as mixing would scale it."""
+    return _lobe(f"{AOV}{aov_number(kind, name)}", color)
+
+
+def aov_number(kind: str, name: str) -> int:
+    """Small enough for a float to hold."""
+    return name_hash(f"{kind}:{name}") >> 8
 
 
 def emission(color: Value) -> Shader:

@@ -108,7 +108,7 @@ class MaterialTable(Closing):
         blobs: list[bytes] = []
         end = _HEADER_BYTES + records.nbytes
         for index, material in enumerate(materials):
-            if len(material.program.code):
+            if len(material.program.code) or len(material.program.tables):
                 code, data = self._link(material.program)
                 packed["code"][index], packed["data"][index] = end // 4, (end + len(code)) // 4
                 blobs += code, data

@@ -16,7 +16,7 @@ View = Literal[
 Pass = Literal[
     "DEPTH", "MIST", "NORMAL", "POSITION", "VECTOR",
     "DIFFUSE_COLOR", "EMISSION", "AO", "OBJECT_INDEX", "MATERIAL_INDEX",
-    "OBJECT_MATTE", "MATERIAL_MATTE", "ASSET_MATTE",
+    "OBJECT_MATTE", "MATERIAL_MATTE", "ASSET_MATTE", "UV", "ENVIRONMENT", "AOVS",
 ]  # fmt: skip
 
 
@@ -64,6 +64,7 @@ class Settings:
     passes: tuple[Pass, ...] = ()
     alpha_threshold: float = 0.5  # depth, normal and the like see through what is less opaque
     mist: Mist = Mist()
+    aovs: tuple[tuple[str, str], ...] = ()  # COLOR or VALUE, and a name; four channels of AOVS each
     matte_slots: int = 10  # pairs of ID and coverage that a pixel of a matte holds
     occlusion_distance: float = 10.0  # of the AO pass
 

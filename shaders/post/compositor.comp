@@ -1,10 +1,8 @@
 #version 460
 // Adds one sample to the compositor's passes, as Cycles defines them. Colours, mist and mattes blend
 // through translucent layers. The rest describe the first surface that is opaque enough.
-#include "hit.glsl"
-#include "material.glsl"
+#include "lighting.glsl"
 #include "lighting/compositor.glsl"
-#include "lighting/surface.glsl"
 
 layout(local_size_x = 16, local_size_y = 8) in;
 layout(push_constant, scalar) uniform Push { CompositorPtr request; };
@@ -24,6 +22,7 @@ struct Values {
     vec3 emission;
     float ao;
     vec3 through;
+    vec3 uv;
 };
 
 // A pass that is not `averaged` keeps the first sample, since a mean across an edge is nonsense.
@@ -34,6 +33,23 @@ void store(FloatPtr pass, uint index, uint channels, vec4 value, bool averaged) 
         uint place = index * channels + channel;
         float mean = view.sampleIndex > 0u ? pass.at[place] : 0.0;
         pass.at[place] = mean + (value[channel] - mean) / float(view.sampleIndex + 1u);
+    }
+}
+
+// Call it once the material has run. A pixel without a surface passes NONE.
+void storeAovs(uint index, uint materialIndex) {
+    for (uint aov = 0u; aov < passes.aovCount; aov++) {
+        vec4 value = vec4(0.0);
+        if (materialIndex != NONE) {
+            MaterialRecordPtr material = materialRecord(materialIndex);
+            FloatPtr data = FloatPtr(view.scene.materials + material.at[0].data * 4u);
+            uint at = material.at[0].aovs.first, end = material.at[0].aovs.end;
+            if (at < end) do {
+                vec3 operands = vec3(data.at[at + 1u], data.at[at + 2u], data.at[at + 3u]);
+                if (data.at[at] == passes.aovNumbers.at[aov]) value = vec4(resolve(SURFACE_FEATURES, operands), 1.0);
+            } while ((at += 4u) < end);
+        }
+        store(passes.aovs, index * passes.aovCount + aov, 4u, value, true);
     }
 }
 
@@ -106,6 +122,9 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
 
     values.found = true;
     values.depth = z;
+    storeAovs(pixelIndex(pixel), hit.material);
+    vec4 uv, dx, dy;
+    if (uint64_t(passes.uv) != 0ul && readAttribute(hit, passes.uvName, uv, dx, dy)) values.uv = vec3(uv.xy, 1.0);
     values.normal = closure.normal;
     values.position = hit.position + view.originRest + view.origin;
     values.indices = uvec2(view.scene.objects.at[hit.owner].passIndex, materialPassIndex(hit.material));
@@ -123,7 +142,7 @@ void main() {
     if (passes.matteSlots != 0u) fadeMattes(index);
     uint64_t opaqueKey = view.keys.at[index];
     vec3 none = vec3(0.0);
-    Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, none, none, 0.0, vec3(1.0));
+    Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, none, none, 0.0, vec3(1.0), none);
     uint64_t key;
     uint layer = 0u;
     do {
@@ -141,5 +160,10 @@ void main() {
     store(passes.normal, index, 3u, values.normal.xyzz, true);
     store(passes.diffuseColor, index, 3u, values.diffuse.rgbb, true);
     store(passes.emission, index, 3u, values.emission.rgbb * lighting.exposure, true);
+    store(passes.uv, index, 3u, values.uv.xyzz, true);
+    if (!values.found) storeAovs(index, NONE);
+    if (uint64_t(passes.environment) != 0ul) {
+        store(passes.environment, index, 3u, vec4(values.through * background(pixel) * lighting.exposure, 0.0), true);
+    }
     store(passes.ao, index, 1u, vec4(values.ao), true);
 }

@@ -1,9 +1,10 @@
-"""Shadow catchers and Cryptomatte, against Cycles."""
+"""Shadow catchers, Cryptomatte and AOVs, against Cycles."""
 
 import bpy
 import numpy as np
 import pytest
 import support
+from node_trees import build, node
 
 
 @pytest.mark.parametrize("transparent", [True, False])
@@ -73,3 +74,23 @@ def test_the_cryptomatte_node_picks_the_same_mattes_as_from_cycles(scene, tmp_pa
     for pick in picks:
         assert np.abs(ours[pick] - theirs[pick]).sum() < 0.05 * theirs[pick].sum(), pick
     assert b'"Curtain":"' in (tmp_path / "MESHLET.exr").read_bytes()
+
+
+def test_aovs_and_the_uv_and_environment_passes_match_cycles(scene):
+    layer = bpy.context.view_layer
+    layer.use_pass_uv = layer.use_pass_environment = True
+    for name, kind in ("Tint", "COLOR"), ("Mask", "VALUE"), ("Unused", "COLOR"):
+        aov = layer.aovs.add()
+        aov.name, aov.type = name, kind
+    varied, constant = support.principled(), support.principled()
+    build(varied.node_tree, node("OutputAOV", node("TexNoise")["Color"], aov_name="Tint"))
+    build(varied.node_tree, node("OutputAOV", Value=node("TexGradient")["Fac"], aov_name="Mask"))
+    build(constant.node_tree, node("OutputAOV", (0.1, 0.2, 0.3), aov_name="Tint"))
+    for x, shown in enumerate((varied, constant, support.principled())):
+        support.add_plane(shown, 0.9, location=(x - 1, 0, 0))
+    support.set_world((0.2, 0.4, 0.6))
+    support.add_camera((0, -2, 4))
+    names = "Tint", "Mask", "Unused", "UV", "Environment"
+    ours, theirs = (support.render_passes(names, engine) for engine in ("MESHLET", "CYCLES"))
+    for name in names:
+        assert support.agreement(ours[name], theirs[name], 0.005) > 0.98, name

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import bpy
 
+from ....native_bridge.geometry.model import DEFAULT_UV
 from ....native_bridge.materials import inputs, shaders
 from ....native_bridge.materials.build import build_material
 from ....native_bridge.materials.functions import mix
@@ -43,6 +44,7 @@ class Style(NamedTuple):
     wires: bool = False
     in_viewport: bool = False  # which shows the vertex colours of empty slots if nothing is lit
     shows_vertices: bool = False  # of meshes that have nothing else, which Cycles leaves out
+    uvs: bool = False  # for the UV pass
 
     @classmethod
     def of(cls, scene: bpy.types.Scene, space: bpy.types.SpaceView3D | None) -> "Style":
@@ -154,6 +156,8 @@ class Palette:
         attributes = material.attributes
         if key == DOTS and not self.shows_vertices:
             attributes = frozenset()
+        if self._style.uvs:
+            attributes |= {DEFAULT_UV}
         if self._style.wires:
             attributes |= {POLYGON_CORNER}
         if self._style.in_viewport and material.is_default:

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...geometry.meshlets.attributes import name_hash
+from ...geometry.model import DEFAULT_UV
 from ...layout import struct
+from ...materials.shaders import aov_number
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
 from ...scene.model import Moment
@@ -26,6 +29,9 @@ _FIELDS: dict[Pass, tuple[str, int]] = {  # of Compositor, and its channels
     "VECTOR": ("vector", 4),
     "DIFFUSE_COLOR": ("diffuseColor", 3),
     "EMISSION": ("emission", 3),
+    "UV": ("uv", 3),
+    "ENVIRONMENT": ("environment", 3),
+    "AOVS": ("aovs", 4),
     "AO": ("ao", 1),
     "OBJECT_INDEX": ("objectIndex", 1),
     "MATERIAL_INDEX": ("materialIndex", 1),
@@ -35,7 +41,9 @@ _MIST_EXPONENTS = {"QUADRATIC": 2.0, "LINEAR": 1.0, "INVERSE_QUADRATIC": 0.5}
 
 
 def _channels(name: Pass, settings: Settings) -> int:
-    return 2 * settings.matte_slots if name in _MATTES else _FIELDS[name][1]
+    if name in _MATTES:
+        return 2 * settings.matte_slots
+    return _FIELDS[name][1] * (len(settings.aovs) if name == "AOVS" else 1)
 
 
 def empty_passes(camera: Camera, settings: Settings) -> dict[Pass, NDArray[np.float32]]:
@@ -82,6 +90,11 @@ class CompositorPasses(Closing):
                 request[_FIELDS[name][0]] = target.address
         request["layers"], request["layerCount"] = job.draw["layers"], job.draw["layerCount"]
         request["alphaThreshold"], request["openShares"] = settings.alpha_threshold, open_shares
+        if "AOVS" in settings.passes:
+            numbers = np.array([aov_number(*it) for it in settings.aovs], np.float32)
+            table = self._buffers.mirror("aov numbers", (settings.aovs,), numbers.view)
+            request["aovNumbers"], request["aovCount"] = table.address, len(numbers)
+        request["uvName"] = name_hash(DEFAULT_UV)
         request["mistStart"] = settings.mist.start
         request["mistScale"] = 1 / settings.mist.depth if settings.mist.depth > 0 else 0
         request["mistExponent"] = _MIST_EXPONENTS[settings.mist.falloff]

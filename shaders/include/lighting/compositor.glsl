@@ -35,12 +35,18 @@ struct Compositor {
     FloatPtr ao;
     FloatPtr objectIndex;
     FloatPtr materialIndex;
+    FloatPtr uv;
+    FloatPtr environment;
+    FloatPtr aovs;       // four channels for each
+    FloatPtr aovNumbers; // see MaterialRecord
     FloatPtr openShares; // of this sample, for ao
     KeyPtr layers;
     Matte mattes[3]; // of objects, materials and assets
     Moment moments[3]; // earlier, now and later
     uint layerCount;
     uint matteSlots;
+    uint aovCount;
+    uint uvName; // see readAttribute
     float alphaThreshold;
     float mistStart;
     float mistScale;

@@ -100,6 +100,9 @@ struct MaterialRecord {
     uint alphaFeatures;
     uint passIndex;
     float occlusionDistance; // of its Ambient Occlusion nodes; 0 if it has none
+    // Its AOV outputs, as words of its data. Each is four floats: a name's number, and three operands
+    // that are read once `surface` has run.
+    Slice aovs;
     uint code; // word offsets from the start of the table
     uint data;
 };

@@ -35,7 +35,14 @@ def surface_of(output: NodeView) -> Shader:
         if reader.displacement_method == "BOTH":
             height, position = before_displacement(height), before_displacement(position)
         reader.use_normal(bumped(inputs.normal(), height, value(1.0), _BUMP_FILTER_WIDTH, position))
-    return output.shader("Surface")
+    shader = output.shader("Surface")
+    for node in output.node.id_data.nodes:
+        if node.type == "OUTPUT_AOV" and not node.mute:
+            view = NodeView(reader, node)
+            view.report_differences()
+            shader += shaders.aov("COLOR", node.aov_name, view["Color"])
+            shader += shaders.aov("VALUE", node.aov_name, view["Value"])
+    return shader
 
 
 @handles("BSDF_PRINCIPLED")
