@@ -83,7 +83,7 @@ def releasable(image: Image, read_again: Callable[[], Pixels] | None, folder: Pa
     if height * width <= SMALL_PIXELS:
         return image
     step = -(-max(height, width) // _STAND_IN_SIDE)
-    fields = vars(image) | {"pixels": image.pixels[::step, ::step].copy()}
+    fields: dict[str, Any] = vars(image) | {"pixels": image.pixels[::step, ::step].copy()}
     return LargeImage(**fields, texels=Texels(image, read_again, folder))
 
 

@@ -175,7 +175,9 @@ def _snapped(positions: Floats) -> Floats:
     The two sides of a seam often differ by less, as sin(0) and sin(2 pi) do, and would drift apart.
     """
     x, y, z = np.abs(positions.T)
-    exponents = np.frexp(np.maximum(np.maximum(x, y), np.maximum(z, 1e-20)))[1]
+    largest: Floats = np.maximum(x, y)
+    largest = np.maximum(largest, z).clip(1e-20)
+    exponents = np.frexp(largest)[1]
     steps = np.ldexp(np.float32(1), exponents - 23)[:, None]
     snapped: Floats = np.rint(positions / steps) * steps + np.float32(0)
     return snapped

@@ -135,7 +135,7 @@ def _radii(offsets: Floats) -> Floats:
 def _cones(points: Floats, radii: Floats, local: Bytes) -> NDArray[np.int8]:
     """Axis and cutoff for `dot(centre - camera, axis) >= cutoff * distance + radius`."""
     # Units near the radius keep products in range, and a power of two loses no precision.
-    scale = np.ldexp(np.float32(1), -np.frexp(np.maximum(radii, 1e-18))[1])
+    scale = np.ldexp(np.float32(1), -np.frexp(radii.clip(1e-18))[1])
     scaled = (points * scale[:, None]).reshape(3, -1)
     a, u, v = scaled.take(corner_indices(local), axis=1, mode="wrap").swapaxes(0, 1)
     u -= a

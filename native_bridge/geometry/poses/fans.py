@@ -15,9 +15,12 @@ def corner_fans(mesh: DeformingMesh) -> Words:
     first, second = _smooth_joins(mesh.faces, mesh.creases)
     after[first], before[second] = second, first
     # Each round doubles how far a corner has looked around its vertex for the lowest number.
-    lowest, seen = own, None
+    lowest: Words = own
+    seen: Words | None = None
     while seen is None or not np.array_equal(lowest, seen):
-        seen, lowest = lowest, np.minimum(lowest, np.minimum(lowest[after], lowest[before]))
+        beside: Words = np.minimum(lowest[after], lowest[before])
+        seen = lowest
+        lowest = np.minimum(lowest, beside)
         after, before = after[after], before[before]
     numbers: Words = (np.cumsum(lowest == own, dtype=np.uint32) - np.uint32(1))[lowest]
     return numbers

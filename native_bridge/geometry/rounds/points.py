@@ -158,7 +158,7 @@ def _chance_overlap(places: Floats, radii: Floats) -> Floats:
     distances = np.sqrt(np.einsum("kij,kij->ij", steps, steps))
     depths = np.maximum(1 - distances / (2 * radii[:, None]), 0)
     share: Floats = np.einsum("ij,ij->i", depths, np.sqrt(depths)) * np.float32(1.5 / (_FAN - 1))
-    return np.minimum(share, np.maximum(2 * _CROWDED - share, 0))
+    return np.minimum(share, (2 * _CROWDED - share).clip(0))
 
 
 def _merge(

@@ -61,7 +61,7 @@ def _radiance(air: Atmosphere, altitude: float, sun_elevation: float, elevations
     def gathered(light: Array, scattering: Array) -> Array:
         total = np.einsum("esaw,esw->eaw", light, seen * scattering)
         # Twilight falls off exponentially around the horizon, so logarithms are interpolated.
-        return np.exp(spread.T @ np.log(np.maximum(total, 1e-12)))
+        return np.exp(spread.T @ np.log(total.clip(1e-12)))
 
     cosine = cosines_to_sun(azimuths)[..., None]
     spectra = gathered(direct, medium.rayleigh) * (3 / (16 * math.pi) * (1 + cosine * cosine))

@@ -40,7 +40,10 @@ class LampTable:
         lamps["record"] = records
         numbers = lamps.view(np.float32).reshape(-1, lamps.itemsize // 4)
         shining = np.flatnonzero(np.isfinite(numbers).all(axis=1) & lamps["intensity"].any(axis=1))
-        return lamps.take(shining[np.argsort(lamps["kind"][shining] != SUN, kind="stable")])
+        suns_first: Lamps = lamps.take(
+            shining[np.argsort(lamps["kind"][shining] != SUN, kind="stable")]
+        )
+        return suns_first
 
 
 def _described(lights: list[Light]) -> Lamps:
