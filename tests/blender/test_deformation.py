@@ -106,6 +106,33 @@ def test_a_frame_is_the_same_alone_and_in_a_range_even_where_depths_tie(scene):
     np.testing.assert_array_equal(list(frames(True)), list(frames(False)))
 
 
+def test_a_rigged_mesh_with_traced_light_is_the_same_alone_and_in_a_range(scene):
+    bpy.ops.object.armature_add()
+    armature = bpy.context.object
+    bone = armature.pose.bones[0]
+    for frame, bone.location.x in (0, 0.0), (3, 1.0):
+        bone.keyframe_insert("location", frame=frame)
+    head = support.add_primitive("monkey", support.principled(), smooth=True)
+    upper = [vertex.index for vertex in head.data.vertices if vertex.co.y < -0.4]
+    head.vertex_groups.new(name=bone.name).add(upper, 1.0, "REPLACE")
+    head.modifiers.new("Rig", "ARMATURE").object = armature
+    head.modifiers.new("Finer", "SUBSURF").render_levels = 1
+    support.add_plane(size=8, location=(0, 0, -1))
+    support.add_light("POINT", (2, -2, 3), energy=300)
+    support.add_camera((2, -4, 2))
+    scene.meshlet.bounces = 1
+
+    scene.render.use_persistent_data = True
+    for frame in (1, 3):
+        scene.frame_set(frame)
+        in_range = support.render()
+    assert meshlet_renderer.last_stats()["meshes_built"] == 0
+    scene.render.use_persistent_data = False
+    np.testing.assert_array_equal(in_range, support.render())
+    baked(head)
+    assert support.agreement(in_range, support.render(), 0.02) > 0.99
+
+
 def test_an_edit_of_the_rest_pose_between_renders_cuts_it_anew(scene):
     scene.render.use_persistent_data = True
     ob = support.add_primitive("grid", x_subdivisions=40, y_subdivisions=40)

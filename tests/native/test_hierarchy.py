@@ -1,6 +1,8 @@
 import os
 import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,6 +173,26 @@ def test_a_small_mesh_is_the_same_when_built_beside_others(rng, monkeypatch):
     monkeypatch.setattr(processes, "WORTHWHILE", True)
     with processes.pool.session():
         assert_identical(build_hierarchy(mesh), alone)
+
+
+KILLED = """
+import importlib, os, sys, types
+for name in "extensions", "extensions.renderer":  # as Blender names an extension's package
+    sys.modules[name] = types.ModuleType(name)
+    sys.modules[name].__path__ = [sys.argv[1]]
+processes = importlib.import_module("extensions.renderer.native_bridge.geometry.processes")
+processes.WORTHWHILE = True
+with processes.pool.session():
+    print(processes.pool.run(processes.workers.slices, 1, 1), flush=True)
+    os._exit(0)
+"""
+
+
+def test_workers_run_in_an_extension_and_end_when_their_parent_dies():
+    """They inherit its stderr, so this returns only once they have ended too."""
+    command = [sys.executable, "-c", KILLED, str(Path(processes.__file__).parents[2])]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.stdout.strip(), done.stderr) == ("[slice(0, 1, None)]", "")
 
 
 def test_a_worker_passes_errors_on_and_its_death_is_explained(monkeypatch):
