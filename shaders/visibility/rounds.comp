@@ -11,6 +11,8 @@ const float LARGEST_DOT = 0.004;      // its radius, in heights of the frame
 const float STRAIGHT_ENOUGH = 0.0625; // pixels that a curve may stray from the stroke that draws it
 
 void drawStroke(Brush brush, Stroke stroke, uint64_t id, uint source) {
+    // Round ends overlap the next stroke, which would show through a translucent strand.
+    if (TRANSLUCENT && has(brush.flags, LETS_LIGHT_THROUGH) && has(stroke.cuts, IS_RIBBON)) stroke.cuts |= STARTS_CURVE | ENDS_CURVE;
     Footprint footprint = strokeFootprint(brush, stroke);
     if (isEmpty(footprint.box)) return;
     ivec2 size = footprint.box.zw - footprint.box.xy + 1;

@@ -96,6 +96,20 @@ def test_hair_curves_match_cycles(shown):
     assert_matches_cycles(0.96, 0.1 if "Normal" in shown[1] else 0.04)
 
 
+def test_alpha_from_nodes_matches_cycles(scene):
+    for add, node, output in (
+        (add_cloud, "PointInfo", "Random"),
+        (add_hair, "HairInfo", "Intercept"),
+    ):
+        material = support.emissive((1, 0.5, 0.2), alpha=0.5)
+        tree = material.node_tree
+        source = tree.nodes.new(f"ShaderNode{node}").outputs[output]
+        tree.links.new(source, tree.nodes["Mix Shader"].inputs[0])
+        add(material, 12)
+    scene.cycles.transparent_max_bounces = 64
+    assert_matches_cycles(0.95, 0.04)
+
+
 def test_poly_curves_stay_straight():
     nodes = Nodes(add_hair(None))
     circle = nodes.SetCurveRadius(Curve=nodes.CurvePrimitiveCircle(Resolution=5), Radius=0.1)
