@@ -88,7 +88,7 @@ class FinalRender:
         scene = with_matte_ids(scene, self._sync, depsgraph, engine.get_result())
         self._held[layer] = self._sync.rows().parts
         for problem in self._sync.problems:
-            if problem not in self._reported:
+            if problem not in self._reported and not engine.is_preview:
                 engine.report({"WARNING"}, problem)
         self._reported = set(self._sync.problems)
         built, export_ms = self._sync.take_stats()
@@ -105,7 +105,7 @@ class FinalRender:
             number = depsgraph.scene_eval.frame_current
             for shortage in last_frame.shortages(stats):
                 engine.report({"WARNING"}, shortage)
-            if not _is_freestyle(depsgraph):
+            if not _is_blenders_own(depsgraph):
                 last_frame.publish(stats, self._sync.problems, costliest, number)
 
     def _progress(self, engine: bpy.types.RenderEngine) -> Callable[[float], bool]:
@@ -136,8 +136,8 @@ def _draw(
     return frame.stats
 
 
-def _is_freestyle(depsgraph: bpy.types.Depsgraph) -> bool:
-    """Freestyle has its lines rendered as a scene of their own, which is not in the file."""
+def _is_blenders_own(depsgraph: bpy.types.Depsgraph) -> bool:
+    """Freestyle's lines and previews come as scenes of their own, which are not in the file."""
     return depsgraph.scene not in bpy.data.scenes.values()
 
 
@@ -149,7 +149,7 @@ def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
     settings = replace(read_settings(scene, viewport=False), passes=passes, aovs=aovs)
     settings = replace(settings, matte_slots=layer.pass_cryptomatte_depth + _SPARE_MATTE_SLOTS)
     settings = replace(settings, alpha_threshold=layer.pass_alpha_threshold)
-    if _is_freestyle(depsgraph):
+    if _is_blenders_own(depsgraph):
         settings = replace(settings, view="SHADED", xray_alpha=1.0, lod_error=0.0, min_size=0.0)
     if world := layer.world_override or scene.world:
         mist = world.mist_settings

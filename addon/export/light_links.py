@@ -44,7 +44,9 @@ class LightLinks:
         before = self._emitters, self._sets, self.problems
         self._emitters, self._sets, self.problems = {}, [LinkSet()], []
         # Asking each object of a large scene would take longer than asking Blender for the users.
-        collections = bpy.data.collections
+        # A preview's scene is not in the file, which the user may be editing meanwhile.
+        in_file = depsgraph.scene in bpy.data.scenes.values()
+        collections = bpy.data.collections if in_file else ()
         users = bpy.data.user_map(subset=collections, value_types={"OBJECT"}) if collections else {}
         known: dict[Any, LinkSet] = {None: LinkSet()}
         for ob in sorted(set().union(*users.values()), key=lambda it: it.name_full):
