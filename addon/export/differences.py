@@ -91,8 +91,11 @@ DIFFERENCES = (
     Difference("The Ray Portal BSDF", "is drawn as diffuse", "BSDF_RAY_PORTAL"),
     Difference("The Specular BSDF", "is drawn as grey diffuse", "EEVEE_SPECULAR"),
     Difference("Shader to RGB", "gives the unlit colour", "SHADERTORGB"),
-    Difference("A volume shader", "is not drawn", "OUTPUT_MATERIAL OUTPUT_WORLD",
-               lambda view: view.is_linked("Volume")),
+    Difference("A volume's blackbody glow", "is not drawn", "PRINCIPLED_VOLUME",
+               lambda view: view.is_set("Blackbody Intensity")),
+    Difference("A phase function other than Henyey-Greenstein", "is drawn as that",
+               "VOLUME_SCATTER VOLUME_COEFFICIENTS",
+               lambda view: view.node.phase != "HENYEY_GREENSTEIN"),
     # Other nodes
     Difference("The Bevel node", "leaves the normal as it is", "BEVEL"),
     Difference("The Gabor Texture", "gives 0.5", "TEX_GABOR"),

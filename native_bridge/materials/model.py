@@ -97,6 +97,7 @@ class Material:
     suns: tuple["Sun", ...] = ()  # of a world's Sky Textures. Its program lights without them.
     problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
     program: Program = field(default_factory=Program)
+    volume: "Material | None" = None  # what fills its mesh, or the world: see volumes.py
     display: Display = field(default_factory=Display)
     takes_object_alpha: bool = False  # in the Solid view, from its object's colour
     is_default: bool = False  # it stands in for an empty slot

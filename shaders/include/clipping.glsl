@@ -25,4 +25,15 @@ bool isCutAway(vec4 sphere) {
     return isAway;
 }
 
+// The part of a range along a ray that sections leave. Rays start about the camera.
+vec2 withinSections(vec3 origin, vec3 direction, vec2 range) {
+    for (uint i = 0u; i < view.clipCount; i++) {
+        vec3 normal = view.toWorld * view.clipPlanes[i].xyz;
+        float height = dot(normal, origin) + view.clipPlanes[i].w, climb = dot(normal, direction);
+        if (climb > 0.0) range.x = max(range.x, -height / climb);
+        else range.y = min(range.y, height / max(-climb, 1e-30));
+    }
+    return range;
+}
+
 #endif

@@ -6,6 +6,7 @@
 // Where light is TRACED, the film gets only what needs no rays, and resolve.comp adds the rest.
 // LAYERED is no specialization constant, since a driver inlines both sides before it drops one.
 #include "film.glsl"
+#include "fog/froxels.glsl"
 #include "lighting.glsl"
 #include "pixel_runs.glsl"
 #include "tracing/random.glsl"
@@ -45,8 +46,10 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
     Surface surface = flatten(closure, hit.incoming, hit.backfacing);
     Lit lit = lightSurface(surface, hit);
     vec3 light = lit.exact, transmittance = surface.transmittance;
+    Haze haze = Haze(vec3(0.0), vec3(1.0));
+    if (HAS_FOG) haze = hazeAt(pixel, dot(hit.position, view.toWorld[2]));
     if (TRACED) {
-        vec3 through = facet.holdout ? vec3(0.0) : blend.through * kept;
+        vec3 through = facet.holdout ? vec3(0.0) : blend.through * haze.through * kept;
         float albedo = meanOf(through * lit.albedo);
         reflected.lamps += through * lit.lamps;
         reflected.albedo += through * lit.albedo;
@@ -62,9 +65,11 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
         transmittance = transparent;
         holdout = 1.0 - meanOf(transparent);
     }
-    blend.color += blend.through * light * kept;
-    blend.holdout += meanOf(blend.through) * holdout * kept;
+    blend.color += blend.through * haze.through * light * kept;
+    blend.holdout += meanOf(blend.through * haze.through) * holdout * kept;
     transmittance = opaque ? vec3(0.0) : mix(vec3(1.0), transmittance, kept);
+    // The fog up to here counts for the share of the view that ends here.
+    if (HAS_FOG) blend.color += blend.through * (1.0 - transmittance) * haze.light;
     blend.through *= transmittance;
     blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
 }
@@ -79,6 +84,11 @@ vec4 overEmptyFilm(Blend blend, float empty) {
 }
 
 vec4 overBackground(Blend blend, ivec2 pixel) {
+    if (HAS_FOG) {
+        Haze haze = hazeAt(pixel, view.far);
+        blend.color += blend.through * haze.light;
+        blend.through *= haze.through;
+    }
     float empty = blend.clear * float(has(film.flags, FILM_TRANSPARENT));
     vec3 behind = blend.through * (1.0 - empty);
     if (WORLD_FEATURES == 0u || meanOf(behind) > 0.0) blend.color += behind * background(pixel);
@@ -171,7 +181,7 @@ void shadeRun(ivec2 pixel, int end) {
                 writePixel(pixelIndex(pixel), color);
                 key = nextKey(pixel, end);
                 more = ++pixel.x < end;
-            } while (WORLD_FEATURES == 0u && more && key == EMPTY_KEY);
+            } while (WORLD_FEATURES == 0u && !HAS_FOG && more && key == EMPTY_KEY);
         }
         if (more && key != EMPTY_KEY) {
             uint64_t id = key & view.scene.idMask;

@@ -8,7 +8,7 @@ import bpy
 import pytest
 import support
 from export_support import in_render, in_viewport
-from node_trees import material, node, plug, wired
+from node_trees import material, node, wired
 
 from meshlet_renderer.addon.export.differences import DIFFERENCES
 from meshlet_renderer.addon.export.materials import MaterialExporter
@@ -54,9 +54,17 @@ def the_camera():
     return bpy.context.scene.camera.data
 
 
-def volume():
+def volume(kind, **settings):
     tree = support.add_plane(material(None)).active_material.node_tree
-    plug(tree, node("VolumeScatter"), tree.nodes["Material Output"].inputs["Volume"])
+    made = tree.nodes.new(f"ShaderNode{kind}")
+    tree.links.new(made.outputs[0], tree.nodes["Material Output"].inputs["Volume"])
+    for name, value in settings.items():
+        setattr(made, name, value)
+    return made
+
+
+def fire():
+    volume("VolumePrincipled").inputs["Blackbody Intensity"].default_value = 1
 
 
 def sculpting():
@@ -78,7 +86,8 @@ CASES = {
     "The Ray Portal": surface(node("BsdfRayPortal")),
     "The Specular": surface(node("EeveeSpecular")),
     "Shader to RGB": shown(node("ShaderToRGB", node("BsdfDiffuse"))),
-    "A volume shader": volume,
+    "A volume's blackbody": fire,
+    "A phase function": lambda: volume("VolumeScatter", phase="RAYLEIGH"),
     "The Bevel": shown(node("Bevel")),
     "The Gabor": shown(node("TexGabor")),
     "The Magic": shown(node("TexMagic")),

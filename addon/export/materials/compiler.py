@@ -15,6 +15,7 @@ from ....native_bridge.materials.graph import Value, value
 from ....native_bridge.materials.lamps import LampShape, build_lamp, build_sun
 from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.materials.shaders import Shader
+from ....native_bridge.materials.volumes import build_volume
 from .images import ImageCache
 from .nodes import (  # noqa: F401 (handlers)
     color_nodes,
@@ -24,6 +25,7 @@ from .nodes import (  # noqa: F401 (handlers)
     relay_nodes,
     round_nodes,
     sky_node,
+    volume_nodes,
     wireframe_node,
 )
 from .nodes.shader_nodes import surface_of
@@ -113,10 +115,11 @@ def _compile_material(material: Any, images: ImageCache) -> Material:
     with _flat_output(material) as output:
         displacement = _displacement(NodeView(reader, output)) if output else None
         shader = _surface(reader, output)
+        volume = _volume(reader, output, material.name)
     solid_shadow = not material.use_transparent_shadow
     made = build_material(material.name, shader, False, solid_shadow, reader.occlusion_distance)
     made = with_displacement(made, displacement) if displacement else made
-    return replace(made, problems=tuple(reader.problems))
+    return replace(made, volume=volume, problems=tuple(reader.problems))
 
 
 def _displacement(output: NodeView) -> Displacement | None:
@@ -159,8 +162,18 @@ def _compile_world(world: Any, images: ImageCache) -> Material:
             build_sun(world.name, light_with({node: disc.radiance}), light_with({}), *disc[:2])
             for node, disc in reader.suns.items()
         )
+        # Its nodes read a point of space, as a material's do, and no direction.
+        in_space = TreeReader(images, world)
+        in_space.is_world = False
+        volume = _volume(in_space, output, world.name)
     made = build_material(world.name, shader, is_world=True)
-    return replace(made, problems=tuple(reader.problems), suns=suns)
+    problems = tuple(reader.problems | in_space.problems)
+    return replace(made, problems=problems, suns=suns, volume=volume)
+
+
+def _volume(reader: TreeReader, output: Any, name: str) -> Material | None:
+    view = NodeView(reader, output) if output else None
+    return build_volume(name, view.shader("Volume")) if view and view.is_linked("Volume") else None
 
 
 def _surface(reader: TreeReader, output: Any) -> Shader:

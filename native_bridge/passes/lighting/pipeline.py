@@ -46,7 +46,7 @@ class MaterialTraits(NamedTuple):
         lobes = int(np.bitwise_or.reduce(records["lobes"]))
         clear = records["closure"]["transparent"]
         return cls(
-            bool(lobes & _REFLECTING_LOBES),
+            bool(lobes & _REFLECTING_LOBES) or any(material.volume for material in materials),
             bool(lobes & constant("LOBE_EMISSION")),
             bool(lobes & constant("LOBE_GLASS")),
             bool((clear != clear[:, :1]).any()),
@@ -101,7 +101,7 @@ class Lighting(Closing):
         # A lamp's nodes run for the point that its shadow ray aims at.
         traces = settings.uses_rays or bool(scene.materials.constants["LAMP_FEATURES"])
         traces &= settings.view == "SHADED" and len(scene.scene.instances) > 0
-        if not self.materials.reflects:
+        if not (self.materials.reflects or scene.scene.world.volume):
             self._use_only(np.zeros(0, struct("Lamp")))
         elif settings.studio_light:
             self._use_only(studio_lamps(camera.in_frame[0]))

@@ -4,6 +4,7 @@ from ...layout import constant, struct
 from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
+from ..fog.fog import Fog
 from ..lighting.pipeline import Lighting
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
@@ -14,8 +15,8 @@ _HEADER_BYTES = struct("QueueHeader").itemsize
 
 
 class PathTracing(Closing):
-    def __init__(self, device: Device, tracer: Tracer) -> None:
-        self._device, self._tracer = device, tracer
+    def __init__(self, device: Device, tracer: Tracer, fog: Fog) -> None:
+        self._device, self._tracer, self._fog = device, tracer, fog
         self._buffers = Scratch(device)
 
     def record_light(
@@ -45,8 +46,10 @@ class PathTracing(Closing):
             commands.stage("paths")
             commands.dispatch(bounce, groups, uniforms, batch.tobytes())
             commands.stage("rays")
+            self._fog.dim(commands, uniforms, shadows, leaving)
             self._tracer.trace(commands, job, view, shadows, slots, overlap=True)
             self._tracer.trace(commands, job, view, leaving, slots, found)
+            self._fog.cross(commands, job, uniforms, leaving, slots, found)
             groups = leaving.groups
         commands.stage("paths")
         self._gather(commands, "gather.comp", uniforms, batch)

@@ -12,6 +12,7 @@ from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
 from ..film import Outputs
+from ..fog.fog import Fog
 from ..lighting.pipeline import Lighting
 from ..post import open_image_denoise
 from ..tracing.tracer import Tracer
@@ -35,17 +36,18 @@ class TracedLight(Closing):
         self._device, self._lighting = device, lighting
         self._parts = (
             tracer := Tracer(device),
-            paths := PathTracing(device, tracer),
+            fog := Fog(device, tracer, lighting),
+            paths := PathTracing(device, tracer, fog),
             denoising := Denoising(device),
             buffers := Scratch(device),
         )
         self._tracer, self._paths, self._denoising = tracer, paths, denoising
-        self._buffers = buffers
+        self._fog, self._buffers = fog, buffers
 
     def record_occlusion(
         self, commands: Commands, raster: Rasterizer, camera: Camera, settings: Settings
     ) -> int:
-        """Brings the trees up to date, and traces what Ambient Occlusion nodes read.
+        """Brings the trees up to date, and traces what shading reads: fog, and occlusion for nodes.
 
         Returns the address of the open shares for the pass of that name.
         """
@@ -54,12 +56,17 @@ class TracedLight(Closing):
         for_nodes = (lit or bool(settings.passes)) and lighting.materials.reads_occlusion
         for_pass = "AO" in settings.passes
         lighting.state["occlusion"] = 0
-        if not len(job.scene.scene.instances) or not (
-            for_nodes or for_pass or (lit and lighting.is_traced)
-        ):
+        is_foggy = self._fog.find_volumes(commands, job, settings)
+        has_rays = for_nodes or for_pass or is_foggy or (lit and lighting.is_traced)
+        is_traced = has_rays and len(job.scene.scene.instances) > 0
+        if is_traced:
+            self._tracer.record_trees(commands, job.scene, commands.uniforms(job.view))
+        if is_foggy:
+            self._fog.record_froxels(commands, job, settings)
+        elif not is_traced:
             self.close()
+        if not is_traced:
             return 0
-        self._tracer.record_trees(commands, job.scene, commands.uniforms(job.view))
         if for_nodes:
             lighting.state["occlusion"] = self._occlusion(commands, raster, camera, settings, 0.0)
         reach = max(settings.occlusion_distance, 1e-30)

@@ -7,6 +7,7 @@
 layout(constant_id = 200) const bool TRACED = false;
 layout(constant_id = 202) const bool HAS_LOCAL_LAMPS = false;
 layout(constant_id = 203) const bool HAS_WORLD_MAP = false;
+layout(constant_id = 204) const bool HAS_FOG = false;
 
 const uint LAMP_SUN = 0;
 const uint LAMP_SPHERE = 1;
@@ -65,6 +66,16 @@ struct Filtering {
     uint knowsVariance; // each cell has enough paths to measure its own
 };
 
+// See fog/froxels.glsl
+struct FogGrid {
+    uint64_t lights;    // a vec4 for each froxel
+    uint64_t densities; // likewise; once they are summed, the share of light that passes
+    FloatPtr depths;    // where each column starts and ends
+    ivec2 size;
+    uint cell;          // pixels across a column
+    uint spare;
+};
+
 // Flags
 const uint SHADOWS_KEY_LAMPS = 1;
 const uint FOLLOWS_PATHS = 2;    // there is other light to trace: the world's, other lamps', or bounces
@@ -86,6 +97,7 @@ struct LightingState {
     FloatPtr occlusion;   // each pixel's open share, for the Ambient Occlusion node
     uint64_t exact;       // the light that needs no rays, a vec4 for each pixel
     Filtering filtered;   // the rest, for resolve.comp
+    FogGrid fog;
     uint keyCount;
     uint otherSuns;
     uint lampCount;

@@ -1,0 +1,34 @@
+"""Nodes that give volume shaders."""
+
+from .....native_bridge.materials.functions import maximum, sqrt
+from .....native_bridge.materials.shaders import Shader
+from .....native_bridge.materials.volumes import medium
+from ..tree import NodeView, handles
+
+
+@handles("VOLUME_SCATTER")
+def _scatter(view: NodeView) -> Shader:
+    scattering = view["Color"] * maximum(view["Density"], 0.0)
+    if view.node.phase in ("HENYEY_GREENSTEIN", "DRAINE"):
+        return medium(scattering, phase=view["Anisotropy"])
+    return medium(scattering)
+
+
+@handles("VOLUME_ABSORPTION")
+def _absorption(view: NodeView) -> Shader:
+    return medium(absorption=(1 - view["Color"]) * maximum(view["Density"], 0.0))
+
+
+@handles("PRINCIPLED_VOLUME")
+def _principled(view: NodeView) -> Shader:
+    color, density = view["Color"], maximum(view["Density"], 0.0)
+    absorbed = maximum(1 - color, 0.0) * maximum(1 - sqrt(view["Absorption Color"]), 0.0)
+    emission = view["Emission Color"] * view["Emission Strength"]
+    return medium(color * density, absorbed * density, emission, view["Anisotropy"])
+
+
+@handles("VOLUME_COEFFICIENTS")
+def _coefficients(view: NodeView) -> Shader:
+    kinds = "Scatter", "Absorption", "Emission"
+    scattering, absorption, emission = (view[f"{kind} Coefficients"] for kind in kinds)
+    return medium(scattering, absorption, emission, view["Anisotropy"])

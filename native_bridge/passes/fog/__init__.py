@@ -1,0 +1,1 @@
+"""Fog: volumes baked into voxels, and lit in a grid of froxels."""

@@ -1,0 +1,126 @@
+"""Lights the fog that the camera sees, and takes the paths' rays through it."""
+
+import math
+
+import numpy as np
+
+from ...layout import constant, struct
+from ...materials.variants import LAMP_CONSTANTS
+from ...scene.settings import Settings
+from ...vulkan.commands import Commands, Uniforms
+from ...vulkan.device import Device, Scratch
+from ...vulkan.memory import Buffer, Closing
+from ..lighting.pipeline import Lighting
+from ..tracing.tracer import RayQueue, Tracer
+from ..view import Record
+from ..visibility.attempt import RasterJob
+from .volumes import Volumes
+
+_SLICES, _GROUP = constant("FOG_SLICES"), constant("RAY_GROUP")
+_MOST_FROXELS = 1 << 23  # of 32 bytes each
+_WIDEST_CELL = 8  # pixels, in a still picture
+
+
+class Fog(Closing):
+    def __init__(self, device: Device, tracer: Tracer, lighting: Lighting) -> None:
+        self._device, self._tracer, self._lighting = device, tracer, lighting
+        self._buffers = Scratch(device)
+        self._volumes = Volumes(device)
+
+    def find_volumes(self, commands: Commands, job: RasterJob, settings: Settings) -> bool:
+        """Returns whether the sample has any fog. Call it before the other methods."""
+        if settings.view == "SHADED":
+            self._volumes.record(commands, job.scene, job.view)
+        else:
+            self._volumes.close()
+        if not self._volumes.count:
+            self._buffers.close()
+        self._lighting.constants["HAS_FOG"] = self._volumes.count > 0
+        return self._volumes.count > 0
+
+    def record_froxels(self, commands: Commands, job: RasterJob, settings: Settings) -> None:
+        """Fills the grid that shading reads. The tracer's trees must be up to date."""
+        grid, cell = self._lighting.state["fog"], self._cell(job, settings)
+        width, height = (-(-side // cell) for side in job.size)
+        count = width * height * _SLICES
+        lights = self._buffers.get("lights", 16 * count)
+        grid["lights"], grid["size"], grid["cell"] = lights.address, (width, height), cell
+        grid["densities"] = self._buffers.get("densities", 16 * count).address
+        grid["depths"] = self._buffers.get("depths", 8 * width * height).address
+        uniforms = commands.uniforms(job.view), commands.uniforms(self._lighting.state)
+        compute, columns = self._device.pipelines.compute, (-(-width // 8), -(-height // 8), 1)
+        each = min(count, self._device.profile.rays_at_once)
+        sent = self._queue("froxels", each)
+        batch = self._batch(sent, lights)
+        commands.stage("fog")
+        commands.dispatch(compute("fog_columns.comp"), columns, uniforms, batch.tobytes())
+        kernel = compute("fog_froxels.comp", self._constants(job))
+        for batch["firstFroxel"] in range(0, count, each):
+            commands.fill(sent.headers, 0)
+            commands.dispatch(kernel, (each // _GROUP, 1, 1), uniforms, batch.tobytes())
+            if len(job.scene.scene.instances):
+                self._tracer.trace(commands, job, uniforms[0], sent, lights)
+            commands.split()
+            commands.stage("fog")
+        commands.dispatch(compute("fog_columns.comp.SUM"), columns, uniforms, batch.tobytes())
+
+    def dim(self, commands: Commands, uniforms: Uniforms, *queues: RayQueue) -> None:
+        """Before they are traced: takes from shadow rays what the fog stops."""
+        for queue in queues if self._volumes.count else ():
+            batch = self._batch(queue, queue.rays)
+            batch["crossing"] = queue.pointers
+            kernel = self._device.pipelines.compute("fog_crossing.comp")
+            commands.dispatch(kernel, queue.groups, uniforms, batch.tobytes())
+
+    def cross(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        uniforms: Uniforms,
+        traced: RayQueue,
+        sums: Buffer,
+        found: Buffer,
+    ) -> None:
+        """Dims the rays that found the nearest surface, and adds the light of the fog before it."""
+        if not self._volumes.count:
+            return
+        sent = self._queue("paths", traced.rays.size // constant("RAY_BYTES"))
+        batch = self._batch(sent, sums)
+        batch["crossing"], batch["found"] = traced.pointers, found.address
+        kernel = self._device.pipelines.compute(
+            "fog_crossing.comp.TRACED_RAYS", self._constants(job)
+        )
+        commands.fill(sent.headers, 0)
+        commands.dispatch(kernel, traced.groups, uniforms, batch.tobytes())
+        self._tracer.trace(commands, job, uniforms[0], sent, sums)
+
+    def close(self) -> None:
+        self._volumes.close()
+        self._buffers.close()
+
+    def _cell(self, job: RasterJob, settings: Settings) -> int:
+        """The pixels across a column."""
+        profile, finest = self._device.profile, math.prod(job.size) * _SLICES
+        budget = 8 * profile.draft_paths if settings.is_draft else profile.most_paths
+        cell = math.ceil(math.sqrt(finest / min(budget, _MOST_FROXELS)))
+        return max(cell if settings.is_draft else min(cell, _WIDEST_CELL), 2)
+
+    def _constants(self, job: RasterJob) -> dict[str, int]:
+        lighting, materials = self._lighting.constants, job.scene.materials.constants
+        return (
+            {name: lighting[name] for name in ("HAS_LOCAL_LAMPS", "HAS_WORLD_MAP")}
+            | {name: materials[name] for name in LAMP_CONSTANTS}
+            | job.kinds
+        )
+
+    def _queue(self, name: str, rays: int) -> RayQueue:
+        header = self._buffers.get("header", struct("QueueHeader").itemsize)
+        return RayQueue(
+            header, 0, self._buffers.get(f"rays of {name}", rays * constant("RAY_BYTES"))
+        )
+
+    def _batch(self, sent: RayQueue, sums: Buffer) -> Record:
+        batch = np.zeros((), struct("FogBatch"))
+        batch["volumes"] = self._volumes.address, self._volumes.count
+        batch["sent"], batch["sums"] = sent.pointers, sums.address
+        return batch

@@ -1,0 +1,107 @@
+"""Volumes against Beer's law, and against Cycles."""
+
+import bpy
+import numpy as np
+import pytest
+import support
+
+
+def plug_volume(tree, kind, **inputs):
+    node = tree.nodes.new(f"ShaderNode{kind}")
+    for name, value in inputs.items():
+        node.inputs[name.replace("_", " ").title()].default_value = value
+    tree.links.new(node.outputs[0], tree.get_output_node("ALL").inputs["Volume"])
+    return node
+
+
+def medium(kind, **inputs):
+    material = bpy.data.materials.new("Air")
+    material.node_tree.links.clear()
+    plug_volume(material.node_tree, kind, **inputs)
+    return material
+
+
+def ink(density=0.5):
+    """Stops red, and half as much green."""
+    return medium("VolumeAbsorption", color=(0, 0.5, 1, 1), density=density)
+
+
+def beer(depth):
+    return pytest.approx(np.exp(-np.array([1, 0.5, 0]) * depth), abs=0.02)
+
+
+@pytest.fixture
+def from_above():
+    support.set_world((1, 1, 1))
+    support.add_camera((0, 0, 9), type="ORTHO", ortho_scale=4.8).rotation_euler = (0, 0, 0)
+
+
+def color_at(x=0.0, y=0.0):
+    return support.render(samples=4)[int(32 + 20 * y), int(48 + 20 * x), :3]
+
+
+def test_a_mesh_absorbs_by_the_length_of_the_way_through_it(from_above):
+    support.add_primitive("torus", ink(), major_radius=1.0, minor_radius=0.5).scale.z = 2
+    assert color_at(1.0) == beer(1.0)
+    assert color_at(0.0) == beer(0.0)
+
+
+def test_overlapping_volumes_add_up_and_a_section_cuts_them(scene, from_above):
+    support.add_primitive("cube", ink())
+    support.add_primitive("cube", ink(0.25), location=(0, 0, 0.5))
+    assert color_at() == beer(1.5)
+    scene.meshlet.section = support.add_object("Section", None, (0, 0, -5), scale=(5, 5, 5))
+    assert color_at() == beer(0.625)
+
+
+def test_translucent_layers_lie_within_the_fog(from_above):
+    support.add_primitive("cube", ink())
+    support.add_plane(support.emissive((3, 3, 3), alpha=0.5), size=1.5, location=(0, 0, 0.5))
+    depths = np.array([1, 0.5, 0])
+    assert color_at() == pytest.approx(1.5 * np.exp(-depths / 4) + 0.5 * np.exp(-depths), abs=0.02)
+
+
+def test_density_follows_nodes_and_edits(scene, from_above):
+    material, scene.render.use_persistent_data = ink(), True
+    cube, tree = support.add_primitive("cube", material), material.node_tree
+    place, axes = (tree.nodes.new(f"ShaderNode{it}") for it in ("NewGeometry", "SeparateXYZ"))
+    tree.links.new(place.outputs["Position"], axes.inputs[0])
+    tree.links.new(axes.outputs["X"], tree.nodes["Volume Absorption"].inputs["Density"])
+    assert color_at(0.5) == beer(1.0)
+    assert color_at(-0.5) == beer(0.0)
+    cube.location.x = 1
+    assert color_at(1.5) == beer(3.0)
+
+
+def test_a_world_glows_with_nothing_in_it(scene):
+    support.add_camera(clip_end=10.1)
+    plug_volume(scene.world.node_tree, "Emission", strength=0.05)
+    assert color_at() == pytest.approx([0.5] * 3, abs=0.01)
+
+
+def test_fog_covers_a_transparent_film(scene, from_above):
+    scene.render.film_transparent = True
+    support.add_primitive("cube", medium("VolumeAbsorption", color=(0, 0, 0, 1), density=0.5))
+    alpha = support.render()[32, [48, 2], 3]
+    assert alpha == pytest.approx([1 - np.exp(-1), 0], abs=0.01)
+
+
+@pytest.mark.parametrize("where", ["box under a sun", "world under a spot"])
+def test_lit_and_shadowed_fog_matches_cycles(scene, where):
+    scene.render.resolution_x, scene.render.resolution_y = 48, 32
+    scene.cycles.filter_width, scene.cycles.max_bounces, scene.meshlet.bounces = 1.5, 2, 2
+    support.add_plane(size=20)
+    support.add_primitive("cube", location=(0, 0, 2)).scale = (0.8, 0.8, 0.1)
+    support.add_camera((0, -9, 1.5), (0, 0, 1.5))
+    if where == "box under a sun":
+        air = medium("VolumePrincipled", density=0.2, color=(0.9, 0.6, 0.4, 1), anisotropy=0.5)
+        support.add_primitive("cube", air, size=8, location=(0, 0, -0.5))
+        support.add_light("SUN", (1, 3, 4), energy=6)
+    else:
+        plug_volume(scene.world.node_tree, "VolumeScatter", density=0.08)
+        support.add_light("SPOT", (0, 0, 6), energy=1500)
+    ours, theirs = (
+        support.render(engine, samples)[..., :3].clip(0, 1) ** (1 / 2.2)
+        for engine, samples in (("MESHLET", 8), ("CYCLES", 64))
+    )
+    assert np.abs(ours - theirs).mean() < 0.02
