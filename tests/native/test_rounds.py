@@ -8,6 +8,7 @@ from drawing import UNLIT, assert_counts_add_up, pixel_camera, square
 
 from meshlet_renderer.native_bridge.geometry.model import CURVES, DOTS, SPHERES, Attribute, Rounds
 from meshlet_renderer.native_bridge.geometry.rounds.build import build_rounds
+from meshlet_renderer.native_bridge.geometry.rounds.order import spatial_order
 from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.renderer import Renderer
@@ -248,3 +249,13 @@ def test_a_point_takes_at_most_16_bytes_with_its_colour_radius_and_levels():
     assert geometry.triangle_count == 200_000
     assert len(geometry.arrays["levels"]) == 5
     assert geometry.nbytes <= 16 * 200_000
+
+
+def test_a_large_shuffled_cloud_with_an_outlier_gets_tight_meshlets():
+    count = 1_100_000
+    places = np.random.default_rng(8).random((count, 3), np.float32) * np.float32((1, 1, 0))
+    places[5] = 1e7
+    order = spatial_order(places)
+    assert np.array_equal(np.sort(order), np.arange(count))
+    sides = np.ptp(places[order[: count // 128 * 128]].reshape(-1, 128, 3), axis=1).max(axis=1)
+    assert np.median(sides) < 2.5 * np.sqrt(128 / count)

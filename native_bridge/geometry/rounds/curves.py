@@ -8,16 +8,17 @@ from functools import partial
 import numpy as np
 
 from ...layout import constant
+from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..meshlets.attributes import finite
 from ..model import MAX_TRIANGLES, Floats, Geometry, Indices, Mask, Rounds, Words
-from ..workers import parallel_slices
+from ..workers import STEP_SCALE, parallel_slices
 from .order import spatial_order
-from .tree import Run, assemble, filled_up, joined, shading_stream, spheres_around
+from .tree import Run, assemble, filled_up, shading_stream, spheres_around
 
 _FAN = 4
 _GROUP = _FAN * MAX_TRIANGLES
-_STEP = 1 << 15  # segments that one core packs at a time
+_STEP = STEP_SCALE << 15  # segments that one core packs at a time
 _STARTS, _ENDS = np.uint32(constant("STARTS_CURVE")), np.uint32(constant("ENDS_CURVE"))
 _STRAIGHT = np.uint32(constant("IS_STRAIGHT"))
 _FIRST_POINT = _STRAIGHT - np.uint32(1)
@@ -42,10 +43,9 @@ def build_curves(rounds: Rounds) -> Geometry | None:
 
     if not joins.any():
         return None
-    listed = zip(*parallel_slices(list_segments, len(points), 4 * _STEP), strict=True)
-    unsorted, middles = (joined(list(parts)) for parts in listed)
-    order = spatial_order(middles)
-    segments = joined(parallel_slices(lambda it: unsorted.take(order[it]), len(order), 4 * _STEP))
+    listed = zip(*parallel_slices(list_segments, len(points), 2 * _STEP), strict=True)
+    unsorted, middles = (bulk.concatenate(parts) for parts in listed)
+    segments = bulk.gather(unsorted, spatial_order(middles))
     curves = np.arange(len(rounds.curve_starts) - 1, dtype=np.uint32)
     ranks = (curves * np.uint32(0x9E3779B1)).repeat(np.diff(rounds.curve_starts))
 
@@ -75,7 +75,7 @@ def _control_points(rounds: Rounds) -> tuple[Floats, Mask]:
             valid[part] = (np.abs(own) < MAX_COORDINATE).all(axis=1)
             own[~valid[part]] = 0
 
-    parallel_slices(fill, count, 4 * _STEP)
+    parallel_slices(fill, count, 2 * _STEP)
     return points, valid
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..model import Floats, Words
 from ..workers import parallel_map, parallel_slices
 
-_BUCKET = 1 << 17  # places that one core sorts at a time
+_BUCKET = 1 << 19  # places that one core sorts at a time
 _AXIS_BITS = 15
 _SAMPLES_A_BUCKET = 64
 _OUTLIERS = 0.001  # the share at each side that does not stretch the grid

@@ -6,15 +6,16 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ...layout import constant, struct
+from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..meshlets.attributes import finite
 from ..model import DOTS, MAX_TRIANGLES, Array, Bytes, Floats, Geometry, Indices, Rounds, Words
-from ..workers import parallel_slices
+from ..workers import STEP_SCALE, parallel_slices
 from .order import spatial_order
-from .tree import Run, assemble, filled_up, joined, shading_stream, spheres_around
+from .tree import Run, assemble, filled_up, shading_stream, spheres_around
 
 _FAN = 8
-_STEP = 1 << 16  # points that one core packs at a time
+_STEP = STEP_SCALE << 16  # points that one core packs at a time
 _GRID_BITS, _GRID_WORDS = constant("GRID_BITS"), constant("GRID_WORDS")
 _RADIUS_SHIFT, _RADIUS_STEPS = constant("RADIUS_SHIFT"), constant("RADIUS_STEPS")
 _LAST_CELL = (1 << _GRID_BITS) - 1
@@ -50,7 +51,7 @@ def build_points(rounds: Rounds) -> Geometry | None:
         levels.append(list(runs))
         rows += own_rows
         columns = zip(*((it.places, it.radii, *it.tables) for it in merged), strict=True)
-        places, merged_radii, *tables = (joined(list(parts)) for parts in columns)
+        places, merged_radii, *tables = (bulk.concatenate(parts) for parts in columns)
         points, order = _Points(places, merged_radii, tables), np.arange(len(places), dtype="u4")
     shading = shading_stream(rounds, [list(parts) for parts in zip(*rows, strict=True)])
     arrays = {"positions": np.zeros((0, 3), np.float32), "shading": shading}
@@ -86,7 +87,7 @@ def _compact(values: Array) -> Array:
         )
 
     parts = [it for it in parallel_slices(encode, len(values), _STEP) if it is not None]
-    return joined(parts) if sum(map(len, parts)) == len(values) else values
+    return bulk.concatenate(parts) if sum(map(len, parts)) == len(values) else values
 
 
 def _encoded(colors: Floats) -> Bytes:
@@ -114,9 +115,10 @@ def _pack_run(points: _Points, order: Words, part: slice) -> tuple[Run, list[Arr
 
 
 def _spacing(places: Floats) -> Floats:
-    """For each meshlet, the usual distance between neighbours: a radius that closes the surface."""
-    distances: Floats = np.sort(np.linalg.norm(places[..., 1::4] - places[..., ::4], axis=0))
-    return distances[:, distances.shape[1] * 5 // 8, None]
+    """For each meshlet, a radius that closes the surface, also where scan lines lie far apart."""
+    # Points four apart in Morton order are about two spacings apart.
+    distances: Floats = np.sort(np.linalg.norm(places[..., 4::4] - places[..., :-4:4], axis=0))
+    return np.float32(0.6) * distances[:, distances.shape[1] // 2, None]
 
 
 def _pack(places: Floats, radii: Floats) -> tuple[Floats, Words, Indices]:

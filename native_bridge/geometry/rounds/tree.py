@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...layout import struct
+from .. import bulk
 from ..meshlets.attributes import name_hash
 from ..meshlets.bounds import NEVER_CULLS, ROUNDING, enclose, enclose_all, link_bundles
 from ..meshlets.header import header_of, levels_of
@@ -20,7 +21,6 @@ from ..model import (
     Rounds,
     Words,
 )
-from ..workers import parallel_map
 
 
 class Run(NamedTuple):
@@ -48,18 +48,6 @@ def spheres_around(low: Floats, high: Floats, margins: Floats) -> Floats:
     return np.vstack([centres, (reach + margins) * ROUNDING]).T
 
 
-def joined(parts: list[Array]) -> Array:
-    """np.concatenate, on all cores."""
-    ends = np.cumsum([len(part) for part in parts]).tolist()
-    whole = np.empty((ends[-1], *parts[0].shape[1:]), parts[0].dtype)
-
-    def copy(index: int) -> None:
-        whole[ends[index] - len(parts[index]) : ends[index]] = parts[index]
-
-    parallel_map(copy, range(len(parts)))
-    return whole
-
-
 def shading_stream(rounds: Rounds, tables: list[list[Array]]) -> Words:
     """`tables` has the rows of each distinct attribute in parts, as floats or as sRGB bytes."""
     distinct = list(dict.fromkeys(rounds.attributes.values()))
@@ -70,7 +58,9 @@ def shading_stream(rounds: Rounds, tables: list[list[Array]]) -> Words:
         (name_hash(name), starts[index := distinct.index(attribute)], widths[index])
         for name, attribute in rounds.attributes.items()
     ]
-    return joined([np.array(directory, np.uint32).ravel(), *(it for t in words for it in t)])
+    return bulk.concatenate(
+        [np.array(directory, np.uint32).ravel(), *(it for t in words for it in t)]
+    )
 
 
 def assemble(
@@ -106,7 +96,7 @@ def assemble(
     header["generatedScale"] = rounds.generated_scale
     header["generatedOffset"] = rounds.generated_offset
     arrays |= {
-        "topology": joined([run.words for run in runs]),
+        "topology": bulk.concatenate([run.words for run in runs]),
         "meshlets": meshlets,
         "bundles": bundles,
         "groups": groups,
