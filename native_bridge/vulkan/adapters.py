@@ -46,6 +46,7 @@ _SUBGROUP_OPERATIONS = {
     "vote": 0x2,
     "arithmetic": 0x4,
     "ballot": 0x8,
+    "shuffle": 0x10,
     "relative shuffle": 0x20,
 }
 _INTEL = 0x8086

@@ -2,15 +2,19 @@
 
 import gc
 import tracemalloc
+from dataclasses import replace
 
 import bpy
 import imbuf
 import numpy as np
 import pytest
 import support
+from export_support import exported
 
 import meshlet_renderer
 from meshlet_renderer.native_bridge.materials import texels
+from meshlet_renderer.native_bridge.scene.procedural import look_at
+from meshlet_renderer.native_bridge.scene.settings import Settings
 
 SIDE, MIB = 1024, 1 << 20
 WARNING = "of the textures look blurred"
@@ -124,3 +128,14 @@ def test_an_image_of_odd_size_shrinks_without_shifting(dtype):
     small = texels.shrunk(ramp, 2, srgb=False)
     assert (small.shape, small.dtype) == ((1, 63, 1), dtype)
     assert small.ravel() == pytest.approx((np.arange(63) + 0.5) * 255 / 63 - 0.5, abs=255 / 63 / 2)
+
+
+def test_a_viewport_at_rest_fetches_the_detail_that_it_shows(scene, tmp_path, renderer):
+    gallery(scene, tmp_path, 10)
+    drawn = exported(bpy.context.evaluated_depsgraph_get())
+    still = Settings(use_shadows=False, use_ambient_occlusion=False)
+    for number in 0, 9:
+        camera = look_at((number, 0, 5), (number, 0, 0), SIDE, 8, half_width=0.5, orthographic=True)
+        renderer.refine(drawn, camera, replace(still, is_draft=True), 0)
+        row = renderer.refine(drawn, camera, still, 0).color[4, :, 2]
+        assert row[::2].min() > 0.98 and row[1::2].max() < 0.02
