@@ -16,6 +16,7 @@ from .passes.paths import traced_light
 from .passes.post import depth_of_field
 from .passes.post.compositor import empty_passes
 from .passes.post.screen import Outlines
+from .passes.solid import shading as solid_shading
 from .passes.texture_survey import fit_textures
 from .passes.visibility.rasterizer import MAX_FRAME
 from .results import Preview, RenderResult, Stats
@@ -249,6 +250,7 @@ class Renderer(Closing):
         share = pace.shares["pixels"]
         max_pixels = min(max(int(max_pixels * share), tiling.MIN_TILE_PIXELS), max_pixels)
         margin = depth_of_field.margin(camera, settings) + traced_light.margin(settings)
+        margin += solid_shading.margin(settings)
         tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
         tile_stats: list[Stats] = []
         with self._use() as frame:

@@ -108,3 +108,11 @@ def test_a_kept_scene_follows_each_change_of_look(scene):
     scene.render.use_persistent_data = False
     for shading.color_type, picture in kept.items():
         assert np.array_equal(picture, support.render()), shading.color_type
+
+
+def test_tiles_leave_no_seams_in_lines_or_cavity(scene, emulate):
+    still_life(scene)
+    choose(scene.display.shading, LOOKS["outline"] | LOOKS["screen cavity"])
+    whole = support.render()
+    emulate(tile_pixels=2000)
+    assert support.agreement(support.render(), whole) > 0.999

@@ -21,7 +21,16 @@ from .shadows import SolidShadows
 
 # For ridges and valleys at a strength of 1, the bend at which Solid mode's curvature is strongest
 _STRONGEST_BENDS = 1.0, 1 / 1.4
+_CAVITY_MARGIN = 128  # pixels; its samples crowd toward the middle, so few reach further
 _BITS_OF_ONE = int(np.float32(1).view(np.uint32))
+
+
+def margin(settings: Settings) -> int:
+    """How many pixels a tile needs around it, for its lines and cavity to match its neighbours'."""
+    cavity = settings.solid.cavity if settings.view == "SOLID" else None
+    if cavity and cavity.world:
+        return _CAVITY_MARGIN
+    return settings.edges.width * bool(cavity or settings.edges)
 
 
 class SolidPass(Closing):
