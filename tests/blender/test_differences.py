@@ -122,9 +122,10 @@ CASES = {
     "Fast GI": changed(the_scene, cycles__use_fast_gi=True),
     "Simplify": changed(the_scene, render__use_simplify=True, cycles__use_camera_cull=True),
     "A world that": changed(the_scene, world__cycles__use_shadows=False),
-    "Shader AOVs": lambda: the_layer().aovs.add(),
+    "A world's AOV": lambda: the_scene().world.node_tree.nodes.new("ShaderNodeOutputAOV"),
+    "The Shadow Catcher pass": changed(the_layer, cycles__use_pass_shadow_catcher=True),
     "Light groups": lambda: the_layer().lightgroups.add(),
-    "The UV": changed(the_layer, use_pass_glossy_direct=True),
+    "The light passes": changed(the_layer, use_pass_glossy_direct=True),
 }
 
 
