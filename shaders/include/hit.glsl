@@ -97,6 +97,7 @@ Hit loadTriangle(uint instanceIndex, uint meshlet, uint triangle) {
     hit.mirrored = determinant(mat3(hit.transform)) < 0.0;
     hit.kind = HAS_ROUNDS ? view.scene.geometries.at[hit.geometry].kind : TRIANGLES;
     hit.bytes = 0u;
+    hit.vertices = uvec3(meshlet * MAX_TRIANGLES + triangle); // a point's row of attributes
     if (isRound(hit.kind)) return hit;
 
     hit.bytes = triangleBytes(topology, offset, counts, hit.triangle);

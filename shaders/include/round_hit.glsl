@@ -62,7 +62,6 @@ Hit intersectRound(Hit hit, vec3 origin, vec3 direction) {
         } while (++index < CURVE_STROKES);
     } else {
         vec4 point = loadPoint(topology, offset, loadGrid(topology, offset), hit.triangle);
-        hit.vertices = uvec3(hit.meshlet * MAX_TRIANGLES + hit.triangle);
         stroke = Stroke(point, point, 0u);
         found = approach(stroke, (origin - vec4(point.xyz, 1.0) * hit.transform) * toObject, local);
     }

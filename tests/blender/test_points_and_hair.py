@@ -227,6 +227,17 @@ def test_the_solid_view_outlines_a_step_in_a_scan(scene, camera):
     assert abs(column.argmin() - 24) <= 2
 
 
+def test_the_solid_view_lights_a_scan_with_normals_like_a_surface(scene):
+    scene.meshlet.view, scene.display.shading.show_object_outline = "SOLID", False
+    ball = support.add_primitive("ico_sphere", smooth=True, subdivisions=6)
+    surface = support.render()
+    places = np.array([vertex.co for vertex in ball.data.vertices])
+    ball.hide_render = True
+    store(support.add_mesh("Scan", places, []).data, "normal", "FLOAT_VECTOR", places)
+    apart = np.abs(support.render() - surface)[surface[..., 3] == 1]
+    assert np.percentile(apart[:, :3], 90) < 0.03
+
+
 def test_the_command_line_renders_a_ply_of_points(tmp_path):
     add_scan(np.zeros((60, 60)))
     source, output = str(tmp_path / "scan.ply"), tmp_path / "scan.png"

@@ -57,12 +57,21 @@ def read_rounds(data: Any, names: frozenset[str]) -> Rounds | None:
         positions,
         NO_TRIANGLES,
         attributes={name: found[source] for name, source in sources.items() if source in found},
+        normals=_normals(stored.get("normal")) if kind == DOTS else None,
         kind=kind,
         radii=_DEFAULT_RADII[kind] if radii is None else radii[:, 0].astype("f4", copy=False),
         curve_starts=starts,
         straight=None if types is None else types[:, 0] == _POLY,
     )
     return with_derived(rounds, names)
+
+
+def _normals(attribute: bpy.types.Attribute | None) -> Attribute | None:
+    """As the PLY importer stores them. Many files have only zeros there."""
+    values = _values(attribute, None)
+    if values is None or values.shape[1] != 3 or not values[:: len(values) // 1024 + 1].any():
+        return None
+    return Attribute("POINT", values)
 
 
 def _source(data: Any, name: str) -> str:

@@ -9,6 +9,7 @@ from ...layout import constant, struct
 from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..meshlets.attributes import finite
+from ..meshlets.packing import pack_normals
 from ..model import DOTS, MAX_TRIANGLES, Array, Bytes, Floats, Geometry, Indices, Rounds, Words
 from ..workers import STEP_SCALE, parallel_slices
 from .order import spatial_order
@@ -38,6 +39,10 @@ class _Points(NamedTuple):
 def build_points(rounds: Rounds) -> Geometry | None:
     """None if no point can be drawn."""
     tables = [_compact(it.values) for it in dict.fromkeys(rounds.attributes.values())]
+    if rounds.normals:
+        normals = rounds.normals.values
+        words = parallel_slices(lambda it: pack_normals(finite(normals[it])), len(normals), _STEP)
+        tables.append(bulk.concatenate(words)[:, None])
     radii = None if rounds.kind == DOTS else rounds.radii
     points, problems = _drawable(_Points(rounds.positions, radii, tables))
     if not len(points.places):
@@ -55,7 +60,10 @@ def build_points(rounds: Rounds) -> Geometry | None:
         points, order = _Points(places, merged_radii, tables), np.arange(len(places), dtype="u4")
     shading = shading_stream(rounds, [list(parts) for parts in zip(*rows, strict=True)])
     arrays = {"positions": np.zeros((0, 3), np.float32), "shading": shading}
-    return assemble(rounds, levels, _FAN, arrays, problems)
+    geometry = assemble(rounds, levels, _FAN, arrays, problems)
+    if rounds.normals:  # they end the stream
+        geometry.header["normals"] = len(shading) - sum(len(own[-1]) for own in rows)
+    return geometry
 
 
 def _drawable(points: _Points) -> tuple[_Points, tuple[str, ...]]:
@@ -108,7 +116,7 @@ def _pack_run(points: _Points, order: Words, part: slice) -> tuple[Run, list[Arr
         radii = np.broadcast_to(np.float32(points.radii or _spacing(places)), places.shape[1:])
     radii = np.maximum(radii, np.float32(_SMALLEST_RADIUS))
     tables = [it.take(chosen, axis=0) for it in points.tables]
-    tables = [it if it.dtype == np.uint8 else finite(it) for it in tables]
+    tables = [finite(it) if it.dtype == np.float32 else it for it in tables]
     spheres, words, sizes = _pack(places, radii)
     merged, errors = _merge(places.reshape(3, -1, _FAN), radii.reshape(-1, _FAN), tables, count)
     return Run(count, spheres, words, sizes, errors), tables, merged

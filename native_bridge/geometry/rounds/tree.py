@@ -49,7 +49,10 @@ def spheres_around(low: Floats, high: Floats, margins: Floats) -> Floats:
 
 
 def shading_stream(rounds: Rounds, tables: list[list[Array]]) -> Words:
-    """`tables` has the rows of each distinct attribute in parts, as floats or as sRGB bytes."""
+    """`tables` has the rows of each distinct attribute in parts, as floats or as sRGB bytes.
+
+    Further tables follow those in the stream, with no name.
+    """
     distinct = list(dict.fromkeys(rounds.attributes.values()))
     words = [[part.reshape(-1).view(np.uint32) for part in table] for table in tables]
     starts = np.cumsum([3 * len(rounds.attributes), *(sum(map(len, table)) for table in words)])
