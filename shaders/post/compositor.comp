@@ -6,7 +6,7 @@
 
 layout(local_size_x = 16, local_size_y = 8) in;
 layout(push_constant, scalar) uniform Push { CompositorPtr request; };
-Compositor passes;
+#define passes request.at[0] // a copy would not fit in registers
 
 const float BACKGROUND_DEPTH = 1e10;
 
@@ -26,8 +26,9 @@ struct Values {
 };
 
 // A pass that is not `averaged` keeps the first sample, since a mean across an edge is nonsense.
-void store(FloatPtr pass, uint index, uint channels, vec4 value, bool averaged) {
-    if (uint64_t(pass) == 0ul || (view.sampleIndex > 0u && !averaged)) return;
+void store(uint64_t address, uint index, uint channels, vec4 value, bool averaged) {
+    if (address == 0ul || (view.sampleIndex > 0u && !averaged)) return;
+    FloatPtr pass = FloatPtr(address);
     value = mix(value, vec4(0.0), isnan(value));
     [[unroll]] for (uint channel = 0u; channel < channels; channel++) {
         uint place = index * channels + channel;
@@ -49,7 +50,7 @@ void storeAovs(uint index, uint materialIndex) {
                 if (data.at[at] == passes.aovNumbers.at[aov]) value = vec4(resolve(SURFACE_FEATURES, operands), 1.0);
             } while ((at += 4u) < end);
         }
-        store(passes.aovs, index * passes.aovCount + aov, 4u, value, true);
+        store(uint64_t(passes.aovs), index * passes.aovCount + aov, 4u, value, true);
     }
 }
 
@@ -137,7 +138,6 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
 void main() {
     ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
     if (any(greaterThanEqual(pixel, view.size))) return;
-    passes = request.at[0];
     uint index = pixelIndex(pixel);
     if (passes.matteSlots != 0u) fadeMattes(index);
     uint64_t opaqueKey = view.keys.at[index];
@@ -151,19 +151,19 @@ void main() {
         if (key != EMPTY_KEY) addSurface(values, key, pixel, key == opaqueKey);
         layer++;
     } while (key != opaqueKey && largest(values.through) > 0.0);
-    store(passes.depth, index, 1u, vec4(values.depth), false);
-    store(passes.position, index, 3u, values.position.xyzz, false);
-    store(passes.objectIndex, index, 1u, vec4(values.indices.x), false);
-    store(passes.materialIndex, index, 1u, vec4(values.indices.y), false);
-    store(passes.vector, index, 4u, values.vector, false);
-    store(passes.mist, index, 1u, vec4(1.0 - values.clarity), true);
-    store(passes.normal, index, 3u, values.normal.xyzz, true);
-    store(passes.diffuseColor, index, 3u, values.diffuse.rgbb, true);
-    store(passes.emission, index, 3u, values.emission.rgbb * lighting.exposure, true);
-    store(passes.uv, index, 3u, values.uv.xyzz, true);
+    store(uint64_t(passes.depth), index, 1u, vec4(values.depth), false);
+    store(uint64_t(passes.position), index, 3u, values.position.xyzz, false);
+    store(uint64_t(passes.objectIndex), index, 1u, vec4(values.indices.x), false);
+    store(uint64_t(passes.materialIndex), index, 1u, vec4(values.indices.y), false);
+    store(uint64_t(passes.vector), index, 4u, values.vector, false);
+    store(uint64_t(passes.mist), index, 1u, vec4(1.0 - values.clarity), true);
+    store(uint64_t(passes.normal), index, 3u, values.normal.xyzz, true);
+    store(uint64_t(passes.diffuseColor), index, 3u, values.diffuse.rgbb, true);
+    store(uint64_t(passes.emission), index, 3u, values.emission.rgbb * lighting.exposure, true);
+    store(uint64_t(passes.uv), index, 3u, values.uv.xyzz, true);
     if (!values.found) storeAovs(index, NONE);
     if (uint64_t(passes.environment) != 0ul) {
-        store(passes.environment, index, 3u, vec4(values.through * background(pixel) * lighting.exposure, 0.0), true);
+        store(uint64_t(passes.environment), index, 3u, vec4(values.through * background(pixel) * lighting.exposure, 0.0), true);
     }
-    store(passes.ao, index, 1u, vec4(values.ao), true);
+    store(uint64_t(passes.ao), index, 1u, vec4(values.ao), true);
 }
