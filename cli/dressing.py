@@ -1,6 +1,11 @@
 """Makes a model that has no materials readable."""
 
 import bpy
+import numpy as np
+
+from ..addon.export.meshes.islands import random_per_island
+
+_MOST_CORNERS = 6_000_000  # of a mesh that is searched for parts; a larger one is likely a scan
 
 
 def _material(name: str) -> tuple[bpy.types.Material, bpy.types.NodeSocket]:
@@ -23,12 +28,20 @@ def _show_vertex_colors(meshes: list[bpy.types.Mesh]) -> None:
         mesh.materials.append(materials[name])
 
 
-def _tint_parts(meshes: list[bpy.types.Mesh]) -> None:
+def _is_an_assembly(mesh: bpy.types.Mesh) -> bool:
+    """Whether it has loose parts, as an STL file may. Faces that are all unwelded do not count."""
+    if not 0 < 2 * len(mesh.vertices) <= len(mesh.loops) <= _MOST_CORNERS:
+        return False
+    return bool(np.ptp(random_per_island(mesh).values))
+
+
+def _tint_parts(meshes: list[bpy.types.Mesh], node_type: str, output: str) -> None:
+    """That node's output gives the hue."""
     material, base_color = _material("Part")
     tree = material.node_tree
-    info, color = tree.nodes.new("ShaderNodeObjectInfo"), tree.nodes.new("ShaderNodeCombineColor")
+    info, color = tree.nodes.new(node_type), tree.nodes.new("ShaderNodeCombineColor")
     color.mode, color.inputs[1].default_value, color.inputs[2].default_value = "HSV", 0.5, 0.8
-    tree.links.new(info.outputs["Random"], color.inputs[0])
+    tree.links.new(info.outputs[output], color.inputs[0])
     tree.links.new(color.outputs[0], base_color)
     for mesh in meshes:
         mesh.materials.append(material)
@@ -45,7 +58,9 @@ def dress(scene: bpy.types.Scene, is_unlit: bool) -> None:
     grey = [mesh for mesh in plain if not mesh.materials]
     if is_bare and grey:
         if sum(mesh.users for mesh in bpy.data.meshes) > 1:
-            _tint_parts(grey)
+            _tint_parts(grey, "ShaderNodeObjectInfo", "Random")
+        elif _is_an_assembly(grey[0]):
+            _tint_parts(grey, "ShaderNodeNewGeometry", "Random Per Island")
         if not scene.meshlet.is_property_set("show_silhouettes"):
             scene.meshlet.show_silhouettes = True
 

@@ -304,6 +304,13 @@ def test_touching_parts_without_materials_stand_apart(view):
         assert row[left:right, 1].min() < row[[left, right], 1].min() - 0.03
 
 
+def test_the_loose_parts_of_one_mesh_get_tints():
+    for x in range(4):
+        support.add_primitive("cube", location=(2.01 * x, 0, 0))
+    row = picture(save("model.stl"), "--orbit", "0", "0")[24]
+    assert np.ptp(row[[12, 25, 38, 51]], axis=0).max() > 0.05
+
+
 def test_solid_settings_can_be_set(capfd):
     flat = "--set", "view=SOLID", "--set", "shading.light=flat", "--transparent"
     pixels = picture("model.obj", *flat, "--set", "shading.show_object_outline=off")
