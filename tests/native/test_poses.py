@@ -71,6 +71,14 @@ def test_each_pose_has_its_own_splits_normals_and_bounds(kind, scene):
     assert len(set(rests)) == 1
 
 
+def test_a_pose_that_does_not_fit_the_budget_is_made_in_system_memory(device):
+    quads = torus(np.random.default_rng(2))
+    mesh = posed(quads, quads.positions * (1, 2, 3))
+    with DeviceScene(device, geometry_share=0.0) as scene:
+        assert_shows(completed(scene, build_pose(mesh)), frozen(mesh))
+        assert scene.streamed_bytes > mesh.positions.nbytes
+
+
 @pytest.mark.parametrize("scale", [1e-12, 1.0, 1e15])
 def test_cones_and_slabs_hold_their_triangles_and_are_tight(scale, scene):
     quads = torus(np.random.default_rng(1), 150, 100, noise=0.001)
