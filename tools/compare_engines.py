@@ -64,7 +64,7 @@ def stage(path: Path, ground: bool) -> None:
     scene.render.image_settings.file_format = "OPEN_EXR"
     scene.meshlet.samples = scene.eevee.taa_render_samples = 1
     scene.cycles.samples, scene.cycles.max_bounces, scene.cycles.filter_width = 128, 0, 0.01
-    scene.cycles.use_denoising = False
+    scene.cycles.use_denoising, scene.meshlet.bounces = False, 0
 
 
 def render(engine: str, path: Path, reuse: bool = False) -> Picture:

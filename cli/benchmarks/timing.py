@@ -127,7 +127,7 @@ def time_frames(
 ) -> Result:
     """Wall time for a whole viewport frame: shadows, raster, shading and readback.
 
-    If an instance `moves`, each frame is checked against one that keeps no shadow map.
+    If an instance `moves`, each frame is checked against one from a fresh renderer.
     """
     times, stats = [], []
     with Renderer() as renderer:

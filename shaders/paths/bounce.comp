@@ -9,7 +9,7 @@
 layout(local_size_x = RAY_GROUP) in;
 
 const uint TREE_CANDIDATES = 3;
-const float BRIGHTEST_BOUNCE = 20.0; // with our noise, it loses about as much as Cycles' default clamp of 10
+const float BRIGHTEST_BOUNCE = 13.0; // with our noise, it loses about as much as Cycles' default clamp of 10
 const float SOFT_LAMP = 1.5e-4; // the squared sine of the smallest whose shadow is filtered
 
 // Path flags
@@ -92,12 +92,15 @@ struct Candidate {
     vec3 color;  // if nothing is in the way
     uint rayFlags;
     bool soft;
+    Incident incident; // a lamp's
 };
+
+const Incident NO_LAMP = Incident(vec3(0.0), 0.0, 0.0, false, false, mat3(0.0));
 
 Candidate considerLamp(Surface surface, uint index) {
     Lamp lamp = lighting.lamps.at[index];
     Incident incident = seeLamp(lamp, hit.position);
-    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP);
+    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP, incident);
     if (facesLamp(surface, incident) && inLinkSet(hit.owner, lamp.receiverSet)) candidate.color = reflectLamp(surface, lamp, incident);
     return candidate;
 }
@@ -107,7 +110,7 @@ Candidate considerArrival(Surface surface, Chances chances, Arrival arrival, bve
     Response response = respond(surface, chances, arrival.direction);
     vec3 color = (response.diffuse * float(sees.x) + response.specular * float(sees.y)) * arrival.radiance;
     color *= arrival.density > 0.0 ? weightAgainst(arrival.rival, response.density) / arrival.density : 0.0;
-    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true);
+    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true, NO_LAMP);
 }
 
 // Candidates are the key lamps, one other sun, a few from the tree, and the world.
@@ -124,7 +127,7 @@ Candidate consider(Surface surface, Chances chances, uint index, vec3 normal) {
         chosen += min(uint(random * float(lighting.otherSuns)), lighting.otherSuns - 1u);
         chance = 1.0 / float(lighting.otherSuns);
     }
-    Candidate candidate = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true);
+    Candidate candidate = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP);
     if (chosen < lighting.lampCount) {
         candidate = considerLamp(surface, chosen);
     } else if (HAS_WORLD_MAP || HAS_LOCAL_LAMPS) {
@@ -149,11 +152,13 @@ Candidate consider(Surface surface, Chances chances, uint index, vec3 normal) {
     return candidate;
 }
 
-void sendShadowRay(Surface surface, Candidate candidate, uint slot, vec3 normal) {
+// Returns how much the ray counts: see aimAtLamp.
+float sendShadowRay(Surface surface, Candidate candidate, uint slot, vec3 normal) {
     vec3 toward = candidate.toward;
+    float worth = 1.0;
     if (candidate.lamp != NONE) {
         Lamp lamp = lighting.lamps.at[candidate.lamp];
-        toward = aimAtLamp(lamp, hit.position, normal, draw(32u + slot), draw(2u).x);
+        toward = aimAtLamp(lamp, candidate.incident, hit.position, normal, draw(32u + slot), worth);
         if (!HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN) toward *= 1e18;
         mat3 axes = lamp.axes * mat3(lamp.scale.x, 0.0, 0.0, 0.0, lamp.scale.y, 0.0, 0.0, 0.0, lamp.scale.z);
         candidate.color *= finite(evaluateLamp(lamp.record, axes, aboutCamera(lamp.position), hit.position + toward, unitOr(toward, outward), length(toward)));
@@ -162,7 +167,8 @@ void sendShadowRay(Surface surface, Candidate candidate, uint slot, vec3 normal)
     toward -= origin - hit.position;
     // It stops short, since a light may lie in a surface.
     float reach = 0.9999 * length(toward) - margin;
-    pushRay(batch.shadows, Ray(origin, reach, unitOr(toward, outward), candidate.rayFlags, candidate.color, slotOf(slot, number)));
+    pushRay(batch.shadows, Ray(origin, reach, unitOr(toward, outward), candidate.rayFlags, candidate.color * worth, slotOf(slot, number)));
+    return worth;
 }
 
 // The first surface sends a ray to each key lamp. Of all other candidates one is taken, by the root of
@@ -173,15 +179,13 @@ void lookForLights(Surface surface, Chances chances) {
     if (has(lighting.flags, FOLLOWS_PATHS)) count += min(lighting.otherSuns, 1u) + min(lighting.firstLeaf, 1u) * TREE_CANDIDATES + uint(HAS_WORLD_MAP);
     vec3 normal = isTranslucent(surface) ? vec3(0.0) : surface.main.normal;
     vec4 unshadowed = vec4(0.0);
-    Candidate taken = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true);
+    Candidate taken = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP);
     float total = 0.0, random = draw(3u).x;
     if (index < count) [[dont_unroll]] do {
         Candidate candidate = consider(surface, chances, index, normal);
         float weight = sqrt(largest(abs(candidate.color)));
         bool isKey = index < keys;
-        if (isKey) {
-            unshadowed += vec4(candidate.color, candidate.soft && weight > 0.0);
-        } else if (weight > 0.0) {
+        if (!isKey && weight > 0.0) {
             total += weight;
             candidate.color /= weight;
             if (takes(random, weight / total)) taken = candidate;
@@ -190,8 +194,10 @@ void lookForLights(Surface surface, Chances chances) {
             candidate = taken;
             candidate.color = limited(taken.color * total, surfacesCrossed() + 1u);
         }
-        if ((isKey || index + 1u == count) && candidate.color != vec3(0.0))
-            sendShadowRay(surface, candidate, isKey ? SLOT_KEY_LAMPS + index : SLOT_LIGHT, normal);
+        if ((isKey || index + 1u == count) && candidate.color != vec3(0.0)) {
+            float worth = sendShadowRay(surface, candidate, isKey ? SLOT_KEY_LAMPS + index : SLOT_LIGHT, normal);
+            if (isKey) unshadowed += vec4(candidate.color * worth, candidate.soft);
+        }
     } while (++index < count);
     if (keys != 0u) storeSlot(SLOT_UNSHADOWED, number, unshadowed);
 }
@@ -294,7 +300,7 @@ bool arrive(Ray ray, uint place) {
     path.travelled += range;
     path.width += range * path.spread;
     if (SURFACE_FEATURES != 0u) spreadOver(path.width);
-    rayKind = 1u << findMSB(ray.flags & 0xFFu);
+    rayKind = kindOf(ray);
     rayDepth = surfacesCrossed();
     rayLength = path.travelled;
     return true;

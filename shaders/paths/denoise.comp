@@ -8,16 +8,6 @@
 layout(local_size_x = 16, local_size_y = 8) in;
 layout(push_constant, scalar) uniform Push { Filtering filtering; };
 
-const float DEVIATIONS = 3.0; // a difference of so many weighs 1 / e
-
-struct Sums {
-    vec3 ratio;
-    float weight;
-    float variance;
-    vec3 spread;  // for POOL: of the differences from its own ratio
-    vec2 moments; // likewise, of their weights and their squares
-};
-
 float guideLikeness(CellSurface own, CellSurface other) {
     vec3 turn = own.guideNormal - other.guideNormal, tint = own.guideAlbedo - other.guideAlbedo;
     return own.guided && other.guided ? exp2(-6.0 * dot(turn, turn) - 30.0 * dot(tint, tint)) : 0.5;
@@ -27,36 +17,71 @@ float guideLikeness(CellSurface own, CellSurface other) {
 
 const int REACH = 2;
 
+struct Sums {
+    vec4 near;     // the ratios of like cells nearby, and their weight
+    vec4 adjacent; // and of the nearest cells, like or not
+    vec4 spread;   // the differences of like cells from this one, and their weight
+    float squares; // of those differences
+    float variance;
+};
+
+const Sums NO_SUMS = Sums(vec4(0.0), vec4(0.0), vec4(0.0), 0.0, 0.0);
+
 void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset) {
-    alike = tap.w < 0.0 ? 0.0 : alike + 1e-6;
-    float near = alike * exp2(-1.5 * float(offset.x * offset.x + offset.y * offset.y));
+    float present = float(tap.w >= 0.0), falloff = present * exp2(-1.2 * float(offset.x * offset.x + offset.y * offset.y));
     vec3 apart = tap.rgb - own.rgb;
-    sums = Sums(sums.ratio + near * tap.rgb, sums.weight + near, sums.variance + alike * tap.w,
-        sums.spread + alike * apart, sums.moments + alike * vec2(1.0, meanOf(apart * apart)));
+    alike = present * (alike + 1e-6);
+    sums.near += alike * falloff * vec4(tap.rgb, 1.0);
+    sums.adjacent += falloff * vec4(tap.rgb, 1.0);
+    sums.spread += alike * vec4(apart, 1.0);
+    sums.squares += alike * meanOf(apart * apart);
+    sums.variance += alike * tap.w;
 }
 
 vec4 filtered(Sums sums, vec4 own) {
-    if (sums.weight <= 0.0) return own;
-    vec3 mean = sums.spread / sums.moments.x;
-    float variance = sums.variance / sums.moments.x;
-    if (filtering.knowsVariance == 0u) variance *= max(sums.moments.y / sums.moments.x - meanOf(mean * mean), 0.0);
-    return vec4(own.w < 0.0 ? sums.ratio / sums.weight : own.rgb, min(variance, 1e30));
+    if (sums.near.w <= 0.0) return own;
+    vec3 offset = sums.spread.rgb / sums.spread.w;
+    float variance = sums.variance / sums.spread.w, stray = meanOf(offset * offset);
+    // A firefly must keep the variance of its own, or it would pass for a detail.
+    if (filtering.knowsVariance != 0u) variance = max(variance, own.w);
+    else variance *= max(sums.squares / sums.spread.w - stray, own.w < 0.0 ? 0.0 : stray);
+    if (own.w < 0.0) return vec4(sums.near.rgb / sums.near.w, min(variance, 1e30));
+    // A cell on an edge or among leaves has few like it. It moves to any neighbours that noise may part it from.
+    vec3 apart = sums.adjacent.rgb / sums.adjacent.w - own.rgb;
+    float share = exp2(-0.4 * meanOf(apart * apart) / max(variance, 1e-30)) * (1.0 - smoothstep(4.0, 10.0, sums.spread.w));
+    return vec4(own.rgb + share * apart, min(variance, 1e30));
 }
 
 #else
 
 const int REACH = 1;
 
+// A difference of so many deviations weighs 1 / e. A variance that is only guessed at counts for more.
+float deviations() { return filtering.knowsVariance != 0u ? 2.2 : 4.0; }
+
+// Earlier passes have mixed the taps, so less variance is gone than it seems.
+float correlation() { return filtering.knowsVariance != 0u ? 1.2 : 1.6; }
+
+struct Sums {
+    vec4 ratio; // and its weight
+    float variance;
+};
+
+const Sums NO_SUMS = Sums(vec4(0.0), 0.0);
+
 // The weight is the same seen from either cell, so that light is moved and not lost.
+// It goes by the geometric mean of their variances, which keeps a hot spot out of calm surroundings.
 void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset) {
     float difference = own.w < 0.0 ? 0.0 : meanOf(abs(tap.rgb - own.rgb));
-    float weight = alike * exp2(-float(abs(offset.x) + abs(offset.y)) - 1.44 / DEVIATIONS * difference * inversesqrt(max(own.w + tap.w, 1e-30)));
+    float weight = alike * exp2(-float(abs(offset.x) + abs(offset.y)) - 1.44 / deviations() * difference * inversesqrt(max(2.0 * sqrt(max(own.w, 0.0)) * sqrt(max(tap.w, 0.0)), 1e-30)));
     if (tap.w < 0.0) weight = 0.0;
-    sums = Sums(sums.ratio + weight * tap.rgb, sums.weight + weight, sums.variance + square(weight) * tap.w, vec3(0.0), vec2(0.0));
+    sums = Sums(sums.ratio + weight * vec4(tap.rgb, 1.0), sums.variance + square(weight) * tap.w);
 }
 
 vec4 filtered(Sums sums, vec4 own) {
-    return sums.weight > 1e-9 ? vec4(sums.ratio / sums.weight, sums.variance / square(sums.weight)) : own;
+    if (sums.ratio.w <= 1e-9) return own;
+    float variance = sums.variance / square(sums.ratio.w);
+    return vec4(sums.ratio.rgb / sums.ratio.w, max(min(correlation() * variance, own.w), variance));
 }
 
 #endif
@@ -75,7 +100,7 @@ void main() {
     if (any(greaterThanEqual(cell, filtering.size))) return;
     CellSurface surface = loadCellSurface(filtering, cell);
     vec4 lamps = loadSignal(LAMP_SIGNAL, cell), paths = loadSignal(PATH_SIGNAL, cell);
-    Sums lampSums = Sums(vec3(0.0), 0.0, 0.0, vec3(0.0), vec2(0.0)), pathSums = lampSums;
+    Sums lampSums = NO_SUMS, pathSums = NO_SUMS;
     ivec2 offset = ivec2(-REACH);
     if (surface.normal != vec3(0.0) && (REACH > 1 || lamps.w != 0.0 || paths.w != 0.0)) [[dont_unroll]] do {
         ivec2 wanted = cell + offset * filtering.spacing, tap = clamp(wanted, ivec2(0), filtering.size - 1);

@@ -23,6 +23,8 @@ void main() {
     [[unroll]] for (uint signal = 0u; signal < 2u; signal++) {
         if (!has(filtering.signals, 1u << signal)) continue;
         vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), loadVector(filtering.totals, first + 2u * signal + 1u));
+        // Shadow rays are spread so evenly over a lamp that they err less than random ones.
+        if (signal == LAMP_SIGNAL && filtering.knowsVariance != 0u) ratio.w *= 0.7;
         storeVector(filtering.target, signalIndex(filtering, signal, index), ratio);
     }
     vec4 shape = shapeOf(loadReflected(pixelIndex(middleOf(filtering, cell))));

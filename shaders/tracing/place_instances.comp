@@ -18,8 +18,9 @@ bool invert(mat3 linear, out mat3 inverted) {
     linear /= scale;
     mat3 areas = cofactors(linear);
     float area = largestEntry(areas);
-    if (abs(dot(linear[0], areas[0])) < 1e-7 * area) {
-        linear += areas * (2e-7 / area);
+    bool crushed = isCrushed(transpose(linear));
+    if (crushed || abs(dot(linear[0], areas[0])) < 1e-7 * area) {
+        linear += areas * ((crushed ? CRUSHED_THICKNESS : 2e-7) / area);
         areas = cofactors(linear);
     }
     inverted = transpose(areas) / (dot(linear[0], areas[0]) * scale);

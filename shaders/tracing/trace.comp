@@ -4,6 +4,7 @@
 // Walks a queue of rays through the scene's trees. SEE_THROUGH asks materials what they let pass.
 //
 // Nothing that it finds depends on the order in which surfaces are met, and so on the trees' shapes.
+#include "clipping.glsl"
 #include "tracing/primitives.glsl"
 #include "tracing/random.glsl"
 #include "tracing/rays.glsl"
@@ -146,6 +147,7 @@ void meetLeaf() {
 bool passes(Found met) {
     Slot slot = view.scene.slots.at[doubtedSlot];
     MaterialRecordPtr material = materialRecord(slot.material);
+    rayKind = has(ray.flags, RAY_FINDS_NEAREST) ? kindOf(ray) : SEEN_BY_CAMERA;
     if (ALPHA_FEATURES != 0u && has(slot.flags, ALPHA_VARIES)) runAlpha(hitOf(met, ray), material, true);
     if (has(ray.flags, RAY_FINDS_NEAREST)) {
         uint bits = mixBits(floatBitsToUint(met.weights.x) + mixBits(floatBitsToUint(met.weights.y) + met.instance));
@@ -157,16 +159,6 @@ bool passes(Found met) {
 }
 #endif
 
-// What sections cut away stops no light.
-void keepWithinSections() {
-    for (uint index = 0u; index < view.clipCount; index++) {
-        vec3 normal = view.toWorld * view.clipPlanes[index].xyz;
-        float height = dot(normal, ray.origin) + view.clipPlanes[index].w, climb = dot(normal, ray.direction);
-        if (climb > 0.0) start = max(start, -height / climb);
-        else ray.reach = min(ray.reach, height / max(-climb, 1e-30));
-    }
-}
-
 Walk walk, outer; // within an instance, `outer` is where the top tree's walk goes on
 uint place;       // of the ray in its queue; NONE if the thread has none
 
@@ -175,10 +167,11 @@ bool takeRay() {
     place = atomicAdd(tracing.queue.header.at[0].taken, 1u);
     if (place >= tracing.queue.header.at[0].count) return false;
     ray = loadRay(tracing.queue, place);
-    start = 0.0;
+    vec2 kept = withinSections(ray.origin, ray.direction, vec2(0.0, ray.reach));
+    start = kept.x;
+    ray.reach = kept.y;
     found = Found(NONE, 0u, vec2(0.0));
     dimming = ivec3(0);
-    keepWithinSections();
     // A ray with a NaN in it would meet every box.
     bool sound = abs(dot(ray.direction, ray.direction) - 1.0) < 0.5 && dot(ray.origin, ray.origin) < 3e38;
     walk = Walk(uint(sound && has(ray.flags, 0xFFu) && start < ray.reach), 0ul);

@@ -18,6 +18,7 @@ from meshlet_renderer.native_bridge.passes.lighting.lamps import LampTable, dist
 from meshlet_renderer.native_bridge.passes.post import open_image_denoise
 from meshlet_renderer.native_bridge.renderer import Renderer
 from meshlet_renderer.native_bridge.scene import procedural
+from meshlet_renderer.native_bridge.scene.camera import Camera
 from meshlet_renderer.native_bridge.scene.lights import Light
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
@@ -283,3 +284,67 @@ def test_a_small_sun_blurs_the_shadow_of_a_high_caster_only(renderer):
     assert penumbra(0.1) < 0.005
     # The middle 90% of a disc spans 0.8 of its width.
     assert penumbra(3.0) == pytest.approx(0.8 * 3.0 * 0.01, rel=0.05)
+
+
+def test_a_draft_is_as_bright_as_the_still_picture(renderer, emulate):
+    emulate(draft_paths=1000)
+    scene = still_life([SUN, *(lamp((x, 2, 1), power=10) for x in range(-5, 5))])
+    still, draft = (
+        renderer.refine(scene, camera(), Settings(is_draft=it), 0).color[..., :3].astype(float)
+        for it in (False, True)
+    )
+    assert draft.mean() == pytest.approx(still.mean(), rel=0.02)
+    assert np.abs(draft - still).mean() < 0.1 * still.mean()
+
+
+def test_the_size_of_batches_changes_no_pixel(renderer, emulate):
+    scene, view = still_life(), camera(width=61, height=35)
+    whole = renderer.render(scene, view, Settings()).color
+    emulate(rays_at_once=4096)
+    assert np.array_equal(renderer.render(scene, view, Settings()).color, whole)
+
+
+def test_a_coarse_level_is_not_shadowed_by_the_full_detail(renderer):
+    scene = procedural.make_scene([build_hierarchy(procedural.bumpy_sphere(96))], lights=[SUN])
+    view = camera(width=64, height=48)
+
+    def lit_share(lod_error):
+        settings = Settings(lod_error=lod_error, bounces=0, transparent_film=True)
+        unshadowed = replace(settings, use_shadows=False, use_ambient_occlusion=False)
+        lit, open_ = (renderer.render(scene, view, it) for it in (settings, unshadowed))
+        assert bool(lit.stats["meshlets"]["lod"]) == bool(lod_error)
+        return lit.color[..., :3].sum() / open_.color[..., :3].sum()
+
+    assert lit_share(1) == pytest.approx(lit_share(0), abs=0.03)
+
+
+@pytest.mark.parametrize("copies", [1, 70])
+def test_hard_shadows_fall_where_numpy_casts_them(renderer, copies):
+    """Under mirrored, stretched and flattened copies of scattered triangles."""
+    random = np.random.default_rng(4)
+    count = 7000 // copies
+    corners = np.float32(
+        random.uniform(-1, 1, (count, 1, 3)) + random.normal(0, 0.015, (count, 3, 3))
+    )
+    transforms = np.zeros((copies, 3, 4), np.float32)
+    transforms[:, :, :3] = np.eye(3) + random.normal(0, 0.6, (copies, 3, 3))
+    transforms[1::5, 1, :3], transforms[:, 1, 3] = 0, 10
+    shards = flat(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))
+    scene = procedural.make_scene(
+        [flat(9 * SQUARE, [(0, 1, 2), (0, 2, 3)]), shards],
+        np.vstack([procedural.translations([(0, 0, 0)]), transforms]),
+        geometry=[0] + [1] * copies,
+        lights=[distant_light(np.array([0.0, 1, 0]), (1, 1, 1), 3.0, 0.0)],
+        world=plain.world((0, 0, 0)),
+    )
+    view = Camera(lamp((0, 1, 0)).to_world, (-1, 1, -1, 1), 32, 32, 0.1, 2.0, orthographic=True)
+    shadowed = renderer.render(scene, view, Settings(bounces=0)).color[..., 0] == 0
+
+    seen = np.einsum("nij,tcj->ntci", transforms[:, ::2, :3], corners).reshape(-1, 3, 2)
+    z, x = (np.indices((32, 32)).reshape(2, -1, 1, 1) + 0.5) / 16 - 1
+    edges = np.roll(seen, -1, axis=1) - seen
+    sides = edges[..., 0] * (z - seen[..., 1]) > edges[..., 1] * (x - seen[..., 0])
+    expected = (sides.all(axis=2) | ~sides.any(axis=2)).any(axis=1).reshape(32, 32)
+    assert 0.05 < expected.mean() < 0.95
+    # What is flattened askew has a slight thickness for rays.
+    assert np.count_nonzero(shadowed != expected) <= 4 * (copies > 1)

@@ -10,7 +10,8 @@ from ..post import open_image_denoise
 from ..view import Record
 
 LAMPS, PATHS = 1 << constant("LAMP_SIGNAL"), 1 << constant("PATH_SIGNAL")
-_SPACINGS = 1, 2, 4, 8, 16
+_SPACINGS = 1, 2, 4, 8, 16, 3  # the last takes out the grid that the wide ones leave
+_WIDEST_PIXELS = 32
 REACH = 64  # pixels that matter to either denoiser, on each side
 
 
@@ -52,7 +53,8 @@ class Denoising(Closing):
             exchange = self._buffers.get("exchange", 32 * width * height, "readback")
             filtering["exchange"] = exchange.address
             self._dispatch(commands, "exchange.comp", uniforms, filtering)
-        for filtering["spacing"] in _SPACINGS:
+        widest = max(_WIDEST_PIXELS // int(filtering["cell"]), 4)
+        for filtering["spacing"] in (spacing for spacing in _SPACINGS if spacing <= widest):
             self._run(commands, "denoise.comp", uniforms, filtering)
         if exchange and exposure is not None:
             self._device.finish()

@@ -66,10 +66,11 @@ void scatterLight(vec3 position, vec3 heading, vec3 amount, float phase, float b
     } while (++index <= world);
     if (takenLamp < lighting.lampCount) {
         Lamp lamp = lighting.lamps.at[takenLamp];
-        vec3 toward = aimAtLamp(lamp, position, vec3(0.0), random, nextNoise()) * (lamp.kind == LAMP_SUN ? 1e18 : 1.0);
+        float worth;
+        vec3 toward = aimAtLamp(lamp, seeLamp(lamp, position), position, vec3(0.0), random, worth) * (lamp.kind == LAMP_SUN ? 1e18 : 1.0);
         taken = Ray(position, 0.9999 * length(toward), unitOr(toward, heading), lamp.rayFlags, taken.color, target);
         mat3 axes = lamp.axes * mat3(lamp.scale.x, 0.0, 0.0, 0.0, lamp.scale.y, 0.0, 0.0, 0.0, lamp.scale.z);
-        taken.color *= evaluateLamp(lamp.record, axes, aboutCamera(lamp.position), position + toward, taken.direction, length(toward));
+        taken.color *= worth * evaluateLamp(lamp.record, axes, aboutCamera(lamp.position), position + toward, taken.direction, length(toward));
     }
     taken.color *= amount * total * transmittance(volumes, position, taken.direction, vec2(0.0, taken.reach), taken.flags & CASTS_SHADOW);
     if (!(largest(taken.color) > 0.0 && largest(taken.color) < 1e30)) return;

@@ -172,12 +172,32 @@ vec3 lobeResponse(Lobe lobe, Incident incident, vec3 incoming) {
     return facetResponse(lobe, cosine, lightCosine, facetCosine) * density * lightCosine;
 }
 
+// The form factor of the part of an outline that lies above a surface's horizon.
+float clippedFormFactor(Incident incident, vec3 normal) {
+    int corners = incident.rounded ? 8 : 4, corner = 0;
+    vec2 turn = incident.rounded ? vec2(0.7071068) : vec2(0.0, 1.0), spoke = vec2(incident.rounded ? 0.7452 : 1.0);
+    vec3 sum = vec3(0.0), from = incident.outline * vec3(spoke, 1.0), sets = normal, rises = normal;
+    [[dont_unroll]] do {
+        spoke = turned(spoke, turn);
+        vec3 to = incident.outline * vec3(spoke, 1.0);
+        vec2 heights = vec2(dot(from, normal), dot(to, normal));
+        bvec2 above = greaterThan(heights, vec2(0.0));
+        vec3 crossing = normalize(mix(from, to, above.x != above.y ? heights.x / (heights.x - heights.y) : 0.0));
+        sum += edgeFormFactor(above.x ? normalize(from) : crossing, above.y ? normalize(to) : crossing);
+        if (above.x && !above.y) sets = crossing;
+        if (above.y && !above.x) rises = crossing;
+        from = to;
+    } while (++corner < corners);
+    return abs(dot(sum + edgeFormFactor(sets, rises), normal));
+}
+
 float diffuseResponse(vec3 normal, Incident incident) {
     float sineSquared = incident.sineSquared;
     if (HAS_LOCAL_LAMPS && incident.outlined) {
+        vec3 heights = abs(normal * incident.outline);
+        if (heights.x + heights.y > heights.z && sineSquared > 1e-3) return clippedFormFactor(incident, normal) / (PI * sineSquared);
         // A strip that lies along a surface reaches less far toward its horizon than a round source.
-        vec2 heights = abs((normal * incident.outline).xy);
-        sineSquared = min(sineSquared, square(heights.x + heights.y) / dot(incident.outline[2], incident.outline[2]));
+        sineSquared = heights.x + heights.y > heights.z ? min(sineSquared, square(heights.x + heights.y) / dot(incident.outline[2], incident.outline[2])) : 0.0;
     }
     return sourceCosine(dot(normal, incident.direction), sineSquared) / PI;
 }

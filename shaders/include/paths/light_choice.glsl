@@ -88,35 +88,71 @@ Arrival drawWorld(float choice, vec2 random) {
 // The power heuristic (Veach and Guibas, 1995)
 float weightAgainst(float own, float other) { return own > 0.0 ? 1.0 / (1.0 + square(min(other / own, 1e15))) : 0.0; }
 
+// The part of a lamp that a surface can see, as a flat shape
+struct Outline {
+    vec3 centre; // from the surface
+    mat3 axes;
+    vec2 low;
+    vec2 high;
+    bool round;
+};
+
+vec3 pointOf(Outline outline, vec2 unit) {
+    return outline.centre + outline.axes * vec3(outline.round ? outline.high * pointInDisc(unit) : mix(outline.low, outline.high, unit), 0.0);
+}
+
+// The light of an outline's point, over its distance from the surface along its normal. A zero `normal` faces all ways.
+float lightOfPoint(vec3 toward, vec3 normal, float leastCosine) {
+    float rangeSquared = max(dot(toward, toward), 1e-18), inverse = inversesqrt(rangeSquared);
+    return (normal == vec3(0.0) ? 1.0 : max(dot(toward, normal) * inverse, leastCosine)) * inverse / rangeSquared;
+}
+
+// Moves one coordinate of `unit` to a quarter of the outline, by its light. Returns the density of that.
+float favourQuarter(Outline outline, vec3 normal, inout vec2 unit, vec2 axis, float across) {
+    vec4 weights;
+    [[unroll]] for (int quarter = 0; quarter < 4; quarter++)
+        weights[quarter] = lightOfPoint(pointOf(outline, mix(vec2(across), vec2(0.25 * float(quarter) + 0.125), axis)), normal, 0.1);
+    weights = 0.8 * weights / dot(weights, vec4(1.0)) + 0.05;
+    vec4 starts = vec4(0.0, weights.x, weights.x + weights.y, 1.0 - weights.w), passed = clamp((dot(unit, axis) - starts) / weights, 0.0, 1.0);
+    vec4 within = step(starts, vec4(dot(unit, axis)));
+    unit = mix(unit, vec2(dot(passed, vec4(0.25))), axis);
+    return 4.0 * dot(weights, within - vec4(within.yzw, 0.0));
+}
+
 // From a surface to a point of a lamp. A lamp's light is worked out whole, and this ray only asks whether
-// it is in view. So of several points, one is taken by how much light it gives.
-vec3 aimAtLamp(Lamp lamp, vec3 position, vec3 normal, vec2 random, float choice) {
+// it is in view. `worth` is how much the answer counts, and is 1 on average.
+vec3 aimAtLamp(Lamp lamp, Incident incident, vec3 position, vec3 normal, vec2 unit, out float worth) {
     bool sun = !HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN, area = !sun && lamp.kind >= LAMP_RECTANGLE;
     vec3 centre = sun ? lamp.axes[2] : aboutCamera(lamp.position) - position;
     mat3 axes = sun || area ? lamp.axes : basisAround(unitOr(centre, lamp.axes[2]));
-    vec2 low = -lamp.extent, high = lamp.extent;
     vec3 local = -centre * axes;
     bool gridded = area && lamp.spreadTangent > 0.0;
+    Outline outline = Outline(centre, axes, -lamp.extent, lamp.extent, !gridded && lamp.kind != LAMP_RECTANGLE);
     if (gridded) {
-        low = max(low, local.xy + local.z * lamp.spreadTangent);
-        high = min(high, local.xy - local.z * lamp.spreadTangent);
+        outline.low = max(outline.low, local.xy + local.z * lamp.spreadTangent);
+        outline.high = min(outline.high, local.xy - local.z * lamp.spreadTangent);
     }
-    uint count = dot(lamp.extent, lamp.extent) > 0.003 * dot(centre, centre) ? 8u : 1u, index = 0u;
-    vec3 taken = centre;
-    float total = 0.0;
-    [[dont_unroll]] do {
-        vec2 unit = fract(random + vec2(0.125, 0.375) * float(index));
-        vec2 place = gridded || lamp.kind == LAMP_RECTANGLE ? mix(low, high, unit) : lamp.extent * pointInDisc(unit);
-        vec3 toward = centre + axes * vec3(place, 0.0);
-        float rangeSquared = dot(toward, toward);
-        float weight = max(normal == vec3(0.0) ? sqrt(rangeSquared) : dot(toward, normal), 0.0) / square(rangeSquared);
-        if (gridded) weight *= max(lamp.spreadTangent + distance(place, local.xy) / local.z, 0.0) * float(lamp.kind == LAMP_RECTANGLE || length(place / lamp.extent) < 1.0);
-        total += weight;
-        if (weight > 0.0 && takes(choice, weight / total)) taken = toward;
-    } while (++index < count);
+    bool large = dot(lamp.extent, lamp.extent) > 0.003 * dot(centre, centre);
+    float density = 1.0;
+    if (area && large) {
+        density = favourQuarter(outline, normal, unit, vec2(1.0, 0.0), 0.5);
+        density *= favourQuarter(outline, normal, unit, vec2(0.0, 1.0), unit.x);
+    }
+    vec3 toward = pointOf(outline, unit);
+    vec2 place = (toward * axes).xy + local.xy;
+    float cosine = normal == vec3(0.0) ? 1.0 : PI * diffuseResponse(normal, incident);
+    if (area) {
+        worth = -local.z * lightOfPoint(toward, normal, 0.0) / (density * incident.irradiance);
+        vec2 kept = (outline.high - outline.low) / (2.0 * lamp.extent);
+        float shape = lamp.kind == LAMP_RECTANGLE ? 1.0 : float(length(place / lamp.extent) < 1.0) * 4.0 / PI;
+        if (gridded) worth *= kept.x * kept.y * shape * lamp.spreadScale * max(lamp.spreadTangent + distance(place, local.xy) / local.z, 0.0);
+    } else {
+        worth = normal == vec3(0.0) ? 1.0 : max(dot(unitOr(toward, normal), normal), 0.0);
+    }
+    worth = large && cosine > 0.0 ? min(worth / cosine, 16.0) : 1.0;
     // A sphere's near side hides what is inside it.
-    if (!sun && lamp.kind == LAMP_SPHERE) taken *= max(1.0 - sqrt(max(square(lamp.extent.x) - dot(taken - centre, taken - centre), 0.0) / dot(centre, centre)), 1e-3);
-    return taken;
+    if (!sun && lamp.kind == LAMP_SPHERE) toward *= max(1.0 - sqrt(max(square(lamp.extent.x) - dot(place, place), 0.0) / dot(centre, centre)), 1e-3);
+    return toward;
 }
 
 #endif

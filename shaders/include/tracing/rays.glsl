@@ -21,6 +21,8 @@ struct Ray {
     uint target; // the sum that its colour is added to, or the path that it continues
 };
 
+uint kindOf(Ray ray) { return 1u << findMSB(ray.flags & 0xFFu); }
+
 // It is also the arguments of a dispatch with a thread for each ray, and starts as zeros.
 struct QueueHeader {
     uvec3 groups;
@@ -89,9 +91,13 @@ float clearance(Hit hit) {
     mat3 linear = mat3(abs(hit.transform[0].xyz), abs(hit.transform[1].xyz), abs(hit.transform[2].xyz));
     if (linear != mat3(1.0)) sizes += abs(hit.corners[0]) * linear;
     float rounding = 5e-7 * dot(sizes, abs(hit.faceNormal)) + 2e-6 * length(hit.position);
+    float scale = max(max(length(linear[0]), length(linear[1])), length(linear[2]));
+    if (isCrushed(transpose(mat3(hit.transform)))) {
+        vec4 sphere = view.scene.geometries.at[hit.geometry].sphere;
+        rounding += 2.0 * CRUSHED_THICKNESS * scale * (length(sphere.xyz) + sphere.w);
+    }
     if (hit.meshlet < view.scene.geometries.at[hit.geometry].detailCount) return rounding;
     uint group = view.scene.geometries.at[hit.geometry].meshlets.at[hit.meshlet].source;
-    float scale = max(max(length(linear[0]), length(linear[1])), length(linear[2]));
     return rounding + 1.5 * scale * view.scene.geometries.at[hit.geometry].groups.at[group].error;
 }
 

@@ -56,6 +56,12 @@ struct SceneTree {
     uint unused;
 };
 
+// A transform that flattens an object along none of its own axes leaves rays little precision. They
+// meet it as if it kept this share of its thickness.
+const float CRUSHED_THICKNESS = 1e-3;
+
+bool isCrushed(mat3 axes) { return abs(determinant(axes)) < 1e-6 * length(axes[0]) * length(axes[1]) * length(axes[2]); }
+
 // Where a node lies among those of its tree, which are stored level by level.
 uint nodeIndex(uint code) { return code - 1u - (0xAAAAAAAAu & ((1u << findMSB(code)) - 1u)); }
 
