@@ -149,8 +149,11 @@ def test_an_edit_of_a_lamps_nodes_shows_at_once(scene):
         node("BsdfSheen", (1, 0.6, 0.3), 0.4),
         node("BsdfRefraction", (0.8, 1, 0.9), 0, 1.3),
         node("MixShader", PATH["Is Diffuse Ray"], node("BsdfDiffuse"), node("Emission", (0, 3, 0))),
+        node(
+            "MixShader", PATH["Is Camera Ray"], node("Emission", (2, 1, 0)), node("BsdfTransparent")
+        ),
     ],
-    ids=["sheen", "refraction", "glows for diffuse rays"],
+    ids=["sheen", "refraction", "glows for diffuse rays", "hidden from the camera"],
 )
 def test_a_ball_of_each_shader_matches_cycles(shader):
     scene = support.reset(32, 32)
