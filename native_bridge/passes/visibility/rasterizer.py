@@ -286,7 +286,7 @@ class Rasterizer(Closing):
     def _clear_beside_keys(self, attempt: Attempt) -> None:
         if self.layers:
             attempt.commands.fill(self.layers, ONES, overlap=True)
-        for counts in filter(None, (self._overdraw, self._costs)):
+        for counts in filter(None, (self._overdraw, self._costs, self._holes)):
             attempt.commands.fill(counts, 0, overlap=True)
 
     def _prepare_caps(self, commands: Commands, camera: Camera) -> None:
@@ -320,6 +320,7 @@ class Rasterizer(Closing):
         self._overdraw = buffer("overdraw", 4 * pixels * counts_overdraw)
         owners = len(scene.scene.objects.names) * settings.ranks_objects
         self._costs = buffer("ownerCosts", 8 * owners)
+        self._holes = buffer("holes", 4 * -(-pixels // 32) * bool(scene.slot_flags & _ALPHA_VARIES))
         buffer("floors", 8 * pixels * bool(layer_count))
         pyramid_bytes = 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3
         buffer("pyramid", pyramid_bytes)

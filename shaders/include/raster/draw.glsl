@@ -153,6 +153,7 @@ struct Draw {
     UintPtr floorPyramid; // when peeling: the same, of the floors' depths with their bits inverted
     KeyPtr layers;       // the k+-buffer: layerCount planes of one key a pixel
     KeyPtr floors;       // when peeling, the last key that each pixel has used
+    UintPtr holes;       // a bit for each pixel, set if it has had a fragment with no alpha
     UintPtr overdraw;
     KeyPtr ownerCosts;   // triangles drawn for each object, or null
     uint64_t fillLimit;

@@ -49,9 +49,16 @@ void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
         if ((PEELING && !mayJoinLayers(index, key)) || key >= view.keys.at[index]) return;
         bool hides = false;
 #ifdef VARYING_ALPHA
-        float opacity = materialOpacity(loadHit(key, pixel), false);
-        if (opacity <= 0.0) return;
-        hides = opacity >= 1.0 && draw.extraSlotFlags == 0u;
+        // Nor does it need any at a pixel where the first pass found nothing empty.
+        uint word = index / 32u, bit = 1u << index % 32u;
+        if (!PEELING || has(draw.holes.at[word], bit)) {
+            float opacity = materialOpacity(loadHit(key, pixel), false);
+            if (opacity <= 0.0) {
+                if (!PEELING && !has(draw.holes.at[word], bit)) atomicOr(draw.holes.at[word], bit);
+                return;
+            }
+            hides = opacity >= 1.0 && draw.extraSlotFlags == 0u;
+        }
 #endif
         if (!hides) {
             if (PEELING || mayJoinLayers(index, key)) joinLayers(index, key);
