@@ -223,6 +223,9 @@ void turn(Surface surface, Chances chances) {
     if (refracts) {
         throughput *= surface.refracted / scattered.chance;
         path.density = 0.0;
+        // Glass that adjust() has roughened loses what its facets mask, as in Cycles.
+        float cosine = abs(dot(direction, surface.main.normal));
+        if (path.vaguest < 1.0) throughput *= 2.0 * cosine / (cosine + sqrt(mix(square(cosine), 1.0, square(scattered.alpha))));
     } else {
         Response response = respond(surface, chances, direction);
         throughput *= (response.diffuse + response.specular) / max(response.density, 1e-30);
@@ -286,17 +289,42 @@ bool begin(ivec2 pixel) {
     return true;
 }
 
+// Shadow rays stop at glass, so a lamp shines through it only on a refracted ray that meets the lamp.
+void meetKeyLamps(Ray ray, float range) {
+    if (!has(SCENE_LOBES, LOBE_GLASS) || (ray.flags & 0xFFu) != SEEN_BY_TRANSMISSION || path.density > 0.0) return;
+    uint index = 0u;
+    if (lighting.keyCount != 0u) [[dont_unroll]] do {
+        Lamp lamp = lighting.lamps.at[index];
+        Incident incident = seeLamp(lamp, ray.origin);
+        vec3 toLamp = aboutCamera(lamp.position) - ray.origin;
+        float reach = lamp.kind == LAMP_SUN ? 0.5 * FAR_AWAY : length(toLamp) - lamp.extent.x;
+        bool meets = dot(ray.direction, incident.direction) > sqrt(1.0 - min(incident.sineSquared, 1.0));
+        if (incident.outlined) {
+            reach = dot(toLamp, lamp.axes[2]) / max(dot(ray.direction, lamp.axes[2]), 1e-9);
+            vec2 place = abs(((ray.direction * reach - toLamp) * lamp.axes).xy) / lamp.extent;
+            meets = (lamp.kind == LAMP_ELLIPSE ? length(place) : max(place.x, place.y)) < 1.0;
+        }
+        // A tiny lamp would give only fireflies.
+        if (meets && reach < range && incident.sineSquared > SOFT_LAMP && lamp.rayFlags != 0u && lamp.record == 0u && inLinkSet(path.owner, lamp.receiverSet))
+            light += limited(throughput * lamp.intensity * incident.irradiance / (PI * incident.sineSquared), surfacesCrossed());
+    } while (++index < lighting.keyCount);
+}
+
 bool arrive(Ray ray, uint place) {
     uvec4 words = loadWords(batch.found + place * 16u);
     loadPath();
     throughput = ray.color;
+    float range = FAR_AWAY;
+    if (words.x != NONE) {
+        hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray);
+        range = distance(hit.position, ray.origin);
+    }
+    meetKeyLamps(ray, range);
     if (words.x == NONE) {
-        light = escapingLight(ray.direction);
+        light += escapingLight(ray.direction);
         if (has(path.flags, SEEKS_GUIDE)) storeGuide(number, Guide(vec3(0.0), min(worldRadiance(ray.direction), 1.0)));
         return false;
     }
-    hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray);
-    float range = distance(hit.position, ray.origin);
     path.travelled += range;
     path.width += range * path.spread;
     if (SURFACE_FEATURES != 0u) spreadOver(path.width);
@@ -311,7 +339,7 @@ bool arrive(Ray ray, uint place) {
 bool passesTint(Closure closure) {
     float grey = clamp(min(min(closure.transparent.r, closure.transparent.g), closure.transparent.b), 0.0, 0.999);
     throughput /= 1.0 - grey;
-    light = limited(throughput * closure.emission * emissionWeight(path.travelled), surfacesCrossed());
+    light += limited(throughput * closure.emission * emissionWeight(path.travelled), surfacesCrossed());
     vec3 tint = closure.transparent - grey;
     float solid = closure.specular + closure.metal + closure.glass + largest(closure.diffuse + closure.glossy + closure.translucent);
     float chance = largest(tint) / max(largest(tint) + solid * float(mayBounce()), 1e-9);
@@ -341,7 +369,7 @@ void describe(Surface surface, Chances chances) {
         if (sharp < 0.7) storeGuide(number, Guide(vec3(0.0), vec3(1.0)));
     } else if (has(path.flags, SEEKS_GUIDE)) {
         if (random) storeSlot(SLOT_ALBEDO, number, vec4(loadSlot(SLOT_ALBEDO, number).rgb, 1.0));
-        storeGuide(number, Guide(surface.main.normal * view.toWorld, albedo + surface.emission));
+        if (sharp < 0.7) storeGuide(number, Guide(surface.main.normal * view.toWorld, albedo + surface.emission));
     }
     if (sharp < 0.7) path.flags &= ~SEEKS_GUIDE;
 }

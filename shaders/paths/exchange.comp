@@ -13,10 +13,12 @@ void main() {
     uint index = cellIndex(filtering, cell), plane = uint(filtering.size.x * filtering.size.y);
     vec4 light = loadVector(filtering.source, plane + index);
 #ifdef BACK
-    // It shifts colours by a few percent, so it is trusted only where there was much noise.
+    // It shifts colours by a few percent, so it is trusted only where there was much noise, or
+    // where our filter has left some.
     vec4 denoised = loadVector(filtering.exchange, index);
-    float noise = denoised.w < 0.0 ? 1.0 : sqrt(denoised.w) / max(meanOf(light.rgb), 1e-30);
-    light.rgb = mix(light.rgb, finite(denoised.rgb) + min(light.rgb, 0.0), smoothstep(0.15, 0.35, noise));
+    vec2 noise = denoised.w < 0.0 ? vec2(1.0) : sqrt(max(vec2(denoised.w, light.w), 0.0)) / max(meanOf(light.rgb), 1e-30);
+    vec2 trust = smoothstep(vec2(0.15, 0.015), vec2(0.35, 0.035), noise);
+    light.rgb = mix(light.rgb, finite(denoised.rgb) + min(light.rgb, 0.0), max(trust.x, trust.y));
     storeVector(filtering.source, plane + index, light);
 #else
     CellSurface surface = loadCellSurface(filtering, cell);

@@ -76,6 +76,17 @@ def test_mirrors_and_glass_show_the_scene(lobe, roughness):
     assert_lit_as_in_cycles(0.05, 0.02)
 
 
+@pytest.mark.parametrize("kind", ["AREA", "POINT"])
+def test_a_large_lamp_shines_through_a_pane_of_glass(kind):
+    allow_bounces(4)
+    support.add_plane(matte(), 10)
+    size = {"size": 2} if kind == "AREA" else {"shadow_soft_size": 0.8, "use_soft_falloff": False}
+    support.add_light(kind, (0, 0, 3), energy=60, **size)
+    support.add_camera((0, -3, 1.5))
+    add_block((-9, -9, 2), (9, 9, 2.02), support.principled(transmission_weight=1, roughness=0))
+    assert_lit_as_in_cycles(0.1, 0.04)  # each engine blurs such a caustic in its own way
+
+
 @pytest.mark.parametrize("switch", ["visible_diffuse", "visible_glossy"])
 def test_an_object_can_hide_from_bounces(switch):
     allow_bounces(1)

@@ -64,6 +64,7 @@ class Denoising(Closing):
                 light,
                 *guides.view(np.float16).reshape(2, height, width, 4),
                 quality=open_image_denoise.Quality.BALANCED,
+                clean_guides=False,
                 exposure=exposure,
             )
             self._dispatch(commands, "exchange.comp.BACK", uniforms, filtering)
