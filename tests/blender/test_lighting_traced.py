@@ -84,7 +84,9 @@ def test_a_large_lamp_shines_through_a_pane_of_glass(kind):
     support.add_light(kind, (0, 0, 3), energy=60, **size)
     support.add_camera((0, -3, 1.5))
     add_block((-9, -9, 2), (9, 9, 2.02), support.principled(transmission_weight=1, roughness=0))
-    assert_lit_as_in_cycles(0.1, 0.04)  # each engine blurs such a caustic in its own way
+    # Cycles' pixels are mostly noise here, and each engine blurs such a caustic in its own way.
+    ours, theirs = support.render(), support.render("CYCLES", 128)
+    assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.1)
 
 
 @pytest.mark.parametrize("switch", ["visible_diffuse", "visible_glossy"])
