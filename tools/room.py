@@ -1,6 +1,6 @@
 """Renders a living room with this engine, Cycles and EEVEE, side by side, for the README.
 
-    ./run python -m meshlet_renderer.tools.room [-o docs/images/room.png] [--width 640]
+    ./run python -m meshlet_renderer.tools.room [-o docs/images/room.png] [--width 480]
 
 Ours and Cycles keep their defaults, but for Cycles' 128 samples. EEVEE has ray tracing on.
 """
@@ -97,7 +97,7 @@ def build_scene(width: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("-o", "--output", type=Path, default=Path("docs/images/room.png"))
-    parser.add_argument("--width", type=int, default=640, help="of each of the three pictures")
+    parser.add_argument("--width", type=int, default=480, help="of each of the three pictures")
     options = parser.parse_args()
     register()
     build_scene(options.width)

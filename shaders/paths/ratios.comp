@@ -22,7 +22,10 @@ void main() {
     uint index = cellIndex(filtering, cell), first = TOTAL_VECTORS * index;
     [[unroll]] for (uint signal = 0u; signal < 2u; signal++) {
         if (!has(filtering.signals, 1u << signal)) continue;
-        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), loadVector(filtering.totals, first + 2u * signal + 1u));
+        vec4 whole = loadVector(filtering.totals, first + 2u * signal + 1u);
+        // Even a small lamp has a penumbra, which a measured variance tells from a sharp edge.
+        if (signal == LAMP_SIGNAL && filtering.knowsVariance != 0u) whole.w = abs(whole.w);
+        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), whole);
         // Shadow rays are spread so evenly over a lamp that they err less than random ones.
         if (signal == LAMP_SIGNAL && filtering.knowsVariance != 0u) ratio.w *= 0.7;
         storeVector(filtering.target, signalIndex(filtering, signal, index), ratio);

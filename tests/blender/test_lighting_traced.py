@@ -211,3 +211,16 @@ def test_anisotropy_and_diffuse_roughness(name):
     support.add_light("SUN", (1, -3, 2), energy=2)
     support.set_world((0.1, 0.1, 0.1))
     assert_lit_as_in_cycles(0.02, 0.005)
+
+
+def test_denoising_does_not_dim_specks_against_the_background(scene):
+    random = np.random.default_rng(3)
+    specks = random.uniform(-2, 2, (150, 1, 3)) + random.normal(0, 0.06, (150, 3, 3))
+    shiny = support.principled(metallic=0.5)
+    support.add_mesh("Specks", specks.reshape(-1, 3), np.arange(450).reshape(-1, 3), shiny)
+    support.add_camera((0, 0, 8))
+    support.set_world((1, 1, 1))
+    scene.render.film_transparent = True
+    denoised = support.render()[..., :3].sum()
+    scene.meshlet.use_denoising = False
+    assert denoised == pytest.approx(support.render()[..., :3].sum(), rel=0.02)

@@ -67,7 +67,7 @@ class Denoising(Closing):
                 clean_guides=False,
                 exposure=exposure,
             )
-            self._dispatch(commands, "exchange.comp.BACK", uniforms, filtering)
+            self._run(commands, "exchange.comp.BACK", uniforms, filtering)
 
     def close(self) -> None:
         self._buffers.close()
