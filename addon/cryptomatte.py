@@ -25,7 +25,8 @@ def with_matte_ids(
     scene: Scene, sync: SceneSync, depsgraph: bpy.types.Depsgraph, result: bpy.types.RenderResult
 ) -> Scene:
     """The scene with the IDs that its layer's mattes need. Their names go into the result."""
-    layer, ids = depsgraph.view_layer_eval, {}
+    layer = depsgraph.view_layer_eval
+    ids: dict[str, NDArray[np.uint32]] = {}
     for key in enabled_mattes(layer):
         if key == "MATERIAL_MATTE":
             names, choice = [it.name for it in scene.materials], np.arange(len(scene.materials))

@@ -37,6 +37,10 @@ class Renderer(Closing):
     After an error it holds nothing, and the next call starts afresh.
     """
 
+    _geometry_share: float
+    _tile_pixels: int
+    _layers: int
+
     def __init__(self) -> None:
         self._frame: Frame | None = None
         self._forget_shortage()

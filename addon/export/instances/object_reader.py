@@ -42,6 +42,10 @@ _COMPONENTS = {
     "grease_pencil": {"GREASEPENCIL"},
 }
 
+type _ComponentReader = Callable[
+    [bpy.types.Object, int, CachedObject, Any, tuple[int, ...]], Assembly
+]
+
 
 class ObjectReader:
     """Lives for one update, while Blender's pointers stay what they are."""
@@ -132,7 +136,7 @@ class ObjectReader:
         if "volume" in present:
             record.problems += ("has no faces to draw in its volume",)
         # Cycles draws no curves but a hair object's own.
-        readers = {"mesh": self._mesh, "pointcloud": self._rounds}
+        readers: dict[str, _ComponentReader] = {"mesh": self._mesh, "pointcloud": self._rounds}
         components = EMPTY
         for number, name in enumerate(instanced):
             if name in readers:

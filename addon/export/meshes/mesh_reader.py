@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypedDict
 
 import bmesh
 import bpy
@@ -92,6 +93,7 @@ def read_mesh(
         split = read(data.loop_triangles, "loops", np.uint32, 3) if faces else corners
         values = corner_tangents(positions.take(vertices, axis=0), corner_normals, uvs, split)
         tangents = Attribute("CORNER", values)
+    space = texture_space(data) if UNDEFORMED in needs.attributes else TextureSpace()
     mesh = Mesh(
         positions,
         triangles,
@@ -102,7 +104,7 @@ def read_mesh(
         flat=flat,
         tangents=tangents,
         attributes=attributes,
-        **(texture_space(data) if UNDEFORMED in needs.attributes else {}),
+        **space,
     )
     if deformation:
         creases = read_creases(data) if derives and domain == "CORNER" else None
@@ -226,7 +228,12 @@ def _undeformed(
     return None if np.array_equal(values, positions) else Attribute("POINT", values)
 
 
-def texture_space(data: bpy.types.Mesh) -> dict[str, tuple[float, float, float]]:
+class TextureSpace(TypedDict, total=False):
+    generated_scale: tuple[float, float, float]
+    generated_offset: tuple[float, float, float]
+
+
+def texture_space(data: bpy.types.Mesh) -> TextureSpace:
     with np.errstate(all="ignore"):
         scale = np.nan_to_num(0.5 / np.array(data.texspace_size), posinf=0, neginf=0)
         offset = np.nan_to_num(0.5 - scale * data.texspace_location, posinf=0, neginf=0)

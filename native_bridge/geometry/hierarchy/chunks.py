@@ -45,7 +45,8 @@ def count(triangle_count: int) -> int:
 def steps_up(level: Level, number: int, surface: Surface) -> list[Step]:
     """The next few steps from the level of this number, as far as each is worth a level."""
     size = round(CHUNK_TRIANGLES / level.clusters.triangle_counts.mean())
-    turned = np.einsum("ij,jk", level.clusters.centres, np.linalg.matrix_power(_TURN, number))
+    turn = np.linalg.matrix_power(_TURN, number)
+    turned = np.einsum("ij,jk", level.clusters.centres, turn).astype(np.float32)
     owners = np.empty(len(turned), np.uint32)
     owners[meshopt.cluster_points(turned, size)] = np.arange(len(turned)) // size
     border = shared_places(level.clusters, owners, surface)

@@ -54,7 +54,10 @@ class EmitterFinder:
         most = min(1 << max(most.bit_length() - 1, 0), _MESH_PATCHES)
         parts, firsts, tables, total = [], {}, [], 0
         for rows, slots in groups:
-            geometry = scene.geometries[scene.instances.geometry[rows[0]]]
+            row: int = rows.item(0)
+            number: int = scene.instances.geometry.item(row)
+            first_slot: int = scene.instances.first_slot.item(row)
+            geometry = scene.geometries[number]
             keys = [(geometry, slot, most) for slot in slots]
             for key in keys:
                 if key not in self._cuts:
@@ -65,7 +68,7 @@ class EmitterFinder:
                 if key not in firsts:
                     firsts[key], total = total, total + len(cut.triangles)
                     tables.append(cut.triangles)
-                radiance = radiances[scene.instances.first_slot[rows[0]] + key[1]]
+                radiance = radiances[first_slot + key[1]]
                 parts.append(_placed(scene, rows, cut, radiance, firsts[key]))
         if not parts:
             return None
@@ -96,10 +99,14 @@ def _glowing_groups(
     kinds = instances.geometry[rows].astype(np.int64) << 32 | instances.first_slot[rows]
     order = np.argsort(kinds, kind="stable")
     groups = np.split(rows[order], np.flatnonzero(np.diff(kinds[order])) + 1) if len(rows) else []
-    return [
-        (group, np.flatnonzero(glows[instances.first_slot[group[0]] : ends[group[0]]]).tolist())
-        for group in groups
-    ]
+    found: list[tuple[NDArray[np.intp], list[int]]] = []
+    for group in groups:
+        row: int = group.item(0)
+        start: int = instances.first_slot.item(row)
+        end: int = ends.item(row)
+        slots: NDArray[np.intp] = np.flatnonzero(glows[start:end])
+        found.append((group, slots.tolist()))
+    return found
 
 
 def _is_cuttable(geometry: Geometry) -> bool:
@@ -109,7 +116,8 @@ def _is_cuttable(geometry: Geometry) -> bool:
 
 
 def _cut(geometry: Geometry, slot: int, most: int) -> _Cut | None:
-    meshlets = geometry.arrays["meshlets"][: geometry.header["detailCount"][0]]
+    count: int = geometry.header["detailCount"][0]
+    meshlets = geometry.arrays["meshlets"][:count]
     numbers = np.flatnonzero(meshlets["counts"] >> 16 == slot)
     vertices, local = topology.unpack(meshlets[numbers], geometry.arrays["topology"])
     rows, places = np.nonzero(in_use(topology.triangle_counts(meshlets[numbers])))

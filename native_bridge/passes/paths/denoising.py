@@ -60,9 +60,11 @@ class Denoising(Closing):
             self._device.finish()
             commands.tick()
             light, guides = exchange.array(np.float32, 8 * width * height).reshape(2, height, -1, 4)
+            albedo, normal = guides.view(np.float16).reshape(2, height, width, 4)
             light[:] = self._device.singleton(_SharedDenoiser).denoiser.denoise(
                 light,
-                *guides.view(np.float16).reshape(2, height, width, 4),
+                albedo,
+                normal,
                 quality=open_image_denoise.Quality.BALANCED,
                 clean_guides=False,
                 exposure=exposure,

@@ -101,11 +101,13 @@ class GeometryTrees(Closing):
 
 
 def _leaf_counts(headers: NDArray[np.void]) -> Counts:
-    return headers["detailCount"].astype(np.int64) * (headers["kind"] != DOTS)
+    counts: Counts = headers["detailCount"].astype(np.int64) * (headers["kind"] != DOTS)
+    return counts
 
 
 def _block_bytes(headers: NDArray[np.void]) -> Counts:
-    return np.where(headers["kind"] == SPHERES, _POINT_BLOCK_BYTES, _BLOCK_BYTES)
+    sizes: Counts = np.where(headers["kind"] == SPHERES, _POINT_BLOCK_BYTES, _BLOCK_BYTES)
+    return sizes
 
 
 def _meshlets_id(resident: Resident) -> int:
