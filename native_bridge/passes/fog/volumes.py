@@ -99,9 +99,9 @@ def _sources(scene: DeviceScene) -> list[Source]:
             transform = instances.transforms[row].astype(np.float32).tobytes()
             color, flags = tuple(objects.colors[owner, :3].tolist()), int(objects.flags[owner])
             sources.append(Source(medium, geometry, row, transform, color, flags))
-    if medium := shown.world.volume:
-        varies = len(medium.program.code) and len(instances)
-        sources.append(Source(medium, box=_scene_box(scene)) if varies else Source(medium))
+    if air := shown.world.volume:
+        varies = len(air.program.code) and len(instances)
+        sources.append(Source(air, box=_scene_box(scene)) if varies else Source(air))
     return sources
 
 
