@@ -20,6 +20,7 @@ STORED_DEFAULTS = {
     "use_culling": True, "occlusion": "TWO_PASS", "prepass_resolution": "FULL", "min_size": 0.0,
     "lod_error": 0.0, "viewport_lod_error": 1.0, "layers": 8, "max_peels": 0, "xray_alpha": 1.0,
     "use_shadows": True, "use_ambient_occlusion": True, "use_depth_of_field": True,
+    "bounces": 4, "use_denoising": True,
     "section": None, "show_silhouettes": False, "show_creases": False, "show_wires": False,
     "crease_angle": pytest.approx(math.radians(30)),
     "use_hover": True, "use_fast_overlays": True,
@@ -39,6 +40,7 @@ CHANGED = {
     "software_limit": 7, "use_culling": False, "occlusion": "ID_PREPASS", "min_size": 2.0,
     "lod_error": 0.5, "layers": 4, "max_peels": 2, "xray_alpha": 0.25,
     "use_shadows": False, "use_ambient_occlusion": False, "use_depth_of_field": False,
+    "bounces": 2, "use_denoising": False,
 }  # fmt: skip
 
 
