@@ -2,10 +2,12 @@
 
 import bpy
 import numpy as np
+from mathutils import Vector
 
 from ..addon.export.meshes.islands import random_per_island
 
 _MOST_CORNERS = 6_000_000  # of a mesh that is searched for parts; a larger one is likely a scan
+_LEAST_PIXELS = 8  # across a part; lines would black out a smaller one
 
 
 def _material(name: str) -> tuple[bpy.types.Material, bpy.types.NodeSocket]:
@@ -47,6 +49,29 @@ def _tint_parts(meshes: list[bpy.types.Mesh], node_type: str, output: str) -> No
         mesh.materials.append(material)
 
 
+def _has_room_for_lines(scene: bpy.types.Scene) -> bool:
+    """Whether any mesh that is rendered looks large enough to show between its silhouettes."""
+    bpy.context.view_layer.update()
+    camera, render = scene.camera, scene.render
+    if camera.type != "CAMERA":
+        return True
+    left_bottom, right_top = (camera.data.view_frame(scene=scene)[i] for i in (2, 0))
+    width = render.resolution_x * render.resolution_percentage / 100
+    least = _LEAST_PIXELS * (right_top.x - left_bottom.x) / width
+
+    def is_large(made: bpy.types.Object) -> bool:
+        low, high = (made.matrix_world @ Vector(made.bound_box[i]) for i in (0, 6))
+        distance = ((low + high) / 2 - camera.matrix_world.translation).length
+        scale = 1.0 if camera.data.type == "ORTHO" else distance / abs(right_top.z)
+        return bool((high - low).length >= least * scale)
+
+    return any(
+        is_large(made)
+        for made in bpy.data.objects
+        if made.type == "MESH" and not made.hide_render and (made.data.polygons or made.modifiers)
+    )
+
+
 def dress(scene: bpy.types.Scene, is_unlit: bool) -> None:
     """Shows the vertex colours of meshes without materials.
 
@@ -61,7 +86,7 @@ def dress(scene: bpy.types.Scene, is_unlit: bool) -> None:
             _tint_parts(grey, "ShaderNodeObjectInfo", "Random")
         elif _is_an_assembly(grey[0]):
             _tint_parts(grey, "ShaderNodeNewGeometry", "Random Per Island")
-        if not scene.meshlet.is_property_set("show_silhouettes"):
+        if not scene.meshlet.is_property_set("show_silhouettes") and _has_room_for_lines(scene):
             scene.meshlet.show_silhouettes = True
 
 

@@ -109,10 +109,10 @@ def by_name(items: Any, name: str, kind: str, path: Path | str) -> Any:
     return named[name]
 
 
-def no_geometry(path: Path | str) -> MeshletError:
-    return MeshletError(
-        f"{path} has no geometry to render: nothing visible has faces, points or hair."
-    )
+def no_geometry(
+    path: Path | str, cause: str = "nothing visible has faces, points or hair"
+) -> MeshletError:
+    return MeshletError(f"{path} has no geometry to render: {cause}.")
 
 
 def load(arguments: argparse.Namespace) -> bpy.types.Scene:

@@ -168,6 +168,8 @@ def _choose_camera(
         points = framing.span(scene, chosen_frames(scene, arguments), arguments.file)
         if not len(points):
             raise no_geometry(arguments.file)
+        if (points == points[0]).all():  # importers read numbers that are not finite as 0
+            raise no_geometry(arguments.file, "all of it lies at one point")
         if pivot:
             pivot.location, points = framing.revolved(points)
         framing.aim(scene, points, arguments.orbit)

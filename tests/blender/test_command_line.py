@@ -217,7 +217,7 @@ def test_a_missing_library_or_texture_is_only_a_warning(missing, capfd):
         ("gone.obj", None, "no such file"),
         ("empty.stl", "", "empty"),
         ("notes.txt", "hello", "known types"),
-        ("points.obj", "v 0 0 0\nv 1 0 0\n", "no geometry"),
+        ("edges.obj", "v 0 0 0\nv 1 0 0\nl 1 2\n", "no geometry"),
         ("nan.obj", "v nan 0 0\nv 1 inf 0\nf 1 2 2\n", "no geometry"),
         ("bare.gltf", '{"asset": {"version": "2.0"}}', "no geometry"),
         ("lost.gltf", '{"asset": {"version": "2.0"}, "scenes": [{"nodes": [5]}]}', "cannot read"),
@@ -233,6 +233,12 @@ def test_a_bad_file_is_named_and_the_earlier_picture_stays(name, content, cause,
     Path("out.png").write_text("earlier")
     assert_refused(capfd, run(name), name, cause)
     assert Path("out.png").read_text() == "earlier"
+
+
+def test_a_file_of_only_vertices_shows_them():
+    Path("points.obj").write_text("v 0 0 0\nv 1 0 0\n")
+    alpha = picture("points.obj", "--transparent")[..., 3]
+    assert alpha[:, :32].any() and alpha[:, 32:].any()
 
 
 def test_a_failed_render_keeps_the_earlier_picture(capfd, monkeypatch):
@@ -403,7 +409,7 @@ def test_an_unplugged_node_does_not_count_as_lighting(scene):
 
 def test_the_studio_replaces_animated_lamps_and_a_view_layers_world():
     support.add_primitive("cube")
-    expected = picture(save())
+    expected = picture(save(), "--set", "show_silhouettes=off")  # only an unlit file gets lines
     bpy.ops.wm.revert_mainfile()
     support.add_light(color=(1, 0, 0)).keyframe_insert("hide_render")
     bpy.context.view_layer.world_override = support.set_world((1, 0, 0))
@@ -471,6 +477,8 @@ def test_outputs_are_made_in_a_folder_that_others_can_read(folder):
 
 
 def test_a_setting_that_takes_an_object_takes_its_name(capfd):
-    assert run("model.obj", "--set", "section=model") == 0
-    assert bpy.context.scene.meshlet.section == bpy.data.objects["model"]
+    support.add_primitive("monkey").name = "model"
+    support.add_primitive("cube").name = "Cutter"  # which is not drawn while it is the section
+    assert run(save(), "--set", "section=Cutter") == 0
+    assert bpy.context.scene.meshlet.section == bpy.data.objects["Cutter"]
     assert_refused(capfd, run("model.obj", "--set", "section=Box"), "no object 'Box'", "model")
