@@ -74,7 +74,9 @@ def cluster_mesh(
 
     With `paired`, each two triangles are a quad, and stay side by side.
     """
-    paired = paired or _is_large_and_of_quads(triangles, slots)
+    # Loose leaves that were sorted in pairs cover too much once their levels are thinned out.
+    is_connected = len(positions) < len(triangles)
+    paired = paired or (is_connected and _is_large_and_of_quads(triangles, slots))
     items = slice(None, None, 2 if paired else 1)
     pieces = pieces_of(
         triangle_points(positions, triangles[items]), None if slots is None else slots[items]
