@@ -1,6 +1,7 @@
 """Hierarchies on disk, keyed by the content of their meshes.
 
-An entry is a checksum, the length of a JSON description, that description, and the raw arrays.
+An entry that is read whole is a checksum, the length of a JSON description, that description, and
+the raw arrays. page_file.py describes those that are read in pages.
 Entries appear by renaming and are never changed, so any number of processes may share a folder.
 """
 
@@ -9,10 +10,12 @@ import json
 import logging
 import os
 import secrets
+import tempfile
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -20,11 +23,13 @@ from ...layout import struct
 from ..hierarchy.build import build_hierarchy
 from ..model import Array, Attribute, Bytes, Geometry, Mesh
 from ..workers import parallel_map
+from .page_file import PagedGeometry, PageWriter, open_pages
 
 # Raise it with any change to the arrays' layout, or to what the builders make of a mesh.
 FORMAT_VERSION = 2
 
 _ENTRY, _PARTIAL = ".meshlets", ".meshlets-partial"
+_PAGED = ".pages" + _ENTRY
 _ABANDONED_SECONDS = 3600
 _CHECKSUM_BYTES = 32
 _ALIGNMENT = 16
@@ -67,21 +72,48 @@ class GeometryCache:
             return
         parts = _encode(key, geometry)
         try:
-            self.directory.mkdir(parents=True, exist_ok=True)
-            # Not one of tempfile's, which other users' workers could not read.
-            partial = self.directory / (secrets.token_hex(8) + _PARTIAL)
-            try:
-                with partial.open("xb") as file:
-                    file.writelines(part.data for part in parts)
-                partial.replace(self.directory / (key + _ENTRY))
-            finally:
-                partial.unlink(missing_ok=True)
+            with self._partial() as file:
+                file.writelines(part.data for part in parts)
+                self._enter(file, self.directory / (key + _ENTRY))
         except OSError as error:
             _log.info("Could not write to the geometry cache: %s", error)
-            return
-        self._room -= sum(map(len, parts))
-        if self._room < 0:
-            self._trim()
+
+    def open_pages(self, key: str) -> PagedGeometry | None:
+        """As `load`, for what `write_pages` wrote. It reads no page."""
+        if self.size_cap <= 0:
+            return None
+        path = self.directory / (key + _PAGED)
+        with suppress(OSError):
+            os.utime(path)
+        try:
+            return open_pages(path.open("rb"), _label(key), lambda: _remove([path]))
+        except OSError:
+            return None
+
+    @contextmanager
+    def write_pages(self, key: str) -> Iterator[PageWriter]:
+        """The entry appears when the writer finishes. A full disk raises OSError.
+
+        Pages need a file, so one that exceeds the cap stays until the next entry comes. Without a
+        usable cache they go to a temporary file, which lasts as long as the geometry.
+        """
+
+        def entered() -> PagedGeometry:
+            self._enter(file, self.directory / (key + _PAGED))
+            return _reopened(self.open_pages(key))
+
+        def kept_open() -> PagedGeometry:
+            stack.pop_all()
+            return _reopened(open_pages(file, _label(key), lambda: None))
+
+        with ExitStack() as stack:
+            reopen = kept_open
+            if self.size_cap > 0:
+                with suppress(OSError):
+                    file, reopen = stack.enter_context(self._partial()), entered
+            if reopen is kept_open:
+                file = stack.enter_context(tempfile.TemporaryFile())
+            yield PageWriter(file, _label(key), reopen)
 
     def size(self) -> int:
         """Bytes on disk."""
@@ -90,6 +122,26 @@ class GeometryCache:
     def clear(self) -> None:
         """Removes the cache's own files, and nothing else in the folder."""
         _remove(path for _, _, path in self._files(_ENTRY) + self._files(_PARTIAL))
+
+    @contextmanager
+    def _partial(self) -> Iterator[IO[bytes]]:
+        """A new file, which is removed again unless it is entered."""
+        self.directory.mkdir(parents=True, exist_ok=True)
+        # Not one of tempfile's, which other users' workers could not read.
+        path = self.directory / (secrets.token_hex(8) + _PARTIAL)
+        try:
+            with path.open("xb") as file:
+                yield file
+        finally:
+            path.unlink(missing_ok=True)
+
+    def _enter(self, partial: IO[bytes], path: Path) -> None:
+        self._room -= partial.tell()
+        partial.close()
+        with suppress(PermissionError):  # on Windows, another process wrote it and has it open
+            Path(partial.name).replace(path)
+        if self._room < 0:
+            self._trim(path)
 
     def _files(self, suffix: str) -> list[tuple[float, int, Path]]:
         """When each was last used, its size and its path. Others may remove them meanwhile."""
@@ -100,14 +152,15 @@ class GeometryCache:
                 found.append((status.st_mtime, status.st_size, path))
         return found
 
-    def _trim(self) -> None:
+    def _trim(self, newest: Path) -> None:
         """Past the cap, removes the least recently used until a tenth of it is free."""
         limit = time.time() - _ABANDONED_SECONDS
         _remove(path for used, _, path in self._files(_PARTIAL) if used < limit)
         entries = sorted(self._files(_ENTRY), reverse=True)
         total = sum(size for _, size, _ in entries)
         if total > self.size_cap:
-            while entries and total > self.size_cap * (0.9 if len(entries) > 1 else 1):
+            entries = [entry for entry in entries if entry[2] != newest]
+            while entries and total > self.size_cap * 0.9:
                 _, size, path = entries.pop()
                 _remove([path])
                 total -= size
@@ -127,6 +180,16 @@ def content_key(mesh: Mesh) -> str:
     )
     parts = [_raw(array) for array in arrays if array is not None]
     return _digest(repr(description), parts).hex()[:40]
+
+
+def _label(key: str) -> str:
+    return f"{key} {FORMAT_VERSION}"
+
+
+def _reopened(geometry: PagedGeometry | None) -> PagedGeometry:
+    if geometry is None:
+        raise OSError("the pages that were just written cannot be read")
+    return geometry
 
 
 def _remove(paths: Iterable[Path]) -> None:
@@ -165,7 +228,7 @@ def _dtypes() -> dict[str, np.dtype[np.generic]]:
 
 def _checksum(key: str, body: Bytes) -> bytes:
     """An entry under another name, version or layout fails it as a damaged one does."""
-    return _digest(f"{key} {FORMAT_VERSION} {[d.descr for d in _dtypes().values()]}", [body])
+    return _digest(f"{_label(key)} {[d.descr for d in _dtypes().values()]}", [body])
 
 
 def _encode(key: str, geometry: Geometry) -> list[Bytes]:
