@@ -23,7 +23,7 @@ from .export.shot import export_shot
 from .export.sync import SceneSync
 from .failures import describe
 from .ui import preferences
-from .ui.render_passes import MATTES, PASSES, enabled_aovs, enabled_mattes, enabled_passes
+from .ui.render_passes import MATTES, blender_pass, enabled_aovs, enabled_mattes, enabled_passes
 from .ui.settings import read_settings
 
 if TYPE_CHECKING:
@@ -175,7 +175,7 @@ def _write(
         elif key in MATTES:
             pixels |= matte_passes(key, channels, layer)
         else:
-            pixels[PASSES[key].name] = channels
+            pixels[blender_pass(key).name] = channels
     step = max(_STRIP_PIXELS // width, 1)
     for bottom in range(0, height, step):
         rows = min(step, height - bottom)

@@ -12,9 +12,10 @@ from .renderer import Progress, Renderer
 from .results import RenderResult
 from .scene.camera import Camera
 from .scene.model import HOLDOUT, SEEN_BY_CAMERA, SHADOW_CATCHER, Scene
-from .scene.settings import Settings
+from .scene.settings import LIGHT_PASSES, Pass, Settings
 
 _DARKEST = 1e-6  # light on a catcher below which nothing can be said of its shade
+_COLORS: tuple[Pass, ...] = "DIFFUSE_COLOR", "GLOSSY_COLOR", "TRANSMISSION_COLOR"
 
 
 def has_catchers(scene: Scene, settings: Settings) -> bool:
@@ -25,11 +26,19 @@ def has_catchers(scene: Scene, settings: Settings) -> bool:
 def render_with_catchers(
     renderer: Renderer, scene: Scene, camera: Camera, settings: Settings, progress: Progress
 ) -> RenderResult:
-    """The other objects over the catchers' shade, which is black with an alpha."""
+    """The other objects over the catchers' shade, which is black with an alpha.
+
+    The Shadow Catcher pass takes the shade out of the picture, and keeps its colour.
+    """
     flags = scene.objects.flags
     catches = flags & SHADOW_CATCHER != 0
     on_film = replace(settings, transparent_film=True, passes=())
-    unlit = replace(settings, use_shadows=False, use_ambient_occlusion=False)
+    quick = replace(settings, bounces=0, use_denoising=False)
+    wanted = [it for it in settings.passes if it not in ("SHADOW_CATCHER", "ENVIRONMENT")]
+    # The light passes leave the catchers out, as the picture does. The others show them.
+    lights = tuple(it for it in wanted if it in LIGHT_PASSES)
+    colors = tuple(dict.fromkeys(map(_color_of, lights)))
+    of_all = tuple(dict.fromkeys([*(it for it in wanted if it not in lights), *colors]))
 
     def drawn(step: int, flags: NDArray[np.uint32], settings: Settings) -> RenderResult:
         shown = replace(scene, objects=replace(scene.objects, flags=flags))
@@ -38,14 +47,29 @@ def render_with_catchers(
     alone = drawn(0, flags * catches, on_film).color
     shaded = drawn(1, np.where(catches, flags, flags & ~np.uint32(SEEN_BY_CAMERA)), on_film).color
     lit, dimmed = alone[..., :3], shaded[..., :3]
-    ratios = np.where(lit > _DARKEST, dimmed / np.maximum(lit, _DARKEST), 1.0)
-    shade = (1 - ratios.mean(axis=2).clip(0, 1)) * alone[..., 3]
+    ratios = np.where(lit > _DARKEST, dimmed / np.maximum(lit, _DARKEST), np.float32(1))
 
-    others = drawn(2, np.where(catches, flags | HOLDOUT, flags), on_film)
-    color = others.color
-    color[..., 3] += (1 - color[..., 3]) * shade
-    if not settings.transparent_film:
-        background = drawn(3, flags * 0, replace(unlit, passes=())).color
-        color += background * (1 - color[..., 3:])
-    passes = drawn(3, flags, unlit).passes if settings.passes else {}
-    return RenderResult(color, passes, others.stats)
+    held_out = np.where(catches, flags | HOLDOUT, flags)
+    others = drawn(2, held_out, replace(on_film, passes=(*lights, *colors)))
+    color, uncovered = others.color, 1 - others.color[..., 3:]
+    passes = drawn(3, flags, replace(quick, passes=of_all)).passes if of_all else {}
+    for name in lights:  # at an edge, the colour that multiplies it is partly a catcher's
+        own, whole = others.passes[_color_of(name)], passes[_color_of(name)]
+        passes[name] = others.passes[name] * np.where(whole > 0, own / np.maximum(whole, 1e-30), 1)
+    if "SHADOW_CATCHER" in settings.passes:
+        passes["SHADOW_CATCHER"] = 1 + (ratios - 1) * alone[..., 3:] * (uncovered > 0)
+        backdrop = uncovered * (1 - alone[..., 3:])
+    else:
+        shade = (1 - ratios.mean(axis=2, keepdims=True).clip(0, 1)) * alone[..., 3:]
+        color[..., 3:] += uncovered * shade
+        backdrop = uncovered * (1 - shade)
+    if not settings.transparent_film or "ENVIRONMENT" in settings.passes:
+        world = drawn(3, flags * 0, replace(quick, passes=(), transparent_film=False)).color
+        passes["ENVIRONMENT"] = world[..., :3] * uncovered
+        if not settings.transparent_film:
+            color += world * backdrop
+    return RenderResult(color, {name: passes[name] for name in settings.passes}, others.stats)
+
+
+def _color_of(light: Pass) -> Pass:
+    return _COLORS[LIGHT_PASSES.index(light) // 2]

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..ui.render_passes import PASSES
+import bpy
+
+from ..ui.render_passes import blender_pass, enabled_mattes, enabled_passes
 
 
 class Difference(NamedTuple):
@@ -47,9 +49,27 @@ def _sculpts_multires(graph: Any) -> bool:
     return bool(ob and ob.mode == "SCULPT" and any(it.type == "MULTIRES" for it in ob.modifiers))
 
 
-def _has_passes(*names: str) -> Callable[[Any], bool]:
-    switches = {f"use_pass_{name}" for name in names} - {it.switch for it in PASSES.values()}
-    return lambda graph: any(getattr(graph.view_layer_eval, it) for it in switches)
+def _blurs_passes(graph: Any) -> bool:
+    layer, camera = graph.view_layer_eval, _camera(graph)
+    colors = any(blender_pass(it).socket == "COLOR" for it in enabled_passes(layer))
+    return bool(camera and camera.dof.use_dof and (colors or enabled_mattes(layer)))
+
+
+def _composites_passes(graph: Any) -> bool:
+    """Blender lets no engine but EEVEE hand passes to the viewport."""
+    tree = graph.scene.compositing_node_group
+    reads = tree and any(
+        socket.is_linked and socket.name not in ("Image", "Alpha")
+        for node in tree.nodes
+        if node.type == "R_LAYERS"
+        for socket in node.outputs
+    )
+    return bool(reads) and any(
+        area.spaces[0].shading.use_compositor != "DISABLED"
+        for window in bpy.context.window_manager.windows
+        for area in window.screen.areas
+        if area.type == "VIEW_3D"
+    )
 
 
 def _simplifies(graph: Any) -> bool:
@@ -66,11 +86,7 @@ def _tints_metal(view: Any) -> bool:
 
 
 _COUNTED_BOUNCES = "Diffuse Depth", "Glossy Depth", "Transmission Depth", "Transparent Depth"
-_LIGHT_PASSES = [
-    f"{lobe}_{part}"
-    for lobe in ("diffuse", "glossy", "transmission")
-    for part in ("direct", "indirect", "color")
-]
+_UNWRITTEN_PASSES = "use_pass_volume_indirect", "denoising_store_passes", "pass_debug_sample_count"
 
 DIFFERENCES = (
     # Shaders
@@ -162,10 +178,11 @@ DIFFERENCES = (
                lambda graph: not _cycles(graph.scene_eval.world, "use_shadows", True)),
     Difference("A world's AOV Output", "is not written", "OUTPUT_AOV",
                lambda view: view.reader.is_world),
-    Difference("The Shadow Catcher pass", "is not written, and the shade stays in Combined",
-               "RENDER", lambda graph: _cycles(graph.view_layer_eval, "use_pass_shadow_catcher")),
     Difference("Light groups", "are not written", "RENDER",
                lambda graph: graph.view_layer_eval.lightgroups),
-    Difference("The light passes", "are not written, but for Diffuse Color",
-               "RENDER", _has_passes(*_LIGHT_PASSES)),
+    Difference("Volume Indirect, Denoising Data and Sample Count", "are not written", "RENDER",
+               lambda graph: any(_cycles(graph.view_layer_eval, it) for it in _UNWRITTEN_PASSES)),
+    Difference("Depth of field", "blurs only Combined, and no other pass", "RENDER", _blurs_passes),
+    Difference("A pass in the viewport's compositor", "is empty, as under Cycles", "VIEWPORT",
+               _composites_passes),
 )  # fmt: skip

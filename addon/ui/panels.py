@@ -4,7 +4,7 @@ import bpy
 from bl_ui.properties_view_layer import ViewLayerAOVPanelHelper
 
 from . import preferences, solid_panel, stats_panel, status
-from .render_passes import MATTES, PASSES
+from .render_passes import MATTES, blender_pass, switch_owners
 
 
 def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
@@ -133,8 +133,8 @@ class MESHLET_PT_passes(_Panel, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         column = self.split_layout().column(heading="Include")
-        for entry in PASSES.values():
-            column.prop(context.view_layer, entry.switch, text=entry.name)
+        for key, owner in switch_owners(context.view_layer).items():
+            column.prop(owner, blender_pass(key).switch, text=blender_pass(key).name)
         self.split_layout().prop(context.view_layer, "pass_alpha_threshold")
         column = self.split_layout().column(heading="Cryptomatte")
         for entry in MATTES.values():

@@ -82,7 +82,9 @@ class Frame(Closing):
         inked = replace(sharp, ink=ink)
         exact = self._traced.intercept(self.raster, camera, settings, inked)
         self._shade_layers(commands, camera, settings, exact)
-        self._traced.record_light(commands, self.raster, camera, settings, sample, inked)
+        parts = self._traced.record_light(commands, self.raster, camera, settings, sample, inked)
+        if settings.splits_light and sample + 1 == settings.samples:
+            self.passes.record_light(commands, self.raster, self.lighting, camera, parts)
         self._lens.record(commands, self.raster, camera, sharp, outputs)
 
     def finish(self) -> Stats | None:

@@ -17,7 +17,14 @@ Pass = Literal[
     "DEPTH", "MIST", "NORMAL", "POSITION", "VECTOR",
     "DIFFUSE_COLOR", "EMISSION", "AO", "OBJECT_INDEX", "MATERIAL_INDEX",
     "OBJECT_MATTE", "MATERIAL_MATTE", "ASSET_MATTE", "UV", "ENVIRONMENT", "AOVS",
+    "DIFFUSE_DIRECT", "DIFFUSE_INDIRECT", "GLOSSY_DIRECT", "GLOSSY_INDIRECT", "GLOSSY_COLOR",
+    "TRANSMISSION_DIRECT", "TRANSMISSION_INDIRECT", "TRANSMISSION_COLOR", "VOLUME_DIRECT",
+    "SHADOW_CATCHER",
 ]  # fmt: skip
+LIGHT_PASSES: tuple[Pass, ...] = (  # in the order of light_passes.glsl
+    "DIFFUSE_DIRECT", "DIFFUSE_INDIRECT", "GLOSSY_DIRECT", "GLOSSY_INDIRECT",
+    "TRANSMISSION_DIRECT", "TRANSMISSION_INDIRECT",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,10 @@ class Settings:
     aovs: tuple[tuple[str, str], ...] = ()  # COLOR or VALUE, and a name; four channels of AOVS each
     matte_slots: int = 10  # pairs of ID and coverage that a pixel of a matte holds
     occlusion_distance: float = 10.0  # of the AO pass
+
+    @property
+    def splits_light(self) -> bool:
+        return any(name in LIGHT_PASSES for name in self.passes)
 
     @property
     def uses_rays(self) -> bool:

@@ -33,7 +33,7 @@ uint number; // of the path in its batch
 Path path;
 vec3 throughput;
 Sequence sequence;
-vec3 light; // found in this step
+vec3 light; // found by the ray that arrived
 
 // The surface that the path is on
 Hit hit;
@@ -61,6 +61,11 @@ vec3 limited(vec3 color, uint surfaces) {
 }
 
 uint surfacesCrossed() { return path.bounces + path.refractions; }
+
+// Where the light goes that the path's present ray finds
+uint slotForRay(uint usual) { return SPLITS_LIGHT && surfacesCrossed() == 1u ? splitSlot(SPLIT_RAY_LIGHT) : usual; }
+
+vec3 shareOf(vec3 part, vec3 whole) { return finite(part / whole); }
 
 vec3 escapingLight(vec3 direction) {
     float weight = path.density > 0.0 ? weightAgainst(path.density, worldDensity(direction)) : 1.0;
@@ -93,24 +98,28 @@ struct Candidate {
     uint rayFlags;
     bool soft;
     Incident incident; // a lamp's
+    vec3 diffuseShare; // with SPLITS_LIGHT
 };
 
 const Incident NO_LAMP = Incident(vec3(0.0), 0.0, 0.0, false, false, mat3(0.0));
+const Candidate NO_CANDIDATE = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP, vec3(0.0));
 
 Candidate considerLamp(Surface surface, uint index) {
     Lamp lamp = lighting.lamps.at[index];
     Incident incident = seeLamp(lamp, hit.position);
-    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP, incident);
+    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP, incident, vec3(0.0));
     if (facesLamp(surface, incident) && inLinkSet(hit.owner, lamp.receiverSet)) candidate.color = reflectLamp(surface, lamp, incident);
+    if (SPLITS_LIGHT) candidate.diffuseShare = shareOf(reflectLamp(partOf(surface, DIFFUSE_PART), lamp, incident), candidate.color);
     return candidate;
 }
 
 // `sees` says whether diffuse and specular lobes take this light.
 Candidate considerArrival(Surface surface, Chances chances, Arrival arrival, bvec2 sees) {
     Response response = respond(surface, chances, arrival.direction);
-    vec3 color = (response.diffuse * float(sees.x) + response.specular * float(sees.y)) * arrival.radiance;
+    vec3 diffuse = response.diffuse * float(sees.x), both = diffuse + response.specular * float(sees.y);
+    vec3 color = both * arrival.radiance;
     color *= arrival.density > 0.0 ? weightAgainst(arrival.rival, response.density) / arrival.density : 0.0;
-    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true, NO_LAMP);
+    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true, NO_LAMP, shareOf(diffuse, both));
 }
 
 // Candidates are the key lamps, one other sun, a few from the tree, and the world.
@@ -127,7 +136,7 @@ Candidate consider(Surface surface, Chances chances, uint index, vec3 normal) {
         chosen += min(uint(random * float(lighting.otherSuns)), lighting.otherSuns - 1u);
         chance = 1.0 / float(lighting.otherSuns);
     }
-    Candidate candidate = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP);
+    Candidate candidate = NO_CANDIDATE;
     if (chosen < lighting.lampCount) {
         candidate = considerLamp(surface, chosen);
     } else if (HAS_WORLD_MAP || HAS_LOCAL_LAMPS) {
@@ -167,6 +176,10 @@ float sendShadowRay(Surface surface, Candidate candidate, uint slot, vec3 normal
     toward -= origin - hit.position;
     // It stops short, since a light may lie in a surface.
     float reach = 0.9999 * length(toward) - margin;
+    if (SPLITS_LIGHT && batch.step == 0u && slot == SLOT_LIGHT) {
+        storeSlot(splitSlot(SPLIT_SHADOW_SHARE), number, vec4(candidate.diffuseShare, 0.0));
+        slot = splitSlot(SPLIT_SHADOW_LIGHT);
+    }
     pushRay(batch.shadows, Ray(origin, reach, unitOr(toward, outward), candidate.rayFlags, candidate.color * worth, slotOf(slot, number)));
     return worth;
 }
@@ -179,7 +192,7 @@ void lookForLights(Surface surface, Chances chances) {
     if (has(lighting.flags, FOLLOWS_PATHS)) count += min(lighting.otherSuns, 1u) + min(lighting.firstLeaf, 1u) * TREE_CANDIDATES + uint(HAS_WORLD_MAP);
     vec3 normal = isTranslucent(surface) ? vec3(0.0) : surface.main.normal;
     vec4 unshadowed = vec4(0.0);
-    Candidate taken = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP);
+    Candidate taken = NO_CANDIDATE;
     float total = 0.0, random = draw(3u).x;
     if (index < count) [[dont_unroll]] do {
         Candidate candidate = consider(surface, chances, index, normal);
@@ -208,7 +221,7 @@ void sendOn(vec3 direction, uint kind, bool mayCross) {
     Ray ray = Ray(rayOrigin(direction, mayCross), FAR_AWAY, direction, kind | RAY_FINDS_NEAREST, throughput, number);
     // A last ray that can meet nothing that glows only asks whether it escapes.
     if (batch.step == batch.lastStep || !(mayBounce() || has(lighting.flags, HAS_GLOWING))) {
-        ray = Ray(ray.origin, FAR_AWAY, direction, kind, escapingLight(direction), slotOf(SLOT_LAST_RAY, number));
+        ray = Ray(ray.origin, FAR_AWAY, direction, kind, escapingLight(direction), slotOf(slotForRay(SLOT_LAST_RAY), number));
     } else {
         storePath();
     }
@@ -220,6 +233,7 @@ void turn(Surface surface, Chances chances) {
     vec3 direction = scattered.direction;
     bool refracts = scattered.kind == SEEN_BY_TRANSMISSION, mayCross = has(scattered.kind, SEEN_BY_TRANSMISSION);
     path.worldShare = 1.0;
+    vec3 diffuseShare = vec3(0.0);
     if (refracts) {
         throughput *= surface.refracted / scattered.chance;
         path.density = 0.0;
@@ -229,10 +243,12 @@ void turn(Surface surface, Chances chances) {
     } else {
         Response response = respond(surface, chances, direction);
         throughput *= (response.diffuse + response.specular) / max(response.density, 1e-30);
+        diffuseShare = shareOf(response.diffuse, response.diffuse + response.specular);
         path.density = response.density;
         path.vaguest = min(path.vaguest, response.density);
         if (!has(lighting.flags, OCCLUDES_WORLD)) path.worldShare = meanOf(response.specular) / max(meanOf(response.diffuse + response.specular), 1e-30);
     }
+    if (SPLITS_LIGHT && batch.step == 0u) storeSlot(splitSlot(SPLIT_RAY_SHARE), number, vec4(diffuseShare, refracts));
     // A smooth normal may send a ray into its own face.
     float height = dot(direction, outward);
     if (!mayCross && height < 0.0) {
@@ -282,6 +298,7 @@ bool begin(ivec2 pixel) {
     if (lighting.starts != 0ul) start = loadStart(pixelIndex(pixel));
     if (start.key == EMPTY_KEY) return false;
     hit = loadHit(start.key, pixel);
+    if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT)) return false;
     throughput = start.weight * start.total;
     bool parallel = view.orthographic != 0u;
     path = Path(0.0, 1.0, (parallel ? 1.0 : length(hit.position)) / view.focal.x, parallel ? 0.0 : 1.0 / view.focal.x, 0.0, 1.0, 0u, 0u, SEEKS_GUIDE, 0u);
@@ -366,6 +383,8 @@ void describe(Surface surface, Chances chances) {
     bool random = largest(albedo) > 0.0 && (sharp < 0.999 || max(max(chances.main, chances.glossy), chances.refraction) < 0.999);
     if (batch.step == 0u) {
         storeSlot(SLOT_ALBEDO, number, vec4(finite(throughput * albedo), random));
+        if (SPLITS_LIGHT) [[unroll]] for (uint part = 0u; part < PARTS; part++)
+            storeSlot(splitSlot(SPLIT_ALBEDOS + part), number, vec4(finite(throughput * albedoOf(partOf(surface, part))), 0.0));
         if (sharp < 0.7) storeGuide(number, Guide(vec3(0.0), vec3(1.0)));
     } else if (has(path.flags, SEEKS_GUIDE)) {
         if (random) storeSlot(SLOT_ALBEDO, number, vec4(loadSlot(SLOT_ALBEDO, number).rgb, 1.0));
@@ -389,7 +408,7 @@ void visit() {
     Chances chances = chancesOf(surface);
     describe(surface, chances);
     if (!mayBounce() || largest(albedoOf(surface)) <= 0.0) return;
-    if (batch.step != 0u && !has(lighting.flags, OCCLUDES_WORLD)) light += throughput * scatterWorld(surface);
+    if (batch.step != 0u && !has(lighting.flags, OCCLUDES_WORLD)) addToSum(batch.slots, slotOf(SLOT_LIGHT, number), throughput * scatterWorld(surface));
     lookForLights(surface, chances);
     if (has(lighting.flags, FOLLOWS_PATHS)) turn(surface, chances);
 }
@@ -407,6 +426,8 @@ void main() {
     ivec2 pixel = pixelOf(blockAt(number / batch.rounds));
     sequence = sequenceAt(pixel, number % batch.rounds);
     light = vec3(0.0);
-    if (batch.step == 0u ? begin(pixel) : arrive(ray, place)) visit();
-    if (light != vec3(0.0)) addToSum(batch.slots, slotOf(SLOT_LIGHT, number), light);
+    bool isOnSurface = batch.step == 0u ? begin(pixel) : arrive(ray, place);
+    uint slot = slotForRay(SLOT_LIGHT);
+    if (isOnSurface) visit();
+    if (light != vec3(0.0)) addToSum(batch.slots, slotOf(slot, number), light);
 }

@@ -1,6 +1,7 @@
 #version 460
 // Adds one sample to the compositor's passes, as Cycles defines them. Colours, mist and mattes blend
 // through translucent layers. The rest describe the first surface that is opaque enough.
+#include "fog/froxels.glsl"
 #include "lighting.glsl"
 #include "lighting/compositor.glsl"
 
@@ -18,10 +19,12 @@ struct Values {
     vec4 vector;
     uvec2 indices;
     float clarity; // 1 - mist
-    vec3 diffuse;
+    Lit parts[PARTS];
+    vec3 volume;
     vec3 emission;
     float ao;
     vec3 through;
+    vec3 lightThrough; // more than that where no rays are traced, and glass is seen straight through
     vec3 uv;
 };
 
@@ -99,6 +102,33 @@ vec2 pixelAt(Moment moment, Hit hit) {
     return point.xy / (view.orthographic != 0u ? 1.0 : max(point.z, view.near)) * moment.focal + moment.center;
 }
 
+Haze hazeUpTo(ivec2 pixel, float z) { return HAS_FOG ? hazeAt(pixel, z) : Haze(vec3(0.0), vec3(1.0)); }
+
+void addLight(inout Values values, Surface surface, Hit hit, vec3 through) {
+    values.emission += through * surface.emission;
+    [[unroll]] for (uint part = 0u; part < PARTS; part++) {
+        Lit lit = Lit(vec3(0.0), vec3(0.0), albedoOf(partOf(surface, part)));
+        if (SPLITS_LIGHT && part != TRANSMISSION_PART) lit = lightSurface(partOf(surface, part), hit);
+        values.parts[part].exact += through * lit.exact;
+        values.parts[part].lamps += through * lit.lamps;
+        values.parts[part].albedo += through * lit.albedo;
+    }
+}
+
+void storeLight(Values values, uint index) {
+    store(uint64_t(passes.diffuseColor), index, 3u, values.parts[DIFFUSE_PART].albedo.rgbb, true);
+    store(uint64_t(passes.glossyColor), index, 3u, values.parts[GLOSSY_PART].albedo.rgbb, true);
+    store(uint64_t(passes.transmissionColor), index, 3u, values.parts[TRANSMISSION_PART].albedo.rgbb, true);
+    store(uint64_t(passes.emission), index, 3u, values.emission.rgbb * lighting.exposure, true);
+    store(uint64_t(passes.volume), index, 3u, values.volume.rgbb * lighting.exposure, true);
+    if (SPLITS_LIGHT) [[unroll]] for (uint part = 0u; part < PARTS; part++) {
+        uint first = (index * PARTS + part) * LIT_COLORS;
+        store(uint64_t(passes.lit), first + LIT_EXACT, 3u, values.parts[part].exact.rgbb, true);
+        store(uint64_t(passes.lit), first + LIT_LAMPS, 3u, values.parts[part].lamps.rgbb, true);
+        store(uint64_t(passes.lit), first + LIT_ALBEDO, 3u, values.parts[part].albedo.rgbb, true);
+    }
+}
+
 void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     Hit hit = loadHit(key, pixel);
     pixelOcclusion = occlusionAt(pixel);
@@ -107,7 +137,13 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     vec3 transparent = opaque ? vec3(0.0) : closure.transparent;
     float alpha = 1.0 - dot(transparent, vec3(1.0 / 3.0)), share = alpha * dot(values.through, vec3(1.0 / 3.0));
     float z = dot(hit.position, view.toWorld[2]);
-    if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT) || closure.holdout == 1.0) {
+    bool holdout = has(view.scene.objects.at[hit.owner].flags, HOLDOUT) || closure.holdout == 1.0;
+    vec3 transmittance = opaque || holdout ? transparent : surface.transmittance;
+    Haze haze = hazeUpTo(pixel, z);
+    if (!holdout) addLight(values, surface, hit, values.lightThrough * haze.through);
+    values.volume += values.lightThrough * (1.0 - transmittance) * haze.light;
+    values.lightThrough *= transmittance;
+    if (holdout) {
         values.through *= transparent;
         return;
     }
@@ -115,8 +151,6 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
     float range = view.orthographic != 0u ? z : length(hit.position);
     values.clarity += share * (1.0 - pow(clamp((range - passes.mistStart) * passes.mistScale, 1e-30, 1.0), passes.mistExponent));
     if (passes.matteSlots != 0u) addToMattes(hit, pixelIndex(pixel), share);
-    values.diffuse += values.through * (surface.diffuse + surface.translucent + surface.sheen);
-    values.emission += values.through * surface.emission;
     if (uint64_t(passes.ao) != 0ul) values.ao += share * (opaque ? passes.openShares.at[pixelIndex(pixel)] : 1.0);
     values.through *= transparent;
     if (values.found || alpha < passes.alphaThreshold) return;
@@ -142,7 +176,8 @@ void main() {
     if (passes.matteSlots != 0u) fadeMattes(index);
     uint64_t opaqueKey = view.keys.at[index];
     vec3 none = vec3(0.0);
-    Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, none, none, 0.0, vec3(1.0), none);
+    Lit dark = Lit(none, none, none);
+    Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, Lit[](dark, dark, dark), none, none, 0.0, vec3(1.0), vec3(1.0), none);
     uint64_t key;
     uint layer = 0u;
     do {
@@ -150,7 +185,10 @@ void main() {
         if (layer < passes.layerCount) key = min(key, passes.layers.at[layer * uint(view.size.x * view.size.y) + index]);
         if (key != EMPTY_KEY) addSurface(values, key, pixel, key == opaqueKey);
         layer++;
-    } while (key != opaqueKey && largest(values.through) > 0.0);
+    } while (key != opaqueKey && largest(values.lightThrough) > 0.0);
+    Haze haze = hazeUpTo(pixel, view.far);
+    values.volume += values.lightThrough * haze.light;
+    storeLight(values, index);
     store(uint64_t(passes.depth), index, 1u, vec4(values.depth), false);
     store(uint64_t(passes.position), index, 3u, values.position.xyzz, false);
     store(uint64_t(passes.objectIndex), index, 1u, vec4(values.indices.x), false);
@@ -158,12 +196,10 @@ void main() {
     store(uint64_t(passes.vector), index, 4u, values.vector, false);
     store(uint64_t(passes.mist), index, 1u, vec4(1.0 - values.clarity), true);
     store(uint64_t(passes.normal), index, 3u, values.normal.xyzz, true);
-    store(uint64_t(passes.diffuseColor), index, 3u, values.diffuse.rgbb, true);
-    store(uint64_t(passes.emission), index, 3u, values.emission.rgbb * lighting.exposure, true);
     store(uint64_t(passes.uv), index, 3u, values.uv.xyzz, true);
     if (!values.found) storeAovs(index, NONE);
     if (uint64_t(passes.environment) != 0ul) {
-        store(uint64_t(passes.environment), index, 3u, vec4(values.through * background(pixel) * lighting.exposure, 0.0), true);
+        store(uint64_t(passes.environment), index, 3u, vec4(values.lightThrough * haze.through * background(pixel) * lighting.exposure, 0.0), true);
     }
     store(uint64_t(passes.ao), index, 1u, vec4(values.ao), true);
 }

@@ -1,4 +1,4 @@
-"""Shadow catchers, Cryptomatte and AOVs, against Cycles."""
+"""Shadow catchers, Cryptomatte, AOVs and the light passes, against Cycles."""
 
 import bpy
 import numpy as np
@@ -94,3 +94,71 @@ def test_aovs_and_the_uv_and_environment_passes_match_cycles(scene):
     ours, theirs = (support.render_passes(names, engine) for engine in ("MESHLET", "CYCLES"))
     for name in names:
         assert support.agreement(ours[name], theirs[name], 0.005) > 0.98, name
+
+
+PARTS = "Diffuse", "Glossy", "Transmission"
+LIGHT_PASSES = [f"{part} {kind}" for part in PARTS for kind in ("Direct", "Indirect", "Color")]
+SUMMED = [*LIGHT_PASSES, "Emission", "Environment", "Volume Direct"]
+
+
+@pytest.fixture
+def still_life(scene):
+    """Each kind of scattering, a veil and a glow, under a sun and a world."""
+    layer = bpy.context.view_layer
+    for name in LIGHT_PASSES:
+        setattr(layer, "use_pass_" + name.lower().replace(" ", "_"), True)
+    layer.use_pass_emit = layer.use_pass_environment = layer.cycles.use_pass_volume_direct = True
+    scene.meshlet.bounces, scene.cycles.max_bounces, scene.cycles.film_exposure = 4, 8, 0.7
+    support.set_world((0.2, 0.3, 0.4))
+    support.add_light("SUN", (-3, -2, 4), energy=2)
+    support.add_plane(support.principled(base_color=(0.7, 0.3, 0, 1)), 6, "Floor")
+    gold = support.principled(base_color=(1, 0.7, 0.2, 1), metallic=1, roughness=0.3)
+    glass = support.principled(transmission_weight=1, roughness=0)
+    support.add_primitive("uv_sphere", gold, True, location=(-1.2, 0, 1))
+    support.add_plane(glass, 2, location=(1.3, -1, 1), rotation_euler=(1.5, 0, 0))
+    support.add_plane(support.emissive((0, 1, 0), 0.4), 1.5, location=(0, -2, 0.5))
+    support.add_camera((1, -7, 3), (0, 0, 0.5))
+
+
+def products(passes):
+    """The light that each Direct and Indirect pass stands for."""
+    lights = (name for name in LIGHT_PASSES if "Color" not in name)
+    return {name: passes[name] * passes[f"{name.split()[0]} Color"] for name in lights}
+
+
+def assert_light_adds_up(passes):
+    total = sum(products(passes).values()) + sum(passes[name] for name in SUMMED[-3:])
+    assert np.allclose(total[..., :3], passes["Image"][..., :3], rtol=1e-3, atol=1e-4)
+
+
+def test_light_passes_match_cycles_and_leave_the_picture_as_it_is(still_life, scene):
+    ours = support.render_passes(["Image", *SUMMED], samples=4)
+    assert_light_adds_up(ours)
+    # Filter Glossy takes a quarter off the light that Cycles bounces from metal.
+    scene.cycles.filter_width, scene.cycles.blur_glossy = 1.5, 0
+    theirs = support.render_passes(SUMMED, "CYCLES", 64)
+    ours, theirs = ours | products(ours), theirs | products(theirs)
+    for name in SUMMED:
+        means = [it[name][..., :3].mean(axis=(0, 1)) for it in (ours, theirs)]
+        assert means[0] == pytest.approx(means[1], rel=0.05, abs=5e-4), name
+    for name in LIGHT_PASSES:
+        setattr(bpy.context.view_layer, "use_pass_" + name.lower().replace(" ", "_"), False)
+    assert np.allclose(support.render(), ours["Image"], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("setting", ["use_denoising", "use_ambient_occlusion", "use_shadows"])
+def test_light_passes_add_up_with_a_setting_off(still_life, scene, setting):
+    scene.meshlet.use_ambient_occlusion = setting == "use_denoising"
+    setattr(scene.meshlet, setting, False)
+    assert_light_adds_up(support.render_passes(["Image", *SUMMED], samples=2))
+
+
+def test_the_shadow_catcher_pass_takes_the_shade_out_of_the_picture(still_life, scene):
+    bpy.data.objects["Floor"].is_shadow_catcher = True
+    bpy.context.view_layer.cycles.use_pass_shadow_catcher, scene.cycles.filter_width = True, 1.5
+    names = ["Image", "Shadow Catcher", "Diffuse Color", "Environment"]
+    ours = support.render_passes(names, samples=4)
+    theirs = support.render_passes(names, "CYCLES", 64)
+    assert theirs["Shadow Catcher"].min() < 0.5
+    for name in names:
+        assert np.abs(ours[name] - theirs[name]).mean() < 0.02, name

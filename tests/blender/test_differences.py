@@ -76,6 +76,19 @@ def subdivision():
     return support.add_plane().modifiers.new("", "SUBSURF")
 
 
+def blurred_passes():
+    the_camera().dof.use_dof = the_layer().use_pass_glossy_direct = True
+
+
+def mist_in_the_viewport():
+    the_layer().use_pass_mist = True
+    tree = the_scene().compositing_node_group = bpy.data.node_groups.new("", "CompositorNodeTree")
+    source, invert = map(tree.nodes.new, ("CompositorNodeRLayers", "CompositorNodeInvert"))
+    tree.links.new(source.outputs["Mist"], invert.inputs["Color"])
+    view = next(area for area in bpy.context.window.screen.areas if area.type == "VIEW_3D")
+    view.spaces[0].shading.use_compositor = "ALWAYS"
+
+
 CASES = {
     "Subsurface scattering": surface(node("BsdfPrincipled", Subsurface_Weight=0.5)),
     "Thin film": surface(node("BsdfGlass", Thin_Film_Thickness=300)),
@@ -123,9 +136,10 @@ CASES = {
     "Simplify": changed(the_scene, render__use_simplify=True, cycles__use_camera_cull=True),
     "A world that": changed(the_scene, world__cycles__use_shadows=False),
     "A world's AOV": lambda: the_scene().world.node_tree.nodes.new("ShaderNodeOutputAOV"),
-    "The Shadow Catcher pass": changed(the_layer, cycles__use_pass_shadow_catcher=True),
     "Light groups": lambda: the_layer().lightgroups.add(),
-    "The light passes": changed(the_layer, use_pass_glossy_direct=True),
+    "Volume Indirect": changed(the_layer, cycles__use_pass_volume_indirect=True),
+    "Depth of field": blurred_passes,
+    "A pass in the viewport": mist_in_the_viewport,
 }
 
 

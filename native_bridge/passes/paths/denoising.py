@@ -10,6 +10,7 @@ from ..post import open_image_denoise
 from ..view import Record
 
 LAMPS, PATHS = 1 << constant("LAMP_SIGNAL"), 1 << constant("PATH_SIGNAL")
+SIGNALS_BYTES = 32  # of a cell
 _SPACINGS = 1, 2, 4, 8, 16, 3  # the last takes out the grid that the wide ones leave
 _WIDEST_PIXELS = 32
 REACH = 64  # pixels that matter to either denoiser, on each side
@@ -37,7 +38,7 @@ class Denoising(Closing):
     ) -> None:
         cells = int(filtering["size"].prod())
         filtering["totals"] = totals.address
-        for field, size in ("surfaces", 16), ("source", 32), ("target", 32):
+        for field, size in ("surfaces", 16), ("source", SIGNALS_BYTES), ("target", SIGNALS_BYTES):
             filtering[field] = self._buffers.get(field, size * cells).address
         commands.stage("denoise")
         self._run(commands, "ratios.comp", uniforms, filtering)
@@ -70,6 +71,12 @@ class Denoising(Closing):
                 exposure=exposure,
             )
             self._run(commands, "exchange.comp.BACK", uniforms, filtering)
+
+    def record_copy(self, commands: Commands, filtering: Record, target: Buffer) -> None:
+        """Keeps a result from being overwritten by the next."""
+        size = SIGNALS_BYTES * int(filtering["size"].prod())
+        pair = (self._buffers.get(field, size) for field in ("source", "target"))
+        commands.copy(next(it for it in pair if it.address == filtering["source"]), target, size)
 
     def close(self) -> None:
         self._buffers.close()

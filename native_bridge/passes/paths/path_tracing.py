@@ -4,6 +4,7 @@ from ...layout import constant, struct
 from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
+from ...vulkan.pipelines import Constants
 from ..fog.fog import Fog
 from ..lighting.pipeline import Lighting
 from ..tracing.tracer import RayQueue, Tracer
@@ -26,17 +27,21 @@ class PathTracing(Closing):
         lighting: Lighting,
         uniforms: Uniforms,
         batch: Record,
+        part_totals: list[Buffer],
     ) -> None:
-        """Adds the light of one batch to its `totals`."""
+        """Adds the light of one batch to its `totals`, and each part's to those given for it."""
         paths, steps, view = int(batch["paths"]), lighting.last_step + 1, uniforms[0]
         keys = int(lighting.state["keyCount"]) * lighting.shadows_key_lamps
-        slots, headers = self._cleared(commands, batch, constant("SLOT_KEY_LAMPS") + keys, steps)
+        splits = {"SPLITS_LIGHT": int(bool(part_totals))}
+        batch["firstSplitSlot"] = slot_count = constant("SLOT_KEY_LAMPS") + keys
+        slot_count += constant("SPLIT_SLOTS") * bool(part_totals)
+        slots, headers = self._cleared(commands, batch, slot_count, steps)
         shadow_rays = self._buffers.get("shadow rays", paths * (keys + 1) * _RAY_BYTES)
         rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
         found = self._buffers.get("found", paths * struct("Found").itemsize)
         batch["found"], batch["lastStep"] = found.address, steps - 1
         constants = job.scene.materials.constants | job.kinds | lighting.constants
-        bounce = self._device.pipelines.compute("bounce.comp", constants)
+        bounce = self._device.pipelines.compute("bounce.comp", constants | splits)
         groups: tuple[int, int, int] | tuple[Buffer, int] = paths // _GROUP, 1, 1
         for step in range(steps):
             leaving = RayQueue(headers, 2 * step * _HEADER_BYTES, rays[step % 2])
@@ -52,7 +57,10 @@ class PathTracing(Closing):
             self._fog.cross(commands, job, uniforms, leaving, slots, found)
             groups = leaving.groups
         commands.stage("paths")
-        self._gather(commands, "gather.comp", uniforms, batch)
+        self._gather(commands, "gather.comp", uniforms, batch, splits)
+        for part, totals in enumerate(part_totals):
+            batch["part"], batch["totals"] = part, totals.address
+            self._gather(commands, "gather.comp.ONE_PART", uniforms, batch, splits)
 
     def record_occlusion(
         self, commands: Commands, job: RasterJob, uniforms: Uniforms, batch: Record
@@ -82,6 +90,14 @@ class PathTracing(Closing):
         batch["slots"] = slots.address
         return slots, headers
 
-    def _gather(self, commands: Commands, shader: str, uniforms: Uniforms, batch: Record) -> None:
+    def _gather(
+        self,
+        commands: Commands,
+        shader: str,
+        uniforms: Uniforms,
+        batch: Record,
+        constants: Constants | None = None,
+    ) -> None:
         groups = int(batch["paths"] // batch["rounds"]) // _GROUP, 1, 1
-        commands.dispatch(self._device.pipelines.compute(shader), groups, uniforms, batch.tobytes())
+        kernel = self._device.pipelines.compute(shader, constants)
+        commands.dispatch(kernel, groups, uniforms, batch.tobytes())

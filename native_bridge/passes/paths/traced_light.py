@@ -16,6 +16,7 @@ from ..fog.fog import Fog
 from ..lighting.pipeline import Lighting
 from ..post import open_image_denoise
 from ..tracing.tracer import Tracer
+from ..view import Record
 from ..visibility.rasterizer import Rasterizer
 from .denoising import LAMPS, PATHS, REACH, Denoising
 from .path_tracing import PathTracing
@@ -97,29 +98,37 @@ class TracedLight(Closing):
         settings: Settings,
         sample: int,
         outputs: Outputs,
-    ) -> None:
-        """Traces the sample's paths. If anything will read `outputs`, writes the picture there."""
+    ) -> list[int]:
+        """Traces the sample's paths. If anything will read `outputs`, writes the picture there.
+
+        After the last sample, returns the address of each part's light for the light passes.
+        """
         lighting, job = self._lighting, raster.job
         if settings.view != "SHADED" or not lighting.is_traced:
-            return
+            return []
         plan = PathPlan.of(camera, settings, self._device.profile)
         width, height = plan.cells(camera)
         totals = self._buffers.get("totals", _TOTAL_BYTES * width * height)
+        parts = self._part_totals(settings, _TOTAL_BYTES * width * height)
         uniforms = commands.uniforms(job.view), commands.uniforms(lighting.state)
         commands.stage("paths")
-        if sample == 0:
-            commands.fill(totals, 0)
+        for buffer in (totals, *parts) if sample == 0 else ():
+            commands.fill(buffer, 0)
         for index, batch in enumerate(plan.batches(self._device, camera, settings.samples)):
             if index:
                 commands.split()
             batch["totals"] = totals.address
-            self._paths.record_light(commands, job, lighting, uniforms, batch)
+            self._paths.record_light(commands, job, lighting, uniforms, batch, parts)
+        if sample + 1 == settings.samples:
+            for part in parts:
+                self._denoise_part(commands, uniforms, camera, settings, part)
         if outputs.halves or outputs.result is not outputs.mean or sample + 1 >= settings.samples:
             self._denoise(commands, uniforms, camera, settings, sample, outputs, totals)
             kernel = self._device.pipelines.compute("resolve.comp")
             groups = -(-camera.width // 16), -(-camera.height // 8), 1
             uniforms = uniforms[0], commands.uniforms(lighting.state)
             commands.dispatch(kernel, groups, uniforms, outputs.film().tobytes())
+        return [part.address for part in parts]
 
     def close(self) -> None:
         for part in self._parts:
@@ -144,6 +153,37 @@ class TracedLight(Closing):
             self._paths.record_occlusion(commands, raster.job, uniforms, batch)
         return shares.address
 
+    def _part_totals(self, settings: Settings, size: int) -> list[Buffer]:
+        names = [f"totals of part {part}" for part in range(constant("PARTS"))]
+        if settings.splits_light and self._lighting.follows_paths:
+            return [self._buffers.get(name, size) for name in names]
+        for name in names:
+            self._buffers.drop(name)
+        return []
+
+    def _filtering(self, camera: Camera, settings: Settings, samples: int) -> Record:
+        plan = PathPlan.of(camera, settings, self._device.profile)
+        filtering = np.zeros((), struct("Filtering"))
+        filtering["size"], filtering["cell"] = plan.cells(camera), plan.cell
+        filtering["knowsVariance"] = plan.paths_per_cell(samples) >= _PATHS_FOR_VARIANCE
+        return filtering
+
+    def _denoise_part(
+        self,
+        commands: Commands,
+        uniforms: tuple[int, int],
+        camera: Camera,
+        settings: Settings,
+        totals: Buffer,
+    ) -> None:
+        """Replaces the totals with their two signals, of which only the proportions will count."""
+        filtering = self._filtering(camera, settings, settings.samples)
+        filtering["signals"] = LAMPS | PATHS
+        self._denoising.record_ratios(commands, uniforms, filtering, totals)
+        if settings.use_denoising:
+            self._denoising.record_filter(commands, uniforms, filtering, None)
+        self._denoising.record_copy(commands, filtering, totals)
+
     def _denoise(
         self,
         commands: Commands,
@@ -154,11 +194,8 @@ class TracedLight(Closing):
         outputs: Outputs,
         totals: Buffer,
     ) -> None:
-        lighting, plan = self._lighting, PathPlan.of(camera, settings, self._device.profile)
-        filtering = np.zeros((), struct("Filtering"))
-        filtering["size"], filtering["cell"] = plan.cells(camera), plan.cell
+        lighting, filtering = self._lighting, self._filtering(camera, settings, sample + 1)
         filtering["signals"] = LAMPS * lighting.shadows_key_lamps | PATHS * lighting.follows_paths
-        filtering["knowsVariance"] = plan.paths_per_cell(sample + 1) >= _PATHS_FOR_VARIANCE
         self._denoising.record_ratios(commands, uniforms, filtering, totals)
         if settings.use_denoising or settings.is_draft:
             # Under depth of field each sample is resolved and blurred by itself.

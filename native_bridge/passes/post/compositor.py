@@ -1,6 +1,6 @@
 """The passes that Blender's compositor can ask for, besides the picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from ...geometry.meshlets.attributes import name_hash
 from ...geometry.model import DEFAULT_UV
-from ...layout import struct
+from ...layout import constant, struct
 from ...materials.shaders import aov_number
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
 from ...scene.model import Moment
-from ...scene.settings import Pass, Settings
+from ...scene.settings import LIGHT_PASSES, Pass, Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
@@ -28,6 +28,9 @@ _FIELDS: dict[Pass, tuple[str, int]] = {  # of Compositor, and its channels
     "POSITION": ("position", 3),
     "VECTOR": ("vector", 4),
     "DIFFUSE_COLOR": ("diffuseColor", 3),
+    "GLOSSY_COLOR": ("glossyColor", 3),
+    "TRANSMISSION_COLOR": ("transmissionColor", 3),
+    "VOLUME_DIRECT": ("volume", 3),
     "EMISSION": ("emission", 3),
     "UV": ("uv", 3),
     "ENVIRONMENT": ("environment", 3),
@@ -37,13 +40,20 @@ _FIELDS: dict[Pass, tuple[str, int]] = {  # of Compositor, and its channels
     "MATERIAL_INDEX": ("materialIndex", 1),
 }
 _MATTES: tuple[Pass, ...] = "OBJECT_MATTE", "MATERIAL_MATTE", "ASSET_MATTE"  # as in Compositor
+_LIT_BYTES = 12 * constant("PARTS") * constant("LIT_COLORS")
 _MIST_EXPONENTS = {"QUADRATIC": 2.0, "LINEAR": 1.0, "INVERSE_QUADRATIC": 0.5}
 
 
 def _channels(name: Pass, settings: Settings) -> int:
     if name in _MATTES:
         return 2 * settings.matte_slots
+    if name not in _FIELDS:
+        return 3
     return _FIELDS[name][1] * (len(settings.aovs) if name == "AOVS" else 1)
+
+
+def _groups(camera: Camera) -> tuple[int, int, int]:
+    return -(-camera.width // 16), -(-camera.height // 8), 1
 
 
 def empty_passes(camera: Camera, settings: Settings) -> dict[Pass, NDArray[np.float32]]:
@@ -86,8 +96,12 @@ class CompositorPasses(Closing):
                 table = self._buffers.mirror(f"{name} ids", (ids,), ids.view)
                 request["mattes"][_MATTES.index(name)] = target.address, table.address
                 request["matteSlots"] = settings.matte_slots
-            else:
+            elif name in _FIELDS:
                 request[_FIELDS[name][0]] = target.address
+            elif name == "SHADOW_CATCHER":  # as it is where nothing catches shadows
+                commands.fill(target, int(np.float32(1).view(np.uint32)))
+        if settings.splits_light:
+            request["lit"] = self._buffers.get("lit", _LIT_BYTES * pixels).address
         request["layers"], request["layerCount"] = job.draw["layers"], job.draw["layerCount"]
         request["alphaThreshold"], request["openShares"] = settings.alpha_threshold, open_shares
         if "AOVS" in settings.passes:
@@ -105,13 +119,34 @@ class CompositorPasses(Closing):
 
         commands.stage("passes")
         view = commands.uniforms(job.view)
-        constants = job.scene.materials.constants | job.kinds
+        constants = job.scene.materials.constants | job.kinds | lighting.constants
+        constants["SPLITS_LIGHT"] = settings.splits_light
         commands.dispatch(
             self._device.pipelines.compute("compositor.comp", constants),
-            (-(-camera.width // 16), -(-camera.height // 8), 1),
+            _groups(camera),
             (view, commands.uniforms(lighting.state)),
             np.uint64(stored.address).tobytes(),
         )
+
+    def record_light(
+        self,
+        commands: Commands,
+        raster: Rasterizer,
+        lighting: Lighting,
+        camera: Camera,
+        part_signals: Sequence[int],
+    ) -> None:
+        """Writes the direct and indirect passes, once the last sample's light is filtered."""
+        push = np.zeros((), struct("LightPasses"))
+        push["lit"] = self._buffers.get("lit", _LIT_BYTES * camera.width * camera.height).address
+        push["signals"][: len(part_signals)] = part_signals
+        for index, name in enumerate(LIGHT_PASSES):
+            if name in self._targets:
+                push["targets"][index] = self._targets[name].address
+        commands.stage("passes")
+        kernel = self._device.pipelines.compute("light_passes.comp", {"TRACED": lighting.is_traced})
+        uniforms = commands.uniforms(raster.job.view), commands.uniforms(lighting.state)
+        commands.dispatch(kernel, _groups(camera), uniforms, push.tobytes())
 
     def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
         shape = camera.height, camera.width, self._channels[name]

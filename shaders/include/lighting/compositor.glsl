@@ -31,6 +31,10 @@ struct Compositor {
     FloatPtr position;
     FloatPtr vector;
     FloatPtr diffuseColor;
+    FloatPtr glossyColor;
+    FloatPtr transmissionColor;
+    FloatPtr volume;
+    FloatPtr lit; // see light_passes.glsl
     FloatPtr emission;
     FloatPtr ao;
     FloatPtr objectIndex;

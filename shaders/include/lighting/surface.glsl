@@ -2,6 +2,7 @@
 #ifndef LIGHTING_SURFACE_GLSL
 #define LIGHTING_SURFACE_GLSL
 #include "../closure.glsl"
+#include "light_passes.glsl"
 #include "microfacet.glsl"
 
 struct Surface {
@@ -29,6 +30,15 @@ bool isTranslucent(Surface surface) { return largest(surface.translucent) > 0.0;
 vec3 albedoOf(Surface surface) {
     return surface.diffuse + surface.translucent + surface.sheen + surface.refracted
         + surface.main.albedo + surface.glossy.albedo + surface.coat.albedo;
+}
+
+// The surface with only one kind of scattering left, and no emission.
+Surface partOf(Surface surface, uint part) {
+    surface.emission = vec3(0.0);
+    if (part != DIFFUSE_PART) surface.diffuse = surface.translucent = surface.sheen = vec3(0.0);
+    if (part != GLOSSY_PART) surface.main.albedo = surface.glossy.albedo = surface.coat.albedo = vec3(0.0);
+    if (part != TRANSMISSION_PART) surface.refracted = vec3(0.0);
+    return surface;
 }
 
 float viewCosine(vec3 normal, vec3 incoming) { return clamp(dot(normal, incoming), MIN_COSINE, 1.0); }

@@ -1,6 +1,7 @@
 // A batch of paths: which pixels they start from, and what they keep on their way.
 #ifndef PATHS_BATCH_GLSL
 #define PATHS_BATCH_GLSL
+#include "../lighting/light_passes.glsl"
 #include "../tracing/random.glsl"
 #include "../tracing/rays.glsl"
 #include "reflected.glsl"
@@ -13,6 +14,14 @@ const uint SLOT_UNSHADOWED = 3;  // the key lamps' light there; w is 1 if any ha
 const uint SLOT_GUIDE = 4;       // see Guide
 const uint SLOT_STATE = 5;       // two slots: see bounce.comp
 const uint SLOT_KEY_LAMPS = 7;   // one for each
+
+// With SPLITS_LIGHT these follow, from Batch.firstSplitSlot on. SLOT_LIGHT and SLOT_LAST_RAY then hold only indirect light.
+const uint SPLIT_SHADOW_LIGHT = 0; // direct light, found by the first surface's shadow ray
+const uint SPLIT_RAY_LIGHT = 1;    // and by the ray that left that surface
+const uint SPLIT_SHADOW_SHARE = 2; // the diffuse part's share of the shadow ray
+const uint SPLIT_RAY_SHARE = 3;    // and of the ray that left; w is 1 if that refracted
+const uint SPLIT_ALBEDOS = 4;      // of the first surface, one for each part
+const uint SPLIT_SLOTS = 7;
 
 const uint FREE_REFRACTIONS = 4; // so many are not counted as bounces, unless there are none
 const uint BLOCK_TILE = 8; // blocks are taken in squares of this side, so that neighbouring rays are alike
@@ -34,6 +43,8 @@ struct Batch {
     uint step;
     uint lastStep;
     float reach;       // of occlusion rays; 0 takes it from the material
+    uint firstSplitSlot;
+    uint part;         // whose light is gathered
 };
 
 layout(push_constant, scalar) uniform BatchBlock { Batch batch; };
@@ -58,6 +69,7 @@ Sequence sequenceAt(ivec2 pixel, uint round) {
 }
 
 uint slotOf(uint slot, uint path) { return slot * batch.paths + path; }
+uint splitSlot(uint slot) { return batch.firstSplitSlot + slot; }
 vec4 loadSlot(uint slot, uint path) { return loadVector(batch.slots, slotOf(slot, path)); }
 void storeSlot(uint slot, uint path, vec4 value) { storeVector(batch.slots, slotOf(slot, path), value); }
 
