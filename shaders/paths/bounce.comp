@@ -10,6 +10,7 @@ layout(local_size_x = RAY_GROUP) in;
 
 const uint TREE_CANDIDATES = 3;
 const float BRIGHTEST_BOUNCE = 13.0; // with our noise, it loses about as much as Cycles' default clamp of 10
+const float LAMPS_THROUGH_GLASS = 1.05; // through roughened glass, Cycles' shadow rays find this much more than its paths
 const float SOFT_LAMP = 1.5e-4; // the squared sine of the smallest whose shadow is filtered
 
 // Path flags
@@ -61,6 +62,9 @@ vec3 limited(vec3 color, uint surfaces) {
 }
 
 uint surfacesCrossed() { return path.bounces + path.refractions; }
+
+// Whether adjust() widens the lobes that the path meets
+bool isRoughened() { return path.vaguest < 1.0; }
 
 // Where the light goes that the path's present ray finds
 uint slotForRay(uint usual) { return SPLITS_LIGHT && surfacesCrossed() == 1u ? splitSlot(SPLIT_RAY_LIGHT) : usual; }
@@ -228,6 +232,14 @@ void sendOn(vec3 direction, uint kind, bool mayCross) {
     if (largest(abs(ray.color)) > 0.0) pushRay(batch.leaving, ray);
 }
 
+// What roughened glass lets through. As in Cycles, it loses the light that would meet a second facet.
+float crossingShare(Surface surface, Scattered scattered) {
+    vec2 cosines = vec2(surface.main.normal * mat2x3(surface.incoming, scattered.direction));
+    if (cosines.y >= 0.0) return 0.0;
+    vec2 masking = sqrt(mix(vec2(1.0), 1.0 / max(cosines * cosines, 1e-8), square(scattered.alpha)));
+    return scattered.crossing * (1.0 + masking.x) / (masking.x + masking.y);
+}
+
 void turn(Surface surface, Chances chances) {
     Scattered scattered = scatter(surface, chances, draw(0u));
     vec3 direction = scattered.direction;
@@ -237,9 +249,7 @@ void turn(Surface surface, Chances chances) {
     if (refracts) {
         throughput *= surface.refracted / scattered.chance;
         path.density = 0.0;
-        // Glass that adjust() has roughened loses what its facets mask, as in Cycles.
-        float cosine = abs(dot(direction, surface.main.normal));
-        if (path.vaguest < 1.0) throughput *= 2.0 * cosine / (cosine + sqrt(mix(square(cosine), 1.0, square(scattered.alpha))));
+        if (isRoughened()) throughput *= crossingShare(surface, scattered);
     } else {
         Response response = respond(surface, chances, direction);
         throughput *= (response.diffuse + response.specular) / max(response.density, 1e-30);
@@ -309,6 +319,7 @@ bool begin(ivec2 pixel) {
 // Shadow rays stop at glass, so a lamp shines through it only on a refracted ray that meets the lamp.
 void meetKeyLamps(Ray ray, float range) {
     if (!has(SCENE_LOBES, LOBE_GLASS) || (ray.flags & 0xFFu) != SEEN_BY_TRANSMISSION || path.density > 0.0) return;
+    vec3 weight = throughput * (isRoughened() ? LAMPS_THROUGH_GLASS : 1.0);
     uint index = 0u;
     if (lighting.keyCount != 0u) [[dont_unroll]] do {
         Lamp lamp = lighting.lamps.at[index];
@@ -323,7 +334,7 @@ void meetKeyLamps(Ray ray, float range) {
         }
         // A tiny lamp would give only fireflies.
         if (meets && reach < range && incident.sineSquared > SOFT_LAMP && lamp.rayFlags != 0u && lamp.record == 0u && inLinkSet(path.owner, lamp.receiverSet))
-            light += limited(throughput * lamp.intensity * incident.irradiance / (PI * incident.sineSquared), surfacesCrossed());
+            light += limited(weight * lamp.intensity * incident.irradiance / (PI * incident.sineSquared), surfacesCrossed());
     } while (++index < lighting.keyCount);
 }
 
@@ -405,6 +416,7 @@ void visit() {
     }
     adjust(closure);
     Surface surface = flatten(closure, hit.incoming, hit.backfacing);
+    if (isRoughened()) surface.refracted = closure.glass * closure.glassTint; // crossingShare() has each facet's Fresnel term
     Chances chances = chancesOf(surface);
     describe(surface, chances);
     if (!mayBounce() || largest(albedoOf(surface)) <= 0.0) return;

@@ -86,7 +86,7 @@ def test_a_large_lamp_shines_through_a_pane_of_glass(kind):
     add_block((-9, -9, 2), (9, 9, 2.02), support.principled(transmission_weight=1, roughness=0))
     # Cycles' pixels are mostly noise here, and each engine blurs such a caustic in its own way.
     ours, theirs = support.render(), support.render("CYCLES", 128)
-    assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.1)
+    assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.05)
 
 
 @pytest.mark.parametrize("switch", ["visible_diffuse", "visible_glossy"])

@@ -73,13 +73,14 @@ struct Scattered {
     uint kind;    // the object flag of those who are seen by such a ray
     float alpha;  // of the lobe that was taken
     float chance; // and of taking it
+    float crossing; // the share of light that the facet which it met lets through
 };
 
 Scattered scatter(Surface surface, Chances chances, vec2 random) {
     bool front = takes(random.x, chances.diffuse), back = !front && takes(random.x, chances.back / max(1.0 - chances.diffuse, 1e-9));
     if (front || back) {
         vec3 direction = cosineDirection(front ? surface.main.normal : surface.backNormal, random);
-        return Scattered(direction, front ? SEEN_BY_DIFFUSE : SEEN_BY_DIFFUSE | SEEN_BY_TRANSMISSION, 1.0, front ? chances.diffuse : chances.back);
+        return Scattered(direction, front ? SEEN_BY_DIFFUSE : SEEN_BY_DIFFUSE | SEEN_BY_TRANSMISSION, 1.0, front ? chances.diffuse : chances.back, 0.0);
     }
     Lobe lobe = surface.main;
     float chance = chances.main, mirrors = chances.main + chances.glossy + chances.coat;
@@ -96,7 +97,9 @@ Scattered scatter(Surface surface, Chances chances, vec2 random) {
     vec3 facet = visibleFacet(lobe, surface.incoming, random);
     vec3 bent = refracts ? refract(-surface.incoming, facet, 1.0 / lobe.ior) : vec3(0.0);
     vec3 direction = normalize(bent != vec3(0.0) ? bent : reflect(-surface.incoming, facet));
-    return Scattered(direction, refracts ? SEEN_BY_TRANSMISSION : SEEN_BY_GLOSSY, lobe.alpha, chance);
+    // A Refraction node reflects nothing.
+    float crossing = largest(lobe.albedo) > 0.0 ? 1.0 - dielectricFresnel(dot(facet, surface.incoming), lobe.ior) : float(bent != vec3(0.0));
+    return Scattered(direction, refracts ? SEEN_BY_TRANSMISSION : SEEN_BY_GLOSSY, lobe.alpha, chance, crossing);
 }
 
 #endif
