@@ -86,7 +86,8 @@ def export_inputs(context: bpy.types.Context) -> object:
 
 
 def _is_bare(scene: Scene) -> bool:
-    return all(material.is_default for material in scene.materials)
+    """It has objects, but no materials. A scene with nothing in it still shows its world."""
+    return bool(len(scene.instances)) and all(it.is_default for it in scene.materials)
 
 
 @cache
