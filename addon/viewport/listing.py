@@ -1,6 +1,6 @@
 """Which objects Blender's overlays may leave out, because the picture shows all there is to them.
 
-They are hidden on Blender's evaluated copies, with no update. Nothing that is saved changes.
+They are hidden on Blender's evaluated copies, so nothing that is saved changes.
 """
 
 from typing import Any

@@ -17,7 +17,7 @@ from ..export import holders
 from ..export.sync import SceneSync
 from ..failures import describe
 from ..ui import preferences
-from . import framing, live, markers, suspension
+from . import echo, framing, live, markers, suspension
 from .display import KEEPS_DEPTH, Display
 from .listing import Listing, Uids
 from .outlines import Highlights
@@ -118,7 +118,7 @@ class ViewportSession:
         return is_empty and self._request is None and bool(self._sync.pending)
 
     def update(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
-        if suspension.is_picking():
+        if suspension.is_picking() or echo.is_echo(depsgraph):
             return
         suspension.resume()  # or the export would take the objects for hidden
         self._export_inputs, self._export_error = framing.export_inputs(context), ""

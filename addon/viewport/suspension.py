@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from . import live
+from . import echo, live
 
 if TYPE_CHECKING:
     from .listing import Listing
@@ -124,7 +124,11 @@ def _after_listing() -> None:
 
 
 def _after_view() -> None:
-    if _skipped_meshes and bpy.context.region not in live.views(bpy.context.area)[-1:]:
+    if not _skipped_meshes:
+        return
+    if bpy.context.region in live.views(bpy.context.area)[-1:]:
+        echo.absorb(bpy.context.view_layer)
+    else:
         _suspend(bpy.context)
 
 

@@ -50,7 +50,7 @@ def test_a_draft_hides_the_grid_and_shows_outlines_too(overlaid):
         assert ((red > 200) & (green > 60) & (blue < 90)).sum() > 150
         assert "Draft" in overlaid.run("session().status")
     finally:
-        overlaid.run("painter.refine, painter.is_busy = methods")
+        overlaid.run("painter.refine, painter.is_busy = methods; view().tag_redraw()")
 
 
 @pytest.mark.display

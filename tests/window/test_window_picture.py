@@ -53,6 +53,15 @@ def test_samples_accumulate_and_then_nothing_is_drawn(blender):
     assert blender.run("module().last_stats()['triangles']['total']") == 2 + 2 * 2500
 
 
+def test_turning_the_view_of_a_heavy_scene_exports_nothing(blender):
+    blender.do("add_card('Card', RED); add_ballast(); space().overlay.show_overlays = True")
+    blender.picture()
+    blender.run("listing = session().listing(bpy.context.view_layer.depsgraph)")
+    blender.run("look((1, -10, 0))")
+    blender.picture()
+    assert blender.run("session().listing(bpy.context.view_layer.depsgraph) is listing")
+
+
 def test_a_setting_that_a_script_changes_shows_at_once(blender):
     blender.do("add_card('Card', RED)")
     assert blender.color_at((0, 0, 0)) == ["red"]
