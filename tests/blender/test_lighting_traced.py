@@ -85,7 +85,7 @@ def test_a_large_lamp_shines_through_a_pane_of_glass(kind):
     support.add_camera((0, -3, 1.5))
     add_block((-9, -9, 2), (9, 9, 2.02), support.principled(transmission_weight=1, roughness=0))
     # Cycles' pixels are mostly noise here, and each engine blurs such a caustic in its own way.
-    ours, theirs = support.render(), support.render("CYCLES", 128)
+    ours, theirs = support.render(samples=8), support.render("CYCLES", 128)
     assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.05)
 
 
