@@ -33,8 +33,12 @@ def publish(
 
 def shortages(stats: dict[str, Any]) -> list[str]:
     """Warnings about what a frame lacked."""
-    count = stats.get("blurred_textures")
-    return [f"Over the memory budget: {count:,} of the textures look blurred"] if count else []
+    found = []
+    if pixels := stats.get("page_error"):
+        found.append(f"geometry is drawn with up to {pixels:.2g} pixels of error")
+    if count := stats.get("blurred_textures"):
+        found.append(f"{count:,} of the textures look blurred")
+    return [f"Over the memory budget: {text}" for text in found]
 
 
 def latest() -> Report | None:

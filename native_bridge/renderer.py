@@ -133,7 +133,7 @@ class Renderer(Closing):
                 view, old = frame.raster.job.view, last.packed
                 packed = frame.screen.record(commands, view, old.is_draft, outlines, old.colors)
             frame.device.finish()
-            return Preview(packed, last.stats)
+            return replace(last, packed=packed)
 
     def costliest(self, count: int) -> list[tuple[str, int]]:
         """The objects with the most triangles left after culling, in the last frame.
@@ -223,7 +223,9 @@ class Renderer(Closing):
     ) -> Preview:
         shape = camera.height, camera.width
         with self._use() as frame:
-            if self._accumulated != (*shape, sample):
+            pages, cuts = frame.scene.pages, frame.scene.pages.placed
+            pages.follow(scene, camera, settings, _ticker(progress, 0.0))
+            if self._accumulated != (*shape, sample) or pages.placed is not cuts:
                 sample = 0
             self._accumulated = None
             if sample == 0 and not settings.is_draft:
@@ -237,7 +239,7 @@ class Renderer(Closing):
                 if stats := frame.finish():
                     self._accumulated = (*shape, sample + 1) if outputs.mean else None
                     frame.scene.materials.textures.release_pixels()
-                    return Preview(packed, stats)
+                    return Preview(packed, stats, pages.is_sharpening)
 
     def _render_tiles(
         self,
@@ -255,10 +257,11 @@ class Renderer(Closing):
         max_pixels = min(max(int(max_pixels * share), tiling.MIN_TILE_PIXELS), max_pixels)
         margin = depth_of_field.margin(camera, settings) + traced_light.margin(settings)
         margin += solid_shading.margin(settings)
-        tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
         tile_stats: list[Stats] = []
         with self._use() as frame:
             fit_textures(frame, scene, camera, settings, _ticker(progress, 0.0), exactly=True)
+            shortfall = partial(frame.scene.pages.shortfall_in, scene, settings)
+            tiles = tiling.cut_for_pages(camera, max_pixels, margin, shortfall)
         for index, tile in enumerate(tiles):
             part, kept = tiling.view_of(tile, camera, margin)
             pixels = part.width * part.height
@@ -267,6 +270,7 @@ class Renderer(Closing):
                 shown = scene.at_sample(sample)
                 part = tiling.view_of(tile, camera.at_sample(sample), margin)[0]
                 with self._use() as frame:
+                    frame.scene.pages.wait_for(shown, part, settings, tick)
                     mean = frame.buffers.get("mean", 16 * pixels) if settings.samples > 1 else None
                     last = sample == settings.samples - 1
                     result = frame.buffers.get("result", 16 * pixels, "readback")
@@ -303,4 +307,6 @@ def _combined(tiles: list[Stats]) -> Stats:
     """The counts of the tile that drew most, since tiles share meshlets, and the times of all."""
     names = dict.fromkeys(name for tile in tiles for name in tile["ms"])
     ms = {name: sum(tile["ms"].get(name, 0.0) for tile in tiles) for name in names}
-    return max(tiles, key=lambda tile: tile["meshlets"]["drawn"]) | {"ms": ms, "tiles": len(tiles)}
+    worst = {name: max(tile[name] for tile in tiles) for name in ("streamed_bytes", "page_error")}
+    busiest = max(tiles, key=lambda tile: tile["meshlets"]["drawn"])
+    return busiest | worst | {"ms": ms, "tiles": len(tiles)}

@@ -39,6 +39,7 @@ class Preview:
 
     packed: ScreenPicture
     stats: Stats
+    is_sharpening: bool = False  # pages are on their way: draw the same view again from sample 0
 
     @property
     def color(self) -> NDArray[np.float16]:

@@ -1,13 +1,16 @@
 """Cuts a frame that is too large for the device into tiles."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .errors import LimitError
 from .passes.visibility.rasterizer import MAX_FRAME
+from .resident.pages.choice import FINEST_PIXELS
 from .scene.camera import Camera
 
 MAX_SIDE = 65536  # Blender's own limit
 MIN_TILE_PIXELS = 1 << 14
+_SMALLEST_FOR_PAGES = 1 << 12
 
 
 class Tile(NamedTuple):
@@ -47,6 +50,27 @@ def cut(width: int, height: int, most_pixels: int, margin: int = 0) -> list[Tile
         for y in range(0, height, step_y)
         for x in range(0, width, step_x)
     ]
+
+
+def cut_for_pages(
+    camera: Camera, most_pixels: int, margin: int, shortfall: Callable[[Camera], float]
+) -> list[Tile]:
+    """As `cut`, but small enough for the pages of geometry that each tile sees to fit.
+
+    `shortfall` gives the pixels of error that a view shows for lack of room. If no size avoids all
+    of it, this is the largest size at which it cannot be seen, or else the smallest.
+    """
+    good_enough: list[Tile] = []
+    while True:
+        tiles = cut(camera.width, camera.height, most_pixels, margin)
+        worst = max(shortfall(view_of(tile, camera, margin)[0]) for tile in tiles)
+        if not worst:
+            return tiles
+        if worst <= FINEST_PIXELS:
+            good_enough = good_enough or tiles
+        if most_pixels <= _SMALLEST_FOR_PAGES:
+            return good_enough or tiles
+        most_pixels //= 2
 
 
 def view_of(tile: Tile, camera: Camera, margin: int) -> tuple[Camera, Tile]:

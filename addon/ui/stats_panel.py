@@ -78,7 +78,7 @@ def _draw_counts(layout: bpy.types.UILayout, stats: Mapping[str, Any]) -> None:
         _value(body, "Meshes built", f"{stats['meshes_built']:,}")
     layout.label(text=f"Memory:  {memory_text(stats['memory_bytes'])}", icon="MEMORY")
     if streamed := stats["streamed_bytes"]:
-        layout.label(text=f"Over budget, from system memory:  {memory_text(streamed)}", icon="INFO")
+        layout.label(text=f"Streamed geometry:  {memory_text(streamed)}", icon="INFO")
 
 
 def _draw_costliest(layout: bpy.types.UILayout, report: last_frame.Report) -> None:

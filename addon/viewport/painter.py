@@ -134,13 +134,15 @@ class Painter:
         return self._closing or self._next is not None
 
     def _lacks_samples(self) -> bool:
-        return self._last is not None and self._last.samples < self._last.request.still.samples
+        if (last := self._last) is None:
+            return False
+        return last.preview.is_sharpening or last.samples < last.request.still.samples
 
     def _has_work(self) -> bool:
         if (last := self._last) is None or self._is_outdated():
             return self._is_outdated()
         is_due = self._still is last.request and self._lacks_samples()
-        return is_due or last.highlights != self._highlights
+        return is_due or last.preview.is_sharpening or last.highlights != self._highlights
 
     def _run(self) -> None:
         with Renderer() as renderer:
@@ -178,7 +180,7 @@ class Painter:
             self._changed.notify_all()
 
     def _is_worth_showing(self, last: Picture, picture: Picture) -> bool:
-        is_finished = picture.samples == picture.request.still.samples
+        is_finished = picture.samples in (0, picture.request.still.samples)
         is_time = time.monotonic() > self._posted_at + _SHOW_SECONDS
         return is_finished or is_time or picture.highlights != last.highlights
 
@@ -198,7 +200,7 @@ class Painter:
         return Picture(request, preview, 0, highlights)
 
     def _go_on(self, renderer: Renderer, last: Picture, highlights: Highlights) -> Picture:
-        """Draws other outlines if they are wanted, or else adds a sample."""
+        """Draws other outlines if they are wanted, or more pages of geometry, or adds a sample."""
         request = last.request
         if highlights != last.highlights:
             divisor = request.camera.width / last.preview.packed.depths.shape[1]
@@ -206,13 +208,16 @@ class Painter:
             if outlined := renderer.outline(last.preview, outlines):
                 return Picture(request, outlined, last.samples, highlights)
             return self._draft(renderer, request, highlights)
+        if last.preview.is_sharpening and not last.samples:
+            return self._draft(renderer, request, highlights)
+        sample = 0 if last.preview.is_sharpening else last.samples
         preview = renderer.refine(
             request.scene,
             request.camera,
             request.still,
-            sample=last.samples,
+            sample=sample,
             with_instances=True,
             progress=lambda _: not self._is_outdated(),
             outlines=self._outlines.of(request.owner_uids, highlights, 1.0),
         )
-        return Picture(request, preview, last.samples + 1, highlights)
+        return Picture(request, preview, sample + 1, highlights)

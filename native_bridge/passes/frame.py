@@ -99,7 +99,8 @@ class Frame(Closing):
             "meshes_built": 0,
             "ms": self._ms[0] | self._ms[1],
             "memory_bytes": self.device.memory.held,
-            "streamed_bytes": self.scene.streamed_bytes,
+            "streamed_bytes": self.scene.streamed_bytes + self.scene.pages.nbytes,
+            "page_error": self.scene.pages.shortfall,
             "blurred_textures": self.scene.materials.textures.blurred,
         }
 
@@ -119,7 +120,8 @@ class Frame(Closing):
             "upload": 1e3 * (uploaded - started),
             "lights": 1e3 * (perf_counter() - uploaded),
         }
-        self._ms, self._uses_lod = [host_ms, commands.ms], settings.lod_error > 0
+        self._ms = [host_ms, commands.ms]
+        self._uses_lod = settings.lod_error > 0 or bool(self.scene.pages.placed)
 
     def _find_visible(
         self, commands: Commands, camera: Camera, settings: Settings, sample: int

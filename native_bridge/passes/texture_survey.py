@@ -25,6 +25,8 @@ def fit_textures(
     small = replace(camera.coarser(2**coarseness), aperture_radius=0.0)
     # Only what the camera sees is counted, so no ray goes further.
     plain = replace(settings, samples=1, passes=(), use_shadows=False, use_ambient_occlusion=False)
+    if exactly:
+        frame.scene.pages.wait_for(scene, small, settings, tick)
 
     def draw() -> None:
         with frame.device.buffer(16 * small.width * small.height) as colors:

@@ -16,6 +16,7 @@ from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
 from .geometry_pool import GeometryPool, Resident
 from .material_table import MaterialTable
+from .pages.streamer import PageStreamer
 from .posing import PoseWork, record_poses
 from .row_table import RowTable
 from .versions import Versions
@@ -40,9 +41,10 @@ class DeviceScene(Closing):
     def __init__(self, device: Device, geometry_share: float = GEOMETRY_SHARE) -> None:
         self.device, self._geometry_share = device, geometry_share
         self.materials = MaterialTable(device)
+        self.pages = PageStreamer(device, geometry_share)
         self.tables = np.zeros((), struct("SceneTables"))
         self.headers = np.zeros(0, struct("GeometryHeader"))
-        self.residents: list[Resident] = []  # one for each header
+        self.residents: list[Resident] = []  # one for each header; for a paged geometry, its cut
         self.numbering = object()  # replaced when IDs change their meaning
         self.version = object()  # replaced when anything changes
         self.versions = Versions.fresh()  # likewise, for each part of the scene
@@ -54,13 +56,16 @@ class DeviceScene(Closing):
         self._first_bundles = np.zeros(1, np.uint32)
         self._totals: dict[int, Totals] = {}
         self._uploaded: Scene | None = None
+        self._cuts = self.pages.placed  # those that are uploaded
 
     def update(self, scene: Scene) -> None:
         old, self._uploaded = self._uploaded, None  # after an error, nothing counts as uploaded
-        if old is not scene:
+        self.pages.prepare(scene)
+        if old is not scene or self._cuts is not self.pages.placed:
             before, self.versions = self.versions, self.versions.advanced(old, scene)
             self.version = object()
-            self._upload(scene, before, scene.rows_changed_since(old) if old else ChangedRows())
+            changed = scene.rows_changed_since(old) if old else ChangedRows()
+            self._upload(scene, before, self._with_new_cuts(changed))
         self.scene = self._uploaded = scene
 
     def record(self, commands: Commands) -> None:
@@ -74,7 +79,12 @@ class DeviceScene(Closing):
         """The specialization constants of geometry.glsl."""
         kinds = self.headers["kind"]
         has_points = SPHERES in kinds or DOTS in kinds
-        return {"HAS_POINTS": int(has_points), "HAS_CURVES": int(CURVES in kinds)}
+        flags = {"HAS_POINTS": has_points, "HAS_CURVES": CURVES in kinds, "HAS_PAGES": self._cuts}
+        return {name: int(bool(flag)) for name, flag in flags.items()}
+
+    @property
+    def reads_system_memory(self) -> bool:
+        return self.streamed_bytes > 0 or self.pages.is_on_host
 
     def totals(self, object_flags: int) -> Totals:
         """Of the objects that have any of these flags."""
@@ -84,11 +94,14 @@ class DeviceScene(Closing):
             used = instances.geometry
             if not included.all():
                 used = used[included[instances.owner]]
-            copies = np.bincount(used, minlength=len(self.headers))
-            counts, kinds = copies * self.headers["triangleCount"], self.headers["kind"]
+            headers = self.headers.copy()
+            for row in self.pages.rows:
+                headers[row] = self.scene.geometries[row].header[0]
+            copies = np.bincount(used, minlength=len(headers))
+            counts, kinds = copies * headers["triangleCount"], headers["kind"]
             self._totals[object_flags] = Totals(
                 len(used),
-                int(copies @ self.headers["detailCount"].astype(np.int64)),
+                int(copies @ headers["detailCount"].astype(np.int64)),
                 int(counts @ (kinds == TRIANGLES)),
                 int(counts @ ((kinds == SPHERES) | (kinds == DOTS))),
                 int(counts @ (kinds == CURVES)),
@@ -102,6 +115,18 @@ class DeviceScene(Closing):
         self._headers.close()
         self._buffers.close()
         self.materials.close()
+        self.pages.close()
+
+    def _with_new_cuts(self, changed: ChangedRows) -> ChangedRows:
+        """Other pages are other geometry to every pass."""
+        if self._cuts is self.pages.placed:
+            return changed
+        self._cuts, self.versions = self.pages.placed, self.versions._replace(geometry=object())
+        self._totals.clear()
+        if changed.geometries is None:
+            return changed
+        rows = np.union1d(changed.geometries, self.pages.rows).astype(np.intp)
+        return changed._replace(geometries=rows)
 
     def _table(self, name: str, *columns: Any, record: str = "") -> None:
         def interleave() -> NDArray[Any]:
@@ -144,12 +169,14 @@ class DeviceScene(Closing):
     def _hold(self, scene: Scene, changed: Rows | None) -> bool:
         """Makes the geometries resident. Returns whether any has another size than before."""
         pool, before = self.device.singleton(GeometryPool), self.headers
+        rows = [] if changed is None else changed.tolist()
+        wanted = scene.geometries if changed is None else [scene.geometries[row] for row in rows]
+        if self._cuts:
+            wanted = [self._cuts.get(it, it) for it in wanted]
+        news = pool.residents(wanted, self._geometry_share)
         if changed is None:
-            self.residents = pool.residents(scene.geometries, self._geometry_share)
-            self.headers = _headers_of(self.residents)
+            self.residents, self.headers = news, _headers_of(news)
         else:
-            rows = changed.tolist()
-            news = pool.residents([scene.geometries[row] for row in rows], self._geometry_share)
             self.residents, self.headers = self.residents.copy(), before.copy()
             self.headers[changed] = _headers_of(news)
             for row, resident in zip(rows, news, strict=True):

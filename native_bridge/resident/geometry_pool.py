@@ -1,6 +1,7 @@
 """Geometry on the device, stored once for every scene that uses it.
 
-What exceeds its share of the memory budget stays in system memory, and shaders read it from there.
+Meshes past the memory budget come in pages. What has none, such as poses and curves, stays in
+system memory if it exceeds geometry's share, and shaders read it from there.
 """
 
 from collections import Counter
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from ..errors import OutOfMemoryError
 from ..geometry.model import Geometry
 from ..geometry.poses.model import Pose, Rig
+from ..geometry.storage.cuts import Cut
 from ..geometry.workers import slices
 from ..layout import offsets, struct
 from ..vulkan.device import Device
@@ -27,10 +29,11 @@ from .posing import PoseWork, own_sizes
 _SMALL_BYTES = 1 << 16
 _PACKED_TOGETHER = 64  # small geometries
 _POINTERS = [n for n in offsets("GeometryHeader") if struct("GeometryHeader")[n] == np.uint64]
+_POINTERS.remove("places")  # which must stay null in all but a Cut
 _NOTHING = np.zeros(0, np.uint8)
 
 
-class _Stored:
+class Stored:
     """An array's copy, freed with the last geometry that holds it."""
 
     def __init__(self, buffer: Buffer, held: Counter[Kind]) -> None:
@@ -46,14 +49,14 @@ class Rest:
     """Stands for all poses of one mesh, and passes the buffers of past ones to the next."""
 
     def __init__(self) -> None:
-        self.spare: list[dict[str, _Stored]] = []
+        self.spare: list[dict[str, Stored]] = []
 
 
 class Resident:
     """A geometry's header with its pointers filled in. Its memory lasts as long as this does."""
 
     def __init__(
-        self, geometry: Geometry, header: bytes, stored: list[_Stored], streamed_bytes: int
+        self, geometry: Geometry, header: bytes, stored: list[Stored], streamed_bytes: int
     ) -> None:
         self.geometry, self.header = geometry, header  # it keeps the ids of its arrays from reuse
         self.streamed_bytes = streamed_bytes
@@ -67,7 +70,7 @@ class GeometryPool(Closing):
         self._device = device
         self._held: Counter[Kind] = Counter()  # bytes
         self._geometries: WeakValueDictionary[Geometry, Resident] = WeakValueDictionary()
-        self._arrays: WeakValueDictionary[int, _Stored] = WeakValueDictionary()
+        self._arrays: WeakValueDictionary[int, Stored] = WeakValueDictionary()
         self._rests: WeakValueDictionary[Rig, Rest] = WeakValueDictionary()
 
     @property
@@ -82,7 +85,7 @@ class GeometryPool(Closing):
         for geometry in [geometry for geometry, resident in found.items() if resident is None]:
             if isinstance(geometry, Pose):
                 made.append(self._upload_pose(geometry, share))
-            elif geometry.nbytes < _SMALL_BYTES:
+            elif geometry.nbytes < _SMALL_BYTES and not isinstance(geometry, Cut):
                 small.append(geometry)
             else:
                 made.append(self._upload(geometry, share))
@@ -92,21 +95,25 @@ class GeometryPool(Closing):
         self._geometries.update(news)
         return [found[geometry] or news[geometry] for geometry in geometries]
 
+    def reserve(self, size: int, share: float) -> Stored:
+        """Room that counts as geometry, and that its user fills."""
+        return self._place(partial(self._device.buffer, size), size, share)
+
     def close(self) -> None:
         self._geometries.clear()
         self._arrays.clear()
         self._rests.clear()
 
-    def _place(self, make: Callable[[Kind], Buffer], size: int, share: float) -> _Stored:
+    def _place(self, make: Callable[[Kind], Buffer], size: int, share: float) -> Stored:
         if size <= share * self._device.memory.budget - self._held["device"]:
             with suppress(OutOfMemoryError):  # other programs hold some of the device too
-                return _Stored(make("device"), self._held)
-        return _Stored(make("upload"), self._held)
+                return Stored(make("device"), self._held)
+        return Stored(make("upload"), self._held)
 
-    def _store(self, array: NDArray[Any], share: float) -> _Stored:
+    def _store(self, array: NDArray[Any], share: float) -> Stored:
         return self._place(partial(self._device.upload, array), array.nbytes, share)
 
-    def _shared(self, array: NDArray[Any], share: float) -> _Stored:
+    def _shared(self, array: NDArray[Any], share: float) -> Stored:
         stored = self._arrays.get(id(array)) or self._store(array, share)
         self._arrays[id(array)] = stored
         return stored
@@ -135,7 +142,7 @@ class GeometryPool(Closing):
             for geometry, header, size in zip(geometries, headers, sizes.tolist(), strict=True)
         ]
 
-    def _pack(self, arrays: list[NDArray[Any]], share: float) -> tuple[_Stored, list[int]]:
+    def _pack(self, arrays: list[NDArray[Any]], share: float) -> tuple[Stored, list[int]]:
         """Also returns the address of each, and that of their end."""
         parts = [array.tobytes() + bytes(-array.nbytes % 16) for array in arrays]
         pack = self._store(np.frombuffer(b"".join(parts), np.uint8), share)
@@ -147,10 +154,7 @@ class GeometryPool(Closing):
         shared = {n: self._shared(it, share) for n, it in (sources | pose.normal_sources).items()}
         own, sizes = rest.spare.pop() if rest.spare else {}, own_sizes(pose)
         if {name: it.buffer.size for name, it in own.items()} != sizes:
-            own = {
-                name: self._place(partial(self._device.buffer, size), size, share)
-                for name, size in sizes.items()
-            }
+            own = {name: self.reserve(size, share) for name, size in sizes.items()}
         self._device.write(own["positions"].buffer, pose.arrays["positions"])
         work = PoseWork(pose, *({n: it.buffer for n, it in by.items()} for by in (shared, own)))
         header = _header(pose, {name: work.addresses[name] for name in pose.arrays})
@@ -161,7 +165,7 @@ class GeometryPool(Closing):
         return resident
 
 
-def _streamed(stored: list[_Stored]) -> int:
+def _streamed(stored: list[Stored]) -> int:
     return sum(it.buffer.size for it in stored if it.buffer.block.kind != "device")
 
 

@@ -8,23 +8,45 @@
 #include "hit.glsl"
 #include "packing.glsl"
 
+// The shading stream that describes a hit: its geometry's, or its page's.
+struct Stream {
+    WordPtr words;
+    uint normals; // these three are as in GeometryHeader
+    uint seams;
+    uint meshletCount;
+    uint meshlet; // the hit's, and its vertices, as the stream numbers them
+    uvec3 vertices;
+};
+
+Stream streamOf(Hit hit) {
+    GeometryPtr all = view.scene.geometries;
+    uint own = hit.geometry;
+    if (!isPaged(hit))
+        return Stream(all.at[own].shading, all.at[own].normals, all.at[own].seams, all.at[own].meshletCount, hit.meshlet, hit.vertices);
+    PagePlace place = all.at[own].places.at[hit.meshlet];
+    PageHeader page = pageOf(hit);
+    WordPtr words = WordPtr(WordPtrElement(all.at[own].topology) + (place.page + page.shading));
+    uvec3 vertices = isRound(hit.kind) ? uvec3(place.meshlet * MAX_TRIANGLES + hit.triangle)
+                                       : hit.vertices - (place.page + PAGE_HEADER_WORDS) / 3u;
+    return Stream(words, page.normals, page.seams, page.meshletCount, place.meshlet, vertices);
+}
+
 // Each 32 triangles have a mask of those on a seam, and a count of all such before them. Three rows
 // for each of those triangles follow.
-uvec3 shadingRows(Hit hit, WordPtr shading) {
-    uint seams = view.scene.geometries.at[hit.geometry].seams;
-    if (seams == NONE) return hit.vertices;
-    uint entry = seams + (hit.meshlet * (MAX_TRIANGLES / 32u) + hit.triangle / 32u) * 2u;
+uvec3 shadingRows(Hit hit, Stream stream) {
+    if (stream.seams == NONE) return stream.vertices;
+    WordPtr shading = stream.words;
+    uint entry = stream.seams + (stream.meshlet * (MAX_TRIANGLES / 32u) + hit.triangle / 32u) * 2u;
     uint onSeam = shading.at[entry], bit = 1u << (hit.triangle % 32u);
-    if ((onSeam & bit) == 0u) return hit.vertices;
-    uint listed = seams + view.scene.geometries.at[hit.geometry].meshletCount * (MAX_TRIANGLES / 16u);
+    if ((onSeam & bit) == 0u) return stream.vertices;
+    uint listed = stream.seams + stream.meshletCount * (MAX_TRIANGLES / 16u);
     uint first = listed + 3u * (shading.at[entry + 1u] + uint(bitCount(onSeam & (bit - 1u))));
     return uvec3(shading.at[first], shading.at[first + 1u], shading.at[first + 2u]);
 }
 
-uvec3 packedFrames(Hit hit, uint normals) {
-    WordPtr shading = view.scene.geometries.at[hit.geometry].shading;
-    uvec3 at = shadingRows(hit, shading) + normals;
-    return uvec3(shading.at[at.x], shading.at[at.y], shading.at[at.z]);
+uvec3 packedFrames(Hit hit, Stream stream) {
+    uvec3 at = shadingRows(hit, stream) + stream.normals;
+    return uvec3(stream.words.at[at.x], stream.words.at[at.y], stream.words.at[at.z]);
 }
 
 // The normals at a triangle's corners.
@@ -35,9 +57,9 @@ struct Curvature {
 };
 
 Curvature loadCurvature(Hit hit) {
-    uint offset = view.scene.geometries.at[hit.geometry].normals;
-    if (offset == NONE || (hit.bytes & FLAT_BIT) != 0u) return Curvature(true, mat3(0.0), mat3(0.0));
-    uvec3 words = packedFrames(hit, offset);
+    Stream stream = streamOf(hit);
+    if (stream.normals == NONE || (hit.bytes & FLAT_BIT) != 0u) return Curvature(true, mat3(0.0), mat3(0.0));
+    uvec3 words = packedFrames(hit, stream);
     mat3 normals = mat3(unpackNormal(words.x), unpackNormal(words.y), unpackNormal(words.z));
     mat3 world = mat3(normalToWorld(hit, normals[0]), normalToWorld(hit, normals[1]), normalToWorld(hit, normals[2]));
     vec3 sizes = max(max(abs(world[0]), abs(world[1])), abs(world[2]));
@@ -57,7 +79,7 @@ vec3 shadingNormal(Hit hit) { return shadingNormal(hit, loadCurvature(hit)); }
 bool shadingTangent(Hit hit, out vec4 tangent) {
     tangent = vec4(0.0, 0.0, 0.0, 1.0);
     if (view.scene.geometries.at[hit.geometry].hasTangents == 0u) return false;
-    uvec3 words = packedFrames(hit, view.scene.geometries.at[hit.geometry].normals);
+    uvec3 words = packedFrames(hit, streamOf(hit));
     vec4 mean = mat3x4(unpackTangent(words.x), unpackTangent(words.y), unpackTangent(words.z)) * hit.weights;
     tangent = vec4(unitOr(mean.xyz * mat3(hit.transform), vec3(0.0)), (mean.w < 0.0) != hit.mirrored ? -1.0 : 1.0);
     return true;
@@ -73,9 +95,10 @@ vec4 unpackColor(uint word) {
 // and three as (x, y, z, 1). False, with zeros, if the mesh has none of that name.
 bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4 dy) {
     value = dx = dy = vec4(0.0);
-    WordPtr shading = view.scene.geometries.at[hit.geometry].shading;
     uint entry = 0u, end = 3u * view.scene.geometries.at[hit.geometry].attributeCount;
     if (end == 0u) return false;
+    Stream stream = streamOf(hit);
+    WordPtr shading = stream.words;
     bool found;
     do {
         found = shading.at[entry] == nameHash;
@@ -85,10 +108,10 @@ bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4
 
     uint width = shading.at[entry - 1u];
     if (HAS_POINTS && width == 0u) {
-        value = unpackColor(shading.at[shading.at[entry - 2u] + hit.vertices.x]);
+        value = unpackColor(shading.at[shading.at[entry - 2u] + stream.vertices.x]);
         return true;
     }
-    uvec3 at = shadingRows(hit, shading) * width + shading.at[entry - 2u];
+    uvec3 at = shadingRows(hit, stream) * width + shading.at[entry - 2u];
     value.w = 1.0;
     uint i = 0u;
     do {

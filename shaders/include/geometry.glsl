@@ -1,7 +1,7 @@
 // A mesh on the device, in object space.
 #ifndef GEOMETRY_GLSL
 #define GEOMETRY_GLSL
-#include "common.glsl"
+#include "pages.glsl"
 
 const uint MAX_VERTICES = 128;
 const uint MAX_TRIANGLES = 128;
@@ -13,9 +13,10 @@ const uint SPHERES = 1;
 const uint DOTS = 2;   // a scan's points: spheres of a few pixels, which cast no shadow
 const uint CURVES = 3;
 
-// A kernel that is not told is ready for both.
+// A kernel that is not told is ready for all.
 layout(constant_id = 110) const bool HAS_POINTS = true;
 layout(constant_id = 111) const bool HAS_CURVES = true;
+layout(constant_id = 112) const bool HAS_PAGES = true;
 const bool HAS_ROUNDS = HAS_POINTS || HAS_CURVES;
 
 bool isRound(uint kind) { return HAS_ROUNDS && kind != TRIANGLES; }
@@ -65,6 +66,7 @@ struct GeometryHeader {
     GroupPtr groups;
     LevelPtr levels;
     WordPtr shading;    // normals and attributes: see attributes.glsl
+    PagePlacePtr places; // one for each meshlet of a paged geometry, and otherwise null
     vec4 sphere;        // holds every vertex
     vec4 groupSphere;   // holds every group's sphere
     vec3 generatedScale;

@@ -149,6 +149,22 @@ Hit loadTriangle(uint64_t key) {
     return hit;
 }
 
+// The page of a hit on a paged geometry.
+PageHeader pageOf(Hit hit) {
+    uint page = view.scene.geometries.at[hit.geometry].places.at[hit.meshlet].page;
+    return PageHeaderPtr(WordPtrElement(view.scene.geometries.at[hit.geometry].topology) + page).at[0];
+}
+
+bool isPaged(Hit hit) { return HAS_PAGES && uint64_t(view.scene.geometries.at[hit.geometry].places) != 0ul; }
+
+// 0 is the full detail.
+uint levelOf(Hit hit) {
+    if (isPaged(hit)) return pageOf(hit).level;
+    uint level = 0u;
+    while (view.scene.geometries.at[hit.geometry].levels.at[level].endMeshlet <= hit.meshlet) level++;
+    return level;
+}
+
 Hit loadHit(uint64_t key, ivec2 pixel) { return intersect(loadTriangle(key), pixel); }
 
 #endif

@@ -24,12 +24,6 @@ vec3 distinctColor(uint number) {
 // Blue at 0, through green, to red at 1
 vec3 heat(float amount) { return hue((1.0 - min(amount, 1.0)) * 2.0 / 3.0); }
 
-uint levelOf(Hit hit) {
-    uint level = 0u;
-    while (view.scene.geometries.at[hit.geometry].levels.at[level].endMeshlet <= hit.meshlet) level++;
-    return level;
-}
-
 vec3 rasterColor(Hit hit) {
     mat3x4 matrix = draw.placements.at[hit.instance].toView;
     mat3 corners = mat3(toView(matrix, hit.corners[0]), toView(matrix, hit.corners[1]), toView(matrix, hit.corners[2]));

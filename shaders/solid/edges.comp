@@ -57,8 +57,7 @@ float wires(Hit hit) {
     hit.weightsDx = vec3(-1.0, 1.0, 0.0);
     hit.weightsDy = vec3(-1.0, 0.0, 1.0);
     vec4 first, toSecond, toThird;
-    bool isDetail = hit.meshlet < view.scene.geometries.at[hit.geometry].detailCount;
-    if (isDetail && readAttribute(hit, style.cornerName, first, toSecond, toThird)) {
+    if (levelOf(hit) == 0u && readAttribute(hit, style.cornerName, first, toSecond, toThird)) {
         vec3 places = first.x + vec3(0.0, toSecond.x, toThird.x);
         vec3 low = min(places.yzx, places.zxy), high = max(places.yzx, places.zxy);
         covered *= max(vec3(lessThan(high - low, vec3(1.75))), vec3(equal(low, vec3(0.0))) * 2.0 * fract(high));

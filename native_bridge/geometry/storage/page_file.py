@@ -11,6 +11,7 @@ import weakref
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from struct import Struct
 from typing import IO, Any
 
@@ -20,7 +21,7 @@ from ...errors import LimitError, MeshletError
 from ...layout import struct
 from ..meshlets import topology
 from ..meshlets.bounds import enclose_all
-from ..model import NONE, Bytes, Floats, Geometry, Records, Words
+from ..model import NONE, Bytes, Floats, Geometry, Indices, Records, Words
 from .pages import HEADER_WORDS, Page, Piece
 
 INDEX = np.dtype(
@@ -80,6 +81,15 @@ class PagedGeometry(Geometry):
 
     @property
     def nbytes(self) -> int:
+        return self._page_bytes
+
+    @cached_property
+    def roots(self) -> Indices:
+        """The pages that nothing coarser stands for."""
+        return np.flatnonzero(self.index["groups"] == 0)
+
+    @cached_property
+    def _page_bytes(self) -> int:
         return 4 * int(self.index["words"].sum(dtype=np.int64))
 
     def read(self, number: int) -> Page:

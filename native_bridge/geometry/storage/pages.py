@@ -28,6 +28,7 @@ from ..model import (
 from ..workers import check_cancelled
 
 HEADER_WORDS = constant("PAGE_HEADER_WORDS")
+_WORDS_APART = 6  # so that any page starts at a whole vertex, and at a whole pair of words
 _POINT_GROUPS = 8  # to a page, since one has only 1,024 points. They make one group further up.
 
 
@@ -78,12 +79,13 @@ def vertex_words(meshlets: Records) -> Indices:
 
 def _page_starts(parents: Words, levels: Indices, kind: int) -> Indices:
     """For meshlets that are sorted by parent."""
-    level_starts = np.searchsorted(levels, levels)
+    is_new_level = np.diff(levels, prepend=-1) != 0
+    level_starts = np.flatnonzero(is_new_level)[np.cumsum(is_new_level) - 1]
     per_page = 1 if kind == TRIANGLES else _POINT_GROUPS
     in_level = (parents - parents[level_starts]) // per_page
     of_roots = (np.arange(len(parents)) - level_starts) // BUNDLE_MESHLETS
-    numbers = np.where(parents == NONE, of_roots, in_level)
-    return np.flatnonzero(np.diff(numbers, prepend=-1) | np.diff(levels, prepend=-1))
+    numbers = np.where(parents == NONE, NONE + of_roots, in_level)
+    return np.flatnonzero(np.diff(numbers, prepend=-1) | is_new_level)
 
 
 def _runs(starts: Indices, counts: Indices) -> Indices:
@@ -109,8 +111,10 @@ class _Cutter:
     def __init__(self, geometry: Geometry) -> None:
         self._arrays, self._kind = geometry.arrays, geometry.kind
         header, stream = geometry.header[0], geometry.arrays["shading"]
-        offsets = geometry.arrays["meshlets"]["topology"].astype(np.intp)
-        self._sizes = np.diff(offsets, append=len(geometry.arrays["topology"]))
+        meshlets = geometry.arrays["meshlets"]
+        self._sizes: Indices = topology.word_counts(meshlets)
+        if self._kind != TRIANGLES:
+            self._sizes = np.diff(meshlets["topology"], append=len(geometry.arrays["topology"]))
         self._directory = stream[: 3 * header["attributeCount"]].reshape(-1, 3)
         self._normals = int(header["normals"])
         # Each table's words in a row, by its offset. A width of 0 is a colour in one word.
@@ -119,7 +123,7 @@ class _Cutter:
             self._tables[self._normals] = 1
         self._seams = None
         if header["seams"] != NONE:
-            self._seams = Seams.read(stream[header["seams"] :], len(offsets))
+            self._seams = Seams.read(stream[header["seams"] :], len(meshlets))
             self._seam_counts = np.count_nonzero(self._seams.marked, axis=1)
             self._seam_starts = np.cumsum(self._seam_counts) - self._seam_counts
 
@@ -144,6 +148,7 @@ class _Cutter:
         header["meshletCount"], header["level"] = len(members), level
         stream = self._stream(rows, seams, header)
         parts = [header.view(np.uint32), positions, padding, words, spare, *stream]
+        parts.append(np.zeros(-sum(map(len, parts)) % _WORDS_APART, np.uint32))
         first, last = meshlets["parent"][[0, -1]].tolist()
         return Page(self._arrays["groups"][first : last + 1], meshlets, np.concatenate(parts))
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...geometry.meshlets import topology
 from ...geometry.meshlets.clusters import in_use
 from ...geometry.model import MAX_TRIANGLES, TRIANGLES, Floats, Geometry, Records
+from ...geometry.storage.page_file import PagedGeometry
 from ...layout import constant, struct
 from ...materials.model import Material
 from ...scene.model import Scene
@@ -110,9 +111,8 @@ def _glowing_groups(
 
 
 def _is_cuttable(geometry: Geometry) -> bool:
-    return geometry.kind == TRIANGLES and bool(
-        0 < geometry.header["detailCount"][0] <= _MESH_MESHLETS
-    )
+    is_at_hand = geometry.kind == TRIANGLES and not isinstance(geometry, PagedGeometry)
+    return is_at_hand and bool(0 < geometry.header["detailCount"][0] <= _MESH_MESHLETS)
 
 
 def _cut(geometry: Geometry, slot: int, most: int) -> _Cut | None:

@@ -21,6 +21,7 @@ _STEP = packer("Step")
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _REPORT_GROUPS = 2, 256  # the least and the most
 _AT = offsets("Lists")
+_NO_ROUNDS = {"HAS_POINTS": 0, "HAS_CURVES": 0}
 
 
 @dataclass
@@ -40,7 +41,8 @@ class RasterJob:
     @property
     def lists(self) -> list[tuple[bool, bool]]:
         """For each listKind: whether it has points and curves, and whether their alpha varies."""
-        shapes, alphas = range(1 + any(self.kinds.values())), range(1 + self.varying_alpha)
+        has_rounds = any(self.kinds[name] for name in _NO_ROUNDS)
+        shapes, alphas = range(1 + has_rounds), range(1 + self.varying_alpha)
         return [(bool(is_round), bool(varies)) for varies in alphas for is_round in shapes]
 
     draw_caps: Callable[[Commands, Uniforms, tuple[int, int]], None] | None = None
@@ -162,7 +164,7 @@ class Attempt:
         if alpha_varies:
             sink = sink | job.scene.materials.alpha_constants
         if is_round or alpha_varies:
-            sink = sink | (job.kinds if is_round else dict.fromkeys(job.kinds, 0))
+            sink = sink | job.kinds | ({} if is_round else _NO_ROUNDS)
 
         def dispatch(shader: str, constants: dict[str, int], groups: str) -> None:
             kernel = self._kernel(shader, constants)

@@ -298,7 +298,7 @@ class Rasterizer(Closing):
 
     def _prepare(self, scene: DeviceScene, camera: Camera, settings: Settings) -> None:
         draw = _draw_options(self._device, camera, settings)
-        self._lists.limit(scene.streamed_bytes > 0)
+        self._lists.limit(scene.reads_system_memory)
         self._options = TESTS_DEPTH * (settings.use_culling and settings.occlusion != "OFF")
         translucent = bool((scene.slot_flags | draw["extraSlotFlags"]) & _LETS_LIGHT_THROUGH)
         layer_count = settings.layers if translucent else 0

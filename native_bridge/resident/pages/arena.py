@@ -1,0 +1,123 @@
+"""One buffer for the pages of all geometries. Those that were used longest ago make room."""
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Mapping
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...errors import OutOfMemoryError
+from ...geometry.model import Indices, Mask
+from ...geometry.storage.cuts import Tables
+from ...geometry.storage.page_file import PagedGeometry
+from ...geometry.storage.pages import HEADER_WORDS, Page, vertex_words
+from ...vulkan.device import Device
+from ..geometry_pool import Stored
+
+type Ready = Mapping[tuple[PagedGeometry, int], Page]
+
+_ABSENT = -1
+_PAGES_A_TICK = 64
+
+
+class Shelf:
+    """The pages of one geometry that are in the arena."""
+
+    def __init__(self, geometry: PagedGeometry) -> None:
+        self.starts = np.full(len(geometry.index), _ABSENT, np.int64)  # word offsets
+        self.used = np.zeros(len(geometry.index), np.int64)  # when each was last asked for
+        self.tables: dict[int, Tables] = {}
+
+    def has(self, pages: Indices) -> Mask:
+        is_here: Mask = self.starts.take(pages) != _ABSENT
+        return is_here
+
+
+class Arena:
+    """Renderers share it, so the pages of one may be gone after another has drawn."""
+
+    def __init__(self, device: Device, stored: Stored) -> None:
+        self._device, self._stored = device, stored
+        self.buffer = stored.buffer
+        self.evictions = 0
+        self._shelves: WeakKeyDictionary[PagedGeometry, Shelf] = WeakKeyDictionary()
+        self._clock = 0
+
+    def shelf(self, geometry: PagedGeometry) -> Shelf:
+        return self._shelves.get(geometry) or self._shelves.setdefault(geometry, Shelf(geometry))
+
+    def hold(
+        self, wanted: dict[PagedGeometry, Indices], ready: Ready, tick: Callable[[], object]
+    ) -> None:
+        """Afterwards all these pages are here. Those that are not `ready` are read from disk."""
+        self._clock += 1
+        for geometry, pages in wanted.items():
+            self.shelf(geometry).used[pages] = self._clock
+        for number, (start, geometry, page) in enumerate(self._make_room(wanted)):
+            if number % _PAGES_A_TICK == 0:
+                tick()
+            self._write(start, geometry, page, ready.get((geometry, page)) or geometry.read(page))
+
+    def _make_room(
+        self, wanted: dict[PagedGeometry, Indices]
+    ) -> list[tuple[int, PagedGeometry, int]]:
+        """A start for each page that is lacking, in ascending order."""
+        while True:
+            lacking = [
+                (geometry, page)
+                for geometry, pages in wanted.items()
+                for page in pages[~self.shelf(geometry).has(pages)].tolist()
+            ]
+            sizes = [geometry.index["words"].item(page) for geometry, page in lacking]
+            starts = _best_fits(sizes, self._gaps() if sizes else [])
+            if starts is not None:
+                placed = [(start, *it) for start, it in zip(starts, lacking, strict=True)]
+                return sorted(placed, key=lambda it: it[0])
+            self._evict()
+
+    def _gaps(self) -> list[tuple[int, int]]:
+        """The size and the start of each, in ascending order."""
+        size = self.buffer.size // 4
+        all_starts, all_ends = [np.array([size])], [np.array([0])]
+        for geometry, shelf in list(self._shelves.items()):
+            held = np.flatnonzero(shelf.starts != _ABSENT)
+            all_starts.append(shelf.starts.take(held))
+            all_ends.append(all_starts[-1] + geometry.index["words"][held])
+        starts, ends = np.sort(np.concatenate(all_starts)), np.sort(np.concatenate(all_ends))
+        is_open = starts > ends
+        return sorted(zip((starts - ends)[is_open].tolist(), ends[is_open].tolist(), strict=True))
+
+    def _evict(self) -> None:
+        """The older half of the unwanted pages. With none left the gaps are too small, so all."""
+        shelves = list(self._shelves.values())
+        times = np.concatenate([it.used[it.starts != _ABSENT] for it in shelves])
+        if not len(times):
+            raise OutOfMemoryError("The coarsest levels of the models exceed the memory budget.")
+        unwanted = times[times < self._clock]
+        limit = np.median(unwanted) if len(unwanted) else self._clock
+        for shelf in shelves:
+            pages = np.flatnonzero((shelf.used <= limit) & (shelf.starts != _ABSENT))
+            shelf.starts[pages] = _ABSENT
+            for page in pages.tolist():
+                del shelf.tables[page]
+        self.evictions += 1
+
+    def _write(self, start: int, geometry: PagedGeometry, number: int, page: Page) -> None:
+        words = page.words.copy()
+        words[vertex_words(page.meshlets)] += np.uint32((start + HEADER_WORDS) // 3)
+        self._device.write(self.buffer, words, 4 * start)
+        shelf = self.shelf(geometry)
+        shelf.starts[number], shelf.tables[number] = start, Tables(page.groups, page.meshlets)
+
+
+def _best_fits(sizes: list[int], gaps: list[tuple[int, int]]) -> list[int] | None:
+    """Puts each into the smallest gap that takes it. None if one finds none."""
+    starts = []
+    for size in sizes:
+        place = bisect_left(gaps, (size, 0))
+        if place == len(gaps):
+            return None
+        room, start = gaps.pop(place)
+        insort(gaps, (room - size, start + size))
+        starts.append(start)
+    return starts
