@@ -12,8 +12,7 @@ from . import driver
 Row = dict[str, Any]
 _ORBITS = ("small", "single", "crowd", "instances")
 _EDITS = ("deform", "drag")
-_SYNCS = ("move", "million")
-_SCENES = _ORBITS + _EDITS + _SYNCS
+_SCENES = (*_ORBITS, *_EDITS, "pose", "move", "million")
 _MOVES = 15
 
 
@@ -37,8 +36,23 @@ def _compare(blender: driver.Blender, name: str, seconds: float) -> Row:
     action = name if name in _EDITS else "orbit"
     blender.run("build_waves(name)" if name in _EDITS else "build(name)", name=name)
     # Ours first: Solid then finds the triangles and normals that Blender has already worked out.
-    ours, solid = (_mode(blender, it, seconds, action) for it in ("RENDERED", "SOLID"))
-    return {"rendered": ours, "solid": solid, "speedup": solid["frame_ms"] / ours["frame_ms"]}
+    ours = {}
+    for name, view in ("solid_view", "SOLID"), ("lit", "SHADED"):
+        blender.run("window().scene.meshlet.view = kind", kind=view)
+        ours[name] = _mode(blender, "RENDERED", seconds, action)
+    solid = _mode(blender, "SOLID", seconds, action)
+    speedups = {name: solid["frame_ms"] / row["frame_ms"] for name, row in ours.items()}
+    return {**ours, "solid_mode": solid, "speedup": speedups}
+
+
+def _pose(blender: driver.Blender, seconds: float) -> Row:
+    """Orbits 300,000 instances and an armature, in Object Mode and then in Pose Mode."""
+    row = {}
+    blender.run("build('instances', grid=(100, 100, 30)); bpy.ops.object.armature_add()")
+    for mode in "OBJECT", "POSE":
+        blender.run("bpy.ops.object.mode_set(mode=mode)", mode=mode)
+        row[mode.lower()] = _mode(blender, "RENDERED", seconds, "orbit")
+    return row
 
 
 def _move(blender: driver.Blender) -> Row:
@@ -75,7 +89,6 @@ def main(command_line: list[str]) -> int:
     parser.add_argument("--seconds", type=float, default=5.0, help="to time each, at least")
     parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), help="of the window")
     parser.add_argument("--backend", choices=("opengl", "vulkan"), default="opengl")
-    parser.add_argument("--view", choices=("SHADED", "SOLID"), default="SHADED", help="ours")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     arguments = parser.parse_args(command_line)
 
@@ -85,12 +98,13 @@ def main(command_line: list[str]) -> int:
         driver.window(home, tuple(arguments.size), arguments.backend) as blender,
     ):
         blender.load(Path(__file__).with_name("bench_stage.py"))
-        blender.run("view_kind = kind", kind=arguments.view)
         for name in "coarse", "small":  # between them, they compile all shaders of both modes
             _compare(blender, name, 0.0)
         for name in arguments.scenes or _SCENES:
-            if name not in _SYNCS:
+            if name in _ORBITS + _EDITS:
                 rows[name] = _compare(blender, name, arguments.seconds)
+            elif name == "pose":
+                rows[name] = _pose(blender, arguments.seconds)
             else:
                 rows[name] = _move(blender) if name == "move" else _million(blender)
             print(name, *(f"  {key} {_text(it)}" for key, it in rows[name].items()), sep="\n")

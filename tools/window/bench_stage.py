@@ -19,7 +19,6 @@ _LENS = 43.2  # the field of view of the other benchmarks' camera
 scenes, last_frame = module("cli.benchmarks.scenes"), module("addon.last_frame")
 blender_scene = module("cli.benchmarks.blender_scene")
 _area = area()
-view_kind = "SHADED"
 
 
 def orbit(step: int) -> None:
@@ -148,7 +147,7 @@ def _start(name: str, **changes: Any) -> Any:
         bpy.ops.object.mode_set(mode="OBJECT")
     benchmark, scene = replace(scenes.BENCHMARKS[name], **changes), window().scene
     scene.render.engine, scene["distance"] = "MESHLET", benchmark.distance
-    scene.meshlet.viewport_samples, scene.meshlet.view = 1, view_kind
+    scene.meshlet.viewport_samples, scene.meshlet.view = 1, "SHADED"
     return benchmark
 
 
