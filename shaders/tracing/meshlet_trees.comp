@@ -76,7 +76,8 @@ void main() {
     uint count = triangleCount(header.counts), place = gl_LocalInvocationID.x, word = NONE;
     if (place == 0u) BlockHeaderPtr(block + headerOffset(source)).at[0] = header;
     Box box = NO_BOX;
-    if (place < count) box = boundPrimitive(source, header, place, word);
+    bool isSorted = job.isRefit != 0u && !hasPointBlocks(source);
+    if (place < count) box = boundPrimitive(source, header, isSorted ? UintPtr(block + BLOCK_TRIANGLES).at[place] >> 24 : place, word);
     if (hasPointBlocks(source)) {
         boxes[place] = box;
         barrier();
@@ -87,7 +88,7 @@ void main() {
     // The halves of a quad tend to share their box's centre, and so a leaf.
     vec3 centre = 0.5 * box.low + 0.5 * box.high;
     uint size = 2u << findMSB(max(count, 3u) - 1u);
-    do place = sortRuns(place, centre, size, count);
+    if (!isSorted) do place = sortRuns(place, centre, size, count);
     while ((size >>= 1) > 2u);
     UintPtr(block + BLOCK_TRIANGLES).at[place] = word;
     boxes[place] = box;

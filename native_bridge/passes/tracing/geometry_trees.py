@@ -51,9 +51,11 @@ class GeometryTrees(Closing):
                 missing.append(index)
         # A new pose of a mesh takes over the memory and the order of the last.
         spare = {_meshlets_id(resident): storage for resident, storage in old.items()}
+        posed = []
         for index in missing:
             if storage := spare.pop(_meshlets_id(scene.residents[index]), None):
                 self._trees[scene.residents[index]] = storage
+                posed.append(index)
         del old, spare
         self._allocate(scene, [i for i in missing if scene.residents[i] not in self._trees], counts)
 
@@ -71,6 +73,7 @@ class GeometryTrees(Closing):
             jobs = np.zeros(len(rows), struct("BlockJob"))
             jobs["blocks"], jobs["geometry"] = table["blocks"][rows], rows
             jobs["order"] = [storages[index].order for index in rows]
+            jobs["isRefit"] = np.isin(rows, posed)
             device, sizes = self._device, counts[rows]
             run_jobs(device, commands, "meshlet_trees.comp", (view, 0), jobs, sizes, 1, scene.kinds)
             fit_trees(

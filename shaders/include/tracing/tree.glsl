@@ -140,6 +140,8 @@ struct BlockJob {
     WordPtr order;   // the meshlet of each block; null where that is its own number
     uint geometry;
     uint first;      // blocks in the jobs before this
+    uint isRefit;    // the blocks are an earlier pose's, and keep the order of their triangles
+    uint padding;
 };
 
 // One level of one tree, for fit_nodes.comp
