@@ -11,6 +11,8 @@ def draw_shading(
     if shading.light != "FLAT":
         layout.template_icon_view(light_owner, light, scale=3.0, scale_popup=3.0)
         layout.prop(shading, "show_specular_highlight")
+    if shading.light == "MATCAP":
+        layout.prop(shading.meshlet, "use_matcap_flip")
     if shading.light == "STUDIO":
         _optional(layout, shading, "use_world_space_lighting", "studiolight_rotate_z")
     layout.prop(shading, "color_type")

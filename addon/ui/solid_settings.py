@@ -103,7 +103,7 @@ def _light(shading: bpy.types.View3DShading) -> Studio | Matcap | None:
         return None
     light = light_of(shading)
     if shading.light == "MATCAP":
-        return _read_matcap(light.path)
+        return _read_matcap(light.path, shading.meshlet.use_matcap_flip)
     lamps = tuple(
         StudioLamp(
             _color(it.direction), _color(it.diffuse_color), _color(it.specular_color), it.smooth
@@ -116,7 +116,7 @@ def _light(shading: bpy.types.View3DShading) -> Studio | Matcap | None:
 
 
 @lru_cache(maxsize=4)
-def _read_matcap(path: str) -> Matcap:
+def _read_matcap(path: str, is_flipped: bool) -> Matcap:
     """Blender's Python cannot read the layers of an EXR, but the OpenImageIO that it ships can."""
     bpy.utils.expose_bundled_modules()
     try:
@@ -132,6 +132,7 @@ def _read_matcap(path: str) -> Matcap:
         raise MeshletError(f"Cannot read the matcap {Path(path).name}: {image.geterror()}")
     if spec.format.basetype not in (OpenImageIO.HALF, OpenImageIO.FLOAT):
         values = np.where(values < 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+    values = values[:, ::-1] if is_flipped else values
     names = list(spec.channelnames)
     pixels = np.zeros((*values.shape[:2], 2, 4), np.float16)
     pixels[..., 0, :3] = values[::-1, :, :3] if len(names) > 2 else values[::-1, :, :1]

@@ -96,6 +96,19 @@ def test_a_render_looks_like_workbench(scene, look):
         assert mean_error(ours, theirs) < 0.4 * mean_error(plain, theirs)
 
 
+def test_a_flipped_matcap_mirrors_a_balls_light(scene):
+    bpy.utils.expose_bundled_modules()
+    pytest.importorskip("OpenImageIO")
+    support.add_camera((0, -5, 0))
+    support.add_primitive("uv_sphere", smooth=True)
+    scene.meshlet.view = "SOLID"
+    choose(scene.display.shading, {"light": "MATCAP", "studio_light": "basic_side.exr"})
+    plain = support.render()
+    scene.display.shading.meshlet.use_matcap_flip = True
+    flipped = support.render()
+    assert mean_error(flipped, plain[:, ::-1]) < 0.1 * mean_error(flipped, plain)
+
+
 def test_a_kept_scene_follows_each_change_of_look(scene):
     still_life(scene)
     for made in bpy.data.meshes:
