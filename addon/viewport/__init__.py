@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import live, operators, playblast, shading_controls, suspension
+from . import live, operators, playblast, shading_controls, suspension, view_transform
 
 
 def _draw_overlays() -> None:
@@ -19,6 +19,7 @@ def register(undo: ExitStack) -> None:
     operators.add_keys(undo)
     shading_controls.register(undo)
     playblast.register(undo)
+    view_transform.register(undo)  # its handler must run while no object is hidden
     suspension.register(undo)
     live.add_draw_handler(undo, _draw_overlays, "WINDOW", "POST_VIEW")
     undo.callback(live.close_all)

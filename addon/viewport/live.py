@@ -29,6 +29,13 @@ def views(area: bpy.types.Area) -> list[bpy.types.Region]:
     return [region for region in area.regions if region.type == "WINDOW" and is_shown(region)]
 
 
+def shows_solid(area: bpy.types.Area) -> bool:
+    """Whether its picture is the Solid view, by choice or for want of materials and lamps."""
+    found = (sessions.get(view.as_pointer()) for view in views(area))
+    pictures = (session.display.picture for session in found if session)
+    return any(picture.request.still.view == "SOLID" for picture in pictures if picture)
+
+
 def is_shown(region: bpy.types.Region) -> bool:
     return bool(region.width > 1 and region.height > 1)
 

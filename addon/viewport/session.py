@@ -17,7 +17,7 @@ from ..export import holders
 from ..export.sync import SceneSync
 from ..failures import describe
 from ..ui import preferences
-from . import echo, framing, live, markers, suspension
+from . import echo, framing, live, markers, suspension, view_transform
 from .display import KEEPS_DEPTH, Display
 from .listing import Listing, Uids
 from .outlines import Highlights
@@ -129,6 +129,7 @@ class ViewportSession:
             preferences.current()
             self._sync.update(depsgraph, context.space_data)
         if self in live.sessions.values():  # or else the first redraw is under way
+            view_transform.follow(depsgraph)
             self._engine.tag_redraw()  # Blender does not, for a change that only a script announced
 
     def draw(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:

@@ -10,12 +10,8 @@ from . import live
 
 def _shows_solid(context: bpy.types.Context) -> bool:
     """Also where the Solid view stands in, for a scene with no materials and no lamps."""
-    if not live.is_ours(context):
-        return False
-    sessions = (live.sessions.get(view.as_pointer()) for view in live.views(context.area))
-    pictures = (session.display.picture for session in sessions if session)
-    views = [picture.request.still.view for picture in pictures if picture]
-    return "SOLID" in (context.scene.meshlet.view, *views)
+    is_chosen = context.scene.meshlet.view == "SOLID"
+    return live.is_ours(context) and (is_chosen or live.shows_solid(context.area))
 
 
 class MESHLET_OT_toggle_solid(bpy.types.Operator):

@@ -45,6 +45,14 @@ def test_images_match_renders_and_leave_out_what_the_view_hides(scene, view, tmp
         assert support.agreement(ours, rendered(scene, frame, tmp_path)) == 1
 
 
+def test_the_solid_view_skips_the_scenes_view_transform(scene, view, tmp_path):
+    scene.meshlet.view, scene.frame_end = "SOLID", 1
+    view.shading.background_type, view.shading.background_color = "VIEWPORT", (1, 0, 0)
+    bpy.ops.meshlet.playblast()
+    assert support.read_image(tmp_path / "shot_0001.png")[0, 0].tolist() == [1, 0, 0, 1]
+    assert scene.view_settings.view_transform == "AgX"
+
+
 def test_a_video_has_every_frame_in_the_scenes_colours(scene, view, tmp_path):
     scene.render.image_settings.media_type = "VIDEO"
     scene.render.ffmpeg.format, scene.render.ffmpeg.constant_rate_factor = "MPEG4", "PERC_LOSSLESS"

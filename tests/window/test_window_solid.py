@@ -31,7 +31,7 @@ def test_the_view_follows_its_solid_settings_and_alt_z(nested):
     assert nested.color_at(MIDDLE) == ["green"]
 
 
-def test_solid_modes_studio_light_carries_over_and_can_be_changed(nested):
+def test_solid_modes_studio_light_carries_over_and_can_be_changed_and_saved(nested, tmp_path):
     nested.do("space().shading.type, space().shading.light = 'SOLID', 'STUDIO'")
     nested.do("space().shading.studio_light = 'rim.sl'")
     in_solid_mode = nested.color_at(MIDDLE)
@@ -39,7 +39,28 @@ def test_solid_modes_studio_light_carries_over_and_can_be_changed(nested):
     nested.wait("session()")
     assert np.allclose(nested.color_at(MIDDLE), in_solid_mode, atol=3)
     nested.do("bpy.context.window_manager.meshlet_studio_light = 'paint.sl'")
-    assert not np.allclose(nested.color_at(MIDDLE), in_solid_mode, atol=20)
+    chosen = nested.color_at(MIDDLE)
+    assert not np.allclose(chosen, in_solid_mode, atol=20)
+    nested.do("bpy.ops.wm.save_as_mainfile(filepath=path)", path=str(tmp_path / "lit.blend"))
+    nested.do("bpy.ops.wm.open_mainfile(filepath=path)")
+    nested.do("space().shading.type = 'RENDERED'")
+    assert nested.color_at(MIDDLE) == chosen
+
+
+@pytest.mark.display
+def test_only_the_solid_view_skips_the_scenes_view_transform(nested, weight):
+    nested.do("look_of = bpy.context.scene.view_settings; look_of.view_transform = 'AgX'")
+    assert nested.color_at(MIDDLE) == ["red"]
+    nested.do("look_of.exposure = -1")
+    assert nested.color_at(MIDDLE) == ["red"]
+    assert nested.run("look_of.view_transform, look_of.exposure") == ("AgX", -1)
+    nested.do("bpy.ops.meshlet.toggle_solid()")
+    ((red, green, _),) = nested.color_at(MIDDLE)
+    assert 30 < red < green < 200
+    nested.do("bpy.ops.meshlet.toggle_solid()")
+    assert nested.color_at(MIDDLE) == ["red"]
+    nested.do("space().shading.type = 'SOLID'")
+    nested.wait("bpy.context.view_layer.depsgraph.scene_eval.view_settings.exposure == -1")
 
 
 def test_a_scan_without_materials_or_lamps_shows_its_colours(blender):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ....native_bridge.errors import MeshletError
 from ...files import replacing
+from .. import view_transform
 
 
 class Output:
@@ -22,22 +23,19 @@ class Output:
         self._stills: bpy.types.Scene | None = None  # says how those files are written
         self._folder = Path()
 
-    def add(self, frame: int, pixels: NDArray[np.float32]) -> None:
-        """Takes linear, premultiplied colours."""
-        render = self._scene.render
-        if not render.is_movie_format:
-            path = Path(render.frame_path(frame=frame))
-            if render.use_overwrite or not path.exists():
-                with replacing(path) as temporary:
-                    _save(pixels, temporary, self._scene)
+    def add(self, frame: int, pixels: NDArray[np.float32], is_solid: bool) -> None:
+        """Takes linear, premultiplied colours. The Solid view's skip the scene's view transform."""
+        render, stills = self._scene.render, self._stills or self._start()
+        look = view_transform.STANDARD if is_solid else view_transform.read(self._scene)
+        view_transform.write(stills, look)
+        if render.is_movie_format:
+            self._waiting.append(self._folder / f"{len(self._waiting)}.png")
+            _save(pixels, self._waiting[-1], stills)
             return
-        if self._stills is None:
-            self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-            self._stills = self._bare_copy()
-            image = self._stills.render.image_settings
-            image.media_type, image.file_format, image.color_mode = "IMAGE", "PNG", "RGBA"
-        self._waiting.append(self._folder / f"{len(self._waiting)}.png")
-        _save(pixels, self._waiting[-1], self._stills)
+        path = Path(render.frame_path(frame=frame))
+        if render.use_overwrite or not path.exists():
+            with replacing(path) as temporary:
+                _save(pixels, temporary, stills)
 
     def finish(self, frames: range) -> str:
         if not self._waiting:
@@ -51,6 +49,14 @@ class Output:
     def close(self) -> None:
         self._stack.close()
 
+    def _start(self) -> bpy.types.Scene:
+        self._stills = self._bare_copy()
+        if self._scene.render.is_movie_format:
+            self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+            image = self._stills.render.image_settings
+            image.media_type, image.file_format, image.color_mode = "IMAGE", "PNG", "RGBA"
+        return self._stills
+
     def _encode(self, path: Path) -> None:
         film = self._bare_copy()
         strip = film.sequence_editor_create().strips.new_image(
@@ -59,10 +65,9 @@ class Output:
         for later in self._waiting[1:]:
             strip.elements.append(later.name)
         film.frame_start, film.frame_end, film.frame_step = 1, len(self._waiting), 1
-        look, render = film.view_settings, film.render
-        # The files have been through the scene's colour management already.
-        look.view_transform, look.look, look.exposure, look.gamma = "Standard", "None", 0.0, 1.0
-        look.use_curve_mapping = look.use_white_balance = False
+        # The files have been through colour management already.
+        view_transform.write(film, view_transform.STANDARD)
+        render = film.render
         render.image_settings.color_management, render.dither_intensity = "FOLLOW_SCENE", 0.0
         render.use_sequencer, render.use_border, render.use_multiview = True, False, False
         render.use_stamp = render.use_file_extension = False

@@ -57,7 +57,8 @@ class Recording:
         scene = depsgraph.scene_eval
         _, still = framing.moving_and_still(scene, studio_light, None, self._space, shown)
         still = replace(still, transparent_film=scene.render.film_transparent, ranks_objects=False)
-        self._output.add(frame, self._renderer.render(shown, self._camera(depsgraph), still).color)
+        picture = self._renderer.render(shown, self._camera(depsgraph), still)
+        self._output.add(frame, picture.color, is_solid=still.view == "SOLID")
         self.done += 1
 
     def finish(self) -> str:
