@@ -11,7 +11,16 @@ from contextlib import ExitStack
 import bpy
 
 from . import engine, farm, interrupts, last_frame, removals, viewport
-from .ui import operators, panels, preferences, settings, standard_panels, stats_panel
+from .ui import (
+    link_model,
+    linked_models,
+    operators,
+    panels,
+    preferences,
+    settings,
+    standard_panels,
+    stats_panel,
+)
 
 _CLASSES = (
     preferences.MeshletPreferences,
@@ -58,7 +67,8 @@ def register(command: Callable[[list[str]], int] | None = None) -> None:
         for module in (farm, interrupts, removals, standard_panels):
             module.register()
             undo.callback(module.unregister)
-        viewport.register(undo)
+        for part in (linked_models, link_model, viewport):
+            part.register(undo)
         if command:
             handle = bpy.utils.register_cli_command("meshlet", command)
             undo.callback(bpy.utils.unregister_cli_command, handle)

@@ -12,6 +12,8 @@ IMPORTERS = {
     ".fbx": "wm.fbx_import",
     **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "wm.usd_import"),
 }
+LINKED_TYPES = (".ply", ".stl", ".las", ".laz")
+INPUT_TYPES = list(dict.fromkeys([*IMPORTERS, *LINKED_TYPES]))
 OUTPUT_FORMATS = {
     ".png": "PNG",
     **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import bpy
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from ..addon.export.instances.instance_table import InstanceTable
 from ..addon.export.sync import SceneSync
+from ..native_bridge.geometry.files.linked import LinkedFile
+from ..native_bridge.geometry.files.spans import UnreadableFileError
+from ..native_bridge.geometry.files.survey import sampled_positions
 from ..native_bridge.geometry.model import Mesh, Rounds
 from ..native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ..native_bridge.scene.model import SEEN_BY_CAMERA
@@ -33,6 +36,10 @@ def _extremes(points: NDArray[np.float32]) -> NDArray[np.intp]:
 
 
 def _outline(mesh: Mesh) -> NDArray[np.float32]:
+    if isinstance(mesh, LinkedFile):
+        with suppress(UnreadableFileError):  # the render reports it
+            sample = (sampled_positions(mesh.path) - mesh.origin).astype(np.float32)
+            return sample[_extremes(sample)]
     sound = np.isfinite(mesh.positions).all(axis=1)
     if isinstance(mesh, Rounds):
         step = len(sound) // _MANY_POINTS + 1

@@ -18,6 +18,7 @@ from ..native_bridge.errors import MeshletError
 from .dressing import choose_solid_look
 from .formats import IMPORTERS
 from .gltf_compression import lend_decoders
+from .linking import link
 
 _SURFACE_TYPES = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 _AXES = {
@@ -123,11 +124,14 @@ def load(arguments: argparse.Namespace) -> bpy.types.Scene:
             _disarm_scripts(path)
     else:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-        _import(path, _AXES.get(arguments.up, {}), arguments.verbose)
+        if arguments.link:
+            link(arguments)
+        else:
+            _import(path, _AXES.get(arguments.up, {}), arguments.verbose)
         choose_solid_look(bpy.context.scene)
         bpy.context.scene[SHOWS_VERTICES] = True
     if arguments.scene:
         bpy.context.window.scene = by_name(bpy.data.scenes, arguments.scene, "scene", path)
-    if not any(made.type in _SURFACE_TYPES for made in bpy.data.objects):
+    if not any(made.type in _SURFACE_TYPES or made.meshlet.source for made in bpy.data.objects):
         raise no_geometry(path)
     return bpy.context.scene

@@ -1,4 +1,4 @@
-"""Renders a .blend, glTF, OBJ, PLY, STL, FBX or USD file.
+"""Renders a .blend, glTF, OBJ, PLY, STL, FBX, USD, LAS or LAZ file.
 A file with no camera is framed, and one with no light is lit."""
 
 import argparse
@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..native_bridge.errors import MeshletError, UnsupportedError
-from .formats import IMPORTERS, OUTPUT_FORMATS, is_video
+from .formats import IMPORTERS, INPUT_TYPES, LINKED_TYPES, OUTPUT_FORMATS, is_video
 
 _LAST_FRAME = 1_048_574  # Blender's
 
@@ -67,7 +67,7 @@ def add_picture_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help=" ".join(IMPORTERS))
+    add("file", type=Path, metavar="FILE", help=" ".join(INPUT_TYPES))
     add(
         "-o",
         "--output",
@@ -92,6 +92,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_frame_count,
         metavar="FRAMES",
         help="frame everything, and orbit it once in this many frames, from --orbit's direction",
+    )
+    add(
+        "--link",
+        action="store_true",
+        help="draw a PLY or STL from the cache without importing it, as LAS and LAZ always are",
     )
     add("--up", choices=("Y", "Z"), type=str.upper, help="the up axis of an OBJ, PLY or STL")
     add(
@@ -121,8 +126,11 @@ def _check_input(arguments: argparse.Namespace) -> None:
     if not path.is_file():
         reason = "it is not a file" if path.exists() else "there is no such file"
         raise MeshletError(f"Cannot read {path}: {reason}.")
-    if path.suffix.lower() not in IMPORTERS:
-        raise MeshletError(f"Cannot read {path}: the known types are {', '.join(IMPORTERS)}.")
+    if path.suffix.lower() not in INPUT_TYPES:
+        raise MeshletError(f"Cannot read {path}: the known types are {', '.join(INPUT_TYPES)}.")
+    arguments.link |= path.suffix.lower() not in IMPORTERS
+    if arguments.link and path.suffix.lower() not in LINKED_TYPES:
+        raise MeshletError(f"Cannot link {path}: --link takes {', '.join(LINKED_TYPES)}.")
     if not path.stat().st_size:
         raise MeshletError(f"Cannot read {path}: it is empty.")
     if arguments.up and path.suffix.lower() not in (".obj", ".ply", ".stl"):

@@ -72,6 +72,11 @@ class SceneSync:
         return self._scheduler.pending
 
     @property
+    def progress(self) -> float:
+        """Of the builds that are running, from 0 to 1."""
+        return self._scheduler.progress
+
+    @property
     def owner_uids(self) -> NDArray[np.uint32]:
         """For each row of the last Scene's objects, the `session_uid` of the object to select."""
         return self._builder.owner_uids
@@ -110,6 +115,8 @@ class SceneSync:
         shading = palette.world, list(palette.materials.values())
         changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))
+
+        records.drop_changed_files()
 
         relinked = None if changes.membership or self._view is None else changes.objects
         self._looks_changed |= self._links.update(depsgraph, relinked)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..layout import constant
+from ..layout import constant, struct
 
 MAX_VERTICES = constant("MAX_VERTICES")
 MAX_TRIANGLES = constant("MAX_TRIANGLES")
@@ -26,6 +26,7 @@ type Array = NDArray[Any]
 # Attribute names with a fixed meaning. Blender keeps names with a leading dot from users.
 DEFAULT_UV = ".uv"
 DEFAULT_COLOR = ".color"
+ACTIVE_COLOR = ".active_color"
 UNDEFORMED = ".undeformed"  # positions before modifiers, for Generated coordinates
 
 
@@ -115,3 +116,7 @@ class Geometry:
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays.values())
+
+
+def no_geometry(*problems: str) -> Geometry:
+    return Geometry(np.zeros(1, struct("GeometryHeader")), {}, 1, problems)

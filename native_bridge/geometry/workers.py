@@ -16,16 +16,29 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 STEP_SCALE = 1 if CORES <= 2 else 4 if CORES <= 6 else 8
 THREADS_FOR_SMALL_CALLS = 3
 
-_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+
+class _JobState:
+    def __init__(self) -> None:
+        self.is_cancelled = False
+        self.shares_done: list[float] = []  # a list, since many threads add to it
+
+
+_job: ContextVar[_JobState | None] = ContextVar("job", default=None)
 # Shared by all jobs, so that many jobs at once do not each start a thread per core
 _spare_cores = threading.Semaphore(CORES - 1)
 
 
 def check_cancelled() -> None:
     """Raises CancelledError inside a job that was cancelled."""
-    stop = _stop.get()
-    if stop is not None and stop.is_set():
+    job = _job.get()
+    if job is not None and job.is_cancelled:
         raise CancelledError("Building geometry was cancelled")
+
+
+def advance(share: float) -> None:
+    """Notes that this share of the running job is done."""
+    if job := _job.get():
+        job.shares_done.append(share)
 
 
 def keep_to_one_thread() -> None:
@@ -76,6 +89,19 @@ def parallel_map[T, R](
     return results
 
 
+def map_with_progress[T, R](
+    function: Callable[[T], R], items: Sequence[T], share: float
+) -> list[R]:
+    """parallel_map, for items that together are this share of the running job."""
+
+    def counted(item: T) -> R:
+        result = function(item)
+        advance(share / len(items))
+        return result
+
+    return parallel_map(counted, items)
+
+
 def slices(stop: int, step: int, start: int = 0) -> list[slice]:
     """Each is `step` long, so the last may reach past `stop`."""
     return [slice(at, at + step) for at in range(start, stop, step)]
@@ -91,29 +117,34 @@ class Workers:
 
     def __init__(self, threads: int = CORES) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="meshlet-worker")
-        self._stops: dict[Future[Any], threading.Event] = {}
+        self._states: dict[Future[Any], _JobState] = {}
 
     def submit[**P, R](self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
-        stop = threading.Event()
+        state = _JobState()
 
         def run() -> R:
-            _stop.set(stop)
+            _job.set(state)
             return job(*args, **kwargs)
 
         future = self._pool.submit(run)
-        self._stops[future] = stop
-        future.add_done_callback(self._stops.pop)
+        self._states[future] = state
+        future.add_done_callback(self._states.pop)
         return future
 
     def cancel(self, future: Future[Any]) -> None:
         """A waiting job never starts. A running one ends with errors.CancelledError."""
-        if stop := self._stops.get(future):
-            stop.set()
+        if state := self._states.get(future):
+            state.is_cancelled = True
         future.cancel()
+
+    def progress(self, future: Future[Any]) -> float:
+        """From 0 to 1. Only long jobs report any before they end."""
+        state = self._states.get(future)
+        return min(sum(state.shares_done.copy()), 1.0) if state else 1.0
 
     def close(self) -> None:
         """Cancels every job and joins the threads."""
-        for future in reversed(self._stops.copy()):
+        for future in reversed(self._states.copy()):
             self.cancel(future)
         self._pool.shutdown()
 

@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.model import ACTIVE_COLOR as ACTIVE_COLOR
+
 Color = tuple[float, float, float]
 Direction = tuple[float, float, float]
 # PARTS is for scenes with no materials: vertex colours, or else a tint for each instance.
 ColorSource = Literal["MATERIAL", "OBJECT", "RANDOM", "VERTEX", "TEXTURE", "SINGLE", "PARTS"]
 
-# Mesh attributes. See addon/export/meshes/derived.py for the last two.
-ACTIVE_COLOR = ".active_color"
+# Mesh attributes. See addon/export/meshes/derived.py.
 POLYGON_CORNER = ".polygon_corner"
 POINTINESS = ".pointiness"
 

@@ -21,7 +21,8 @@ from meshes import (
 from meshlet_renderer.native_bridge.errors import MeshletError
 from meshlet_renderer.native_bridge.geometry import processes
 from meshlet_renderer.native_bridge.geometry.hierarchy import chunks
-from meshlet_renderer.native_bridge.geometry.hierarchy.build import ROOT_TRIANGLES, build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
+from meshlet_renderer.native_bridge.geometry.hierarchy.climb import ROOT_TRIANGLES
 from meshlet_renderer.native_bridge.geometry.hierarchy.coarsen import coarsened
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Mesh
@@ -140,12 +141,30 @@ def test_a_closed_mesh_is_watertight_at_every_cut_and_reaches_a_small_root(rng, 
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_TRIANGLES", 7000)
+    monkeypatch.setattr(chunks, "MOST_TRIANGLES", 5000)
 
 
-@pytest.mark.parametrize("kind", ["split at seams", "striped"])
+@pytest.mark.parametrize("kind", ["flat", "split at seams", "striped"])
 def test_chunks_join_without_cracks(rng, kind, small_chunks):
     test_a_closed_mesh_is_watertight_at_every_cut_and_reaches_a_small_root(rng, kind)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_mesh_is_whole_after_several_rounds_of_chunks(seed, monkeypatch):
+    monkeypatch.setattr(chunks, "MOST_TRIANGLES", 400)
+    mesh = random_mesh(np.random.default_rng(seed), largest=60)
+    geometry = build_hierarchy(mesh)
+    assert_well_formed(geometry)
+    assert_shows(geometry, mesh)
+
+
+def test_coarse_levels_of_chunks_keep_their_uvs_and_normals(rng, small_chunks):
+    for drawn in levels(build_hierarchy(torus(rng, 150, 100, noise=0)))[:6]:
+        x, y, _ = drawn.corners.T
+        turns = drawn.attribute("uv")[..., 0].T - np.arctan2(y, x) / (2 * np.pi)
+        np.testing.assert_allclose(turns, turns.round(), atol=1e-4)
+        true = unit(drawn.corners - unit(drawn.corners * [1, 1, 0]))
+        assert ((drawn.normals() * true).sum(axis=-1) > 0.999).all()
 
 
 def test_worker_processes_give_the_same_hierarchy_and_end_with_it(rng, small_chunks, monkeypatch):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ..linked_files import Link
 from ..meshes.mesh_edits import MeshEdits, MeshState
 from .assemblies import EMPTY, Assembly, Values
 from .object_settings import ObjectSettings
@@ -44,12 +45,24 @@ class ObjectCache:
         self.stale: dict[int, CachedObject] = {}  # their shapes may serve again
         self.mesh_edits = MeshEdits()
         self._users: defaultdict[int, set[int]] = defaultdict(set)
+        self._links: dict[int, Link] = {}
 
     def enter(self, key: int, record: CachedObject) -> None:
         self.valid[key] = record
         self.stale.pop(key, None)
         for used in record.uses:
             self._users[used].add(key)
+        if record.settings and record.settings.link:
+            self._links[key] = record.settings.link
+
+    def drop_changed_files(self) -> None:
+        """Blender announces no change to a linked file."""
+        outdated = {link for link in set(self._links.values()) if link.is_outdated}
+        for key in (
+            [key for key, link in self._links.items() if link in outdated] if outdated else ()
+        ):
+            del self._links[key]
+            self.drop(key)
 
     def drop(self, key: int) -> None:
         if record := self.valid.pop(key, None):
@@ -77,5 +90,6 @@ class ObjectCache:
                 self._users.get(used, set()).discard(key)
         for key in self._users.keys() - reached:
             del self._users[key]
+        self._links = {key: link for key, link in self._links.items() if key in reached}
         self.stale = {}
         return reached

@@ -5,18 +5,23 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
 from ....native_bridge.errors import LimitError
+from ....native_bridge.geometry.files.linked import LinkedFile, cannot_read
+from ....native_bridge.geometry.files.spans import UnreadableFileError
 from ....native_bridge.geometry.model import Mesh, MeshContent, Rounds
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
+from ...ui.linked_models import is_box
 from ..arrays import uid
 from ..hashes import hash_pairs, unit_floats
 from ..lights import export_light
+from ..linked_files import Link
 from ..materials.palette import Needs, Palette
 from ..meshes.deformation import Past, is_large
 from ..meshes.displacement import ObjectInfo, displaced
@@ -58,6 +63,7 @@ class ObjectReader:
         self._open: set[int] = set()
         self._in_collection: set[int] = set()  # what the collection being read shows
         self._linked: dict[tuple[int, Needs, object], StoredMesh] = {}
+        self._files: dict[Path, MeshContent] = {}
         self._alike: dict[tuple[bpy.types.ID, ObjectSettings], CachedObject] = {}
 
     def object(self, ob: bpy.types.Object, key: int) -> CachedObject:
@@ -85,12 +91,35 @@ class ObjectReader:
             record.own = record.whole = self._part(ob, key, record, light, (), Needs(), None)
         elif kind in _GEOMETRY_TYPES:
             self._geometry(ob, key, record)
-        elif settings.instancing and ob.instance_type == "COLLECTION" and ob.instance_collection:
-            record.whole = self._collection(ob.instance_collection, record)
+        else:
+            if settings.link:
+                record.own = record.whole = self._linked_file(ob, key, record, settings.link)
+            shown = ob.instance_collection if ob.instance_type == "COLLECTION" else None
+            if settings.instancing and shown and not is_box(shown):
+                instances = self._collection(shown, record)
+                record.whole = instances if record.own is EMPTY else join(record.own, instances)
         if record.whole.wanted:
             record.values = read_values(record.whole.wanted, ob, ob.data)
         self._open.discard(key)
         return record
+
+    def _linked_file(
+        self, ob: bpy.types.Object, key: int, record: CachedObject, link: Link
+    ) -> Assembly:
+        try:
+            content = self._files.get(link.path) or LinkedFile.content(link.path, link.attempt)
+        except UnreadableFileError as error:
+            record.problems += (cannot_read(link.path, error),)
+            return EMPTY
+        self._files[link.path], file, palette = content, content.mesh, self._palette
+        assert isinstance(file, LinkedFile)
+        materials = (link.material or (palette.dots() if file.is_points else palette.painted()),)
+        record.uses += materials
+        record.shapes.append(shape := store.shape(content, self._shown_before(key, record)))
+        part = self._part(ob, key, record, shape, materials, palette.needs(materials), None)
+        if file.origin == link.origin:
+            return part
+        return place([part], Placement(None, link.transform(file)))
 
     def _geometry(self, ob: bpy.types.Object, key: int, record: CachedObject) -> None:
         assert record.settings

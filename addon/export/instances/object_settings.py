@@ -14,6 +14,7 @@ from ....native_bridge.scene.model import (
 )
 from ..arrays import uid
 from ..differences import warnings_for
+from ..linked_files import Link
 from ..materials.palette import Palette
 from .assemblies import Color, Values
 
@@ -28,6 +29,7 @@ class ObjectSettings(NamedTuple):
     materials: tuple[int, ...]
     instancing: tuple[str, int, bool, bool] | None  # kind, collection, shows itself, turns copies
     differences: tuple[str, ...]  # warnings about settings that only Cycles honours
+    link: Link | None
 
 
 def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) -> ObjectSettings:
@@ -51,6 +53,7 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
         tuple([palette.key(slot.material) for slot in ob.material_slots.values()]),
         instancing,
         _differences(ob, final),
+        Link.of(ob, palette) if ob.type == "EMPTY" else None,
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import bpy
 
 from ....native_bridge.geometry.model import DEFAULT_UV
-from ....native_bridge.materials import inputs, shaders
+from ....native_bridge.materials import inputs, plain, shaders
 from ....native_bridge.materials.build import build_material
 from ....native_bridge.materials.functions import mix
 from ....native_bridge.materials.model import Displacement, Material
@@ -19,6 +19,7 @@ from .viewport_display import DisplayStyle
 
 # The key of the material for meshes of only vertices. It glows: scans hold their own light.
 DOTS = -1
+_PAINTED = -2  # for a linked mesh with no material, which shows its colours
 SHOWS_VERTICES = "meshlet_shows_vertices"  # a scene's custom property, for its final renders
 
 
@@ -61,6 +62,16 @@ def _dots_material() -> Material:
     return build_material("Vertices", shaders.emission(mix(0.5, color, found)))
 
 
+@cache
+def _painted_material() -> Material:
+    return plain.painted("Default", ACTIVE_COLOR)
+
+
+def _painted_if_default(material: Material) -> Material:
+    """The Solid view and a material override still have their way."""
+    return _painted_material() if material.is_default else material
+
+
 class Palette:
     """Key 0 is an empty slot."""
 
@@ -86,6 +97,11 @@ class Palette:
         if DOTS not in self.materials:
             self._enter(DOTS, _dots_material(), exact=True)
         return DOTS
+
+    def painted(self) -> int:
+        if _PAINTED not in self.materials:
+            self._enter(_PAINTED, _painted_if_default(self.materials[self.key(None)]), exact=True)
+        return _PAINTED
 
     @property
     def shows_vertices(self) -> bool:
@@ -137,6 +153,7 @@ class Palette:
             original = originals.get(override or key)
             material = self._exporter.material(original and original.evaluated_get(depsgraph))
             material = _dots_material() if key == DOTS else material
+            material = _painted_if_default(material) if key == _PAINTED else material
             # The viewport keeps attributes that are no longer read, to leave the geometry alone.
             if self._enter(key, material, exact=depsgraph.mode == "RENDER"):
                 changed.append(key)

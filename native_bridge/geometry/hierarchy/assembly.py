@@ -12,7 +12,7 @@ from ..meshlets.clusters import Clusters
 from ..meshlets.header import header_of, levels_of
 from ..meshlets.packing import pack_normals
 from ..meshlets.seams import Seams, seam_triangles
-from ..model import Array, Floats, Indices, Mask, Records, Words
+from ..model import NONE, Array, Floats, Indices, Mask, Records, Words
 from .facets import smoothing
 from .wedges import Surface
 
@@ -28,10 +28,22 @@ class Level:
     errors: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Base:
+    """What a climb starts from: a mesh's full detail, or a level of one chunk."""
+
+    level: Level
+    surface: Surface
+    shading: Shading
+    has_normals: bool  # of its own, and not only for its tangents
+    mean_normals: Floats | None  # for each shading row, where coarse levels may be smoothed
+
+
 def assemble(
-    levels: list[Level], parents: Indices, groups: Records, surface: Surface, shading: Shading
+    base: Base, levels: list[Level], parents: Indices, groups: Records, is_whole: bool
 ) -> tuple[Records, dict[str, Array]]:
-    """The header and the arrays. `shading` is that of the full detail."""
+    """The header and the arrays. The chunks of a mesh must agree on whether they hold normals."""
+    surface, shading = base.surface, base.shading
     parts, first = [], 0
     for level in levels:
         parts.append(replace(level.clusters, triangles=level.clusters.triangles + np.uint32(first)))
@@ -40,18 +52,21 @@ def assemble(
     triangles = bulk.concatenate([level.triangles for level in levels])
     kinds = bulk.gather(surface.wedges.kinds, triangles[:, 0])
     flat = (kinds & 1).astype(np.bool_)
-    is_connected = surface.detail_vertices < len(levels[0].triangles)
-    if shading.normals is None and is_connected and len(levels) > 1:
-        shading, flat = _smoothed(shading, triangles, len(levels[0].triangles), surface)
+    if base.mean_normals is not None:
+        still_flat, is_worthwhile = _smoothed(levels, triangles, surface, base.mean_normals)
+        if is_worthwhile or not is_whole:
+            shading, flat = replace(shading, normals=pack_normals(base.mean_normals)), still_flat
 
     meshlets, words = topology.pack(clusters, kinds >> 1, flat)
     meshlets["source"] = np.concatenate([level.sources for level in levels])
+    meshlets["source"][: len(levels[0].sources)] = NONE  # a chunk's are groups of other chunks
     meshlets["parent"] = parents
     bundles = bound_meshlets(meshlets, words, surface.positions, clusters)
     link_bundles(bundles, meshlets, groups)
     table = levels_of(meshlets, groups, np.cumsum([len(level.clusters) for level in levels]))
     header = header_of(surface.positions, meshlets, bundles, groups, table)
-    header["detailSphere"], header["detailVertices"] = surface.sphere, surface.detail_vertices
+    header["detailSphere"] = surface.outline.sphere
+    header["detailVertices"] = surface.detail_vertices
     shading, seams = _extended(shading, triangles, clusters, surface)
     return header, {
         "positions": bulk.concatenate([surface.positions]),  # without its spare room
@@ -65,22 +80,14 @@ def assemble(
 
 
 def _smoothed(
-    shading: Shading, triangles: Words, detail_count: int, surface: Surface
-) -> tuple[Shading, Mask]:
-    """For a mesh with no normals: its shading, and which triangles are flat."""
+    levels: list[Level], triangles: Words, surface: Surface, mean_normals: Floats
+) -> tuple[Mask, bool]:
+    """For a mesh with no normals: which triangles stay flat, and whether enough do not."""
     wedges = surface.wedges
-    old = wedges.vertices < surface.detail_vertices
-    row_places = np.zeros(int(wedges.rows.max()) + 1, np.uint32)
-    row_places[wedges.rows[old]] = wedges.places[old]
-    origins = np.zeros(len(surface.positions), np.uint32)
-    origins[wedges.places] = row_places.take(wedges.rows)
-    fine, coarse = np.split(wedges.places.take(triangles), [detail_count])
-    found = smoothing(surface.positions, fine, coarse, origins)
-    if found is None:
-        return shading, np.zeros(len(triangles), np.bool_)
-    normals, smooth = found
-    shading = replace(shading, normals=pack_normals(normals).take(row_places))
-    return shading, np.concatenate([np.ones(detail_count, np.bool_), ~smooth])
+    detail_count = len(levels[0].triangles) if levels[0].sources[0] == NONE else 0
+    points, normals = surface.positions.take(wedges.places, 0), mean_normals.take(wedges.rows, 0)
+    smooth, is_worthwhile = smoothing(points, normals, triangles[detail_count:])
+    return np.concatenate([np.ones(detail_count, np.bool_), ~smooth]), is_worthwhile
 
 
 def _extended(

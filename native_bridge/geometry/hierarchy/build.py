@@ -1,75 +1,93 @@
-"""The hierarchy of meshlets: each level is the one below, simplified group by group."""
+"""The hierarchy of meshlets for a mesh that is in memory."""
+
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from ...layout import struct
-from .. import bulk
 from ..checks import checked
-from ..meshlets.attributes import Shading
-from ..meshlets.bounds import spheres_of
-from ..meshlets.build import build_checked, full_detail
-from ..meshlets.clusters import bundle_order
-from ..model import NONE, Geometry, Indices, Mesh
+from ..meshlets.build import build_checked
+from ..meshlets.pieces import parted, triangle_points
+from ..model import Attribute, Floats, Geometry, Mesh, Words
 from ..processes import pool
+from ..shelf import Shelf
+from ..workers import map_with_progress
 from . import chunks
-from .assembly import Level, assemble
-from .step import Step, step_up
-from .wedges import make_surface
+from .climb import ROOT_TRIANGLES, Climb, base_of
+from .joining import Joiner, without_top
+from .simplify import distinct
 
-ROOT_TRIANGLES = 24  # a level this small is the last
+_FEWEST_CHUNKS = 2  # fewer are not worth starting processes for
+_PARTING_SHARE = 0.05  # of the time
 
 
-class _Levels:
-    """Those made so far, linked by their groups."""
-
-    def __init__(self, detail: Level) -> None:
-        self.levels = [detail]
-        self.parents: list[Indices] = []
-        self.groups = np.zeros(0, struct("Group"))
-
-    def add(self, steps: list[Step]) -> None:
-        """Puts each level's meshlets in an order that makes compact bundles."""
-        order: Indices | slice = slice(None)
-        for grouping, groups, level in steps:
-            first = np.uint32(len(self.groups))
-            self.parents.append(grouping[order] + first)
-            order = bundle_order(level.clusters.centres, sum(len(it.sources) for it in self.levels))
-            rows = level.sources[order] + first, level.spheres[order], level.errors[order]
-            self.levels.append(Level(level.clusters[order], level.triangles, *rows))
-            self.groups = np.concatenate([self.groups, groups])
+def is_chunked(mesh: Mesh) -> bool:
+    """If not, its hierarchy's first level is the meshlets of build_geometry, in the same order."""
+    return len(mesh.triangles) > _FEWEST_CHUNKS * chunks.MOST_TRIANGLES
 
 
 def build_hierarchy(mesh: Mesh) -> Geometry:
-    """Every level of a mesh. The first is the meshlets of build_geometry, in the same order."""
-    if pool.is_in_use and not chunks.count(len(mesh.triangles)):
-        return pool.run(_build, mesh)  # beside other builds, a thread would mostly wait
-    with pool.session(chunks.count(len(mesh.triangles))):
-        return _build(mesh)
+    """Every level of a mesh."""
+    if not is_chunked(mesh):  # beside other builds, a thread would mostly wait
+        return pool.run(_build_whole, mesh) if pool.is_in_use else _build_whole(mesh)
+    joiner = Joiner()
+    problems = write_hierarchy(mesh, chunks.Output(without_top, joiner))
+    return replace(joiner.finish(), problems=problems)
 
 
-def _build(mesh: Mesh) -> Geometry:
+def write_hierarchy(mesh: Mesh, output: chunks.Output) -> tuple[str, ...]:
+    """Returns what was wrong with the mesh. One with nothing to draw makes no pieces."""
+    with pool.session(len(mesh.triangles) // chunks.MOST_TRIANGLES):
+        mesh, problems = checked(mesh)
+        if len(mesh.triangles):
+            generated = mesh.generated_scale, mesh.generated_offset
+            chunks.build_chunks(_chunks_of(mesh), generated, Shelf(), output, 1 - _PARTING_SHARE)
+    return problems
+
+
+def _build_whole(mesh: Mesh) -> Geometry:
     mesh, problems = checked(mesh)
     if len(mesh.triangles) <= ROOT_TRIANGLES:
         return build_checked(mesh, problems)
-    clusters, origin = full_detail(mesh)
-    positions = bulk.gather(mesh.positions, origin.vertices)
-    shading, rows = Shading.of(mesh, origin)
-    surface, triangles = make_surface(mesh, origin, rows, positions)
+    climb = Climb(base_of(mesh))
+    climb.to_root()
+    geometry = climb.geometry(is_whole=True)
+    geometry.header["generatedScale"] = mesh.generated_scale
+    geometry.header["generatedOffset"] = mesh.generated_offset
+    return replace(geometry, slot_count=mesh.slot_count, problems=problems)
 
-    count = len(clusters)
-    sources, errors = np.full(count, NONE, np.uint32), np.zeros(count, np.float32)
-    made = _Levels(Level(clusters, triangles, sources, spheres_of(clusters, positions), errors))
-    while len((top := made.levels[-1]).triangles) > ROOT_TRIANGLES:
-        large = chunks.count(len(top.triangles)) > 0
-        steps = chunks.steps_up(top, len(made.parents), surface) if large else []
-        if not steps and (step := step_up(top, surface)):
-            steps = [step]
-        if not steps:
-            break
-        made.add(steps)
-    parents = np.concatenate([*made.parents, np.full(len(top.clusters), NONE)])
 
-    header, arrays = assemble(made.levels, parents, made.groups, surface, shading)
-    header["generatedScale"] = mesh.generated_scale
-    header["generatedOffset"] = mesh.generated_offset
-    return Geometry(header, arrays, mesh.slot_count, problems)
+def _chunks_of(mesh: Mesh) -> list[chunks.Chunk]:
+    def chunk(points: Floats) -> chunks.Chunk:
+        numbers = points.view(np.uint32)[:, 3].copy()
+        positions = mesh.positions.take(distinct(mesh.triangles.take(numbers, axis=0))[1], axis=0)
+        excerpt = partial(_excerpt, mesh, numbers)
+        return chunks.Chunk(
+            excerpt, Shelf().keep(positions), chunks.box_of(positions), len(numbers)
+        )
+
+    parts = parted(triangle_points(mesh.positions, mesh.triangles), chunks.MOST_TRIANGLES)
+    return map_with_progress(chunk, parts, _PARTING_SHARE)
+
+
+def _excerpt(mesh: Mesh, numbers: Words) -> Mesh:
+    """Some triangles of a checked mesh, with no more than they use."""
+    triangles, vertices = distinct(mesh.triangles.take(numbers, axis=0))
+    corners, rows = None, {"POINT": vertices}
+    if mesh.corners is not None:
+        corners, rows["CORNER"] = distinct(mesh.corners.take(numbers, axis=0))
+    taken = {
+        it: Attribute(it.domain, it.values.take(rows[it.domain], axis=0))
+        for it in {mesh.normals, mesh.tangents, *mesh.attributes.values()}
+        if it
+    }
+    return Mesh(
+        mesh.positions.take(vertices, axis=0),
+        triangles,
+        corners,
+        slots=None if mesh.slots is None else mesh.slots.take(numbers),
+        normals=mesh.normals and taken[mesh.normals],
+        flat=None if mesh.flat is None else mesh.flat.take(numbers),
+        tangents=mesh.tangents and taken[mesh.tangents],
+        attributes={name: taken[it] for name, it in mesh.attributes.items()},
+    )

@@ -15,13 +15,8 @@ _PLANAR = 0.9999
 _WORTH_STORING = 0.1  # of the coarse triangles
 
 
-def smoothing(
-    points: Floats, fine: Words, coarse: Words, origins: Words
-) -> tuple[Floats, Mask] | None:
-    """A normal for each point, and the coarse triangles that should use them.
-
-    A point takes it from the fine triangles at its origin. None if few would look any different.
-    """
+def mean_normals(points: Floats, fine: Words) -> Floats:
+    """For each point, that of the triangles about it, or zeros if it lies on a crease."""
     faces = np.concatenate(parallel_slices(lambda p: _faces(points, fine[p]), len(fine), CHUNK))
     sums = np.zeros((len(points), 3), np.float32)
     for corner in fine.T.astype(np.intp, order="C"):
@@ -30,16 +25,21 @@ def smoothing(
             sums[:, axis] += np.bincount(corner, faces[:, axis], len(points))
     lengths = np.linalg.norm(sums, axis=1)
     rounded = lengths > _CREASE * np.bincount(fine.ravel(), minlength=len(points))
-    normals = (sums * (rounded / (lengths + 1e-20))[:, None]).take(origins, axis=0)
+    normals: Floats = sums * (rounded / (lengths + 1e-20))[:, None]
+    return normals
+
+
+def smoothing(points: Floats, normals: Floats, coarse: Words) -> tuple[Mask, bool]:
+    """The coarse triangles that should use their points' normals, and whether many would differ."""
 
     def agreement(part: slice) -> Floats:
         corners = normals.take(coarse[part].T, axis=0)
         cosines: Floats = np.einsum("ctx,tx->ct", corners, _faces(points, coarse[part])).min(axis=0)
         return cosines
 
-    cosines = np.concatenate(parallel_slices(agreement, len(coarse), CHUNK))
-    smooth = (cosines > _OPPOSED) & (cosines < _PLANAR)
-    return (normals, cosines > _OPPOSED) if smooth.mean() > _WORTH_STORING else None
+    cosines = np.concatenate(parallel_slices(agreement, max(len(coarse), 1), CHUNK))
+    curved = np.count_nonzero((cosines > _OPPOSED) & (cosines < _PLANAR))
+    return cosines > _OPPOSED, bool(curved > _WORTH_STORING * len(coarse))
 
 
 def _faces(points: Floats, triangles: Words) -> Floats:

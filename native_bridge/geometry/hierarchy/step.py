@@ -34,7 +34,7 @@ class Step(NamedTuple):
 def step_up(level: Level, surface: Surface, border: Mask | None = None) -> Step | None:
     """None if it saves too little. A chunk, whose `border` places stay, always takes the step."""
     grouping = _partition(level.clusters, surface)
-    shared = shared_places(level.clusters, grouping, surface)
+    shared = _shared_places(level.clusters, grouping, surface)
     if border is not None:
         shared[: len(border)] |= border
     patches = _simplify(level, grouping, shared, surface)
@@ -55,7 +55,7 @@ def _partition(clusters: Clusters, surface: Surface) -> Words:
     return meshopt.partition(places, clusters.vertex_counts, surface.positions, size)
 
 
-def shared_places(clusters: Clusters, grouping: Words, surface: Surface) -> Mask:
+def _shared_places(clusters: Clusters, grouping: Words, surface: Surface) -> Mask:
     places = bulk.gather(surface.places, clusters.vertices)
     user = np.zeros(len(surface.places), np.uint32)
     user[places] = grouping[:, None]

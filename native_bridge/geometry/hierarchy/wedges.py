@@ -4,25 +4,42 @@ A wedge is a vertex with one set of shading values and one kind of triangle, whe
 material slot and whether the face is flat. A place is all the vertices at one position.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
-from operator import call
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from .. import bulk, meshopt
-from ..meshlets.attributes import finite
+from .. import meshopt
+from ..meshlets.attributes import Shading, finite
 from ..meshlets.bounds import enclose_points
 from ..meshlets.seams import ShadingRows, renumbered
-from ..model import Array, Attribute, Bytes, Floats, Mask, Mesh, Origin, Words
-from ..workers import check_cancelled, parallel_map, parallel_slices
+from ..model import Array, Bytes, Floats, Mask, Mesh, Origin, Words
+from ..workers import check_cancelled
 
-_STEP = 1 << 17  # rows that one core takes at a time
 _CREASE_COSINE = 0.87  # normals further apart than 30 degrees make a hard edge
 _MAX_CHANNELS = 12  # each one slows the simplifier
 _SWELL = 1.1  # how far widened parts may reach, as a multiple of the mesh's size
+
+
+class Outline(NamedTuple):
+    """Of the whole mesh, also where only a chunk of it is at hand."""
+
+    sphere: Floats  # centred on its box
+    half_size: Floats  # of that box
+
+    @classmethod
+    def of(cls, positions: Floats) -> "Outline":
+        half_size = np.array([np.ptp(axis) / 2 for axis in positions.T], np.float32)
+        return cls(enclose_points(positions), half_size)
+
+
+class Keys(NamedTuple):
+    """What tells wedges apart. Each column is explained in Wedges."""
+
+    vertices: Words
+    rows: Words
+    kinds: Words
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +75,7 @@ class Surface:
     places: Words  # of each vertex
     wedges: Wedges
     is_uv: Mask  # which channels are texture coordinates
-    sphere: Floats  # around the mesh, and centred on its box
-    half_size: Floats  # of that box
+    outline: Outline
     _rooms: dict[str, Array] = field(default_factory=dict)  # the arrays above are their starts
 
     def add(self, moved: Wedges) -> None:
@@ -75,15 +91,11 @@ class Surface:
         self.positions = self._append("vertex positions", self.positions, positions)
         self.places = self._append("vertex places", self.places, places)
 
-    def excerpt(self, vertices: Words, places: Words, wedges: Wedges) -> "Surface":
-        """Of some vertices. The places and wedges number them by their order."""
-        positions = self.positions.take(vertices, axis=0)
-        return replace(self, positions=positions, places=places, wedges=wedges, _rooms={})
-
     def confine(self, points: Floats) -> Floats:
         """Keeps widened parts near the mesh's outline, as dense foliage would otherwise swell."""
-        centre, radius = self.sphere[:3], float(self.sphere[3]) * _SWELL
-        offsets = np.clip(points - centre, -self.half_size * _SWELL, self.half_size * _SWELL)
+        sphere, half_size = self.outline
+        centre, radius = sphere[:3], float(sphere[3]) * _SWELL
+        offsets = np.clip(points - centre, -half_size * _SWELL, half_size * _SWELL)
         x, y, z = offsets.T
         distances = np.sqrt(x * x + y * y + z * z)[:, None]
         confined: Floats = centre + offsets * (radius / np.maximum(distances, radius + 1e-30))
@@ -99,10 +111,8 @@ class Surface:
         return room[:end]
 
 
-def make_surface(
-    mesh: Mesh, origin: Origin, rows: ShadingRows, positions: Floats
-) -> tuple[Surface, Words]:
-    """Also returns the mesh's triangles as wedges."""
+def wedges_of(mesh: Mesh, origin: Origin, rows: ShadingRows) -> tuple[Words, Keys]:
+    """The mesh's triangles as wedges, and those wedges."""
     corners = renumbered(mesh, origin)
     triangles = corners if rows.of_triangles is None else rows.of_triangles
     wedge_rows = np.arange(len(rows.points), dtype=np.uint32)
@@ -110,21 +120,20 @@ def make_surface(
     if mesh.slots is not None or mesh.flat is not None:
         triangles, wedge_rows, kinds = _split_kinds(triangles, _kinds(mesh), len(wedge_rows))
     vertices = np.zeros(len(wedge_rows), np.uint32)
+    vertices[triangles.ravel()] = corners.ravel()
+    return triangles, Keys(vertices, wedge_rows, kinds)
 
-    def note_vertices(part: slice) -> None:
-        vertices[triangles[part].ravel()] = corners[part].ravel()
 
-    def channels() -> tuple[Floats, Mask]:
-        normals, others, is_uv = _channels(mesh, rows)
-        values = bulk.gather(np.hstack([normals, others]), wedge_rows)
-        return values, np.concatenate([np.zeros(normals.shape[1], np.bool_), is_uv])
-
-    parallel_slices(note_vertices, len(triangles), _STEP)
-    parts = parallel_slices(lambda part: _snapped(positions[part]), len(positions), _STEP)
-    snapped = bulk.concatenate(parts)
-    jobs: list[Callable[[], Any]] = [partial(meshopt.weld, snapped), channels]
-    vertex_places, (values, is_uv) = parallel_map(call, jobs)
-    places = bulk.gather(vertex_places, vertices)
+def make_surface(
+    positions: Floats, keys: Keys, normals: Floats | None, shading: Shading, outline: Outline
+) -> Surface:
+    """`normals` has one for each row of the shading."""
+    vertices, wedge_rows, kinds = keys
+    rounded = snapped(positions)
+    vertex_places = meshopt.weld(rounded)
+    places = vertex_places.take(vertices)
+    values, is_uv = _channels(normals, shading, int(wedge_rows.max()) + 1)
+    values = values.take(wedge_rows, axis=0)
 
     check_cancelled()
     peers = np.zeros(len(positions), np.intp)
@@ -133,17 +142,14 @@ def make_surface(
     peers = peers[places[shared]]
     own, other = values[shared], values[peers]
     seam = (kinds[shared] != kinds[peers]) | (own != other)[:, is_uv].any(axis=1)
-    if mesh.normals:
+    if normals is not None:
         seam |= (own[:, :3] * other[:, :3]).sum(axis=1) < _CREASE_COSINE
     flags = np.zeros(len(places), np.uint8)
     flags[shared[seam]] = flags[peers[seam]] = meshopt.PROTECT
     wedges = Wedges(
-        bulk.gather(snapped, vertices), vertices, places, wedge_rows, kinds, flags, values
+        rounded.take(vertices, axis=0), vertices, places, wedge_rows, kinds, flags, values
     )
-    half_size = np.array([np.ptp(axis) / 2 for axis in positions.T], np.float32)
-    sphere = enclose_points(positions)
-    surface = Surface(positions, len(positions), vertex_places, wedges, is_uv, sphere, half_size)
-    return surface, triangles
+    return Surface(positions, len(positions), vertex_places, wedges, is_uv, outline)
 
 
 def _kinds(mesh: Mesh) -> Words:
@@ -169,7 +175,7 @@ def _split_kinds(triangles: Words, kinds: Words, row_count: int) -> tuple[Words,
     )
 
 
-def _snapped(positions: Floats) -> Floats:
+def snapped(positions: Floats) -> Floats:
     """Rounds each vertex to the precision of its largest coordinate.
 
     The two sides of a seam often differ by less, as sin(0) and sin(2 pi) do, and would drift apart.
@@ -183,21 +189,20 @@ def _snapped(positions: Floats) -> Floats:
     return snapped
 
 
-def _channels(mesh: Mesh, rows: ShadingRows) -> tuple[Floats, Floats, Mask]:
+def _channels(normals: Floats | None, shading: Shading, row_count: int) -> tuple[Floats, Mask]:
     """For each row, its unit normal and its other values. Those but UVs get a range of 1."""
-    normals = np.zeros((len(rows.points), 0), np.float32)
-    if mesh.normals:
-        normals = _unit_range(finite(rows.values(mesh.normals)))
+    columns = [np.zeros((row_count, 0), np.float32)]
+    if normals is not None:
+        normals = _unit_range(finite(normals))
         normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals))[:, None] + 1e-18
-    columns = [normals[:, :0]]
+        columns = [normals]
     is_uv: list[bool] = []
-    attributes: list[Attribute] = list(dict.fromkeys(mesh.attributes.values()))
-    for attribute in sorted(attributes, key=lambda a: a.values.shape[1] != 2):
-        width = attribute.values.shape[1]
+    for table in sorted(shading.tables, key=lambda it: it.shape[1] != 2):
+        width = table.shape[1]
         if len(is_uv) + width <= _MAX_CHANNELS:
-            columns.append(_unit_range(finite(rows.values(attribute))))
+            columns.append(_unit_range(table.view(np.float32)))
             is_uv += [width == 2] * width
-    return normals, np.hstack(columns), np.array(is_uv, np.bool_)
+    return np.hstack(columns), np.array([False] * columns[0].shape[1] + is_uv, np.bool_)
 
 
 def _unit_range(values: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The shading stream, which attributes.glsl reads: a directory, the seams, then rows of values."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -76,9 +77,26 @@ class Shading:
             return shading, None
         return shading, Seams.read(words[header["seams"] :], int(header["meshletCount"]))
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Shading"]) -> "Shading":
+        """The rows of parts that have the same attributes, one after another."""
+        columns = zip(*(part.all_tables for part in parts), strict=True)
+        tables = [bulk.concatenate(column) for column in columns]
+        normals = None if parts[0].normals is None else tables.pop(0)[:, 0]
+        return replace(parts[0], normals=normals, tables=tables)
+
+    @property
+    def all_tables(self) -> list[Words]:
+        """With the normals first, if there are any."""
+        return self.tables if self.normals is None else [self.normals[:, None], *self.tables]
+
     def take(self, rows: Indices) -> "Shading":
         normals = None if self.normals is None else self.normals.take(rows)
         return replace(self, normals=normals, tables=[t.take(rows, axis=0) for t in self.tables])
+
+    def part(self, rows: slice) -> "Shading":
+        normals = None if self.normals is None else self.normals[rows]
+        return replace(self, normals=normals, tables=[table[rows] for table in self.tables])
 
     def write(self, header: Records, seams: Seams | None) -> Words:
         """Returns the stream, and notes in the header where its parts lie."""

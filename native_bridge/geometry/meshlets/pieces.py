@@ -55,16 +55,19 @@ def triangle_points(positions: Floats, triangles: Words) -> Floats:
 
 def pieces_of(points: Floats, slots: Words | None) -> list[Floats]:
     if slots is None:
-        return _parted(points)
-    of_slots = parallel_map(_parted, split_by(points, slots.astype(np.uint16)))
+        return parted(points)
+    of_slots = parallel_map(parted, split_by(points, slots.astype(np.uint16)))
     return [piece for pieces in of_slots for piece in pieces]
 
 
-def _parted(points: Floats) -> list[Floats]:
-    """The first halvings of a huge mesh would leave most cores idle, so a sample decides those."""
-    levels = min((len(points) // _PIECE).bit_length() - 1, _REGION_LEVELS)
+def parted(points: Floats, most: int = _PIECE) -> list[Floats]:
+    """Pieces of at most so many points.
+
+    The first halvings of a huge mesh would leave most cores idle, so a sample decides those.
+    """
+    levels = min((len(points) // most).bit_length() - 1, _REGION_LEVELS)
     if levels < 3:
-        return _halved(points)
+        return _halved(points, most)
     sample = points[sample_of(len(points)), :3]
     low = sample.min(axis=0)
     scale = np.float32(_CELLS / max(float(np.ptp(sample, axis=0).max()), 1e-15))
@@ -90,7 +93,7 @@ def _parted(points: Floats) -> list[Floats]:
     def halve(region: int) -> list[Floats]:
         runs = zip(blocks, starts[:, region : region + 2].tolist(), strict=True)
         found = [block[start:end] for block, (start, end) in runs if end > start]
-        return _halved(np.concatenate(found)) if found else []
+        return _halved(np.concatenate(found), most) if found else []
 
     return [piece for pieces in parallel_map(halve, range(1 << levels)) for piece in pieces]
 
@@ -108,12 +111,12 @@ def _mark_regions(box: Bytes, cells: Indices, levels: int, numbers: Iterator[int
     _mark_regions(second, cells[~low] - middle * (np.arange(3) == axis), levels - 1, numbers)
 
 
-def _halved(points: Floats) -> list[Floats]:
+def _halved(points: Floats, most: int) -> list[Floats]:
     """Splits large pieces in place across their longest side, near the median.
 
     Depth first, so that a half is split again while it is in the processor's cache.
     """
-    if len(points) <= _PIECE:
+    if len(points) <= most:
         return [points]
     sample = points[sample_of(len(points))[:1024], :3]
     axis = np.ptp(sample, axis=0).argmax()
@@ -123,5 +126,5 @@ def _halved(points: Floats) -> list[Floats]:
         middle = (len(points) + 1) // 2
     else:
         points[:middle], points[middle:] = points.compress(low, 0), points.compress(~low, 0)
-    first, second = parallel_map(_halved, np.split(points, [middle]))
+    first, second = parallel_map(lambda half: _halved(half, most), np.split(points, [middle]))
     return first + second

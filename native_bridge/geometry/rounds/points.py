@@ -26,8 +26,10 @@ _CROWDED = 0.3  # the share of overlap
 _SMALLEST_RADIUS = 1e-18  # its square must fit a float
 
 _BYTES = np.arange(256) / 255
-_LINEAR = np.where(_BYTES < 0.04045, _BYTES / 12.92, ((_BYTES + 0.055) / 1.055) ** 2.4)
-_ENCODED = np.searchsorted((_LINEAR[1:] + _LINEAR[:-1]) / 2, np.arange(1 << 16) / 0xFFFF)
+LINEAR_OF_BYTE = np.where(_BYTES < 0.04045, _BYTES / 12.92, ((_BYTES + 0.055) / 1.055) ** 2.4)
+_ENCODED = np.searchsorted(
+    (LINEAR_OF_BYTE[1:] + LINEAR_OF_BYTE[:-1]) / 2, np.arange(1 << 16) / 0xFFFF
+)
 
 
 class _Points(NamedTuple):
@@ -199,7 +201,7 @@ def _merge(
             return cast(Array, table.take(central, axis=0))
         values = table[: rows * _FAN]
         if table.dtype == np.uint8:
-            values = _LINEAR.astype(np.float32).take(values)
+            values = LINEAR_OF_BYTE.astype(np.float32).take(values)
             values[:, 3] = table[: rows * _FAN, 3] * np.float32(1 / 255)
         means: Floats = (weights[:, None] @ values.reshape(rows, _FAN, 4))[:, 0]
         return _encoded(means.clip(0, 1)) if table.dtype == np.uint8 else means

@@ -24,6 +24,7 @@ class BuildJob:
     def __init__(self, workers: Workers, work: Work, urgent: bool) -> None:
         self.urgent = urgent
         self.future: Future[Sequence[Geometry]] = workers.submit(work)
+        self._workers = workers
         self._results: Sequence[Geometry] | None = None
         finalize(self, workers.cancel, self.future)
 
@@ -33,6 +34,10 @@ class BuildJob:
         if self._results is None and self.future.done() and not self.failed:
             self._results = self.future.result()
         return self._results
+
+    @property
+    def progress(self) -> float:
+        return self._workers.progress(self.future)
 
     @property
     def failed(self) -> bool:

@@ -8,6 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from ...errors import CancelledError
+from ..files.linked import LinkedFile, linked_geometry
+from ..hierarchy.build import is_chunked
 from ..hierarchy.coarsen import coarsened
 from ..model import Geometry
 from ..poses.model import DeformingMesh
@@ -56,6 +58,11 @@ class Scheduler:
     def pending(self) -> int:
         return len(self._open)
 
+    @property
+    def progress(self) -> float:
+        """How much of the work that it now waits for is done, from 0 to 1."""
+        return sum(job.progress for job in self._jobs) / max(len(self._jobs), 1)
+
     def take_built(self) -> int:
         """How many meshes were turned into meshlets since the last call."""
         count = len(self._built)
@@ -99,7 +106,7 @@ class Scheduler:
         busy = {job.future for job in self._jobs}
         while busy:
             busy = futures.wait(busy, _PROGRESS_SECONDS).not_done
-            if progress and not progress(1 - len(busy) / len(self._jobs)):
+            if progress and not progress(self.progress):
                 raise CancelledError("The render was cancelled.")
 
     def _step(self, hurry: bool) -> bool:
@@ -132,8 +139,12 @@ class Scheduler:
         return not (_result(shape.hierarchy) and self._levels_serve(shape))
 
     def _levels_serve(self, shape: StoredMesh) -> bool:
-        """A hierarchy's first level is the full detail, but that of a pose is cut differently."""
-        return not (self._policy.final and isinstance(shape.content.mesh, DeformingMesh))
+        """A hierarchy's first level is the full detail, but poses and chunks cut it otherwise."""
+        mesh = shape.content.mesh
+        return not (self._policy.final and (isinstance(mesh, DeformingMesh) or is_chunked(mesh)))
+
+    def _cache(self) -> GeometryCache:
+        return GeometryCache(self._policy.cache_dir / "geometry", self._policy.cache_size)
 
     def _wants_levels(self, shape: StoredMesh) -> bool:
         return shape in self._levelled or (shape in self.reduced and not self._usage[shape].editing)
@@ -149,6 +160,11 @@ class Scheduler:
         return now >= moment
 
     def _start_details(self, shapes: list[StoredMesh]) -> None:
+        for shape in shapes:
+            if isinstance(file := shape.content.mesh, LinkedFile):
+                work = partial(_linked, file, self._cache(), self._built)
+                shape.detail = Build(store.start(work, urgent=True), 0)
+        shapes = [it for it in shapes if not isinstance(it.content.mesh, LinkedFile)]
         # Apart, so that no pose waits for a new mesh.
         poses = dict.fromkeys(filter(drafts.is_new_pose, shapes))
         for kind in list(poses), [it for it in shapes if it not in poses]:
@@ -159,8 +175,7 @@ class Scheduler:
                     shape.detail = Build(job, position)
 
     def _start_levels(self, shapes: list[StoredMesh]) -> None:
-        policy = self._policy
-        cache = GeometryCache(policy.cache_dir / "geometry", policy.cache_size)
+        policy, cache = self._policy, self._cache()
         shapes.sort(key=lambda it: -len(it.content.mesh.triangles) * self._usage[it].instances)
         for batch in _batches(shapes):
             meshes = [shape.content.mesh for shape in batch]
@@ -230,6 +245,10 @@ def _result(build: Build | None) -> Geometry | None:
 
 def _coarsened(hierarchy: Geometry, max_bytes: int) -> list[Geometry]:
     return [coarsened(hierarchy, max_bytes)]
+
+
+def _linked(file: LinkedFile, cache: GeometryCache, built: list[int]) -> list[Geometry]:
+    return [linked_geometry(file, cache, partial(built.append, 0))]
 
 
 def _batches(shapes: list[StoredMesh]) -> Iterator[list[StoredMesh]]:

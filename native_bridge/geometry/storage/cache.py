@@ -9,9 +9,7 @@ import hashlib
 import json
 import logging
 import os
-import secrets
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -24,13 +22,13 @@ from ..hierarchy.build import build_hierarchy
 from ..model import Array, Attribute, Bytes, Geometry, Mesh
 from ..workers import parallel_map
 from .page_file import PagedGeometry, PageWriter, open_pages
+from .partials import partial_file, partial_folder, remove_abandoned
 
 # Raise it with any change to the arrays' layout, or to what the builders make of a mesh.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_ENTRY, _PARTIAL = ".meshlets", ".meshlets-partial"
+_ENTRY = ".meshlets"
 _PAGED = ".pages" + _ENTRY
-_ABANDONED_SECONDS = 3600
 _CHECKSUM_BYTES = 32
 _ALIGNMENT = 16
 _HASH_STEP = 1 << 22
@@ -72,7 +70,7 @@ class GeometryCache:
             return
         parts = _encode(key, geometry)
         try:
-            with self._partial() as file:
+            with partial_file(self.directory) as file:
                 file.writelines(part.data for part in parts)
                 self._enter(file, self.directory / (key + _ENTRY))
         except OSError as error:
@@ -110,10 +108,21 @@ class GeometryCache:
             reopen = kept_open
             if self.size_cap > 0:
                 with suppress(OSError):
-                    file, reopen = stack.enter_context(self._partial()), entered
+                    file, reopen = stack.enter_context(partial_file(self.directory)), entered
             if reopen is kept_open:
                 file = stack.enter_context(tempfile.TemporaryFile())
             yield PageWriter(file, _label(key), reopen)
+
+    @contextmanager
+    def work_folder(self) -> Iterator[Path]:
+        """For a build's passing files. The system's own such folder is often held in memory."""
+        with ExitStack() as stack:
+            try:
+                remove_abandoned(self.directory)
+                folder = stack.enter_context(partial_folder(self.directory))
+            except OSError:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            yield folder
 
     def size(self) -> int:
         """Bytes on disk."""
@@ -121,19 +130,8 @@ class GeometryCache:
 
     def clear(self) -> None:
         """Removes the cache's own files, and nothing else in the folder."""
-        _remove(path for _, _, path in self._files(_ENTRY) + self._files(_PARTIAL))
-
-    @contextmanager
-    def _partial(self) -> Iterator[IO[bytes]]:
-        """A new file, which is removed again unless it is entered."""
-        self.directory.mkdir(parents=True, exist_ok=True)
-        # Not one of tempfile's, which other users' workers could not read.
-        path = self.directory / (secrets.token_hex(8) + _PARTIAL)
-        try:
-            with path.open("xb") as file:
-                yield file
-        finally:
-            path.unlink(missing_ok=True)
+        _remove(path for _, _, path in self._files(_ENTRY))
+        remove_abandoned(self.directory, everything=True)
 
     def _enter(self, partial: IO[bytes], path: Path) -> None:
         self._room -= partial.tell()
@@ -154,8 +152,7 @@ class GeometryCache:
 
     def _trim(self, newest: Path) -> None:
         """Past the cap, removes the least recently used until a tenth of it is free."""
-        limit = time.time() - _ABANDONED_SECONDS
-        _remove(path for used, _, path in self._files(_PARTIAL) if used < limit)
+        remove_abandoned(self.directory)
         entries = sorted(self._files(_ENTRY), reverse=True)
         total = sum(size for _, size, _ in entries)
         if total > self.size_cap:

@@ -1,0 +1,42 @@
+"""The file that an Empty links, as a shape."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from ...native_bridge.geometry.files.linked import LinkedFile, Stamp, stamp_of
+from ..ui import linked_models
+from .arrays import Floats
+from .materials.palette import Palette
+
+
+class Link(NamedTuple):
+    """An Empty's `meshlet` settings, and the state of its file."""
+
+    path: Path
+    stamp: Stamp
+    attempt: int
+    origin: tuple[float, ...]
+    material: int  # a key of the palette
+
+    @classmethod
+    def of(cls, empty: bpy.types.Object, palette: Palette) -> "Link | None":
+        own = empty.meshlet
+        if not own.source:
+            return None
+        path = linked_models.source_path(empty.original)
+        stamp = linked_models.watched[path] = stamp_of(path)
+        material = palette.key(own.material) if own.material else 0
+        return cls(path, stamp, linked_models.reloads, tuple(own.origin), material)
+
+    @property
+    def is_outdated(self) -> bool:
+        return (self.stamp, self.attempt) != (stamp_of(self.path), linked_models.reloads)
+
+    def transform(self, file: LinkedFile) -> Floats:
+        """From the file's geometry to the Empty's space."""
+        transform = np.eye(4, dtype=np.float32)[None, :3]
+        transform[0, :, 3] = np.subtract(file.origin, self.origin)
+        return transform

@@ -1,0 +1,1 @@
+"""Linked models: files that go into the cache as pages, and are never in memory as a whole."""

@@ -1,0 +1,252 @@
+"""A model file into pieces of geometry, in passes that each run on all cores.
+
+1. Its vertices are copied into blocks, and sampled. The sample decides the regions.
+2. Its triangles, or its points, are sorted by region.
+3. Each region becomes a chunk, and hierarchy/chunks.py takes those on. Points need no more.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import meshopt
+from ..checks import checked
+from ..hierarchy import chunks
+from ..hierarchy.simplify import distinct
+from ..model import (
+    ACTIVE_COLOR,
+    DEFAULT_COLOR,
+    DEFAULT_UV,
+    DOTS,
+    Attribute,
+    Floats,
+    Geometry,
+    Mesh,
+    Records,
+    Rounds,
+    Words,
+)
+from ..processes import pool
+from ..rounds.build import build_rounds
+from ..rounds.points import LINEAR_OF_BYTE
+from ..shelf import Kept, Shelf
+from ..workers import check_cancelled, map_with_progress, slices
+from .regions import Batch, Batches, Block, Regions, SortedBlock, gather
+from .spans import SPAN_BYTES, FaceSpan, UnreadableFileError, VertexSpan
+from .survey import Point, VertexLayout, reading, spans_of, usable
+
+MOST_POINTS = 1 << 19  # in a region
+_SPANS_A_BLOCK = 16
+_SAMPLE_STEP = 256
+_MISJUDGED = 1.5  # a region with this many times its share is split
+_PASS_SHARE = 0.05  # of the time, for each pass but the last
+# As Blender's importer names them
+_COLOR_NAMES, _UV_NAMES = (DEFAULT_COLOR, ACTIVE_COLOR, "Col"), (DEFAULT_UV, "UVMap")
+
+type _Generated = tuple[Point, Point]
+
+
+class _Copied(NamedTuple):
+    block: Block
+    sample: Floats
+    corners: Floats  # of its box; none if it has no valid position
+
+
+class _Gathered(NamedTuple):
+    mesh: Kept[tuple[Records, Words]]
+    positions: Kept[Floats]
+    box: Floats
+    triangle_count: int
+
+
+def write_file(path: Path, origin: Point, shelf: Shelf, output: chunks.Output) -> tuple[str, ...]:
+    """Returns what was wrong with it, unless that raises UnreadableFileError."""
+    with reading():
+        block_count = path.stat().st_size // (SPAN_BYTES * _SPANS_A_BLOCK)
+    with pool.session(block_count):
+        vertices: list[VertexSpan] = []
+        faces: list[FaceSpan] = []
+        for span in spans_of(path):
+            check_cancelled()
+            if isinstance(span, FaceSpan):
+                faces.append(span)
+            else:
+                vertices.append(span)
+        if not vertices:
+            raise UnreadableFileError("it has no vertices")
+        layout = VertexLayout.of(vertices, origin)
+        copied = _each(partial(_copy, layout, shelf), _in_blocks(vertices))
+        if vertices[0].use != "POINTS":
+            kind, (count, drawn) = "triangles", _write_triangles(copied, faces, shelf, output)
+        else:
+            kind, (count, drawn) = "points", _write_points(copied, shelf, output)
+    if not drawn:
+        raise UnreadableFileError(f"it has no valid {kind}")
+    problem = f"{count - drawn:,} of its {count:,} {kind} are not valid, and are left out"
+    return (problem,)[: count - drawn]
+
+
+def _in_blocks[T](spans: list[T]) -> list[list[T]]:
+    return [spans[part] for part in slices(len(spans), _SPANS_A_BLOCK)]
+
+
+def _each[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    return map_with_progress(partial(pool.run, function), items, _PASS_SHARE)
+
+
+def _regions(copied: list[_Copied], fewest: int) -> Regions:
+    return Regions.of(np.concatenate([it.sample for it in copied]), fewest)
+
+
+def _generated(copied: list[_Copied]) -> _Generated:
+    """The scale and the offset that take the model's box to the unit cube."""
+    low, high = chunks.box_of(np.concatenate([it.corners for it in copied]))
+    scale = 1 / np.where(high - low > 1e-18, high - low, 2)
+    return tuple(scale.tolist()), tuple((0.5 - scale * (low + high) / 2).tolist())
+
+
+def _remove(blocks: list[Block]) -> None:
+    for block in blocks:
+        block.path.unlink()
+
+
+def _copy(layout: VertexLayout, shelf: Shelf, spans: list[VertexSpan]) -> _Copied:
+    records = np.concatenate([layout.records(span) for span in spans])
+    positions = usable(records["position"])
+    chosen = np.random.default_rng(0).random(-(-len(positions) // _SAMPLE_STEP)) * len(positions)
+    corners = chunks.box_of(positions) if len(positions) else positions
+    return _Copied(Block.write(records, shelf), positions[chosen.astype(np.intp)], corners)
+
+
+def _sort_own_rows(regions: Regions, shelf: Shelf, width: int, block: Block) -> SortedBlock:
+    """Each `width` vertices are a point or a triangle, which goes where its first vertex lies."""
+    rows = block.read(0, block.row_count).reshape(-1, width)
+    block.path.unlink()
+    return regions.sort(rows, rows["position"][:, 0], shelf)
+
+
+def _attributes(records: Records, colors: Callable[[Any], Any]) -> dict[str, Any]:
+    """For a Mesh. `colors` turns sRGB bytes into the values that it takes."""
+    names, attributes = records.dtype.names or (), dict[str, Attribute]()
+    if "color" in names:
+        attributes |= dict.fromkeys(_COLOR_NAMES, Attribute("POINT", colors(records["color"])))
+    if "uv" in names:
+        attributes |= dict.fromkeys(_UV_NAMES, Attribute("POINT", records["uv"].copy()))
+    normals = Attribute("POINT", records["normal"].copy()) if "normal" in names else None
+    return {"attributes": attributes, "normals": normals}
+
+
+def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) -> tuple[int, int]:
+    """Returns how many there are, and how many are drawn."""
+    blocks = [it.block for it in copied]
+    count, generated = sum(it.row_count for it in blocks), _generated(copied)
+    regions = _regions(copied, -(-count // MOST_POINTS))
+    in_order = _each(partial(_sort_own_rows, regions, shelf, 1), blocks)
+    batches, drawn = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), []
+
+    def make(index: int) -> chunks.Result | None:
+        piece, own_count = pool.run(_points_piece, batches[index], generated, output.prepare)
+        drawn.append(own_count)
+        return chunks.Result(piece) if own_count else None
+
+    chunks.write_in_order(make, len(batches), output.writer, 1 - 2 * _PASS_SHARE)
+    return count, sum(drawn)
+
+
+def _points_piece(
+    batch: Batch, generated: _Generated, prepare: Callable[[Geometry, bool], Any]
+) -> tuple[Any, int]:
+    records = batch.read()[:, 0]
+    rounds = Rounds(
+        records["position"].copy(),
+        np.zeros((0, 3), np.uint32),
+        generated_scale=generated[0],
+        generated_offset=generated[1],
+        kind=DOTS,
+        **_attributes(records, np.copy),
+    )
+    piece = build_rounds(rounds)
+    return prepare(piece, True) if piece.triangle_count else None, piece.triangle_count
+
+
+def _write_triangles(
+    copied: list[_Copied], faces: list[FaceSpan], shelf: Shelf, output: chunks.Output
+) -> tuple[int, int]:
+    """Returns how many there are, and how many are drawn."""
+    blocks = [it.block for it in copied]
+    if faces:
+        if sum(it.row_count for it in blocks) >> 32:
+            raise UnreadableFileError("it has more than the limit of 4,294,967,295 vertices")
+        regions = _regions(copied, -(-_estimated_triangles(faces) // chunks.MOST_TRIANGLES))
+        sort = partial(_sort_faces, regions, shelf, blocks)
+        in_order, counts = map(list, zip(*_each(sort, _in_blocks(faces)), strict=True))
+        count = sum(counts)
+    else:
+        count = sum(it.row_count for it in blocks) // 3
+        regions = _regions(copied, -(-count // chunks.MOST_TRIANGLES))
+        in_order, blocks = _each(partial(_sort_own_rows, regions, shelf, 3), blocks), []
+    batches = Batches(in_order, int(chunks.MOST_TRIANGLES * _MISJUDGED))
+
+    def gather_chunk(index: int) -> _Gathered | None:
+        return pool.run(_gather_chunk, batches[index], blocks, shelf)
+
+    found = list(filter(None, map_with_progress(gather_chunk, range(len(batches)), _PASS_SHARE)))
+    _remove(blocks + [it.block for it in in_order])
+    if found:
+        own = [
+            chunks.Chunk(partial(_chunk_mesh, it.mesh), it.positions, it.box, it.triangle_count)
+            for it in found
+        ]
+        chunks.build_chunks(own, _generated(copied), shelf, output, 1 - 3 * _PASS_SHARE)
+    return count, sum(it.triangle_count for it in found)
+
+
+def _estimated_triangles(faces: list[FaceSpan]) -> int:
+    """All spans but the last have about the same length."""
+    with reading():
+        sizes = [len(faces[index].read()) for index in (0, (len(faces) - 1) // 2, -1)]
+    return max(sizes) * (len(faces) - 1) + sizes[-1]
+
+
+def _sort_faces(
+    regions: Regions, shelf: Shelf, vertices: list[Block], spans: list[FaceSpan]
+) -> tuple[SortedBlock, int]:
+    """Also returns how many triangles they had, valid or not."""
+    with reading():
+        triangles = np.concatenate([span.read() for span in spans])
+    a, b, c = sum(it.row_count for it in vertices) > triangles.view(np.uint64).T
+    valid = triangles.compress(a & b & c, axis=0).astype(np.uint32)
+    places = gather(vertices, valid[:, 0])["position"]
+    return regions.sort(valid, places, shelf), len(triangles)
+
+
+def _gather_chunk(batch: Batch, vertices: list[Block], shelf: Shelf) -> _Gathered | None:
+    """With no `vertices`, the batch holds three of them for each triangle."""
+    rows = batch.read()
+    if vertices:
+        triangles, numbers = distinct(rows)
+        records = gather(vertices, numbers)
+    else:
+        triangles, numbers = distinct(meshopt.weld(rows.ravel()["position"]).reshape(-1, 3))
+        records = rows.ravel().take(numbers)
+    mesh, problems = checked(Mesh(records["position"], triangles))
+    if not len(triangles := mesh.triangles):
+        return None
+    if problems:
+        triangles, numbers = distinct(triangles)
+        records = records.take(numbers)
+    positions = records["position"].copy()
+    kept = shelf.keep((records, triangles)), shelf.keep(positions)
+    return _Gathered(*kept, chunks.box_of(positions), len(triangles))
+
+
+def _chunk_mesh(kept: Kept[tuple[Records, Words]]) -> Mesh:
+    records, triangles = kept.load()
+    kept.discard()
+    linear = LINEAR_OF_BYTE.astype(np.float32)
+    mesh = Mesh(records["position"].copy(), triangles)
+    return replace(mesh, **_attributes(records, lambda colors: linear.take(colors[:, :3])))

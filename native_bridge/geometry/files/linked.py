@@ -1,0 +1,96 @@
+"""A linked file, and its geometry: from the cache, or else built into it."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import LimitError
+from ..hierarchy.chunks import Output
+from ..model import Geometry, Mesh, MeshContent, no_geometry
+from ..shelf import Shelf
+from ..storage.cache import GeometryCache
+from ..storage.pages import paginate
+from .build import write_file
+from .spans import UnreadableFileError, read_bytes
+from .survey import Point, glance, reading
+
+_HASHED_RUNS, _HASHED_BYTES = 16, 4096
+
+type Stamp = tuple[int, ...]
+
+
+def stamp_of(path: Path) -> Stamp:
+    """It changes when the file does. It is empty for one that is missing."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinkedFile(Mesh):
+    """Stands in for a mesh, with no vertices of its own."""
+
+    path: Path
+    stamp: Stamp
+    attempt: int  # another makes it another mesh, so that a build which failed is tried again
+    origin: Point  # where in the file's coordinates its geometry has its own origin
+    is_points: bool
+
+    @classmethod
+    def content(cls, path: Path, attempt: int = 0) -> MeshContent:
+        """It reads only the file's start, and raises UnreadableFileError if that is wrong."""
+        stamp = stamp_of(path)
+        origin, is_points = glance(path)
+        own = cls(
+            np.zeros((0, 3), np.float32),
+            np.zeros((0, 3), np.uint32),
+            path=path.resolve(),
+            stamp=stamp,
+            attempt=attempt,
+            origin=origin,
+            is_points=is_points,
+        )
+        return MeshContent(own, hash((own.path, stamp)))
+
+
+def cannot_read(path: Path, error: Exception) -> str:
+    return f"cannot read {path}: {str(error).rstrip('.')}"
+
+
+def linked_geometry(
+    file: LinkedFile, cache: GeometryCache, on_built: Callable[[], object] = lambda: None
+) -> Geometry:
+    """One that cannot be had is empty, and its problem says why."""
+    try:
+        key = _key(file)
+        if found := cache.open_pages(key):
+            return found
+        with cache.work_folder() as folder, cache.write_pages(key) as writer:
+            problems = write_file(file.path, file.origin, Shelf(folder), Output(paginate, writer))
+            if stamp_of(file.path) != file.stamp:
+                raise UnreadableFileError("it changed while it was read")
+            built = writer.finish(tuple(f"{file.path}: {text}" for text in problems))
+    except (UnreadableFileError, LimitError) as error:
+        return no_geometry(cannot_read(file.path, error))
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        return no_geometry(
+            f"cannot build {file.path}: {reason}. Free some space, or choose another cache folder"
+        )
+    on_built()
+    return built
+
+
+def _key(file: LinkedFile) -> str:
+    """Hashing all of a file would take longer than drawing it. Some disks' clocks are coarse."""
+    digest = hashlib.sha256(repr((str(file.path), file.stamp, file.origin)).encode())
+    with reading():
+        last = max(file.path.stat().st_size - _HASHED_BYTES, 0)
+        for run in range(_HASHED_RUNS):
+            digest.update(read_bytes(file.path, last * run // (_HASHED_RUNS - 1), _HASHED_BYTES))
+    return digest.hexdigest()[:40]

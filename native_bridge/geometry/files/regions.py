@@ -1,0 +1,120 @@
+"""Sorts rows that do not fit in memory into compact regions of space, through files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model import Array, Floats, Indices, Words
+from ..shelf import Shelf
+
+
+class Regions(NamedTuple):
+    """The leaves of a k-d tree. Its root is node 1, and node n has the children 2n and 2n + 1."""
+
+    axes: Indices
+    splits: Floats
+
+    @classmethod
+    def of(cls, sample: Floats, fewest: int) -> "Regions":
+        """Each holds about as much of the sample as any other."""
+        count = 1 << (max(fewest, 1) - 1).bit_length()
+        axes, splits = np.zeros(count, np.intp), np.zeros(count, np.float32)
+        waiting = [(1, np.ascontiguousarray(sample.T))]
+        while waiting:
+            node, columns = waiting.pop()
+            if node < count and columns.size:
+                axes[node] = axis = np.ptp(columns, axis=1).argmax()
+                splits[node] = np.median(columns[axis])
+                is_above = columns[axis] >= splits[node]
+                waiting.append((2 * node, columns.compress(~is_above, axis=1)))
+                waiting.append((2 * node + 1, columns.compress(is_above, axis=1)))
+        return cls(axes, splits)
+
+    def sort(self, rows: Array, places: Floats, shelf: Shelf) -> "SortedBlock":
+        count, coordinates = len(self.axes), np.ravel(places)
+        nodes, firsts = np.ones(len(places), np.intp), np.arange(len(places)) * 3
+        for _ in range(count.bit_length() - 1):
+            is_above = coordinates.take(firsts + self.axes.take(nodes)) >= self.splits.take(nodes)
+            nodes = 2 * nodes + is_above
+        regions = (nodes - count).astype(np.min_scalar_type(count))  # small keys sort fastest
+        block = Block.write(rows.take(np.argsort(regions, kind="stable"), axis=0), shelf)
+        return SortedBlock(block, np.bincount(regions, minlength=count).astype(np.uint32))
+
+
+class Block(NamedTuple):
+    """Rows in a file."""
+
+    path: Path
+    row_dtype: np.dtype[np.void]
+    row_count: int
+
+    @classmethod
+    def write(cls, rows: Array, shelf: Shelf) -> "Block":
+        path = shelf.new_path()
+        path.write_bytes(np.ascontiguousarray(rows).ravel().view(np.uint8).data)
+        return cls(path, np.dtype((rows.dtype, rows.shape[1:])), len(rows))
+
+    def read(self, start: int, count: int) -> Array:
+        return np.fromfile(self.path, self.row_dtype, count, offset=start * self.row_dtype.itemsize)
+
+
+class SortedBlock(NamedTuple):
+    block: Block
+    counts: Words  # of the rows of each region
+
+
+class Batch(NamedTuple):
+    """Rows of one region, as runs of blocks."""
+
+    runs: list[tuple[Block, int, int]]
+
+    def read(self) -> Array:
+        return np.concatenate([block.read(start, count) for block, start, count in self.runs])
+
+
+class Batches:
+    """A batch for each region, or several where a sample misjudged it. Each is made on demand."""
+
+    def __init__(self, blocks: Sequence[SortedBlock], most_rows: int) -> None:
+        self._blocks = [it.block for it in blocks]
+        self._counts = np.array([it.counts for it in blocks])
+        self._starts = self._counts.cumsum(axis=1, dtype=np.uint32) - self._counts
+        self._ranges: list[tuple[int, int, int]] = []
+        for region, total in enumerate(self._counts.sum(axis=0).tolist()):
+            parts = -(-total // most_rows)
+            self._ranges += [
+                (region, total * part // parts, total * (part + 1) // parts)
+                for part in range(parts)
+            ]
+
+    def __len__(self) -> int:
+        return len(self._ranges)
+
+    def __getitem__(self, index: int) -> Batch:
+        region, low, high = self._ranges[index]
+        counts = self._counts[:, region].astype(np.int64)
+        before = counts.cumsum() - counts
+        skipped = np.clip(low - before, 0, counts)
+        taken = np.clip(high - before, 0, counts) - skipped
+        starts = self._starts[:, region] + skipped
+        return Batch(
+            [(self._blocks[i], int(starts[i]), int(taken[i])) for i in np.flatnonzero(taken)]
+        )
+
+
+def gather(blocks: Sequence[Block], indices: Indices) -> Array:
+    """Rows of the blocks, numbered through. Only one block is in memory at a time."""
+    order = np.argsort(indices)
+    ordered = indices.take(order).astype(np.int64)
+    firsts = np.cumsum([0, *(it.row_count for it in blocks)])
+    cuts = ordered.searchsorted(firsts)
+    # NumPy copies plain bytes several times faster than records.
+    plain = np.dtype((np.void, blocks[0].row_dtype.itemsize))
+    rows = np.empty(len(indices), plain)
+    for index in np.flatnonzero(np.diff(cuts)).tolist():
+        wanted = slice(cuts[index], cuts[index + 1])
+        mapped = np.memmap(blocks[index].path, plain, "r")
+        rows[order[wanted]] = mapped.take(ordered[wanted] - firsts[index])
+    return rows.view(blocks[0].row_dtype)

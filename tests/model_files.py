@@ -1,0 +1,86 @@
+"""Writes models as other programs do, and reads back what a linked file's pages hold."""
+
+import io
+
+import laspy
+import numpy as np
+import plyfile
+import stl
+
+from meshlet_renderer.native_bridge.geometry.meshlets import topology
+from meshlet_renderer.native_bridge.geometry.model import NONE
+from meshlet_renderer.native_bridge.geometry.storage.pages import HEADER_WORDS
+
+
+def ring(rings=24, sides=12):
+    """Positions, quads and sRGB bytes of a torus. Each coordinate is a whole number of 1/1024."""
+    a, b = np.indices((rings, sides)).reshape(2, -1)
+    quads = (a[:, None] + [0, 1, 1, 0]) % rings * sides + (b[:, None] + [0, 0, 1, 1]) % sides
+    a, b = a * 2 * np.pi / rings, b * 2 * np.pi / sides
+    radii = 1 + 0.4 * np.cos(b)
+    positions = np.column_stack([radii * np.cos(a), radii * np.sin(a), 0.4 * np.sin(b)])
+    colors = (127 + 90 * positions).astype(np.uint8)
+    return (positions * 1024).round() / 1024 + 0.0, quads, colors
+
+
+def split(quads):
+    return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+def ply_bytes(positions, faces=(), colors=None, real="f4", extras=False, **encoding):
+    """`encoding` is plyfile's `text` and `byte_order`."""
+    columns = {name: axis.astype(real) for name, axis in zip("xyz", positions.T, strict=True)}
+    if colors is not None:
+        columns |= zip(("red", "green", "blue"), colors.T, strict=True)
+    corners = np.fromiter((np.int32(face) for face in faces), object, len(faces))
+    tables = {"vertex": columns, "face": {"vertex_indices": corners}}
+    if extras:
+        views = np.fromiter((np.arange(1 + i % 3) for i in range(len(positions))), object)
+        tables["vertex"] = {"quality": np.ones(len(positions), "i2"), "views": views} | columns
+        tables["face"] = tables["face"] | {"flags": np.zeros(len(faces), "u2")}
+        tables = {"camera": {"focal": np.ones(2)}} | tables | {"edge": {"a": np.ones(3, "i4")}}
+    elements = [
+        plyfile.PlyElement.describe(np.rec.fromarrays(list(it.values()), names=list(it)), name)
+        for name, it in tables.items()
+    ]
+    # plyfile writes the scalars of a row that has a list in the machine's byte order.
+    assert not (extras and encoding.get("byte_order") == ">")
+    plyfile.PlyData(elements, **encoding).write(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def stl_bytes(positions, triangles, text=False):
+    made = stl.Mesh(np.zeros(len(triangles), stl.Mesh.dtype))
+    made.vectors[:] = positions[triangles]
+    made.save("solid", stream := io.BytesIO(), stl.Mode.ASCII if text else stl.Mode.BINARY)
+    return stream.getvalue()
+
+
+def write_las(path, positions, colors=None, intensities=None):
+    made = laspy.create(point_format=0 if colors is None else 2)
+    made.header.scales, made.header.offsets = [1 / 1024] * 3, positions[0].round()
+    made.x, made.y, made.z = positions.T
+    if colors is not None:
+        made.red, made.green, made.blue = colors.T
+    if intensities is not None:
+        made.intensity = intensities
+    made.write(path)
+    return path
+
+
+def pages_of(geometry):
+    return [geometry.read(number) for number in range(len(geometry.index))]
+
+
+def corners_of(page, chosen):
+    """(triangles, 3, 3) of some of a page's meshlets."""
+    meshlets = page.meshlets[chosen]
+    vertices, local = topology.unpack(meshlets, page.words)
+    numbers = np.take_along_axis(vertices, local.reshape(-1, 384), 1).reshape(local.shape)
+    used = np.arange(128) < topology.triangle_counts(meshlets)[:, None]
+    return page.words.view(np.float32)[HEADER_WORDS + 3 * numbers[used][..., None] + np.arange(3)]
+
+
+def full_detail(geometry):
+    pages = pages_of(geometry)
+    return np.concatenate([corners_of(it, it.meshlets["source"] == NONE) for it in pages])

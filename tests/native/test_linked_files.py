@@ -1,0 +1,284 @@
+import errno
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from model_files import (
+    corners_of,
+    full_detail,
+    pages_of,
+    ply_bytes,
+    ring,
+    split,
+    stl_bytes,
+    write_las,
+)
+from test_hierarchy import is_watertight
+
+from meshlet_renderer.native_bridge.errors import CancelledError
+from meshlet_renderer.native_bridge.geometry import processes
+from meshlet_renderer.native_bridge.geometry.files import build, las, ply_rows, stl
+from meshlet_renderer.native_bridge.geometry.files.linked import (
+    LinkedFile,
+    cannot_read,
+    linked_geometry,
+)
+from meshlet_renderer.native_bridge.geometry.files.spans import UnreadableFileError
+from meshlet_renderer.native_bridge.geometry.hierarchy import chunks
+from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
+from meshlet_renderer.native_bridge.geometry.storage.page_file import PageWriter
+from meshlet_renderer.native_bridge.geometry.workers import Workers
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+POSITIONS, QUADS, COLORS = ring()
+TRIANGLES = split(QUADS)
+MIXED = [*QUADS[::2], *split(QUADS[1::2])]
+MAP = np.array([512_345.0, 5_412_345.0, 300.0])
+
+
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    """So that a small file has many spans, blocks and regions."""
+    monkeypatch.setattr(ply_rows, "SPAN_BYTES", 700)
+    monkeypatch.setattr(stl, "SPAN_BYTES", 3000)
+    monkeypatch.setattr(las, "_SPAN_POINTS", 100)
+    monkeypatch.setattr(build, "_SPANS_A_BLOCK", 2)
+    monkeypatch.setattr(build, "MOST_POINTS", 100)
+    monkeypatch.setattr(chunks, "MOST_TRIANGLES", 300)
+    monkeypatch.setattr(processes, "WORTHWHILE", False)
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return GeometryCache(tmp_path / "cache", 1 << 30)
+
+
+@pytest.fixture
+def link(tmp_path, cache):
+    def linked(name, data=None, on_built=lambda: None):
+        path = tmp_path / name
+        if data is not None:
+            path.write_bytes(data)
+        return linked_geometry(LinkedFile.content(path).mesh, cache, on_built)
+
+    return linked
+
+
+def assert_same_triangles(found, wanted):
+    found, wanted = (np.reshape(it, (-1, 9)) for it in (found, wanted))
+    np.testing.assert_allclose(*(it[np.lexsort(it.T)] for it in (found, wanted)), atol=1e-6)
+
+
+def crlf(data):
+    return data.replace(b"\n", b"\r\n")
+
+
+def with_header(data, change):
+    header, end, body = data.partition(b"end_header\n")
+    return change(header + end) + body
+
+
+TEXT = ply_bytes(POSITIONS, TRIANGLES, COLORS, text=True)
+BINARY = ply_bytes(POSITIONS, TRIANGLES, COLORS)
+STL, STL_TEXT = (stl_bytes(POSITIONS, TRIANGLES, text) for text in (False, True))
+SPELLINGS = {
+    "little.ply": BINARY,
+    "big.ply": ply_bytes(POSITIONS, TRIANGLES, COLORS, byte_order=">"),
+    "doubles.ply": ply_bytes(POSITIONS, QUADS, real="f8", byte_order=">"),
+    "mixed.ply": ply_bytes(POSITIONS, MIXED, extras=True),
+    "mixed text.ply": ply_bytes(POSITIONS, MIXED, extras=True, text=True),
+    "crlf.PLY": crlf(TEXT),
+    "cr.ply": TEXT.replace(b"\n", b"\r"),
+    "blank lines.ply": TEXT.replace(b"\n", b" \n\n").rstrip(),
+    "crlf header.ply": with_header(BINARY, crlf),
+    "comment.ply": BINARY.replace(b"element", "comment Müller\nelement".encode(), 1),
+    "binary.stl": STL,
+    "solid.stl": b"solid" + STL[5:],
+    "text.stl": crlf(STL_TEXT).upper(),
+    "two solids.stl": STL_TEXT.replace(b"endfacet\n", b"endfacet\nendsolid a\nsolid b\n", 3),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_each_spelling_of_a_mesh_gives_its_triangles(link, name):
+    geometry = link(name, SPELLINGS[name])
+    assert geometry.problems == ()
+    assert_same_triangles(full_detail(geometry), POSITIONS[TRIANGLES])
+
+
+@pytest.mark.parametrize("name", ["shuffled.ply", "shuffled.stl"])
+def test_every_cut_through_a_file_is_watertight(link, monkeypatch, name):
+    monkeypatch.setattr(ply_rows, "SPAN_BYTES", 30_000)
+    monkeypatch.setattr(stl, "SPAN_BYTES", 100_000)
+    monkeypatch.setattr(chunks, "MOST_TRIANGLES", 1500)
+    positions, quads, _ = ring(120, 80)
+    triangles = np.random.default_rng(0).permutation(split(quads))
+    write = stl_bytes if name.endswith("stl") else ply_bytes
+    pages = pages_of(link(name, write(positions, triangles)))
+    groups = np.concatenate([page.groups for page in pages])
+    distances = np.linalg.norm(groups["sphere"][:, :3] - (3, 0, 1), axis=1) - groups["sphere"][:, 3]
+    projected, counts = groups["error"] / distances.clip(0.01), []
+    for threshold in [0, *np.geomspace(0.001, 1000, 12)]:
+        drawn = []
+        for page in pages:
+            source, parent = (page.meshlets[it].astype(int) for it in ("source", "parent"))
+            fine = np.append(projected, 0).take(source, mode="clip") <= threshold
+            needed = np.append(projected, np.inf).take(parent, mode="clip") > threshold
+            drawn.append(corners_of(page, fine & needed))
+        assert is_watertight(np.concatenate(drawn))
+        counts.append(sum(map(len, drawn)))
+    assert counts[0] == len(triangles)
+    assert counts[-1] < 50
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_map_coordinates_keep_their_precision(link, tmp_path, text):
+    geometry = link("map.ply", ply_bytes(POSITIONS + MAP, TRIANGLES, real="f8", text=text))
+    origin = LinkedFile.content(tmp_path / "map.ply").mesh.origin
+    assert_same_triangles(full_detail(geometry) + (origin - MAP), POSITIONS[TRIANGLES])
+
+
+@pytest.mark.parametrize("name", ["points.las", "points.laz", "points.ply"])
+def test_a_file_of_points_keeps_them_all(link, tmp_path, name):
+    if name.endswith("ply"):
+        (tmp_path / name).write_bytes(ply_bytes(POSITIONS + MAP, colors=COLORS, real="f8"))
+    else:
+        write_las(tmp_path / name, POSITIONS + MAP, COLORS)
+    geometry, file = link(name), LinkedFile.content(tmp_path / name).mesh
+    assert (file.is_points, geometry.triangle_count) == (True, len(POSITIONS))
+    low, high = geometry.box + (file.origin - MAP)
+    assert ((low <= POSITIONS) & (high >= POSITIONS)).all()
+
+
+def test_invalid_triangles_are_left_out_and_counted(link):
+    positions, triangles = np.vstack([POSITIONS, [np.nan, 0, 1e300]]), TRIANGLES.copy()
+    triangles[:3, 0] = -1, len(POSITIONS), 10**6
+    geometry = link("bad.ply", ply_bytes(positions, triangles, real="f8"))
+    assert_same_triangles(full_detail(geometry), POSITIONS[TRIANGLES[3:]])
+    (problem,) = geometry.problems
+    assert "bad.ply: 3 of its 576 triangles are not valid" in problem
+
+
+FAULTS = {
+    "missing.ply": (None, "no such file"),
+    "empty.ply": (b"", "empty"),
+    "model.obj": (b"v 0 0 0", "can be linked"),
+    "other.ply": (STL, "not a PLY file"),
+    "header.ply": (BINARY[:60], "header has no end"),
+    "type.ply": (BINARY.replace(b"float x", b"real x"), "line 4"),
+    "no x.ply": (BINARY.replace(b"float x", b"float w"), "no x, y and z"),
+    "cut vertices.ply": (BINARY[:2000], "cut off"),
+    "cut faces.ply": (BINARY[:-5], "cut off"),
+    "cut text.ply": (TEXT[:-200], "cut off"),
+    "cut row.ply": (TEXT.rstrip().rpartition(b" ")[0], "cut off"),
+    "huge.ply": (BINARY.replace(b"vertex 288", b"vertex 99999999999999"), "99,999,999,999,999"),
+    "negative.ply": (BINARY.replace(b"face 576", b"face -5"), "promises -5"),
+    "few.ply": (BINARY.replace(b"face 576", b"face 500"), "more rows"),
+    "shifted.ply": (TEXT.replace(b"vertex 288", b"vertex 280"), "more rows"),
+    "column.ply": (TEXT.replace(b"property uchar blue\n", b""), "not as its header"),
+    "word.ply": (TEXT.replace(b"\n3 100 ", b"\n3 many "), "'many'"),
+    "cut.stl": (STL[:-70], "cut off"),
+    "count.stl": (STL[:80] + bytes(4) + STL[84:], "576 triangles, and its header says 0"),
+    "cut text.stl": (STL_TEXT[:-300], "cut off"),
+    "loop.stl": (STL_TEXT.replace(b"vertex", b"vortex", 1), "vortex"),
+    "other.las": (BINARY, "not a valid LAS"),
+}
+
+
+@pytest.mark.parametrize("name", [*FAULTS, "cut.las", "cut.laz"])
+def test_a_faulty_file_gives_one_message_that_names_it(link, cache, tmp_path, name):
+    if name in FAULTS:
+        data, cause = FAULTS[name]
+    else:
+        data, cause = write_las(tmp_path / name, POSITIONS).read_bytes()[:-100], "cut off"
+    try:
+        geometry = link(name, data)
+        (message,) = geometry.problems
+        assert geometry.triangle_count == 0
+    except UnreadableFileError as error:
+        message = cannot_read(tmp_path / name, error)
+    assert name in message
+    assert cause in message.partition(name)[2]
+    assert not list(cache.directory.glob("*"))
+
+
+def test_a_file_is_built_once_and_again_when_it_changes(link, tmp_path):
+    built, path = [], tmp_path / "model.ply"
+    link("model.ply", BINARY, lambda: built.append(1))
+    before = path.stat()
+    link("model.ply", None, lambda: built.append(2))
+    assert (built, path.stat().st_mtime_ns, path.read_bytes()) == ([1], before.st_mtime_ns, BINARY)
+    path.write_bytes(ply_bytes(2 * POSITIONS, TRIANGLES, COLORS))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_same_triangles(full_detail(link("model.ply")), 2 * POSITIONS[TRIANGLES])
+
+
+def test_worker_processes_write_the_same_pages(link, cache, monkeypatch):
+    def entry():
+        link("model.ply")
+        data = next(cache.directory.iterdir()).read_bytes()
+        cache.clear()
+        return data
+
+    link("model.ply", BINARY)
+    alone = entry()
+    monkeypatch.setattr(processes, "WORTHWHILE", True)
+    assert entry() == alone
+
+
+@pytest.mark.parametrize("filling", [(Path, "write_bytes"), (PageWriter, "add")])
+def test_a_full_disk_is_explained_and_leaves_nothing(link, cache, tmp_path, monkeypatch, filling):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "model.ply").write_bytes(BINARY)
+    with monkeypatch.context() as patch:
+        patch.setattr(*filling, fail)
+        assert "model.ply: no space left" in link("model.ply").problems[0]
+    assert not list(cache.directory.iterdir())
+    assert link("model.ply").triangle_count == len(TRIANGLES)
+
+
+def test_a_build_reports_progress_and_can_be_cancelled(link, cache, monkeypatch):
+    seen, add = [], PageWriter.add
+
+    def add_and_cancel(*arguments):
+        seen.append(workers.progress(futures[0]))
+        workers.cancel(futures[0])
+        return add(*arguments)
+
+    monkeypatch.setattr(PageWriter, "add", add_and_cancel)
+    with Workers(1) as workers:
+        futures = []
+        workers.submit(time.sleep, 0.05)  # so that the next is listed before it starts
+        futures.append(workers.submit(link, "model.ply", BINARY))
+        assert isinstance(futures[0].exception(), CancelledError)
+    assert 0 < seen[0] < 1
+    assert not list(cache.directory.iterdir())
+
+
+KILLED = """
+import os, pathlib, sys
+from meshlet_renderer.native_bridge.geometry.files.linked import LinkedFile, linked_geometry
+from meshlet_renderer.native_bridge.geometry.storage import cache, page_file
+page_file.PageWriter.finish = lambda *_: os._exit(9)
+file = LinkedFile.content(pathlib.Path(sys.argv[1])).mesh
+linked_geometry(file, cache.GeometryCache(sys.argv[2], 1 << 30))
+"""
+
+
+def test_what_a_killed_build_leaves_is_removed_but_not_a_running_ones(link, cache, tmp_path):
+    (path := tmp_path / "model.ply").write_bytes(BINARY)
+    assert subprocess.run([sys.executable, "-c", KILLED, path, cache.directory]).returncode == 9
+    assert len(list(cache.directory.iterdir())) == 3
+    with cache.work_folder() as running:
+        for left in cache.directory.iterdir():
+            os.utime(left, (time.time() - 10,) * 2)
+        assert link("model.ply").triangle_count == len(TRIANGLES)
+        assert running.exists()
+    assert len(list(cache.directory.iterdir())) == 1
