@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Mapping
 
 DIVISORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # of the width and the height
-_FIXED_STAGES = ("upload", "build", "cull", "software", "points")  # fewer pixels save little
+_FIXED_STAGES = ("upload", "build", "cull")  # fewer pixels save little
+_DETAIL_STAGES = ("software", "points")  # they save only by way of coarser levels of detail
 _FINER_SHARE = 0.7  # of the budget, that a finer size must fit, or sizes would take turns
 
 
@@ -14,9 +15,10 @@ class DraftSize:
         self._costs: deque[tuple[float, float]] = deque(maxlen=2)
         self.divisor = DIVISORS[0]
 
-    def learn(self, stage_ms: Mapping[str, float]) -> None:
+    def learn(self, stage_ms: Mapping[str, float], has_levels: bool = False) -> None:
         """From a draft that was drawn at the present divisor."""
-        fixed = sum(ms for stage, ms in stage_ms.items() if stage.startswith(_FIXED_STAGES))
+        stages = _FIXED_STAGES if has_levels else _FIXED_STAGES + _DETAIL_STAGES
+        fixed = sum(ms for stage, ms in stage_ms.items() if stage.startswith(stages))
         self._costs.append(((sum(stage_ms.values()) - fixed) * self.divisor**2, fixed))
         full_size, fixed = min(self._costs)  # one slow draft may only have compiled a shader
         # Where geometry alone is over the budget, a blurred picture would be little quicker.

@@ -196,7 +196,7 @@ class Painter:
             outlines=self._outlines.of(request.owner_uids, highlights, divisor),
         )
         self._draft_seconds = time.monotonic() - started
-        self._size.learn(preview.stats["ms"])
+        self._size.learn(preview.stats["ms"], has_levels=preview.stats["meshlets"]["lod"] > 0)
         return Picture(request, preview, 0, highlights)
 
     def _go_on(self, renderer: Renderer, last: Picture, highlights: Highlights) -> Picture:

@@ -40,6 +40,13 @@ def test_drafts_stay_sharp_where_fewer_pixels_would_not_help():
     assert settled(40, geometry_ms=200).divisor == 1
 
 
+@pytest.mark.parametrize("has_levels", [False, True])
+def test_many_small_triangles_make_drafts_coarse_only_if_they_have_levels(has_levels):
+    size = DraftSize(budget_ms=33)
+    size.learn({"software": 120, "shade": 10}, has_levels)
+    assert size.divisor == (2 if has_levels else 1)
+
+
 def test_the_still_picture_after_coarse_drafts_has_the_full_size():
     scene, still = make_scene([build_geometry(bumpy_sphere(20))]), Settings(view="NORMAL")
     draft = replace(still, is_draft=True, max_peels=1)
