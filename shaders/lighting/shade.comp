@@ -34,8 +34,9 @@ Facet loadFacet(uint64_t key) {
 
 // Paths start from one of a pixel's layers, taken by its share of the albedo.
 void offerStart(uint64_t key, vec3 through, float albedo) {
+    start.isRandom = start.isRandom || (start.total > 0.0 && albedo > 0.0);
     start.total += albedo;
-    if (albedo > 0.0 && takes(startRandom, albedo / start.total)) start = Start(key, through / albedo, start.total);
+    if (albedo > 0.0 && takes(startRandom, albedo / start.total)) start = Start(key, through / albedo, start.total, start.isRandom);
 }
 
 // `kept` is what X-ray leaves of the surface.
@@ -110,7 +111,7 @@ uvec2 shadeLayers(ivec2 pixel) {
     bool resumes = has(film.flags, FILM_RESUMES);
     if (TRACED) {
         reflected = NOTHING_REFLECTED;
-        start = resumes ? loadStart(index) : Start(EMPTY_KEY, vec3(0.0), 0.0);
+        start = resumes ? loadStart(index) : Start(EMPTY_KEY, vec3(0.0), 0.0, false);
         startRandom = randomPair(sequenceOf(uvec2(pixel + lighting.firstPixel), view.sampleIndex, 3u), floatBitsToUint(start.total)).x;
     }
     uvec2 counts = uvec2(0u);

@@ -32,6 +32,7 @@ struct Path {
 
 uint number; // of the path in its batch
 Path path;
+bool startIsRandom = false;
 vec3 throughput;
 Sequence sequence;
 vec3 light; // found by the ray that arrived
@@ -213,7 +214,7 @@ void lookForLights(Surface surface, Chances chances) {
         }
         if ((isKey || index + 1u == count) && candidate.color != vec3(0.0)) {
             float worth = sendShadowRay(surface, candidate, isKey ? SLOT_KEY_LAMPS + index : SLOT_LIGHT, normal);
-            if (isKey) unshadowed += vec4(candidate.color * worth, candidate.soft);
+            if (isKey) unshadowed += vec4(candidate.color * worth, candidate.soft || startIsRandom);
         }
     } while (++index < count);
     if (keys != 0u) storeSlot(SLOT_UNSHADOWED, number, unshadowed);
@@ -304,12 +305,13 @@ void spreadOver(float width) {
 // Both of these return whether the path is on a surface.
 bool begin(ivec2 pixel) {
     if (any(greaterThanEqual(pixel, view.size))) return false;
-    Start start = Start(view.keys.at[pixelIndex(pixel)], vec3(1.0), 1.0);
+    Start start = Start(view.keys.at[pixelIndex(pixel)], vec3(1.0), 1.0, false);
     if (lighting.starts != 0ul) start = loadStart(pixelIndex(pixel));
     if (start.key == EMPTY_KEY) return false;
     hit = loadHit(start.key, pixel);
     if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT)) return false;
     throughput = start.weight * start.total;
+    startIsRandom = start.isRandom;
     bool parallel = view.orthographic != 0u;
     path = Path(0.0, 1.0, (parallel ? 1.0 : length(hit.position)) / view.focal.x, parallel ? 0.0 : 1.0 / view.focal.x, 0.0, 1.0, 0u, 0u, SEEKS_GUIDE, 0u);
     pixelOcclusion = occlusionAt(pixel);
@@ -391,7 +393,7 @@ void adjust(inout Closure closure) {
 void describe(Surface surface, Chances chances) {
     vec3 albedo = albedoOf(surface);
     float sharp = sharpShare(surface, chances);
-    bool random = largest(albedo) > 0.0 && (sharp < 0.999 || max(max(chances.main, chances.glossy), chances.refraction) < 0.999);
+    bool random = largest(albedo) > 0.0 && (startIsRandom || sharp < 0.999 || max(max(chances.main, chances.glossy), chances.refraction) < 0.999);
     if (batch.step == 0u) {
         storeSlot(SLOT_ALBEDO, number, vec4(finite(throughput * albedo), random));
         if (SPLITS_LIGHT) [[unroll]] for (uint part = 0u; part < PARTS; part++)

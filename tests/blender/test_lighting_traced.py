@@ -10,6 +10,7 @@ import support
 from test_lighting_cycles import GOLD, add_ball, add_still_life, matte, node_material, shown
 from test_lighting_many_lamps import TWO, add_room, assert_lit_as_in_cycles
 
+from meshlet_renderer.native_bridge.passes.paths import plan
 from meshlet_renderer.native_bridge.passes.post import open_image_denoise
 
 
@@ -224,3 +225,15 @@ def test_denoising_does_not_dim_specks_against_the_background(scene):
     denoised = support.render()[..., :3].sum()
     scene.meshlet.use_denoising = False
     assert denoised == pytest.approx(support.render()[..., :3].sum(), rel=0.02)
+
+
+def test_a_sharp_shadow_behind_a_sunlit_pane_has_no_speckles(scene, monkeypatch):
+    monkeypatch.setattr(plan, "MAX_ROUNDS", 1)  # as few paths as a large picture gets
+    support.add_plane(matte(), size=20)
+    support.add_plane(matte(), size=20, location=(0, 0, 0.5)).visible_camera = False
+    support.add_plane(support.principled(alpha=0.3), size=20, location=(0, 0, 1))
+    support.add_light("SUN", energy=3, angle=0)
+    support.add_camera()
+    ours = support.render(samples=2)[..., 0]
+    assert ours.std() < 0.2 * ours.mean()
+    assert ours.mean() == pytest.approx(support.render("CYCLES", 16)[..., 0].mean(), rel=0.15)

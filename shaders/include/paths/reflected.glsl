@@ -56,16 +56,18 @@ struct Start {
     uint64_t key;
     vec3 weight;
     float total;
+    bool isRandom; // another layer might have been taken, so even a sharp shadow is noisy
 };
 
 Start loadStart(uint index) {
     vec4 weights = loadVector(lighting.starts, 2u * index);
-    return Start(KeyPtr(lighting.starts).at[4u * index + 2u], weights.rgb, weights.w);
+    return Start(KeyPtr(lighting.starts).at[4u * index + 2u], weights.rgb, weights.w, UintPtr(lighting.starts).at[8u * index + 6u] != 0u);
 }
 
 void storeStart(uint index, Start start) {
     storeVector(lighting.starts, 2u * index, vec4(start.weight, start.total));
     KeyPtr(lighting.starts).at[4u * index + 2u] = start.key;
+    UintPtr(lighting.starts).at[8u * index + 6u] = uint(start.isRandom);
 }
 
 #endif
