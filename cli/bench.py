@@ -14,7 +14,7 @@ _SUITES = {
     "blender": "F12 beside Workbench and EEVEE",
     "work": "F12 of working scenes, in which things move",
     "viewport": "a draft's whole way to Blender's screen, with depth and an outline",
-    "motion": "whole frames while one instance moves, and its shadow with it",
+    "motion": "whole frames while one instance moves",
     "occlusion": "each culling mode",
     "raster": "each raster mode",
     "hybrid": "the raster modes on two dense scenes, at four resolutions",

@@ -37,7 +37,7 @@ def _one_sample_each(plan: Plan) -> bpy.types.Scene:
     background.inputs["Color"].default_value = (*[WORLD_GREY] * 3, 1.0)
     scene.render.use_persistent_data = True
     scene.meshlet.samples = scene.eevee.taa_render_samples = scene.cycles.samples = 1
-    scene.cycles.use_denoising = False
+    scene.meshlet.use_denoising = scene.cycles.use_denoising = False
     scene.display.render_aa = "OFF"
     return scene
 
