@@ -40,7 +40,7 @@ class DeviceScene(Closing):
 
     def __init__(self, device: Device, geometry_share: float = GEOMETRY_SHARE) -> None:
         self.device, self._geometry_share = device, geometry_share
-        self.materials = MaterialTable(device)
+        self.materials = MaterialTable(device, spares_textures=geometry_share == 0)
         self.pages = PageStreamer(device, geometry_share)
         self.tables = np.zeros((), struct("SceneTables"))
         self.headers = np.zeros(0, struct("GeometryHeader"))

@@ -21,9 +21,9 @@ _HEADER_BYTES, _RECORD_BYTES = constant("MATERIAL_HEADER_BYTES"), constant("MATE
 
 
 class MaterialTable(Closing):
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, spares_textures: bool = False) -> None:
         self._buffers = Scratch(device)
-        self.textures = TextureSet(device)
+        self.textures = TextureSet(device, spares_textures)
         self._anisotropic = is_anisotropic(device)
         self._materials: list[Material] = []
         self._instance_attributes = 0

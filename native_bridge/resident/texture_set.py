@@ -20,8 +20,10 @@ _WORTH_WAITING = 0.8  # of the blur may remain, for a viewport to read images ag
 
 
 class TextureSet(Closing):
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, is_sparing: bool) -> None:
+        """If `is_sparing`, images get only their least share of the budget."""
         self._device, self._store = device, device.singleton(ImageStore)
+        self._share = 0.0 if is_sparing else TEXTURE_SHARE
         self._uses: list[tuple[Texture, Image]] = []
         self._held: set[Binding] = set()
         self._levels: Levels = {}
@@ -47,7 +49,7 @@ class TextureSet(Closing):
         budget = self._device.memory.budget
         if needed > _LEAST_SHARE * budget:
             others = self._store.held_bytes - _bytes(self._levels)
-            room = max(TEXTURE_SHARE * budget - geometry_bytes() - others, _LEAST_SHARE * budget)
+            room = max(self._share * budget - geometry_bytes() - others, _LEAST_SHARE * budget)
             if needed > room:
                 fixed = {image: levels[image] for _, image in _uses(lights)}
                 self._finest = {image: it for image, it in levels.items() if image not in fixed}

@@ -96,6 +96,13 @@ def test_distant_images_keep_their_mean_light_and_no_copy_on_the_host(
     assert WARNING not in "".join(capfd.readouterr())
 
 
+def test_images_give_way_when_the_rest_of_the_budget_is_taken(scene, tmp_path, device):
+    camera = gallery(scene, tmp_path, 8)
+    with device.buffer(20 * MIB):  # as another view's frame does
+        row = look(scene, camera, 0, 8, 32)
+    assert row[2::4] == pytest.approx(np.array([*map(linear, range(8))]) / 2, abs=0.01)
+
+
 @pytest.mark.parametrize("make", [from_file, packed, painted])
 def test_the_image_that_is_seen_closely_keeps_every_texel(scene, tmp_path, make):
     camera = gallery(scene, tmp_path, 10, make)
