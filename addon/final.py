@@ -1,38 +1,34 @@
 """Final renders: F12, animation and the command line."""
 
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import bpy
-import numpy as np
 
 from ..native_bridge.errors import CancelledError
-from ..native_bridge.results import RenderResult, Stats
+from ..native_bridge.results import Stats
 from ..native_bridge.scene.camera import Camera
 from ..native_bridge.scene.model import Scene
 from ..native_bridge.scene.settings import Mist, Settings
 from . import interrupts, last_frame
-from .cryptomatte import matte_passes, with_matte_ids
+from .cryptomatte import with_matte_ids
 from .export import holders
 from .export.shot import export_shot
 from .export.sync import SceneSync
 from .failures import describe
+from .result_writer import ResultWriter
 from .ui import preferences
-from .ui.render_passes import MATTES, blender_pass, enabled_aovs, enabled_mattes, enabled_passes
+from .ui.render_passes import enabled_aovs, enabled_mattes, enabled_passes
 from .ui.settings import read_settings
 
 if TYPE_CHECKING:
-    from ..native_bridge.renderer import Deliver, Renderer
-    from ..native_bridge.tiling import Tile
+    from ..native_bridge.renderer import Renderer
 
 _COSTLIEST = 10
 _SPARE_MATTE_SLOTS = 4  # so that an ID which the first samples miss can still earn its rank
-_STRIP_PIXELS = 1 << 16
 
 
 class FinalRender:
@@ -98,8 +94,8 @@ class FinalRender:
         for view, camera in cameras.items():
             engine.active_view_set(view)
             engine.update_stats("", "Rendering")
-            deliver = partial(_write, engine, depsgraph.view_layer_eval, view)
-            stats = _draw(self._renderer, scene, camera, settings, deliver, self._progress(engine))
+            writer = ResultWriter(engine, depsgraph.view_layer_eval, view)
+            stats = _draw(self._renderer, scene, camera, settings, writer, self._progress(engine))
             stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
@@ -123,16 +119,18 @@ def _draw(
     scene: Scene,
     camera: Camera,
     settings: Settings,
-    deliver: "Deliver",
+    writer: ResultWriter,
     progress: Callable[[float], bool],
 ) -> Stats:
     from ..native_bridge.shadow_catchers import has_catchers, render_with_catchers
     from ..native_bridge.tiling import Tile
 
     if not has_catchers(scene, settings):
-        return renderer.render_tiles(scene, camera, settings, deliver, progress)
+        return renderer.render_tiles(
+            scene, camera, settings, writer.write, progress, writer.make_room
+        )
     frame = render_with_catchers(renderer, scene, camera, settings, progress)
-    deliver(Tile(0, 0, camera.width, camera.height), frame)
+    writer.write(Tile(0, 0, camera.width, camera.height), frame)
     return frame.stats
 
 
@@ -155,41 +153,6 @@ def _settings(depsgraph: bpy.types.Depsgraph) -> Settings:
         mist = world.mist_settings
         settings = replace(settings, mist=Mist(mist.start, mist.depth, mist.falloff))
     return replace(settings, samples=layer.samples or settings.samples, ranks_objects=True)
-
-
-def _write(
-    engine: bpy.types.RenderEngine,
-    layer: bpy.types.ViewLayer,
-    view: str,
-    tile: "Tile",
-    frame: RenderResult,
-) -> None:
-    """In strips: Blender copies each, and a small copy reuses memory that a large one must map."""
-    started = time.perf_counter()
-    x, y, width, height = tile
-    pixels = {"Combined": frame.color}
-    for key, channels in frame.passes.items():
-        if key == "AOVS":
-            names = [name for _, name in enabled_aovs(layer)]
-            pixels |= zip(names, np.split(channels, len(names), axis=2), strict=True)
-        elif key in MATTES:
-            pixels |= matte_passes(key, channels, layer)
-        else:
-            pixels[blender_pass(key).name] = channels
-    step = max(_STRIP_PIXELS // width, 1)
-    for bottom in range(0, height, step):
-        rows = min(step, height - bottom)
-        result = engine.begin_result(x, y + bottom, width, rows, layer=layer.name, view=view)
-        try:
-            for target in result.layers[0].passes:
-                if (values := pixels.get(target.name)) is not None:
-                    strip = values[bottom : bottom + rows].reshape(rows, width, -1)
-                    shape = rows, width, target.channels
-                    strip = np.broadcast_to(strip[..., : target.channels], shape)
-                    target.rect.foreach_set(np.require(strip, np.float32, "C").reshape(-1))
-        finally:
-            engine.end_result(result)
-    frame.stats["ms"]["display"] = (time.perf_counter() - started) * 1e3
 
 
 def _fail(engine: bpy.types.RenderEngine, error: Exception) -> None:

@@ -29,6 +29,7 @@ from .vulkan.memory import Closing
 Progress = Callable[[float], bool]  # takes the share done, and returns False to cancel
 # Takes a tile and its picture. The colour views the renderer's memory, and lasts only for the call.
 Deliver = Callable[[tiling.Tile, RenderResult], None]
+Announce = Callable[[tiling.Tile], None]  # runs while the device is busy with that tile
 
 
 class Renderer(Closing):
@@ -71,6 +72,7 @@ class Renderer(Closing):
         settings: Settings,
         deliver: Deliver,
         progress: Progress | None = None,
+        announce: Announce = lambda tile: None,
     ) -> Stats:
         """Every sample of a frame, in one tile unless it is large or memory is short.
 
@@ -81,7 +83,7 @@ class Renderer(Closing):
         limit = devices.shared().profile.tile_pixels
         whole = min(camera.width * camera.height, limit)
         self._follow_budget()
-        draw = partial(self._render_tiles, scene, camera, settings, deliver, progress)
+        draw = partial(self._render_tiles, scene, camera, settings, deliver, progress, announce)
         while True:
             try:
                 max_pixels = min(self._tile_pixels or whole, whole)
@@ -248,6 +250,7 @@ class Renderer(Closing):
         settings: Settings,
         deliver: Deliver,
         progress: Progress | None,
+        announce: Announce,
         max_pixels: int,
     ) -> Stats | None:
         """None if the device turns out to need smaller tiles."""
@@ -279,6 +282,8 @@ class Renderer(Closing):
                         frame.record(commands, shown, part, settings, sample, outputs)
                     if pace.shares["pixels"] < share and max_pixels > tiling.MIN_TILE_PIXELS:
                         return None
+                    if sample == 0:
+                        announce(tile)
                     if last and (stats := frame.finish()):
                         color = result.array(np.float32, 4 * pixels).reshape(part.height, -1, 4)
                         passes = {

@@ -12,7 +12,7 @@ import support
 from export_support import Nodes, add_collection, add_fan
 
 import meshlet_renderer
-from meshlet_renderer.addon import engine, final, last_frame
+from meshlet_renderer.addon import engine, final, last_frame, result_writer
 from meshlet_renderer.native_bridge.errors import OutOfMemoryError
 from meshlet_renderer.native_bridge.geometry.scheduling import drafts
 from meshlet_renderer.native_bridge.geometry.workers import check_cancelled
@@ -116,7 +116,7 @@ def test_strips_add_up_to_every_pass(border, scene, monkey, monkeypatch):
         setattr(scene.view_layers[0], entry.switch, True)
     names = ["Image", *(entry.name for entry in engine.PASSES.values())]
     whole = support.render_passes(names)
-    monkeypatch.setattr(final, "_STRIP_PIXELS", 7 * scene.render.resolution_x)
+    monkeypatch.setattr(result_writer, "_STRIP_PIXELS", 7 * scene.render.resolution_x)
     for name, pixels in support.render_passes(names).items():
         assert np.array_equal(pixels, whole[name]), name
 
