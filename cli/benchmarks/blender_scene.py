@@ -34,13 +34,19 @@ def _make_rounds(name: str, source: Rounds) -> bpy.types.ID:
 def make_mesh(name: str, source: Mesh) -> bpy.types.ID:
     if isinstance(source, Rounds):
         return _make_rounds(name, source)
+    return make_faces(name, source.positions, source.triangles)
+
+
+def make_faces(name: str, positions: ArrayLike, faces: ArrayLike) -> bpy.types.Mesh:
+    """`faces` has a row of vertices for each, so all have the same number of corners."""
+    points, rows = np.asarray(positions, np.float32), np.asarray(faces, np.int32)
     mesh = bpy.data.meshes.new(name)
-    mesh.vertices.add(len(source.positions))
-    mesh.loops.add(source.triangles.size)
-    mesh.polygons.add(len(source.triangles))
-    mesh.vertices.foreach_set("co", source.positions.ravel())
-    mesh.loops.foreach_set("vertex_index", source.triangles.ravel().astype(np.int32))
-    mesh.polygons.foreach_set("loop_start", np.arange(0, len(mesh.loops), 3, dtype=np.int32))
+    mesh.vertices.add(points.size // 3)
+    mesh.loops.add(rows.size)
+    mesh.polygons.add(len(rows))
+    mesh.attributes["position"].data.foreach_set("vector", points.ravel())
+    mesh.attributes[".corner_vert"].data.foreach_set("value", rows.ravel())
+    mesh.polygons.foreach_set("loop_start", np.arange(0, rows.size, rows.shape[1], dtype=np.int32))
     mesh.update()
     return mesh
 

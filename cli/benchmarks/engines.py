@@ -102,8 +102,11 @@ class _IdleEngine(bpy.types.RenderEngine):
 
 def _time_work(name: str, scale: float, engines: dict[str, str], plan: Plan) -> Iterator[Result]:
     blender_scene.clear()
-    WORKING_SCENES[name](scale)
     scene = _one_sample_each(plan)
+    bpy.data.objects["Sun"].data.energy = 3
+    bpy.data.objects["Sun"].rotation_euler = 0.9, 0.3, 0.6
+    scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = 0.3, 0.35, 0.45, 1
+    WORKING_SCENES[name](scale)
     heading = scene.camera.rotation_euler.z
 
     def render(frame: int) -> float:

@@ -1,4 +1,7 @@
-"""Scenes of the kinds that people work on, built in Blender. `scale` multiplies their size."""
+"""Scenes of the kinds that people work on, built in Blender. `scale` multiplies their size.
+
+Their sizes and views are those that Cycles' times in docs/performance.md were taken with.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,170 +9,236 @@ from typing import Any
 import bpy
 import numpy as np
 from mathutils import Vector
+from numpy.typing import NDArray
 
-from ...native_bridge.geometry.model import CURVES, Mesh, Rounds
-from ...native_bridge.scene.procedural import bumpy_sphere, grid_triangles
-from .blender_scene import add_instancer, link, make_mesh
-from .scenes import cloud
+from ...native_bridge.geometry.model import CURVES, Rounds
+from .blender_scene import add_instancer, link, make_faces, make_mesh
+
+_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+_NO_TRIANGLES = np.zeros((0, 3), np.uint32)
 
 
-def _material(color: tuple[float, ...], **sockets: float) -> bpy.types.Material:
+def _count(full: float, scale: float) -> int:
+    return max(int(full * scale), 2)
+
+
+def _material(color: tuple[float, ...]) -> bpy.types.Material:
     material = bpy.data.materials.new("Paint")
-    inputs = material.node_tree.nodes["Principled BSDF"].inputs
-    inputs["Base Color"].default_value = (*color, 1.0)
-    for name, value in sockets.items():
-        inputs[name].default_value = value
+    material.node_tree.nodes["Principled BSDF"].inputs["Base Color"].default_value = (*color, 1.0)
     return material
 
 
-def _feed(material: bpy.types.Material, socket: str, kind: str, output: str) -> Any:
-    """Links a new node to the Principled BSDF, and returns that node."""
-    tree = material.node_tree
+def _node(tree: Any, kind: str, output: int | str, target: bpy.types.NodeSocket) -> Any:
+    """A new node, whose output feeds `target`."""
     node = tree.nodes.new(kind)
-    tree.links.new(node.outputs[output], tree.nodes["Principled BSDF"].inputs[socket])
+    tree.links.new(node.outputs[output], target)
     return node
 
 
-def _add(name: str, source: Mesh, material: bpy.types.Material) -> bpy.types.Object:
-    mesh = make_mesh(name, source)
-    mesh.materials.append(material)
-    return link(name, mesh)
+def _feed(material: bpy.types.Material, socket: str, kind: str, output: int | str) -> Any:
+    tree = material.node_tree
+    return _node(tree, kind, output, tree.nodes["Principled BSDF"].inputs[socket])
 
 
-def _ball(triangles: float, material: bpy.types.Material) -> bpy.types.Object:
-    return _add("Ball", bumpy_sphere(max(round((triangles / 2) ** 0.5), 3)), material)
+def _add(data: Any, material: bpy.types.Material) -> bpy.types.Object:
+    data.materials.append(material)
+    return link(data.name, data)
+
+
+def _ring_points(steps: int) -> NDArray[np.float32]:
+    """A grid on an upright torus with bumps."""
+    angles = np.linspace(0, 2 * np.pi, steps, endpoint=False, dtype=np.float64)
+    along, around = angles[:, None], angles[None, :]
+    thickness = 0.4 + 0.04 * np.sin(11 * along) * np.cos(7 * around)
+    radius = 1 + thickness * np.cos(around)
+    axes = radius * np.cos(along), thickness * np.sin(around), radius * np.sin(along)
+    points: NDArray[np.float32] = np.stack(axes, axis=-1, dtype=np.float32).reshape(-1, 3)
+    return points
+
+
+def _ring(triangles: float) -> bpy.types.Mesh:
+    """Of smooth quads."""
+    steps = max(int((triangles / 2) ** 0.5), 3)
+    this, following = np.arange(steps, dtype=np.int32), np.arange(1, steps + 1, dtype=np.int32)
+    following[-1] = 0
+    pairs = (this, this), (this, following), (following, following), (following, this)
+    quads = np.stack([np.add.outer(steps * row, column) for row, column in pairs], axis=-1)
+    return make_faces("Ring", _ring_points(steps), quads.reshape(-1, 4))
 
 
 def _ground(half_width: float) -> None:
-    corners = np.float32([(-1, -1, 0), (-1, 1, 0), (1, -1, 0), (1, 1, 0)]) * half_width
-    _add("Ground", Mesh(corners, grid_triangles(1, 1)), _material((0.25, 0.22, 0.15)))
+    corners = np.pad(_SQUARE * half_width, ((0, 0), (0, 1)))
+    _add(make_faces("Ground", corners, [(0, 1, 2, 3)]), _material((0.2, 0.17, 0.1)))
 
 
-def _look(eye: tuple[float, ...], target: tuple[float, ...]) -> None:
+def _look(eye: tuple[float, ...], tilt: float, lens: float = 50.0) -> None:
     camera = bpy.context.scene.camera = link("Camera", bpy.data.cameras.new("Camera"))
-    camera.location, camera.data.lens, camera.data.clip_end = eye, 32, 4000
-    camera.rotation_euler = (Vector(eye) - Vector(target)).to_track_quat("Z", "Y").to_euler()
+    camera.location, camera.rotation_euler = eye, (tilt, 0, 0)
+    camera.data.lens, camera.data.clip_end = lens, 5000
 
 
-def _animate(thing: bpy.types.Object, path: str, axis: int, by: float) -> None:
-    """Over a hundred frames."""
-    thing.keyframe_insert(path, index=axis, frame=0)
-    getattr(thing, path)[axis] += by
-    thing.keyframe_insert(path, index=axis, frame=100)
+def _show_scan(data: Any, count: int) -> None:
+    """With a random colour at each of its points."""
+    material = _material((1.0, 1.0, 1.0))
+    _feed(material, "Base Color", "ShaderNodeAttribute", "Color").attribute_name = "Scan"
+    colors = np.random.default_rng(4).random(4 * count, np.float32)
+    data.attributes.new("Scan", "BYTE_COLOR", "POINT").data.foreach_set("color", colors)
+    _add(data, material).rotation_euler = 0.4, 0, 0.3
+    _look((0, -6, 1.3), 1.35)
 
 
-def _orchard(scale: float) -> bpy.types.Object:
-    """Returns the tree, which every instance follows."""
-    random, leaves, count = np.random.default_rng(1), 40_000, max(int(10_000 * scale), 1)
-    corners = random.normal((0, 0, 5), 1.2, (leaves, 1, 3)) + random.normal(0, 0.1, (leaves, 3, 3))
-    triangles = np.arange(3 * leaves, dtype=np.uint32).reshape(-1, 3)
-    leaf = _material((0.1, 0.35, 0.06))
-    _feed(leaf, "Alpha", "ShaderNodeTexChecker", "Factor").inputs["Scale"].default_value = 200
-    tree = _add("Tree", Mesh(corners.reshape(-1, 3).astype(np.float32), triangles), leaf)
+def _leaf_material() -> bpy.types.Material:
+    pixels = np.empty((256, 256, 4), np.float32)
+    up, across = np.linspace(-1, 1, 256)[:, None], np.linspace(-1, 1, 256)
+    pixels[..., :3] = 0.1, 0.4, 0.05
+    pixels[..., 1] += 0.1 * np.cos(20 * up)
+    pixels[..., 3] = across**2 + 2.5 * up**2 < 0.9
+    material = _material((1.0, 1.0, 1.0))
+    texture = _feed(material, "Base Color", "ShaderNodeTexImage", "Color")
+    texture.image = bpy.data.images.new("Leaf", 256, 256, alpha=True)
+    texture.image.pixels.foreach_set(pixels.ravel())
+    texture.image.pack()
+    tree = material.node_tree
+    tree.links.new(texture.outputs["Alpha"], tree.nodes["Principled BSDF"].inputs["Alpha"])
+    return material
+
+
+def _plant(scale: float) -> tuple[Any, bpy.types.NodeSocket]:
+    """Returns the planter's node tree, and a socket that adds to each tree's angle."""
+    leaves, count = 20_000, _count(10_000, scale)
+    middles, *sides = np.random.default_rng(1).normal(size=(3, leaves, 3))
+    cards = 0.06 * np.einsum("cs,slx->lcx", _SQUARE, sides)
+    cards += (middles * (1.1, 1.1, 1.6) + (0, 0, 6))[:, None]
+    crown = make_faces("Crown", cards, np.arange(4 * leaves).reshape(-1, 4))
+    crown.shade_flat()
+    crown.uv_layers.new()
     reach = 3 * count**0.5
-    planter = add_instancer("Trees", tree, random.uniform(-reach, reach, (count, 3)) * (1, 1, 0))
-    _ground(3 * reach)
-    _look((0, -reach - 5, 22), (0, 0, 0))
-    return planter
+    places = np.random.default_rng(2).uniform(-reach, reach, (count, 3)) * (1, 1, 0)
+    tree = add_instancer("Trees", _add(crown, _leaf_material()), places).modifiers[0].node_group
+    turn = _node(
+        tree, "ShaderNodeCombineXYZ", 0, tree.nodes["Instance on Points"].inputs["Rotation"]
+    )
+    angle = _node(tree, "ShaderNodeMath", 0, turn.inputs["Z"])
+    _node(tree, "GeometryNodeInputIndex", 0, angle.inputs[0])
+    _ground(2 * reach)
+    _look((0, -reach, 25), 1.35, lens=30)
+    return tree, angle.inputs[1]
 
 
 def forest(scale: float) -> None:
-    """10,000 trees of 40,000 cut-out leaves."""
-    _orchard(scale)
+    """10,000 trees of 20,000 cut-out leaves."""
+    _plant(scale)[1].default_value = 0
 
 
 def wind(scale: float) -> None:
-    """The forest, with every tree moving in every frame."""
-    _animate(_orchard(scale), "rotation_euler", 2, 0.2)
+    """The forest, with every tree turning in every frame."""
+    tree, angle = _plant(scale)
+    _node(tree, "GeometryNodeInputSceneTime", "Seconds", angle)
 
 
-def lamps(scale: float) -> None:
-    """1,000 balls under 200 lamps, of which one moves."""
-    random, reach = np.random.default_rng(2), 40 * scale**0.5 + 2
-    ball = _ball(20_000, _material((0.7, 0.7, 0.7)))
-    places = random.uniform(-reach, reach, (max(int(1000 * scale), 1), 3))
-    add_instancer("Balls", ball, places * (1, 1, 0) + (0, 0, 1))
+def lamps(scale: float, lamp_count: int = 200) -> None:
+    """1,000 rings under 200 lamps, of which one moves."""
+    random, ring = np.random.default_rng(5), _ring(20_000)
+    ring.materials.append(_material((0.7, 0.7, 0.7)))
+    for _ in range(_count(1000, scale)):
+        made = link("Ring", ring)
+        made.location = random.uniform((-40, 0, 1), (40, 80, 1))
+        made.rotation_euler.z = random.uniform(0, 3)
     bpy.data.objects.remove(bpy.data.objects["Sun"])
-    for x, y in random.uniform(-reach, reach, (max(int(200 * scale), 1), 2)):
+    bpy.context.scene.world.node_tree.nodes["Background"].inputs["Strength"].default_value = 0
+    for _ in range(_count(lamp_count, scale)):
         lamp = link("Lamp", bpy.data.lights.new("Lamp", "POINT"))
-        lamp.location, lamp.data.energy, lamp.data.color = (x, y, 4.5), 250, random.random(3)
-    _animate(lamp, "location", 0, 20)
-    _ground(4 * reach)
-    _look((0, -reach - 8, 10), (0, -reach / 2, 0))
+        lamp.location = random.uniform((-40, 0, 4), (40, 80, 5))
+        lamp.data.energy, lamp.data.color = 60_000 / lamp_count, random.random(3)
+    for frame in 0, 100:
+        lamp.keyframe_insert("location", index=0, frame=frame)
+        lamp.location.x += 20
+    _ground(200)
+    _look((0, -8, 9), 1.25, lens=30)
+
+
+def few_lamps(scale: float) -> None:
+    lamps(scale, 20)
+
+
+def many_lamps(scale: float) -> None:
+    lamps(scale, 2000)
 
 
 def deform(scale: float) -> None:
     """Two million triangles under a Wave modifier."""
-    ball = _ball(2e6 * scale, _material((0.6, 0.3, 0.2)))
-    ball.location.z = 1.2
-    ball.modifiers.new("Wave", "WAVE").height = 0.1
+    ring = _add(_ring(2e6 * scale), _material((0.6, 0.3, 0.2)))
+    ring.location.z = 1.6
+    ring.modifiers.new("Wave", "WAVE").height = 0.1
     _ground(20)
-    _look((0, -5, 2.5), (0, 0, 1))
+    _look((0, -7, 3), 1.35)
 
 
 def parts(scale: float) -> None:
     """20,000 objects, each with a mesh of its own."""
     random = np.random.default_rng(3)
-    materials = [_material(tuple(color)) for color in random.random((40, 3))]
-    models = [make_mesh("Part", bumpy_sphere(quads)) for quads in (4, 9, 15, 24)]
-    for number in range(max(int(20_000 * scale), 1)):
+    materials = [_material(tuple(color)) for color in random.random((50, 3))]
+    models = [_ring(2 * steps**2) for steps in (4, 8, 16, 24)]
+    for number in range(_count(20_000, scale)):
         mesh = models[number % len(models)].copy()
-        mesh.vertices[0].co.y += 1e-5 * number  # or equal meshes would be built once
-        mesh.materials.append(materials[number % len(materials)])
-        link("Part", mesh).location = random.uniform((-50, 0, 0), (50, 80, 40))
-    _look((0, -70, 25), (0, 0, 20))
+        mesh.vertices[0].co.x += 1e-5 * number  # or equal meshes would be built once
+        part = _add(mesh, materials[number % len(materials)])
+        part.location = random.uniform((-60, 0, 0), (60, 80, 40))
+        part.rotation_euler = random.uniform(0, 3, 3)
+    _look((0, -70, 30), 1.5, lens=30)
 
 
 def scan(scale: float) -> None:
     """One mesh of 50 million triangles, with vertex colours."""
-    material = _material((1.0, 1.0, 1.0))
-    _feed(material, "Base Color", "ShaderNodeVertexColor", "Color").layer_name = "Scan"
-    mesh = _ball(50e6 * scale, material).data
-    colors = np.random.default_rng(4).random(4 * len(mesh.vertices), np.float32)
-    mesh.color_attributes.new("Scan", "BYTE_COLOR", "POINT").data.foreach_set("color", colors)
-    _look((0, -4, 1), (0, 0, 0))
+    mesh = _ring(50e6 * scale)
+    _show_scan(mesh, len(mesh.vertices))
 
 
 def haze(scale: float) -> None:
-    """20,000 faint blobs, many layers deep."""
+    """20,000 blobs that fade toward their outlines, many layers deep."""
     material = _material((0.8, 0.8, 0.8))
-    _feed(material, "Alpha", "ShaderNodeFresnel", "Factor").inputs["IOR"].default_value = 1.2
-    blob = _ball(32, material)
-    blob.scale = (0.08,) * 3
-    places = np.random.default_rng(5).normal(0, 0.7, (max(int(20_000 * scale), 1), 3))
-    add_instancer("Blobs", blob, places)
-    _look((2, -5, 3), (0, 0, 0))
+    fade = _feed(material, "Alpha", "ShaderNodeMapRange", 0)
+    fade.inputs["To Min"].default_value, fade.inputs["To Max"].default_value = 0.15, 0
+    _node(material.node_tree, "ShaderNodeLayerWeight", "Facing", fade.inputs["Value"])
+    bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=1, radius=0.08)
+    blob = bpy.context.object
+    blob.data.materials.append(material)
+    add_instancer("Blobs", blob, np.random.default_rng(6).normal(0, 0.7, (_count(2e4, scale), 3)))
+    _look((3, -7, 4), 0)
+    camera = bpy.context.scene.camera
+    camera.rotation_euler = Vector(camera.location).to_track_quat("Z", "Y").to_euler()
+    bpy.context.scene.cycles.transparent_max_bounces = 1024
 
 
 def points(scale: float) -> None:
     """A cloud of 50 million coloured points."""
-    material = _material((1.0, 1.0, 1.0))
-    _feed(material, "Base Color", "ShaderNodeAttribute", "Color").attribute_name = "Scan"
-    data = _add("Cloud", cloud(int(50e6 * scale)), material).data
-    colors = np.random.default_rng(6).random(4 * len(data.points), np.float32)
-    data.attributes.new("Scan", "BYTE_COLOR", "POINT").data.foreach_set("color", colors)
-    _look((0, -4, 1), (0, 0, 0))
+    places = _ring_points(int(_count(50e6, scale) ** 0.5))
+    cloud = Rounds(places, _NO_TRIANGLES, radii=5 / len(places) ** 0.5)
+    _show_scan(make_mesh("Cloud", cloud), len(places))
 
 
 def meadow(scale: float) -> None:
     """Two million blades of grass, as hair curves of five points."""
-    count, random = max(int(2e6 * scale), 1), np.random.default_rng(7)
+    count, random = _count(2e6, scale), np.random.default_rng(8)
     roots = random.uniform((-20, -20, 0), (20, 20, 0), (count, 1, 3))
     heights = np.linspace(0, 1, 5)[:, None]
     places = roots + heights * (0, 0, 0.4) + heights**2 * random.normal(0, 0.1, (count, 1, 3))
     blades = Rounds(
         places.reshape(-1, 3).astype(np.float32),
-        np.zeros((0, 3), np.uint32),
+        _NO_TRIANGLES,
         kind=CURVES,
         radii=0.003,
         curve_starts=np.arange(0, 5 * count + 1, 5, dtype=np.int32),
     )
-    _add("Grass", blades, _material((0.15, 0.3, 0.05)))
+    _add(make_mesh("Grass", blades), _material((0.15, 0.3, 0.05)))
     _ground(40)
-    _look((0, -20, 3), (0, -6, 0))
+    _look((0, -20, 3), 1.35, lens=30)
 
 
 WORKING_SCENES: dict[str, Callable[[float], None]] = {
     build.__name__: build
-    for build in (forest, wind, lamps, deform, parts, scan, haze, points, meadow)
+    for build in (
+        *(forest, wind, lamps, few_lamps, many_lamps, deform),
+        *(parts, scan, haze, points, meadow),
+    )
 }
