@@ -298,6 +298,8 @@ class ViewportSession:
             return f"Meshlet Renderer: {self._error}"
         pending, picture = self._sync.pending, self.display.picture
         notes = [f"Building {pending:,} {'mesh' if pending == 1 else 'meshes'}"] if pending else []
+        if pending and (percent := int(100 * self._sync.progress)):
+            notes[0] += f", {percent}%"
         if self._request is None:
             return "".join(notes)
         settings = self._request.still

@@ -190,12 +190,27 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("name", [*FAULTS, "cut.las", "cut.laz"])
+def with_false_chunk_count(data):
+    points = int.from_bytes(data[96:100], "little")
+    table = int.from_bytes(data[points : points + 8], "little")
+    return data[: table + 4] + b"\xff" * 4 + data[table + 8 :]
+
+
+LAS_FAULTS = {
+    "cut.las": lambda data: data[:-100],
+    "cut.laz": lambda data: data[:-100],
+    "records.las": lambda data: data[:100] + b"\xff" * 4 + data[104:],
+    "points.laz": lambda data: data[:107] + b"\xff" * 4 + data[111:],
+    "chunks.laz": with_false_chunk_count,
+}
+
+
+@pytest.mark.parametrize("name", FAULTS | LAS_FAULTS)
 def test_a_faulty_file_gives_one_message_that_names_it(link, cache, tmp_path, name):
     if name in FAULTS:
         data, cause = FAULTS[name]
     else:
-        data, cause = write_las(tmp_path / name, POSITIONS).read_bytes()[:-100], "cut off"
+        data, cause = LAS_FAULTS[name](write_las(tmp_path / name, POSITIONS).read_bytes()), "cut off"
     try:
         geometry = link(name, data)
         (message,) = geometry.problems

@@ -151,11 +151,23 @@ def test_the_zip_installs_offline_and_renders(call, zips):
 import sys, bpy
 assert not bpy.app.online_access
 bpy.ops.extensions.package_install_files(filepath={str(zips[0])!r}, repo="user_default")
-sys.path.sort(key=lambda path: "extensions" not in path)  # this environment has both wheels too
+sys.path.sort(key=lambda path: "extensions" not in path)  # this environment has the wheels too
 {F12}
 assert sys.modules["bl_ext.user_default.meshlet_renderer"].last_stats()["triangles"]["total"] == 12
 assert "meshlet_renderer" not in sys.modules
 assert all("extensions" in sys.modules[name].__file__ for name in ("vulkan", "_cffi_backend"))
+
+import laspy, plyfile, python_utils, stl
+points = laspy.create()
+points.x = points.y = points.z = range(50)
+points.write("points.laz")
+assert all("extensions" in it.__file__ for it in (laspy, plyfile, python_utils, stl))
+assert "extensions" in sys.modules["lazrs"].__file__
+addon = "bl_ext.user_default.meshlet_renderer"
+sys.modules[addon + ".native_bridge.geometry.processes"].WORTHWHILE = True
+bpy.ops.meshlet.link_model(filepath="points.laz")
+bpy.ops.render.render()
+assert sys.modules[addon].last_stats()["instances"]["total"] == 2
 """
     call(sys.executable, "-c", script)
 
