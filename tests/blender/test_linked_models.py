@@ -128,7 +128,10 @@ def test_a_faulty_file_is_named_once_and_the_rest_is_drawn_and_picked():
     whole, cut = link(), support.add_object("Cut")
     cut.meshlet.source = str(Path("cut.ply").absolute())
     with live_sync() as (sync, current):
-        for data, cause in ((None, "no such file"), (Path("ring.ply").read_bytes()[:-9], "cut off")):
+        for data, cause in (
+            (None, "no such file"),
+            (Path("ring.ply").read_bytes()[:-9], "cut off"),
+        ):
             if data:
                 Path("cut.ply").write_bytes(data)
                 cut.update_tag()

@@ -210,7 +210,10 @@ def test_a_faulty_file_gives_one_message_that_names_it(link, cache, tmp_path, na
     if name in FAULTS:
         data, cause = FAULTS[name]
     else:
-        data, cause = LAS_FAULTS[name](write_las(tmp_path / name, POSITIONS).read_bytes()), "cut off"
+        data, cause = (
+            LAS_FAULTS[name](write_las(tmp_path / name, POSITIONS).read_bytes()),
+            "cut off",
+        )
     try:
         geometry = link(name, data)
         (message,) = geometry.problems
@@ -231,6 +234,13 @@ def test_a_file_is_built_once_and_again_when_it_changes(link, tmp_path):
     path.write_bytes(ply_bytes(2 * POSITIONS, TRIANGLES, COLORS))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert_same_triangles(full_detail(link("model.ply")), 2 * POSITIONS[TRIANGLES])
+
+
+def test_a_model_larger_than_the_cache_is_drawn_with_a_warning(link, cache):
+    cache.size_cap = 1000
+    geometry = link("model.ply", BINARY)
+    assert_same_triangles(full_detail(geometry), POSITIONS[TRIANGLES])
+    assert "Raise Cache Size" in geometry.problems[0]
 
 
 def test_worker_processes_write_the_same_pages(link, cache, monkeypatch):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +66,19 @@ def linked_geometry(
     file: LinkedFile, cache: GeometryCache, on_built: Callable[[], object] = lambda: None
 ) -> Geometry:
     """One that cannot be had is empty, and its problem says why."""
+    geometry = _found_or_built(file, cache, on_built)
+    if not 0 < cache.size_cap < geometry.nbytes:
+        return geometry
+    problem = (
+        f"{file.path} takes {geometry.nbytes / (1 << 30):.1f} GiB, more than the cache may hold. "
+        "Raise Cache Size in the preferences, or it will often be built again"
+    )
+    return replace(geometry, problems=(*geometry.problems, problem))
+
+
+def _found_or_built(
+    file: LinkedFile, cache: GeometryCache, on_built: Callable[[], object]
+) -> Geometry:
     try:
         key = _key(file)
         if found := cache.open_pages(key):
