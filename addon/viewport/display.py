@@ -8,7 +8,7 @@ import bpy
 import gpu
 import numpy as np
 from mathutils import Color, Matrix
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ...native_bridge.errors import DeviceLostError
 from ...native_bridge.vulkan.host_arrays import HostArray
@@ -19,6 +19,7 @@ from .painter import Picture
 # From Blender 5.3 on, overlays keep the engine's depth. Before, they clear it.
 KEEPS_DEPTH = "bl_write_viewport_depth" in bpy.types.RenderEngine.bl_rna.properties
 _HOVER_COLOR = (0.6, 0.6, 0.6, 0.6)  # premultiplied
+_SOLID_ALPHA = 190  # of 255; a smoothed line reaches it in one row of pixels at most
 
 
 @contextmanager
@@ -69,12 +70,16 @@ class Display:
             with state("ALPHA_PREMULT"):
                 self._run_on_surface("outline", **_outline_colors())
 
-    def erase_hidden_overlays(self, projection: Matrix, has_backdrop: bool) -> None:
+    def erase_hidden_overlays(self, projection: Matrix, has_backdrop: bool, in_front: bool) -> None:
         """Does afterwards what a depth test would have done, from the depth that overlays wrote.
 
-        What they drew with no depth stays, unless it is a backdrop.
+        What they drew with no depth stays, unless it is a backdrop. Objects that are set to In
+        Front write no depth here, so they would be erased along with a hidden line behind them.
         """
         drawn = gpu.state.active_framebuffer_get().read_depth(0, 0, *self.region_size)
+        if in_front:
+            drawn.dimensions = self.region_size[0] * self.region_size[1]
+            np.asarray(drawn)[_wider_than_lines(*self.region_size).ravel()] = 0.0
         lines = gpu.types.GPUTexture(self.region_size, format="R32F", data=drawn)
         with state("MULTIPLY", "ALWAYS"):
             self._run_on_surface(
@@ -124,6 +129,18 @@ class Display:
             with suppress(DeviceLostError), values.mapped() as array:
                 return array[int(up * values.shape[0]), int(across * values.shape[1])]
         return None
+
+
+def _wider_than_lines(width: int, height: int) -> NDArray[np.bool_]:
+    """The pixels at which the overlays hold something solid, such as a bone."""
+    colors = np.empty((height, width, 4), np.uint8)
+    data = gpu.types.Buffer("UBYTE", colors.size, colors.reshape(-1))
+    gpu.state.active_framebuffer_get().read_color(0, 0, width, height, 4, 0, "UBYTE", data=data)
+    solid: NDArray[np.bool_] = colors[..., 3] > _SOLID_ALPHA
+    line_width = max(round(bpy.context.preferences.system.pixel_size), 1)
+    for axis in (0, 1):
+        solid &= np.roll(solid, line_width, axis)
+    return solid
 
 
 def _lens(projection: Matrix) -> tuple[float, ...]:

@@ -179,7 +179,9 @@ class ViewportSession:
                 # Along an axis, an orthographic view has its grid behind all, and with no depth.
                 has_backdrop = view.is_orthographic_side_view and not view.is_perspective
                 has_backdrop &= not selection.any_in_front  # which has no depth either
-                self.display.erase_hidden_overlays(view.window_matrix, has_backdrop)
+                self.display.erase_hidden_overlays(
+                    view.window_matrix, has_backdrop, selection.any_in_front
+                )
                 self.display.draw_outlines()
             else:
                 self.display.erase_and_outline(view.window_matrix)

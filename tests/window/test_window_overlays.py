@@ -172,6 +172,20 @@ def test_bones_and_an_edited_mesh_show_in_a_heavy_scene(overlaid, projection):
     assert overlaid.run("skipped[-1]")
 
 
+@pytest.mark.display
+def test_a_bone_in_front_stays_whole_over_a_hidden_grid(overlaid):
+    overlaid.do("""
+        add_card("Wall", RED, (0, -1, 0), size=20), add_ballast()
+        bpy.ops.object.armature_add(location=(0, 0, 0.5), radius=3)
+        bpy.context.object.show_in_front = True
+        space().overlay.show_cursor = False
+        look((0, -10, 3), (0, 0, 2))
+    """)
+    assert "red" not in overlaid.color_at(*((0, 0, z) for z in np.linspace(0.8, 2.8, 50).tolist()))
+    assert not_red(patch(overlaid, (1, 0, 0.8), (4, 0, 2.8))) < 5
+    assert overlaid.run("skipped[-1]")
+
+
 @pytest.fixture
 def cards(overlaid):
     overlaid.do("""
