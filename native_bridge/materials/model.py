@@ -22,6 +22,11 @@ class Image:
     premultiplied: bool = False
     opaque: bool = False  # alpha is 1 everywhere
 
+    @property
+    def averages_in_light(self) -> bool:
+        """Whether its mipmaps decode sRGB first. That would brighten premultiplied colours."""
+        return self.srgb and not self.premultiplied
+
 
 @dataclass(frozen=True)
 class Texture:

@@ -35,7 +35,7 @@ class Texels:
     def __init__(self, image: Image, read_again: Callable[[], Pixels] | None, folder: Path) -> None:
         """Pixels that cannot be read again, such as painted ones, are moved to `folder`."""
         self.shape: tuple[int, ...] = image.pixels.shape
-        self._srgb, self._read_again, self._folder = image.srgb, read_again, folder
+        self._srgb, self._read_again, self._folder = image.averages_in_light, read_again, folder
         self._kept: tuple[int, Pixels] | None = 0, image.pixels  # a mipmap level, and its pixels
         with _lock:
             _all.add(self)
@@ -117,7 +117,7 @@ def level_size(image: Image, level: int) -> tuple[int, int]:
 def level_pixels(image: Image, level: int) -> Pixels:
     if isinstance(image, LargeImage):
         return image.texels.at(level)
-    return shrunk(image.pixels, level, image.srgb)
+    return shrunk(image.pixels, level, image.averages_in_light)
 
 
 def shrunk(pixels: Pixels, levels: int, srgb: bool) -> Pixels:

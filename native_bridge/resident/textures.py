@@ -164,7 +164,7 @@ def _upload(device: Device, image: Image, level: int) -> _Resident:
     height, width, channels = pixels.shape
     levels = max(width, height).bit_length()
     # Mipmaps are averaged in linear light through an sRGB format, and read through a plain one.
-    reinterpreted = image.srgb and pixels.dtype == np.uint8 and channels == 4
+    reinterpreted = image.averages_in_light and pixels.dtype == np.uint8 and channels == 4
     with ExitStack() as stack:
         stored = vk.VK_FORMAT_R8G8B8A8_SRGB if reinterpreted else _format(pixels)
         usage = (

@@ -11,6 +11,7 @@ from .thin_parts import Moves, areas, widen
 
 _MAX_TRIANGLES = 4
 _MAX_CLOSED_TRIANGLES = 12  # a box
+_AREA_WEIGHT = 1 / 24  # so little that it never decides for a square leaf
 
 
 def find_leaves(triangles: Words, vertex_count: int) -> tuple[Mask, Indices]:
@@ -55,9 +56,21 @@ def thin_out(
     kept = stays.take(owners)
     gains = sizes * (1 / np.maximum(chances, 1e-30) - 1) * stays
     moves = widen(positions, triangles[kept], ~locked, labels, gains)
-    # A leaf grows on both sides, by about the width of those that it stands in for. A long one
-    # also counts by its area, or a lawn would turn to a few blades each a pixel wide.
-    return kept, moves._replace(error=max(2 * moves.error, float(gains.max()) ** 0.5 / 3))
+    error = _typical_move(moves.offsets, labels, gains, (sizes + gains) * stays)
+    return kept, moves._replace(error=error)
+
+
+def _typical_move(offsets: Floats, labels: Indices, gains: Array, sizes: Array) -> float:
+    """How far the corners of the leaves move. Each leaf counts by its new size, as in a picture.
+
+    The largest move would not do: among leaves of mixed shapes, some sliver always grows far more.
+    """
+    if not gains.any():
+        return 0.0
+    squares = np.zeros(len(labels), np.float32)
+    np.maximum.at(squares, labels, np.einsum("ij,ij->i", offsets, offsets))
+    # A long leaf counts by its area, or a lawn would turn to a few blades each a pixel wide.
+    return float(np.average(np.maximum(squares, gains * _AREA_WEIGHT), weights=sizes)) ** 0.5
 
 
 def _chances(sizes: Array, count: int) -> Array:
