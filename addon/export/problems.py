@@ -34,9 +34,7 @@ def list_problems(
     ]
     distinct = sorted(set(found))
     rest = [f"And {len(distinct) - _MOST:,} more"] if len(distinct) > _MOST else []
-    if count := len(scheduler.reduced):
-        distinct.insert(0, f"Over the memory budget: {count:,} of the meshes show less detail")
-    return distinct[: _MOST + bool(count)] + rest
+    return distinct[:_MOST] + rest
 
 
 def _of_settings(rows: InstanceTable, records: list[CachedObject]) -> Iterator[str]:

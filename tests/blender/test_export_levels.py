@@ -1,4 +1,4 @@
-"""When hierarchies are built, and what a viewport does when memory is short."""
+"""When hierarchies are built, and what happens when memory is short."""
 
 import time
 
@@ -10,7 +10,9 @@ from export_support import Nodes, exported, in_render, live_sync
 
 import meshlet_renderer
 from meshlet_renderer.addon.ui import preferences
-from meshlet_renderer.native_bridge.geometry.scheduling import scheduler
+from meshlet_renderer.native_bridge.errors import MeshletError
+from meshlet_renderer.native_bridge.geometry.scheduling import level_policy, scheduler
+from meshlet_renderer.native_bridge.geometry.storage.page_file import PagedGeometry
 
 
 def levels(scene):
@@ -118,24 +120,38 @@ def test_a_mesh_being_edited_or_deformed_gets_none(forest, monkeypatch):
         assert sync.take_stats()[0] == 0
 
 
-def test_past_the_memory_budget_a_viewport_keeps_coarser_levels(scene, monkeypatch):
+def test_past_the_memory_budget_the_largest_meshes_come_in_pages(scene, monkeypatch, tmp_path):
+    monkeypatch.setenv("MESHLET_CACHE_DIR", str(tmp_path))
     add_ball(100)
     support.add_primitive("monkey").name = "Zoo"
     with live_sync() as (sync, current):
         full = current()
-        assert not sync.problems
-        budget = full.geometries[0].nbytes // 2
-        limited = preferences.read()._replace(memory_budget=budget)
+        limited = preferences.read()._replace(memory_budget=full.geometries[0].nbytes // 2)
         with monkeypatch.context() as patch:
             patch.setattr(preferences, "read", lambda: limited)
             scene.update_tag()
             ball, monkey = current().geometries
-            assert ball.nbytes + monkey.nbytes <= budget
-            assert 0 < ball.triangle_count < full.geometries[0].triangle_count
-            assert monkey is full.geometries[1]
-            assert "memory budget" in sync.problems[0]
-            final = in_render(exported)
-            assert final.geometries[0].triangle_count == full.geometries[0].triangle_count
+            assert isinstance(ball, PagedGeometry) and monkey is full.geometries[1]
+            assert ball.triangle_count == full.geometries[0].triangle_count
+            assert in_render(exported).geometries[0] is ball
+
+            (entry,) = tmp_path.rglob("*.pages.meshlets")
+            with entry.open("r+b") as file:
+                file.write(bytes(64))
+            with pytest.raises(MeshletError, match="damaged"):
+                ball.read(0)
+            assert len(current().geometries[0].read(0).meshlets)
         scene.update_tag()
-        assert current().geometries[0].triangle_count == full.geometries[0].triangle_count
+        assert not isinstance(current().geometries[0], PagedGeometry)
         assert not sync.problems
+
+
+def test_a_final_render_over_the_budget_is_streamed_and_the_same(scene, monkeypatch):
+    add_ball(50)
+    support.add_camera((0, -1.6, 0))
+    scene.meshlet.samples, scene.meshlet.view = 1, "NORMAL"
+    resident = support.render()
+    monkeypatch.setattr(level_policy, "GEOMETRY_SHARE", 1e-6)
+    monkeypatch.setattr(level_policy, "_ON_EVERY_DEVICE", 0)
+    assert np.array_equal(support.render(), resident)
+    assert meshlet_renderer.last_stats()["streamed_bytes"] > 0

@@ -87,6 +87,17 @@ def test_a_cut_out_keeps_its_coverage_at_a_distance(scene):
     assert set(np.unique(picture[..., 3])) == {0, 1}
 
 
+def test_a_cut_out_keeps_its_colour_at_a_distance(scene):
+    scene.render.film_transparent = True
+    pixels = np.full((512, 512, 4), 0.4)
+    pixels[..., 3] = np.random.default_rng(0).random((512, 512)) < 0.4
+    leaves = node("TexImage", image=image("leaves", pixels))
+    glow = node("Emission", leaves["Color"])
+    Sheet([material(node("MixShader", _cut(leaves["Alpha"], 0.5), CLEAR, glow))], pixels=37)
+    picture = support.render()
+    assert picture[picture[..., 3] == 1, :3].mean() == pytest.approx(0.133, rel=0.12)  # sRGB 0.4
+
+
 def test_coverage_is_no_costlier_than_it_must_be():
     def coverage(shader):
         compiled = MaterialExporter().material(material(shader))

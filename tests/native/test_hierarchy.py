@@ -23,7 +23,6 @@ from meshlet_renderer.native_bridge.geometry import processes
 from meshlet_renderer.native_bridge.geometry.hierarchy import chunks
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.hierarchy.climb import ROOT_TRIANGLES
-from meshlet_renderer.native_bridge.geometry.hierarchy.coarsen import coarsened
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Mesh
 from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, grid_triangles
@@ -344,21 +343,3 @@ def test_coarse_levels_of_a_flat_scan_are_smooth_but_keep_their_edges(rng):
 def test_a_seam_that_differs_only_by_rounding_does_not_open():
     geometry = build_hierarchy(bumpy_sphere(100))
     assert all(is_watertight(drawn.corners.round(5) + 0) for drawn in levels(geometry))
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_coarsened_keeps_the_coarse_levels_as_they_were(seed):
-    geometry = build_hierarchy(mesh := random_mesh(np.random.default_rng(seed), largest=70))
-    assert coarsened(geometry, geometry.nbytes) is geometry
-    for budget in (geometry.nbytes - 1, geometry.nbytes // 5, 0):
-        smaller = coarsened(geometry, budget)
-        assert_well_formed(smaller)
-        kept = levels(smaller)
-        assert smaller.nbytes <= budget or len(kept) == 1
-        assert smaller.triangle_count == len(kept[0].corners)
-        for new, old in zip(kept[::-1], levels(geometry)[::-1], strict=False):
-            np.testing.assert_array_equal(new.corners, old.corners)
-            for name in mesh.attributes:
-                np.testing.assert_array_equal(new.attribute(name), old.attribute(name))
-            if mesh.normals:
-                np.testing.assert_array_equal(new.normals(), old.normals())

@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from drawing import UNLIT
+from drawing import UNLIT, mesh_of
 from meshes import foliage, torus
 
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
-from meshlet_renderer.native_bridge.geometry.hierarchy.coarsen import coarsened
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import inputs, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
@@ -44,12 +43,29 @@ def test_a_hundred_instances_keep_their_area_with_few_of_their_triangles(rendere
     assert reduced.color[..., 3].sum() == pytest.approx(full.color[..., 3].sum(), rel=0.03)
 
 
-def test_a_hierarchy_at_no_error_and_a_coarsened_one_draw_as_they_should(renderer):
+def test_a_hierarchy_at_no_error_draws_as_the_plain_meshlets(renderer):
     mesh = torus(np.random.default_rng(0), 150, 100)
     hierarchy, camera = build_hierarchy(mesh), look_at((0, 2, 2), (0, 0, 0), 96, 96)
-    usual, finest, coarse = (
+    usual, finest = (
         renderer.render(make_scene([geometry], materials=normals()), camera, UNLIT).color
-        for geometry in (build_geometry(mesh), hierarchy, coarsened(hierarchy, 100_000))
+        for geometry in (build_geometry(mesh), hierarchy)
     )
     np.testing.assert_array_equal(finest, usual)
-    assert 0 < np.abs(coarse - usual).mean() < 0.005
+
+
+def test_a_crown_of_mixed_leaves_thins_out_and_keeps_its_cover(renderer):
+    centres, u, v = np.random.default_rng(1).normal(size=(3, 20_000, 1, 3))
+    signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    corners = centres + 0.04 * (signs[:, :1] * u + signs[:, 1:] * v)
+    triangles = 4 * np.arange(20_000)[:, None] + [0, 1, 2, 0, 2, 3]
+    crown = build_hierarchy(mesh_of(corners, triangles))
+    places = [(9 * x, 9 * y, 0) for x in range(-2, 3) for y in (-1, 0, 1)]
+    scene = make_scene([crown], translations(places), materials=normals())
+    camera = look_at((0, 0, 200), (0, 0, 0), 320, 192, half_width=0.12)  # a leaf is a pixel wide
+    full, thinned = (
+        renderer.render(scene, camera, replace(UNLIT, lod_error=error, use_culling=False))
+        for error in (0.0, 1.0)
+    )
+    counts = thinned.stats["triangles"]
+    assert counts["total"] > 4 * (counts["total"] - counts["culled"])
+    np.testing.assert_allclose(thinned.color.sum((0, 1)), full.color.sum((0, 1)), rtol=0.05)

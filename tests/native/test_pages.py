@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 from drawing import UNLIT, assert_counts_add_up
-from meshes import torus
+from meshes import random_mesh, read, torus
 
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import MeshletError
@@ -14,6 +14,7 @@ from meshlet_renderer.native_bridge.geometry.rounds.build import build_rounds
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.geometry.storage.cuts import Tables, cut_of
 from meshlet_renderer.native_bridge.geometry.storage.pages import HEADER_WORDS, paginate
+from meshlet_renderer.native_bridge.layout import struct
 from meshlet_renderer.native_bridge.materials import inputs, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.passes.lighting.lamps import distant_light
@@ -90,6 +91,31 @@ def edges_cancel_once(corners):
 
 def volume_of(corners):
     return np.linalg.det(corners.astype(np.float64)).sum() / 6
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_page_holds_its_meshlets_as_they_were(seed):
+    geometry = build_hierarchy(mesh := random_mesh(np.random.default_rng(seed), largest=70))
+    piece = paginate(geometry)
+    assert sorted(np.concatenate(piece.members)) == list(range(len(geometry.arrays["meshlets"])))
+    for (_, meshlets, words), members in zip(piece.pages, piece.members, strict=True):
+        own, header = words[:HEADER_WORDS].view(struct("PageHeader")), geometry.header.copy()
+        for name in "normals", "seams", "meshletCount":
+            header[name] = own[name]
+        arrays = {
+            "meshlets": meshlets,
+            "positions": words[HEADER_WORDS:].view(np.float32).reshape(-1, 3),
+            "topology": words,
+            "shading": words[own["shading"][0] :],
+        }
+        new = read(Geometry(header, arrays, 1), np.arange(len(members)))
+        old = read(geometry, members)
+        for field in "corners", "slots", "flat":
+            np.testing.assert_array_equal(getattr(new, field), getattr(old, field))
+        for name in mesh.attributes:
+            np.testing.assert_array_equal(new.attribute(name), old.attribute(name))
+        if mesh.normals:
+            np.testing.assert_array_equal(new.normals(), old.normals())
 
 
 def test_any_mix_of_pages_is_one_closed_surface(tmp_path):

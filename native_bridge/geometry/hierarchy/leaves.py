@@ -3,6 +3,8 @@
 The simplifier would remove the smallest first, and so strip one branch bare to spare the next.
 """
 
+import math
+
 import numpy as np
 
 from .. import meshopt
@@ -70,7 +72,7 @@ def _typical_move(offsets: Floats, labels: Indices, gains: Array, sizes: Array) 
     squares = np.zeros(len(labels), np.float32)
     np.maximum.at(squares, labels, np.einsum("ij,ij->i", offsets, offsets))
     # A long leaf counts by its area, or a lawn would turn to a few blades each a pixel wide.
-    return float(np.average(np.maximum(squares, gains * _AREA_WEIGHT), weights=sizes)) ** 0.5
+    return math.sqrt(np.average(np.maximum(squares, gains * _AREA_WEIGHT), weights=sizes))
 
 
 def _chances(sizes: Array, count: int) -> Array:

@@ -1,17 +1,22 @@
-"""Which meshes get a level-of-detail hierarchy, and how much memory each may take."""
+"""Which meshes get a level-of-detail hierarchy, and which of them go into pages."""
 
+import heapq
+import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..hierarchy.build import build_hierarchy
-from ..model import GEOMETRY_SHARE, Geometry, Mesh
+from ..hierarchy.build import build_hierarchy, is_chunked, write_hierarchy
+from ..hierarchy.chunks import Output
+from ..model import CURVES, GEOMETRY_SHARE, Geometry, Mesh, Rounds
 from ..poses.frozen import frozen
-from ..storage.cache import GeometryCache
+from ..poses.model import DeformingMesh
+from ..storage.cache import GeometryCache, content_key
+from ..storage.pages import paginate
 from ..workers import check_cancelled
 from .mesh_store import StoredMesh
 
@@ -21,6 +26,8 @@ _CACHED_TRIANGLES = 2_000  # a smaller hierarchy builds about as fast as its fil
 _SLOW_MESH_TRIANGLES = 20_000
 _SLOW_SCENE_TRIANGLES = 500_000
 _ON_EVERY_DEVICE = 256 << 20
+_MOST_PAGED = 256  # each keeps a file open
+_log = logging.getLogger(__name__)
 
 
 class Policy(NamedTuple):
@@ -63,16 +70,50 @@ def hierarchies(meshes: list[Mesh], cache: GeometryCache, built: list[int]) -> l
     return found
 
 
-def size_cap(sizes: Iterable[int], policy: Policy) -> float:
-    """The most bytes that any one geometry may keep, for all to fit. The largest give way first."""
-    ordered = np.sort(np.fromiter(sizes, np.int64))
+def worth_pages(sizes: dict[StoredMesh, int], policy: Policy) -> set[StoredMesh]:
+    """The largest meshes, where not all fit the memory budget."""
+    ordered = np.sort(np.fromiter(sizes.values(), np.int64))
     total = int(ordered.sum())
-    if policy.final or not (policy.memory_budget or total > _ON_EVERY_DEVICE):
-        return math.inf
+    if not (policy.memory_budget or total > _ON_EVERY_DEVICE):
+        return set()
     room = GEOMETRY_SHARE * (policy.memory_budget or policy.device_budget())
     if total <= room:
-        return math.inf
+        return set()
+    # The most bytes that any one may keep, for all to fit
     caps = (room - (ordered.cumsum() - ordered)) / np.arange(len(ordered), 0, -1)
     cap = max(float(caps[np.argmax(caps < ordered)]), 1.0)
-    # In steps, so that edits rarely move it.
-    return float(2 ** (math.floor(2 * math.log2(cap)) / 2))
+    cap = 2 ** (math.floor(2 * math.log2(cap)) / 2)  # in steps, so that edits rarely move it
+    large = [it for it, size in sizes.items() if size > cap and _can_be_paged(it, policy)]
+    return set(heapq.nlargest(_MOST_PAGED, large, key=sizes.__getitem__))
+
+
+def paged(mesh: Mesh, built: Geometry, cache: GeometryCache, news: list[int]) -> list[Geometry]:
+    """For a worker. `built` is the best there is of the mesh, and stays if the disk is full."""
+    if not built.triangle_count:
+        return [built]
+    if isinstance(mesh, Rounds):  # their levels are never cached
+        key, cache = "points", GeometryCache(cache.directory, 0)
+    elif found := cache.open_pages(key := content_key(mesh := frozen(mesh))):
+        return [found]
+    try:
+        with cache.write_pages(key) as writer:
+            if isinstance(mesh, Rounds) or built.header["levelCount"][0] > 1:
+                writer.add(paginate(built))
+            elif is_chunked(mesh):
+                write_hierarchy(mesh, Output(paginate, writer))
+            else:
+                writer.add(paginate(build_hierarchy(mesh)))
+            news.append(0)
+            return [writer.finish(built.problems)]
+    except OSError as error:
+        _log.warning("Could not write the pages of a mesh: %s", error)
+        return [built]
+
+
+def _can_be_paged(shape: StoredMesh, policy: Policy) -> bool:
+    """Curves share their control points between levels, and a pose lasts for one frame."""
+    mesh = shape.content.mesh
+    if isinstance(mesh, Rounds):
+        return mesh.kind != CURVES and len(mesh.positions) >= _CACHED_TRIANGLES
+    is_pose = policy.final and isinstance(mesh, DeformingMesh)
+    return len(mesh.triangles) >= _CACHED_TRIANGLES and not is_pose

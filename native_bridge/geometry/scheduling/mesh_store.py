@@ -72,13 +72,14 @@ class Draft(NamedTuple):
 class StoredMesh:
     """A mesh and what has been built from it. It lives while some scene uses it."""
 
-    __slots__ = ("__weakref__", "content", "detail", "draft", "edited_at", "hierarchy")
+    __slots__ = ("__weakref__", "content", "detail", "draft", "edited_at", "hierarchy", "pages")
 
     def __init__(self, content: MeshContent, previous: "StoredMesh | None") -> None:
         self.content = content
-        # These two depend on the mesh alone, never on what it was before.
+        # These three depend on the mesh alone, never on what it was before.
         self.detail: Build | None = None
         self.hierarchy: Build | None = None
+        self.pages: Build | None = None
         self.draft: Draft | None = None
         self.edited_at = -np.inf
         if previous:

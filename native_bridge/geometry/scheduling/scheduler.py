@@ -10,12 +10,12 @@ from typing import NamedTuple
 from ...errors import CancelledError
 from ..files.linked import LinkedFile, linked_geometry
 from ..hierarchy.build import is_chunked
-from ..hierarchy.coarsen import coarsened
 from ..model import Geometry
 from ..poses.model import DeformingMesh
 from ..storage.cache import GeometryCache
+from ..storage.page_file import PagedGeometry
 from . import drafts
-from .level_policy import Policy, Usage, hierarchies, size_cap, worth_levels
+from .level_policy import Policy, Usage, hierarchies, paged, worth_levels, worth_pages
 from .mesh_store import Build, BuildJob, StoredMesh, store
 
 Progress = Callable[[float], bool]  # False cancels
@@ -40,16 +40,13 @@ class Scheduler:
 
     def __init__(self) -> None:
         self.geometries: dict[StoredMesh, Geometry] = {}
-        self.reduced: set[StoredMesh] = (
-            set()
-        )  # coarsened to fit the memory budget, or waiting to be
         self._policy = Policy()
         self._usage: dict[StoredMesh, Usage] = {}
         self._levelled: set[StoredMesh] = set()
         self._open: dict[StoredMesh, None] = {}  # those whose geometry will still change
         self._sizes: dict[StoredMesh, int] = {}
-        self._cap = math.inf
-        self._coarse: dict[StoredMesh, Build] = {}
+        self._paged: set[StoredMesh] = set()  # over the memory budget
+        self._on_disk: dict[StoredMesh, PagedGeometry] = {}  # those, and linked files, once shown
         self._jobs: set[BuildJob] = set()
         self._wake_at = self._levels_at = math.inf
         self._built: list[int] = []  # workers add to it
@@ -71,9 +68,9 @@ class Scheduler:
 
     def want(self, usage: dict[StoredMesh, Usage], policy: Policy) -> None:
         for shape in self._usage.keys() - usage.keys():
-            for table in (self.geometries, self._open, self._sizes, self._coarse):
+            for table in (self.geometries, self._open, self._sizes, self._on_disk):
                 table.pop(shape, None)
-            self.reduced.discard(shape)
+            self._paged.discard(shape)
         levelled = worth_levels(usage, policy)
         news = levelled ^ self._levelled
         self._open |= {
@@ -85,6 +82,7 @@ class Scheduler:
 
     def advance(self, wait: bool, progress: Progress | None = None) -> bool:
         """Starts work and collects what is done. Returns whether `geometries` changed."""
+        self._reopen_damaged()
         edited = self._wake_at == 0.0
         due = self._wake_at <= (math.inf if wait and self._open else time.monotonic())
         if not (due or any(job.future.done() for job in self._jobs)):
@@ -102,6 +100,14 @@ class Scheduler:
             changed |= self._step(wait)
         return changed
 
+    def _reopen_damaged(self) -> None:
+        for shape in [shape for shape, it in self._on_disk.items() if it.is_damaged]:
+            damaged = self._on_disk.pop(shape)
+            with store.lock:
+                shape.detail = None if _result(shape.detail) is damaged else shape.detail
+                shape.pages = None if _result(shape.pages) is damaged else shape.pages
+            self._open[shape], self._wake_at = None, 0.0
+
     def _wait(self, progress: Progress | None) -> None:
         busy = {job.future for job in self._jobs}
         while busy:
@@ -118,17 +124,20 @@ class Scheduler:
         with store.lock:
             self._start_details([shape for shape in self._open if self._lacks_detail(shape)])
             offers = {shape: self._offer(shape) for shape in self._open}
-            reduced = self.reduced
             self._fit(offers)
             offers |= {shape: self._offer(shape) for shape in self._open if shape not in offers}
             if self._levels_at == math.inf and all(it.best for it in offers.values()):
                 self._levels_at = time.monotonic() + _FIRST_PICTURE_SECONDS
             self._start_levels([shape for shape in self._open if self._lacks_levels(shape, now)])
-        changed = reduced != self.reduced
+            self._start_pages(offers, now)
+        changed = False
         for shape, offer in offers.items():
             geometry = self._settle(shape, offer)
             if geometry and geometry is not self.geometries.get(shape):
                 self.geometries[shape], changed = geometry, True
+                self._on_disk.pop(shape, None)
+                if isinstance(geometry, PagedGeometry):
+                    self._on_disk[shape] = geometry
         return changed
 
     def _lacks_detail(self, shape: StoredMesh) -> bool:
@@ -146,8 +155,12 @@ class Scheduler:
     def _cache(self) -> GeometryCache:
         return GeometryCache(self._policy.cache_dir / "geometry", self._policy.cache_size)
 
+    def _wants_pages(self, shape: StoredMesh) -> bool:
+        return shape in self._paged and (self._policy.final or not self._usage[shape].editing)
+
     def _wants_levels(self, shape: StoredMesh) -> bool:
-        return shape in self._levelled or (shape in self.reduced and not self._usage[shape].editing)
+        """A final render needs them even for a mesh that it pages, since it has no other size."""
+        return shape in self._levelled and (self._policy.final or not self._wants_pages(shape))
 
     def _lacks_levels(self, shape: StoredMesh, now: float) -> bool:
         if not self._wants_levels(shape) or _alive(shape.hierarchy):
@@ -184,6 +197,16 @@ class Scheduler:
             for position, shape in enumerate(batch):
                 shape.hierarchy = Build(job, position)
 
+    def _start_pages(self, offers: dict[StoredMesh, _Offer], now: float) -> None:
+        for shape in self._paged.intersection(offers):
+            best, complete, hierarchy = offers[shape]
+            if not (best and complete and self._wants_pages(shape)) or _alive(shape.pages):
+                continue
+            if self._due(shape.edited_at + _LEVELS_SECONDS, now):
+                mesh, news = shape.content.mesh, self._built if self._policy.final else []
+                work = partial(paged, mesh, hierarchy or best, self._cache(), news)
+                shape.pages = Build(store.start(work, urgent=self._policy.final), 0)
+
     def _offer(self, shape: StoredMesh) -> _Offer:
         detail, hierarchy = _result(shape.detail), _result(shape.hierarchy)
         if detail:
@@ -197,16 +220,9 @@ class Scheduler:
         return _Offer(draft.geometry if draft else None, False, None)
 
     def _fit(self, offers: dict[StoredMesh, _Offer]) -> None:
-        if self._policy.final:
-            return
         self._sizes |= {shape: it.best.nbytes for shape, it in offers.items() if it.best}
-        cap = size_cap(self._sizes.values(), self._policy)
-        sizes = self._sizes if cap < math.inf else {}
-        reduced = {shape for shape, size in sizes.items() if size > cap and _has_faces(shape)}
-        if cap != self._cap:
-            self._open |= dict.fromkeys(reduced | self.reduced)
-            self._cap, self._coarse = cap, {}
-        self.reduced = reduced
+        before, self._paged = self._paged, worth_pages(self._sizes, self._policy)
+        self._open |= dict.fromkeys(before ^ self._paged)
 
     def _settle(self, shape: StoredMesh, offer: _Offer) -> Geometry | None:
         """What to show. Notes what the shape still waits for, or else closes it."""
@@ -216,23 +232,16 @@ class Scheduler:
         )
         if self._wants_levels(shape) and not hierarchy:
             awaited.append(shape.hierarchy)
-            if shape in self.reduced and shape.edited_at == -math.inf:
-                geometry = None  # it would not fit
-        elif shape in self.reduced and hierarchy:
-            if not _alive(self._coarse.get(shape)):
-                work = partial(_coarsened, hierarchy, int(self._cap))
-                self._coarse[shape] = Build(store.start(work, urgent=True), 0)
-            if not (geometry := self._coarse[shape].result()):
-                awaited.append(self._coarse[shape])
+        elif complete and self._wants_pages(shape):
+            if pages := _result(shape.pages):
+                geometry = pages
+            else:
+                awaited.append(shape.pages)
+                geometry = None if shape.edited_at == -math.inf else geometry  # it would not fit
         self._jobs.update(build.job for build in awaited if build)
         if not awaited:
             del self._open[shape]
         return geometry
-
-
-def _has_faces(shape: StoredMesh) -> bool:
-    """Points and curves come with their levels, and cannot be cut down to them."""
-    return len(shape.content.mesh.triangles) > 0
 
 
 def _alive(build: Build | None) -> bool:
@@ -241,10 +250,6 @@ def _alive(build: Build | None) -> bool:
 
 def _result(build: Build | None) -> Geometry | None:
     return build.result() if build else None
-
-
-def _coarsened(hierarchy: Geometry, max_bytes: int) -> list[Geometry]:
-    return [coarsened(hierarchy, max_bytes)]
 
 
 def _linked(file: LinkedFile, cache: GeometryCache, built: list[int]) -> list[Geometry]:

@@ -25,7 +25,7 @@ from .page_file import PagedGeometry, PageWriter, open_pages
 from .partials import partial_file, partial_folder, remove_abandoned
 
 # Raise it with any change to the arrays' layout, or to what the builders make of a mesh.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _ENTRY = ".meshlets"
 _PAGED = ".pages" + _ENTRY

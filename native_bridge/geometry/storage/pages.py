@@ -15,7 +15,6 @@ from ..meshlets.bounds import enclose_all
 from ..meshlets.seams import Seams
 from ..model import (
     BUNDLE_MESHLETS,
-    CURVES,
     MAX_TRIANGLES,
     NONE,
     TRIANGLES,
@@ -47,11 +46,6 @@ class Piece(NamedTuple):
     header: Records
     box: Floats
     slot_count: int
-
-
-def has_pages(geometry: Geometry) -> bool:
-    """Whether it is worth paging. Curves share their control points between levels."""
-    return geometry.kind != CURVES and int(geometry.header["levelCount"][0]) > 1
 
 
 def paginate(geometry: Geometry, keeps_top: bool = True) -> Piece:
