@@ -10,6 +10,7 @@ from ..addon.export.sync import SceneSync
 from ..addon.ui import preferences
 from ..addon.ui.link_model import link_model
 from ..native_bridge.errors import MeshletError
+from ..native_bridge.geometry.files.survey import has_colors
 
 _built: list[SceneSync] = []  # keeps the geometry for the render, also with the cache turned off
 
@@ -19,7 +20,8 @@ def link(arguments: argparse.Namespace) -> None:
     scene = bpy.context.scene
     empty = link_model(arguments.file, scene.collection)
     empty.rotation_euler.x = math.pi / 2 if arguments.up == "Y" else 0
-    scene.display.shading.color_type = "VERTEX"
+    if has_colors(arguments.file):  # so that it is dressed as its import would be
+        empty.instance_collection.objects[0].data.color_attributes.new("Col", "BYTE_COLOR", "POINT")
     preferences.current()
     _built[:] = [sync := SceneSync()]
     sync.update(bpy.context.evaluated_depsgraph_get())

@@ -58,7 +58,7 @@ def parallel_map[T, R](
     errors: list[BaseException] = []
     waiting = list(reversed(range(len(items))))
 
-    def work() -> None:
+    def work(before_each: Callable[[], object] = lambda: None) -> None:
         while not errors:
             try:
                 index = waiting.pop()
@@ -66,6 +66,7 @@ def parallel_map[T, R](
                 return
             try:
                 check_cancelled()
+                before_each()
                 results[index] = function(items[index])
             except BaseException as error:
                 errors.append(error)
@@ -76,11 +77,17 @@ def parallel_map[T, R](
         finally:
             _spare_cores.release()
 
+    def recruit() -> None:
+        """Again before each item, since cores come free when other jobs end."""
+        for _ in range(min(len(waiting), most_threads - 1 - len(threads), CORES)):
+            if not _spare_cores.acquire(blocking=False):
+                return
+            thread = threading.Thread(target=copy_context().run, args=[assist], name="meshlets")
+            thread.start()
+            threads.append(thread)
+
     threads: list[threading.Thread] = []
-    while len(threads) + 1 < min(len(items), most_threads) and _spare_cores.acquire(blocking=False):
-        threads.append(threading.Thread(target=copy_context().run, args=[assist], name="meshlets"))
-        threads[-1].start()
-    work()
+    work(recruit)
     for thread in threads:
         thread.join()
     if errors:

@@ -71,7 +71,7 @@ def test_it_shows_its_colours_or_its_material_as_cycles_shows_the_import(scene):
     empty.meshlet.material = glowing = support.showing("ShaderNodeVertexColor", "Color")
     given = alone(empty)
 
-    painted = support.principled(specular_ior_level=0)
+    painted = support.principled()
     nodes = painted.node_tree.nodes
     colors = nodes.new("ShaderNodeVertexColor").outputs["Color"]
     painted.node_tree.links.new(colors, nodes["Principled BSDF"].inputs["Base Color"])
@@ -164,13 +164,17 @@ def render_file(name, *options):
     return json.loads(Path("s.json").read_text())["triangles"]["total"]
 
 
-def test_the_command_frames_a_link_as_it_frames_an_import(capsys):
+@pytest.mark.parametrize(("name", "view"), [("ring.stl", "SOLID"), ("ring.ply", "SHADED")])
+def test_the_command_shows_a_link_as_it_shows_an_import(name, view):
     Path("ring.stl").write_bytes(stl_bytes(POSITIONS, TRIANGLES))
-    covered = []
-    for options in ((), ("--link",)):
-        assert render_file("ring.stl", "--up", "Y", *options) == len(TRIANGLES)
-        covered.append(support.read_image(Path("out.png").absolute())[..., 3])
-    assert (covered[0] == covered[1]).mean() > 0.99 > covered[0].mean() > 0.1
+    look, pictures = ("--up", "Y", "--set", f"view={view}", "--set", "bounces=0"), []
+    for options in (look, (*look, "--link")):
+        assert render_file(name, *options) == len(TRIANGLES)
+        pictures.append(support.read_image(Path("out.png").absolute()))
+    assert support.agreement(*pictures, tolerance=0.03) > 0.97
+
+
+def test_the_command_links_a_laz_file_unasked_and_fails_on_a_faulty_file(capsys):
     assert render_file(str(write_las("map.laz", POSITIONS + MAP))) is not None
     assert support.read_image(Path("out.png").absolute())[..., 3].any()
 

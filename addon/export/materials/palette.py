@@ -1,15 +1,17 @@
 """The materials in use, by uid, and what each asks of the geometry."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import bpy
 
 from ....native_bridge.geometry.model import DEFAULT_UV
-from ....native_bridge.materials import inputs, plain, shaders
+from ....native_bridge.materials import inputs, shaders
 from ....native_bridge.materials.build import build_material
 from ....native_bridge.materials.functions import mix
+from ....native_bridge.materials.graph import value
 from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.scene.solid import ACTIVE_COLOR, POLYGON_CORNER
 from ...ui.solid_settings import shading_of, wire_opacity
@@ -64,7 +66,11 @@ def _dots_material() -> Material:
 
 @cache
 def _painted_material() -> Material:
-    return plain.painted("Default", ACTIVE_COLOR)
+    """An empty slot's, but for its base colour."""
+    color, _, found = inputs.attribute(ACTIVE_COLOR)
+    normal, base_color = inputs.normal(), mix(0.8, color, found)
+    surface = shaders.Principled(normal, normal, base_color, roughness=value(0.5))
+    return replace(build_material("Default", surface.shader()), is_default=True)
 
 
 def _painted_if_default(material: Material) -> Material:

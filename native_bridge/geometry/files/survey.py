@@ -71,6 +71,10 @@ def sampled_positions(path: Path) -> NDArray[np.float64]:
     return np.concatenate(parts)
 
 
+def has_colors(path: Path) -> bool:
+    return bool(VertexLayout.of(list(_vertex_spans(path)), (0, 0, 0)).color_source)
+
+
 def usable(positions: Array) -> Array:
     x, y, z = np.abs(positions.T) < MAX_COORDINATE
     return positions.compress(x & y & z, axis=0)

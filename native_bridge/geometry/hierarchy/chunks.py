@@ -18,7 +18,7 @@ from ..meshlets.pieces import split_by
 from ..model import Array, Floats, Geometry, Indices, Mask, Mesh, Words
 from ..processes import pool
 from ..shelf import Kept, Shelf
-from ..workers import map_with_progress
+from ..workers import CORES, map_with_progress
 from .assembly import Base
 from .climb import Climb, base_of
 from .simplify import KEPT
@@ -123,17 +123,25 @@ def write_in_order(
     written: list[_Summit | None] = []
     lock = threading.Lock()
 
+    def write_due() -> None:
+        while len(written) in waiting:
+            summit = None
+            if result := waiting.pop(len(written)):
+                first = writer.add(result.piece, result.sources)
+                summit = result.summit and result.summit._replace(first_group=first)
+            written.append(summit)
+
     def run(index: int) -> None:
         waiting[index] = make(index)
-        with lock:
-            while len(written) in waiting:
-                summit = None
-                if result := waiting.pop(len(written)):
-                    first = writer.add(result.piece, result.sources)
-                    summit = result.summit and result.summit._replace(first_group=first)
-                written.append(summit)
+        # A thread leaves its piece to one that is writing, unless the disk has fallen behind.
+        if lock.acquire(blocking=len(waiting) > CORES):
+            try:
+                write_due()
+            finally:
+                lock.release()
 
     map_with_progress(run, range(count), share)
+    write_due()
     return list(filter(None, written))
 
 
