@@ -7,22 +7,6 @@
 
 layout(local_size_x_id = 0) in;
 
-#define LANE gl_SubgroupInvocationID
-
-// Runs a statement, with all lanes on, for each number below `count` that passes a test. The lanes
-// share the tests.
-#define FOR_THOSE(number, count, passes, statement) { \
-    uint number##Start = 0u, number##End = count; \
-    [[dont_unroll]] do { \
-        uint number = min(number##Start + LANE, number##End - 1u); \
-        uint64_t number##Lanes = packUint2x32(subgroupBallot(number##Start + LANE < number##End && (passes)).xy); \
-        if (number##Lanes != 0ul) [[dont_unroll]] do { \
-            number = number##Start + lowestBit(number##Lanes); \
-            statement; \
-        } while ((number##Lanes &= number##Lanes - 1ul) != 0ul); \
-    } while ((number##Start += SUBGROUP_SIZE) < number##End); \
-}
-
 // Runs a statement for each pixel of this lane's row that has its bit set.
 #define FOR_PIXELS(pixel, bits, statement) { \
     uvec4 left = bits; \
@@ -38,8 +22,6 @@ layout(local_size_x_id = 0) in;
 ivec2 tileStart, rowStart;
 uvec4 winding[4]; // of each pixel of the row, modulo 16: a word for each binary digit
 uvec4 capped = uvec4(0u);
-
-uint lowestBit(uint64_t bits) { return uint(bits) != 0u ? findLSB(uint(bits)) : 32u + findLSB(uint(bits >> 32)); }
 
 // The row's pixels from a column on.
 uvec4 pixelsFrom(int column) {
@@ -85,13 +67,6 @@ void wind(vec3 from, vec3 to) {
     }
 }
 
-// Both triangles along an edge get the same bits from these, which keeps the loops closed.
-vec4 withHeight(Pose pose, vec4 plane, vec3 corner) {
-    precise vec3 point = vec3(dot(vec4(corner, 1.0), pose.toView[0]), dot(vec4(corner, 1.0), pose.toView[1]), dot(vec4(corner, 1.0), pose.toView[2]));
-    precise float height = dot(plane, vec4(point, 1.0));
-    return vec4(point, height);
-}
-
 vec3 onPlane(vec4 below, vec4 above) {
     precise vec3 point = below.xyz + (above.xyz - below.xyz) * (below.w / (below.w - above.w));
     return point;
@@ -116,7 +91,7 @@ void windMeshlet(Pose pose, vec4 plane, uint geometry, uint meshlet) {
 
 void windBundle(Pose pose, vec4 plane, uint geometry, uint first) {
     MeshletPtr meshlets = view.scene.geometries.at[geometry].meshlets;
-    FOR_THOSE(meshlet, min(view.scene.geometries.at[geometry].detailCount - first, BUNDLE_MESHLETS),
+    FOR_THOSE(meshlet, meshletsInBundle(geometry, first),
         matters(plane, sphereInView(pose, meshlets.at[first + meshlet].sphere)),
         windMeshlet(pose, plane, geometry, first + meshlet));
 }
@@ -143,16 +118,15 @@ void capInstance(Cut cut) {
     Pose pose = poseOf(cut.instance);
     uint geometry = view.scene.instances.at[cut.instance].geometry, planes = cut.planes;
     BundlePtr bundles = view.scene.geometries.at[geometry].bundles;
-    uint bundleCount = (view.scene.geometries.at[geometry].detailCount - 1u) / BUNDLE_MESHLETS + 1u;
     uint size = floatBitsToUint(pose.scale * view.scene.geometries.at[geometry].sphere.w);
     [[dont_unroll]] do {
         uint planeIndex = findLSB(planes);
         vec4 plane = view.clipPlanes[planeIndex];
         [[unroll]] for (uint digit = 0u; digit < 4u; digit++) winding[digit] = uvec4(0u);
-        FOR_THOSE(bundle, bundleCount, matters(plane, sphereInView(pose, bundles.at[bundle].sphere)),
+        FOR_THOSE(bundle, bundlesIn(geometry), matters(plane, sphereInView(pose, bundles.at[bundle].sphere)),
             windBundle(pose, plane, geometry, bundle * BUNDLE_MESHLETS));
         uvec4 inside = winding[0];
-        if (closedness.at[geometry].opposed == 0u) inside |= winding[1] | winding[2] | winding[3];
+        if (closedness.at[geometry].opposed == 0u || !isClosed(geometry)) inside |= winding[1] | winding[2] | winding[3];
         inside &= ~pixelsFrom(rowStart.y < view.size.y ? view.size.x : 0);
         uint64_t key = packUint2x32(uvec2(0u, size)) & ~view.scene.idMask | capId(cut.instance, planeIndex);
         FOR_PIXELS(pixel, inside, offer(pixel, planeIndex, key));
@@ -185,6 +159,6 @@ void main() {
     if (cutCount.at[0] == 0u) return;
     tileStart = ivec2(gl_WorkGroupID.xy * uvec2(CAP_TILE_WIDTH, SUBGROUP_SIZE));
     rowStart = tileStart + ivec2(0, LANE);
-    FOR_THOSE(cut, cutCount.at[0], touchesTile(cuts.at[cut].box), capInstance(cuts.at[cut]));
+    FOR_THOSE(cut, cutCount.at[0], cuts.at[cut].planes != 0u && touchesTile(cuts.at[cut].box), capInstance(cuts.at[cut]));
     FOR_PIXELS(pixel, capped, finish(pixel));
 }

@@ -4,30 +4,23 @@
 
 layout(local_size_x_id = 0) in; // a subgroup, which takes every gl_NumWorkGroups.z-th meshlet of one geometry
 
-uint scramble(uint word) {
-    word = (word ^ word >> 16) * 0x7FEB352Du;
-    word = (word ^ word >> 15) * 0x846CA68Bu;
-    return word ^ word >> 16;
-}
-
-uint hashPoint(vec3 point) {
-    uvec3 bits = mix(floatBitsToUint(point), uvec3(0u), equal(point, vec3(0.0))); // -0 is 0
-    return scramble(scramble(scramble(bits.x + 1u) + bits.y) + bits.z);
-}
-
 void main() {
     uint geometry = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, meshlet = gl_WorkGroupID.z;
     if (geometry >= geometryCount || view.scene.geometries.at[geometry].kind != TRIANGLES) return;
     uint end = view.scene.geometries.at[geometry].detailCount, opposed = 0u, paired = 0u;
     if (meshlet >= end) return;
+    vec4 sphere = view.scene.geometries.at[geometry].sphere;
+    mat4x3 moments = mat4x3(0.0);
     do {
         uint count = trianglesIn(geometry, meshlet), triangle = gl_SubgroupInvocationID;
         if (triangle < count) do {
             mat3 corners = cornersOf(geometry, meshlet, triangle);
+            mat3 scaled = (corners - mat3(sphere.xyz, sphere.xyz, sphere.xyz)) / max(sphere.w, 1e-30);
+            moments += outerProduct(0.5 * cross(scaled[1] - scaled[0], scaled[2] - scaled[0]), vec4(scaled * vec3(1.0 / 3.0), 1.0));
             uvec3 ends = uvec3(hashPoint(corners[0]), hashPoint(corners[1]), hashPoint(corners[2]));
             [[unroll]] for (uint i = 0u; i < 3u; i++) {
                 uint from = ends[i], to = ends[(i + 1u) % 3u];
-                uint edge = from == to ? 0u : scramble(min(from, to) * 0x9E3779B1u + max(from, to));
+                uint edge = hashEdge(from, to);
                 opposed += from < to ? edge : -edge;
                 paired ^= edge;
             }
@@ -35,7 +28,9 @@ void main() {
     } while ((meshlet += gl_NumWorkGroups.z) < end);
     opposed = subgroupAdd(opposed);
     paired = subgroupXor(paired);
+    [[unroll]] for (uint i = 0u; i < 4u; i++) moments[i] = subgroupAdd(moments[i]);
     if (!subgroupElect()) return;
+    [[unroll]] for (uint i = 0u; i < 12u; i++) atomicAdd(closedness.at[geometry].moments[i], uint64_t(int64_t(moments[i / 3u][i % 3u] * MOMENT_UNIT)));
     atomicAdd(closedness.at[geometry].opposed, opposed);
     atomicXor(closedness.at[geometry].paired, paired);
 }

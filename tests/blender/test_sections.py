@@ -127,6 +127,25 @@ def test_an_open_mesh_is_not_capped(scene):
     assert color_at(support.render(), 0) == BLUE
 
 
+@pytest.mark.parametrize(
+    ("hole", "faces_inward", "is_capped"),
+    [((0, 0, 1), False, True), ((-1, 0, 0), False, False), ((0, 0, 1), True, False)],
+    ids=["beside the cut", "in the cut", "in a room"],
+)
+def test_a_mesh_with_a_small_hole(scene, hole, faces_inward, is_capped):
+    def pierce(mesh):
+        near = [vertex for vertex in mesh.verts if vertex.co.dot(hole) > 0.95]
+        bmesh.ops.delete(mesh, geom=near)
+        bmesh.ops.reverse_faces(mesh, faces=mesh.faces[:] if faces_inward else [])
+
+    edit(part("uv_sphere", RED, location=(0, 0, 0.05)), pierce)
+    part("plane", BLUE, location=(0, 0, -0.5), size=4.0)
+    half_space(scene)
+    picture = support.render()
+    assert color_at(picture, 0) == (RED if is_capped else BLUE)
+    assert color_at(picture, 0.95, 0.7) == BLUE
+
+
 def test_a_cut_between_touching_parts_shows_only_the_kept_one(scene):
     part("cube", RED, location=(0, 0, 1))
     part("cube", BLUE, location=(0, 0, -1))

@@ -10,6 +10,7 @@ from .attempt import spread
 _BUFFERS = packer("CapBuffers")
 _TILE_WIDTH = constant("CAP_TILE_WIDTH")
 _MESHLETS_A_GROUP, _MOST_GROUPS = 16, 1 << 15  # of closedness.comp
+_CUTS_AT_ONCE = 256
 
 
 class Caps(Closing):
@@ -41,6 +42,8 @@ class Caps(Closing):
         commands.stage("caps")
         groups = spread(self._instances, 128)
         commands.dispatch(compute("list_cuts.comp"), groups, uniforms, self._push)
+        kernel = compute("drop_open_cuts.comp", by_subgroup=True)
+        commands.dispatch(kernel, (min(self._instances, _CUTS_AT_ONCE), 1, 1), uniforms, self._push)
         tiles = -(-size[0] // _TILE_WIDTH), -(-size[1] // rows), 1
         commands.dispatch(compute("caps.comp", by_subgroup=True), tiles, uniforms, self._push)
 
