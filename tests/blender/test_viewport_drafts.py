@@ -10,7 +10,11 @@ import pytest
 from meshlet_renderer.addon.viewport.draft_size import DIVISORS, DraftSize
 from meshlet_renderer.addon.viewport.outlines import Highlights
 from meshlet_renderer.addon.viewport.painter import Painter, Request
+from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
+from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
+from meshlet_renderer.native_bridge.geometry.storage.pages import paginate
+from meshlet_renderer.native_bridge.resident.pages import streamer
 from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, look_at, make_scene
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
@@ -60,3 +64,23 @@ def test_the_still_picture_after_coarse_drafts_has_the_full_size():
         while painter.is_busy:
             time.sleep(0.01)
         assert painter.take().preview.color.shape == (480, 640, 4)
+
+
+def test_a_view_at_rest_is_drawn_again_until_its_pages_are_there(tmp_path, monkeypatch):
+    monkeypatch.setattr(streamer, "_STEP_WORDS", (1 << 15, 1 << 15))
+    monkeypatch.setattr(streamer, "_STILL_SECONDS", 0)
+    with GeometryCache(tmp_path, 0).write_pages("ball") as writer:
+        writer.add(paginate(build_hierarchy(bumpy_sphere(150))))
+        ball = writer.finish()
+    still = Settings(view="NORMAL", samples=2)
+    moving = replace(still, is_draft=True, samples=1, lod_error=0.5)
+    camera = look_at((0, 0, 3), (0, 0, 0), 128, 128)
+    request = Request(make_scene([ball]), np.ones(1, np.uint32), camera, moving, still)
+    with closing(Painter(draft_ms=1e6)) as painter:
+        painter.ask(request, Highlights(), 0)
+        painter.refine(request)
+        while painter.is_busy:
+            time.sleep(0.01)
+        picture = painter.take()
+    assert picture.samples == 2 and not picture.preview.is_sharpening
+    assert picture.preview.stats["streamed_bytes"] == ball.nbytes

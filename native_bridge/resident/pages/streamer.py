@@ -32,6 +32,7 @@ _LARGEST_ARENA = 1 << 32
 _FILL = 0.9  # of an arena that cannot hold all pages, since they leave gaps
 _STEP_WORDS = 4 << 20, 32 << 20  # a viewport reads this little at first, and this much at most
 _STEP_SECONDS = 0.1  # between the steps for a moving view, since each one slows a draft
+_STILL_SECONDS = 1.0  # of reading for each picture of a still view, which costs far more to draw
 _TICK_SECONDS = 0.02
 
 _arenas: WeakValueDictionary[Device, Arena] = WeakValueDictionary()  # the newest of each
@@ -140,13 +141,18 @@ class PageStreamer(Closing):
         waits = not settings.is_draft or request == self._asked or self._cuts.keys() != known
         self._asked = request
         is_due = waits or time.monotonic() > self._stepped_at + _STEP_SECONDS
-        if self._step is None and self.is_sharpening and is_due:
-            self._start_step(request)
-        while waits and self._step and futures.wait([self._step], _TICK_SECONDS).not_done:
+        deadline = time.monotonic() + _STILL_SECONDS * (not settings.is_draft)
+        while True:
+            if self._step is None and self.is_sharpening and is_due:
+                self._start_step(request)
+            while waits and self._step and futures.wait([self._step], _TICK_SECONDS).not_done:
+                tick()
+            if self._step and self._step.done():
+                done, self._step = self._step, None
+                self._take(done.result())
+            if not self.is_sharpening or time.monotonic() >= deadline:
+                return
             tick()
-        if self._step and self._step.done():
-            done, self._step = self._step, None
-            self._take(done.result())
 
     def close(self) -> None:
         workers, self._workers, self._step = self._workers, None, None
