@@ -184,6 +184,8 @@ def stage(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
     _choose_camera(scene, arguments, pivot)
     if scene.meshlet.view == "SOLID":
         scene.world = scene.world or bpy.data.worlds.new("Backdrop")  # or the film stays empty
+        if is_import:
+            scene.view_settings.view_transform = "Standard"  # as the viewport shows it
     else:
         is_unlit = arguments.lights != "file" and not _is_lit(scene, composed)
         if is_unlit or arguments.lights == "studio":

@@ -321,6 +321,7 @@ def test_solid_settings_can_be_set(capfd):
     flat = "--set", "view=SOLID", "--set", "shading.light=flat", "--transparent"
     pixels = picture("model.obj", *flat, "--set", "shading.show_object_outline=off")
     assert np.ptp(pixels[pixels[..., 3] == 1][:, :3]) < 0.02
+    assert bpy.context.scene.view_settings.view_transform == "Standard"
     assert_refused(capfd, run("model.obj", "--set", "shading.studio_light=none"), "basic.sl")
 
 
