@@ -19,7 +19,7 @@ from meshlet_renderer.native_bridge.materials import inputs, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.passes.lighting.lamps import distant_light
 from meshlet_renderer.native_bridge.renderer import Renderer
-from meshlet_renderer.native_bridge.resident.pages import streamer
+from meshlet_renderer.native_bridge.resident.pages import arena, streamer
 from meshlet_renderer.native_bridge.scene.procedural import look_at, make_scene, translations
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
@@ -169,7 +169,10 @@ def test_full_detail_that_does_not_fit_is_drawn_in_tiles(renderer, tmp_path, roo
 
 
 def test_rays_meet_the_same_cut_whatever_was_drawn_before(renderer, tmp_path, room):
-    geometry, settings = paged(ring(), tmp_path), Settings(lod_error=1.0, bounces=1)
+    geometry, settings = (
+        paged(ring(), tmp_path),
+        Settings(lod_error=1.0, bounces=1, use_denoising=False),
+    )
     exact = replace(settings, lod_error=0.0)
     resident = renderer.render(sunlit(ring()), FAR, exact).color
     np.testing.assert_array_equal(renderer.render(sunlit(geometry), FAR, exact).color, resident)
@@ -207,6 +210,21 @@ def test_renderers_that_crowd_out_each_others_pages_still_draw_their_own(rendere
         second = other.render(scene, other_side, settings)
         assert first.stats["streamed_bytes"] + second.stats["streamed_bytes"] > geometry.nbytes / 2
         np.testing.assert_array_equal(renderer.render(scene, NEAR, settings).color, first.color)
+
+
+def test_the_pages_buffer_grows_with_the_view_for_all_its_renderers(
+    renderer, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(arena, "_SMALLEST", 0)
+    geometry, coarse = paged(ring(), tmp_path), replace(UNLIT, lod_error=8.0)
+    scene = painted(geometry)
+    small = renderer.render(scene, FAR, coarse)
+    with Renderer() as other:
+        full = other.render(scene, FAR, UNLIT)
+        assert full.stats["streamed_bytes"] > 8 * small.stats["streamed_bytes"]
+    again = renderer.render(scene, FAR, coarse)
+    np.testing.assert_array_equal(again.color, small.color)
+    assert again.stats["memory_bytes"] > small.stats["memory_bytes"]
 
 
 def test_pages_stay_within_the_budget_and_are_freed(renderer, tmp_path):

@@ -12,11 +12,14 @@ from ...geometry.storage.cuts import Tables
 from ...geometry.storage.page_file import PagedGeometry
 from ...geometry.storage.pages import HEADER_WORDS, Page, vertex_words
 from ...vulkan.device import Device
-from ..geometry_pool import Stored
+from ...vulkan.memory import Buffer
+from ..geometry_pool import GeometryPool, Stored
 
 type Ready = Mapping[tuple[PagedGeometry, int], Page]
 
 _ABSENT = -1
+_SMALLEST = 32 << 20
+_SPARE, _GROWTH = 1.5, 4  # times what a view needs: the least size, and the size when it grows
 _PAGES_A_TICK = 64
 
 
@@ -36,12 +39,27 @@ class Shelf:
 class Arena:
     """Renderers share it, so the pages of one may be gone after another has drawn."""
 
-    def __init__(self, device: Device, stored: Stored) -> None:
-        self._device, self._stored = device, stored
-        self.buffer = stored.buffer
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._stored: Stored | None = None
         self.evictions = 0
         self._shelves: WeakKeyDictionary[PagedGeometry, Shelf] = WeakKeyDictionary()
         self._clock = 0
+
+    @property
+    def buffer(self) -> Buffer:
+        assert self._stored
+        return self._stored.buffer
+
+    def grow(self, needed: int, most: int, share: float) -> None:
+        """To hold so many bytes with ease, if `most` allows. Growing empties it."""
+        if self._stored and self.buffer.size >= min(_SPARE * needed, most):
+            return
+        self._stored = None  # both would not fit at once
+        self._shelves.clear()
+        self.evictions += 1
+        size = min(max(_GROWTH * needed, _SMALLEST), most)
+        self._stored = self._device.singleton(GeometryPool).reserve(size, share)
 
     def shelf(self, geometry: PagedGeometry) -> Shelf:
         return self._shelves.get(geometry) or self._shelves.setdefault(geometry, Shelf(geometry))

@@ -22,8 +22,7 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Tick
 from ...vulkan.device import Device
 from ...vulkan.memory import Closing
-from ..geometry_pool import GeometryPool
-from .arena import Arena, Shelf
+from .arena import Arena, Ready, Shelf
 from .choice import Choice, Chooser
 from .demand import Eye
 
@@ -35,7 +34,7 @@ _STEP_SECONDS = 0.1  # between the steps for a moving view, since each one slows
 _STILL_SECONDS = 1.0  # of reading for each picture of a still view, which costs far more to draw
 _TICK_SECONDS = 0.02
 
-_arenas: WeakValueDictionary[Device, Arena] = WeakValueDictionary()  # the newest of each
+_arenas: WeakValueDictionary[Device, Arena] = WeakValueDictionary()  # freed with the last user
 
 
 class _Request(NamedTuple):
@@ -62,7 +61,7 @@ class PageStreamer(Closing):
         self._cuts: dict[PagedGeometry, Cut] = {}
         self._starts: dict[PagedGeometry, Indices] = {}  # where their pages were when placed
         self._arena: Arena | None = None
-        self._evictions = 0
+        self._evictions = self._most_bytes = 0
         self._geometries: list[Geometry] = []
         self._rows: dict[PagedGeometry, list[int]] = {}
         self._other_bytes = 0
@@ -86,8 +85,7 @@ class PageStreamer(Closing):
     @property
     def nbytes(self) -> int:
         """Of the pages in use."""
-        cuts = self._cuts.items()
-        return 4 * sum(int(it.index["words"][cut.pages].sum(dtype=np.int64)) for it, cut in cuts)
+        return _bytes_of({it: cut.pages for it, cut in self._cuts.items()})
 
     @property
     def is_on_host(self) -> bool:
@@ -99,7 +97,7 @@ class PageStreamer(Closing):
             self._list(scene.geometries)
         if not self._rows:
             return
-        room = self._fit_arena()
+        room = self._measure_room()
         if not (self._chooser and self._chooser.serves(self._rows, scene.instances, room)):
             self._chooser = Chooser(self._rows, scene.instances, room)
         if self._cuts.keys() != self._rows.keys():
@@ -173,49 +171,46 @@ class PageStreamer(Closing):
             self.close()
         self._geometries, self._rows = geometries, rows
 
-    def _fit_arena(self) -> int:
-        """Returns the room for this scene's pages, in words."""
+    def _measure_room(self) -> int:
+        """For this scene's pages, in words."""
         memory = self._device.memory
         share = GEOMETRY_SHARE * memory.budget
         most = _ARENA_SHARE * max(share - self._other_bytes, share / 4)
         # In steps, so that neither an edit nor another program often moves it.
         most = min(2 ** (math.floor(4 * math.log2(most)) / 4), memory.max_buffer, _LARGEST_ARENA)
         total = sum(it.nbytes for it in self._rows)
-        size = min(total, int(most))
-        if self._arena is None or self._arena.buffer.size < size:
-            self._arena, self._cuts, self._starts, self._answered = None, {}, {}, None
-            arena = _arenas.get(self._device)
-            if arena is None or arena.buffer.size < size:
-                del arena
-                stored = self._device.singleton(GeometryPool).reserve(size, self._share)
-                arena = _arenas[self._device] = Arena(self._device, stored)
-            self._arena = arena
+        size = self._most_bytes = min(total, int(most))
         return (size if size == total else int(_FILL * size)) // 4
 
+    def _hold(self, wanted: dict[PagedGeometry, Indices], ready: Ready, tick: Tick) -> Arena:
+        arena = self._arena = _arenas.setdefault(self._device, self._arena or Arena(self._device))
+        needed = _bytes_of(wanted)
+        arena.grow(needed, max(self._most_bytes, needed), self._share)
+        arena.hold(wanted, ready, tick)
+        return arena
+
     def _load(self, wanted: dict[PagedGeometry, Indices], tick: Tick) -> None:
-        assert self._arena
-        self._arena.hold(wanted, {}, tick)
+        arena = self._hold(wanted, {}, tick)
         cuts = {}
         for geometry, pages in wanted.items():
-            cut, held = self._cuts.get(geometry), self._arena.shelf(geometry).tables
+            cut, held = self._cuts.get(geometry), arena.shelf(geometry).tables
             if cut is None or not np.array_equal(cut.pages, pages):
                 cut = cut_of(geometry, pages, [held[page] for page in pages.tolist()])
             cuts[geometry] = cut
         self._place(cuts, {})
 
-    def _place(
-        self, cuts: dict[PagedGeometry, Cut], ready: dict[tuple[PagedGeometry, int], Page]
-    ) -> None:
-        arena = self._arena
-        assert arena
-        arena.hold({it: cut.pages for it, cut in cuts.items()}, ready, lambda: None)
+    def _place(self, cuts: dict[PagedGeometry, Cut], ready: Ready) -> None:
+        arena = self._hold({it: cut.pages for it, cut in cuts.items()}, ready, lambda: None)
+        address = arena.buffer.address
         starts: dict[PagedGeometry, Indices] = {
             it: arena.shelf(it).starts.take(cut.pages) for it, cut in cuts.items()
         }
         placed: dict[Geometry, Cut] = {
             it: self.placed[it]
-            if cut is self._cuts.get(it) and np.array_equal(starts[it], self._starts[it])
-            else cut.placed(starts[it], arena.buffer.address)
+            if cut is self._cuts.get(it)
+            and address == self.placed[it].header["topology"][0]
+            and np.array_equal(starts[it], self._starts[it])
+            else cut.placed(starts[it], address)
             for it, cut in cuts.items()
         }
         self.placed = self.placed if placed == self.placed else placed
@@ -234,6 +229,10 @@ class PageStreamer(Closing):
             self._place(step.cuts, step.ready)
             self.shortfall = step.shortfall
             self._answered = step.request if step.is_last else None
+
+
+def _bytes_of(pages: dict[PagedGeometry, Indices]) -> int:
+    return 4 * sum(int(it.index["words"][own].sum(dtype=np.int64)) for it, own in pages.items())
 
 
 def _eye(camera: Camera, settings: Settings) -> Eye:
