@@ -18,6 +18,7 @@ from ..errors import MeshletError
 from . import meshopt, workers
 
 WORTHWHILE = workers.CORES > 2
+_MOST_PROCESSES = min(workers.CORES, 24)  # each takes memory, and more would wait for the host
 
 _PACKAGE_FOLDER = Path(__file__).parents[2]
 # Blender's packages for extensions exist only in Blender, so empty ones stand in for them.
@@ -70,7 +71,7 @@ class ProcessPool:
     """Any thread may call in. Processes start as they are needed, and end with the last session."""
 
     def __init__(self) -> None:
-        self._lock, self._cores = threading.Lock(), threading.Semaphore(workers.CORES)
+        self._lock, self._cores = threading.Lock(), threading.Semaphore(_MOST_PROCESSES)
         self._idle: list[_Process] = []
         self._sessions = 0
 
@@ -83,7 +84,7 @@ class ProcessPool:
         """The first starts processes for the calls that it expects, to be ready by then."""
         with self._lock:
             self._sessions += 1
-            early = min(expected_calls, workers.CORES) if WORTHWHILE and self._sessions == 1 else 0
+            early = min(expected_calls, _MOST_PROCESSES) if WORTHWHILE and self._sessions == 1 else 0
         try:
             for _ in range(early):
                 self._idle.append(_Process())

@@ -32,6 +32,7 @@ def test_a_linked_model_shows_can_be_clicked_and_follows_its_file(blender, tmp_p
         bpy.ops.meshlet.link_model(filepath={str(path)!r})
         bpy.context.object.select_set(False)
         add_ballast()
+        set_world((1, 1, 1))
         space().overlay.show_overlays = True
     """)
     assert color() == 1
