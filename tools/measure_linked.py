@@ -5,7 +5,7 @@
     ./run python tools/measure_linked.py mesh 50 FOLDER     # a mesh that is in memory
 
 The number is millions of triangles. FOLDER takes the PLY file, a fresh cache and the picture.
-Memory is the peak of the resident sets of a process and its workers, summed ten times a second.
+Memory is the peak of the resident sets of a process and its workers, summed five times a second.
 """
 
 import argparse
@@ -97,7 +97,7 @@ def measure(title: str, cache: str, *arguments: object) -> None:
     with subprocess.Popen(command, env=os.environ | {"MESHLET_CACHE_DIR": cache}) as process:
         while process.poll() is None:
             peak = max(peak, _resident_bytes(process.pid))
-            time.sleep(0.1)
+            time.sleep(0.2)
     seconds, used = time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
     print(f"{title}: {seconds:.1f} s, {used:.1f} s of processor time, {peak / 1e9:.2f} GB")
     if process.returncode:
@@ -124,6 +124,7 @@ def main() -> None:
     parser.add_argument("what", choices=("render", "build", "mesh"))
     parser.add_argument("millions", type=float)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--size", default="640x360", help="of the picture")
     parser.add_argument("--as-child", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     side, folder = math.isqrt(round(arguments.millions * 5e5)), arguments.folder
@@ -138,7 +139,7 @@ def main() -> None:
             return measure("Build", cache, *sys.argv, "--as-child")
         command = ("-m", "meshlet_renderer.cli", "render", path, "--link", "--set", "lod_error=1")
         for title in ("First render", "Second render"):
-            measure(title, cache, *command, "-o", folder / "scan.png")
+            measure(title, cache, *command, "--size", arguments.size, "-o", folder / "scan.png")
     return None
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ...native_bridge.geometry.files.linked import LinkedFile, Stamp, stamp_of
+from ...native_bridge.geometry.files.linked import LinkedFile
+from ...native_bridge.geometry.files.spans import Stamp, stamp_of
 from ..ui import linked_models
 from .arrays import Floats
 from .materials.palette import Palette

@@ -100,7 +100,7 @@ class MeshletObjectSettings(bpy.types.PropertyGroup):
 def _watch() -> float:
     """A timer. It waits until a changed file is at rest, since its writer may not be done."""
     if watched:
-        from ...native_bridge.geometry.files.linked import stamp_of
+        from ...native_bridge.geometry.files.spans import stamp_of
 
         now = {path: stamp_of(path) for path in watched.copy()}
         changed = {path for path, it in now.items() if watched[path] != it == _last_seen.get(path)}

@@ -84,7 +84,9 @@ class ProcessPool:
         """The first starts processes for the calls that it expects, to be ready by then."""
         with self._lock:
             self._sessions += 1
-            early = min(expected_calls, _MOST_PROCESSES) if WORTHWHILE and self._sessions == 1 else 0
+            early = (
+                min(expected_calls, _MOST_PROCESSES) if WORTHWHILE and self._sessions == 1 else 0
+            )
         try:
             for _ in range(early):
                 self._idle.append(_Process())

@@ -81,6 +81,21 @@ def test_it_shows_its_colours_or_its_material_as_cycles_shows_the_import(scene):
     assert support.agreement(given, support.render("CYCLES")) > 0.97
 
 
+def test_its_normals_and_uvs_show_beside_its_colours(scene):
+    ball = support.add_primitive("uv_sphere", smooth=True, segments=16, ring_count=12)
+    colors = ball.data.color_attributes.new("Col", "BYTE_COLOR", "CORNER").data
+    colors.foreach_set("color", np.random.default_rng(0).random(4 * len(colors)).round())
+    bpy.ops.wm.ply_export(filepath="ball.ply", export_normals=True)
+    bpy.data.objects.remove(ball)
+    empty, mesh = link("ball.ply"), imported("ball.ply")
+    for material in (None, support.showing("ShaderNodeTexCoord", "UV")):
+        scene.meshlet.view = "SHADED" if material else "SOLID"
+        empty.meshlet.material = mesh.active_material = material
+        empty.hide_render, mesh.hide_render = False, True
+        linked, mesh.hide_render = alone(empty), False
+        assert support.agreement(linked, alone(mesh), tolerance=0.02) > 0.99
+
+
 def test_other_engines_see_its_box_and_clearing_the_source_removes_that():
     empty = link()
     seen = support.render("CYCLES")[..., 3]

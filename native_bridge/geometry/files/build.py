@@ -17,6 +17,7 @@ from .. import meshopt
 from ..checks import checked
 from ..hierarchy import chunks
 from ..hierarchy.simplify import distinct
+from ..meshlets.attributes import Shading, name_hash
 from ..model import (
     ACTIVE_COLOR,
     DEFAULT_COLOR,
@@ -32,12 +33,12 @@ from ..model import (
 )
 from ..processes import pool
 from ..rounds.build import build_rounds
-from ..rounds.points import LINEAR_OF_BYTE
+from ..rounds.points import LINEAR_OF_BYTE, srgb_bytes
 from ..shelf import Kept, Shelf
 from ..workers import check_cancelled, map_with_progress, slices
 from .regions import Batch, Batches, Block, Regions, SortedBlock, gather
 from .spans import SPAN_BYTES, FaceSpan, UnreadableFileError, VertexSpan
-from .survey import Point, VertexLayout, reading, spans_of, usable
+from .survey import Point, VertexLayout, reading, sample_spans, spans_of, usable
 
 MOST_POINTS = 1 << 19  # in a region
 _SPANS_A_BLOCK = 16
@@ -78,7 +79,7 @@ def write_file(path: Path, origin: Point, shelf: Shelf, output: chunks.Output) -
                 vertices.append(span)
         if not vertices:
             raise UnreadableFileError("it has no vertices")
-        layout = VertexLayout.of(vertices, origin)
+        layout = VertexLayout.of(sample_spans(vertices), origin)
         copied = _each(partial(_copy, layout, shelf), _in_blocks(vertices))
         if vertices[0].use != "POINTS":
             kind, (count, drawn) = "triangles", _write_triangles(copied, faces, shelf, output)
@@ -201,6 +202,7 @@ def _write_triangles(
             chunks.Chunk(partial(_chunk_mesh, it.mesh), it.positions, it.box, it.triangle_count)
             for it in found
         ]
+        output = output._replace(prepare=partial(_with_byte_colors, output.prepare))
         chunks.build_chunks(own, _generated(copied), shelf, output, 1 - 3 * _PASS_SHARE)
     return count, sum(it.triangle_count for it in found)
 
@@ -250,3 +252,18 @@ def _chunk_mesh(kept: Kept[tuple[Records, Words]]) -> Mesh:
     linear = LINEAR_OF_BYTE.astype(np.float32)
     mesh = Mesh(records["position"].copy(), triangles)
     return replace(mesh, **_attributes(records, lambda colors: linear.take(colors[:, :3])))
+
+
+def _with_byte_colors(
+    prepare: Callable[[Geometry, bool], Any], piece: Geometry, is_root: bool
+) -> Any:
+    """The simplifier needs floats, but the bytes that they came from take a third of the room."""
+    shading, seams = Shading.read(piece)
+    index = dict(shading.names).get(name_hash(DEFAULT_COLOR))
+    if index is not None:
+        opaque = np.pad(shading.tables[index].view(np.float32), ((0, 0), (0, 1)), constant_values=1)
+        shading.tables[index] = srgb_bytes(opaque).view(np.uint32)
+        stream = piece.arrays["shading"] = shading.write(piece.header, seams)
+        widths = stream[2 : 3 * len(shading.names) : 3]
+        widths[[table == index for _, table in shading.names]] = 0  # which stands for bytes
+    return prepare(piece, is_root)

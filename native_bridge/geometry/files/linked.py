@@ -14,21 +14,10 @@ from ..shelf import Shelf
 from ..storage.cache import GeometryCache
 from ..storage.pages import paginate
 from .build import write_file
-from .spans import UnreadableFileError, read_bytes
+from .spans import Stamp, UnreadableFileError, read_bytes, stamp_of
 from .survey import Point, glance, reading
 
 _HASHED_RUNS, _HASHED_BYTES = 16, 4096
-
-type Stamp = tuple[int, ...]
-
-
-def stamp_of(path: Path) -> Stamp:
-    """It changes when the file does. It is empty for one that is missing."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return ()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -38,6 +38,16 @@ class FaceSpan(NamedTuple):
 
 
 type Span = VertexSpan | FaceSpan
+type Stamp = tuple[int, ...]
+
+
+def stamp_of(path: Path) -> Stamp:
+    """It changes when the file does. It is empty for one that is missing."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_bytes(path: Path, start: int, count: int) -> bytes:

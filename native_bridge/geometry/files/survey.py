@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..checks import MAX_COORDINATE
 from ..model import Array, Records
-from .spans import Span, UnreadableFileError, VertexSpan, Vertices
+from .spans import Span, Stamp, UnreadableFileError, VertexSpan, Vertices, stamp_of
 
 _READERS = {".ply": "ply", ".stl": "stl", ".las": "las", ".laz": "las"}
 _SAMPLED_SPANS = 24
@@ -64,15 +65,14 @@ def origin_for(positions: Array) -> Point:
 
 def sampled_positions(path: Path) -> NDArray[np.float64]:
     """All of a small file's. Those of a large one may miss outlying parts."""
-    sample = _sample(list(_vertex_spans(path)))
-    parts = [usable(it.positions).astype(np.float64) for it in sample]
+    parts = [usable(it.positions).astype(np.float64) for it in _sample_of(path, stamp_of(path))]
     if not sum(map(len, parts)):
         raise UnreadableFileError(_NO_VERTEX)
     return np.concatenate(parts)
 
 
 def has_colors(path: Path) -> bool:
-    return bool(VertexLayout.of(list(_vertex_spans(path)), (0, 0, 0)).color_source)
+    return bool(VertexLayout.of(_sample_of(path, stamp_of(path)), (0, 0, 0)).color_source)
 
 
 def usable(positions: Array) -> Array:
@@ -90,9 +90,8 @@ class VertexLayout(NamedTuple):
     has_uvs: bool
 
     @classmethod
-    def of(cls, spans: Sequence[VertexSpan], origin: Point) -> "VertexLayout":
+    def of(cls, sample: list[Vertices], origin: Point) -> "VertexLayout":
         """Many files have columns of only zeros, which are left out."""
-        sample = _sample(spans)
 
         def values(part: str) -> Array:
             found = [getattr(it, part).ravel() for it in sample if getattr(it, part) is not None]
@@ -146,6 +145,11 @@ def _vertex_spans(path: Path) -> Iterator[VertexSpan]:
             return
 
 
-def _sample(spans: Sequence[VertexSpan]) -> list[Vertices]:
+@lru_cache(maxsize=1)  # linking a file, fitting its box and framing it all ask
+def _sample_of(path: Path, _stamp: Stamp) -> list[Vertices]:
+    return sample_spans(list(_vertex_spans(path)))
+
+
+def sample_spans(spans: Sequence[VertexSpan]) -> list[Vertices]:
     chosen = np.linspace(0, len(spans) - 1, min(_SAMPLED_SPANS, len(spans)))
     return [_read(spans[round(index)]) for index in chosen]

@@ -93,14 +93,14 @@ def _compact(values: Array) -> Array:
 
     def encode(part: slice) -> Bytes | None:
         return (
-            _encoded(values[part]) if 0 <= values[part].min() <= values[part].max() <= 1 else None
+            srgb_bytes(values[part]) if 0 <= values[part].min() <= values[part].max() <= 1 else None
         )
 
     parts = [it for it in parallel_slices(encode, len(values), _STEP) if it is not None]
     return bulk.concatenate(parts) if sum(map(len, parts)) == len(values) else values
 
 
-def _encoded(colors: Floats) -> Bytes:
+def srgb_bytes(colors: Floats) -> Bytes:
     encoded: Bytes = _ENCODED.astype(np.uint8).take((colors * 0xFFFF + 0.5).astype(np.uint16))
     encoded[:, 3] = colors[:, 3] * 255 + 0.5
     return encoded
@@ -204,7 +204,7 @@ def _merge(
             values = LINEAR_OF_BYTE.astype(np.float32).take(values)
             values[:, 3] = table[: rows * _FAN, 3] * np.float32(1 / 255)
         means: Floats = (weights[:, None] @ values.reshape(rows, _FAN, 4))[:, 0]
-        return _encoded(means.clip(0, 1)) if table.dtype == np.uint8 else means
+        return srgb_bytes(means.clip(0, 1)) if table.dtype == np.uint8 else means
 
     firsts = np.arange(0, rows, MAX_TRIANGLES)
     moved = np.sqrt(np.add.reduceat(spread / MAX_TRIANGLES, firsts))

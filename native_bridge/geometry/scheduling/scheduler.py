@@ -176,7 +176,8 @@ class Scheduler:
         for shape in shapes:
             if isinstance(file := shape.content.mesh, LinkedFile):
                 work = partial(_linked, file, self._cache(), self._built)
-                shape.detail = Build(store.start(work, urgent=True), 0)
+                # It may take minutes, which a viewport's edits must not wait for.
+                shape.detail = Build(store.start(work, urgent=self._policy.final), 0)
         shapes = [it for it in shapes if not isinstance(it.content.mesh, LinkedFile)]
         # Apart, so that no pose waits for a new mesh.
         poses = dict.fromkeys(filter(drafts.is_new_pose, shapes))

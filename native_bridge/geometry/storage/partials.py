@@ -15,6 +15,7 @@ _PARTIAL, _FOLDER = ".meshlets-partial", ".meshlets-work"
 _MACHINE = f"{zlib.crc32(platform.node().encode()):08x}-"
 _ABANDONED_SECONDS = 3600  # for another machine's, whose locks may not reach this one
 _UNLOCKED_SECONDS = 2  # a live one is unlocked for a moment, when it is made and when it is renamed
+_own: set[Path] = set()
 
 
 @contextmanager
@@ -23,12 +24,14 @@ def partial_file(directory: Path) -> Iterator[IO[bytes]]:
     directory.mkdir(parents=True, exist_ok=True)
     # Not one of tempfile's, which other users' workers could not read.
     path = directory / (_MACHINE + secrets.token_hex(8) + _PARTIAL)
+    _own.add(path)
     try:
         with path.open("xb") as file:
             _lock(file)
             yield file
     finally:
         path.unlink(missing_ok=True)
+        _own.discard(path)
 
 
 @contextmanager
@@ -41,6 +44,15 @@ def partial_folder(directory: Path) -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def discard_unfinished() -> None:
+    """For a process that ends without unwinding. What it misses is abandoned."""
+    for path in _own.copy():
+        shutil.rmtree(folder := path.with_suffix(_FOLDER), ignore_errors=True)
+        if not folder.exists():
+            with suppress(OSError):
+                path.unlink()
 
 
 def remove_abandoned(directory: Path, everything: bool = False) -> None:
