@@ -1,10 +1,12 @@
 """The scene at the time of each sample, between three evaluations of it."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import bpy
 import numpy as np
+from numpy.typing import NDArray
 
 from ...native_bridge.geometry.model import Attribute, Geometry, Mesh
 from ...native_bridge.geometry.poses.model import DeformingMesh, bounding_sphere
@@ -17,11 +19,15 @@ from .instances.motion import Snapshot, deformations
 
 _OPENINGS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}  # from the frame, in shutter times
 _CURVE_STEPS = 256
+_COPY_SPACING = 2  # pixels, at which the copies of what moves merge
+_MOST_SAMPLES = 4  # times those of a still frame
+_LANDMARKS = 256  # instances, and vertices of each deforming mesh, whose speed is measured
+_ON_A_SPHERE = np.array([(0, 0, 0), (1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]) / 3**0.5
 
 
 class Shutter(NamedTuple):
     keys: tuple[float, ...]  # frames from this one to its opening, its middle and its closing
-    times: list[float]  # of each sample, from 0 to 2 along the keys
+    light: NDArray[np.float64]  # the share that has come in, at even steps of time from the opening
 
     @classmethod
     def of(cls, depsgraph: bpy.types.Depsgraph, samples: int) -> "Shutter | None":
@@ -34,25 +40,24 @@ class Shutter(NamedTuple):
         curve.initialize()
         middles = (np.arange(_CURVE_STEPS) + 0.5) / _CURVE_STEPS
         light = np.maximum([curve.evaluate(curve.curves[0], it) for it in middles], 1e-9).cumsum()
-        samples += samples // 2  # each shows as a copy of what moves
-        # Each sample stands for an equal share of the light. The first gives the depth pass.
-        shares = sorted((np.arange(samples) + 0.5) / samples, key=lambda it: abs(it - 0.5))
-        times = np.interp(
-            shares, np.append(0, light / light[-1]), np.linspace(0, 2, len(light) + 1)
-        )
         opening = _OPENINGS[render.motion_blur_position]
-        return cls(tuple(length * (opening + it) for it in (0, 0.5, 1)), times.tolist())
+        keys = tuple(length * (opening + it) for it in (0, 0.5, 1))
+        return cls(keys, np.append(0, light / light[-1]))
+
+    def times(self, samples: int) -> list[float]:
+        """Of each sample, from 0 to 2 along the keys."""
+        # Each stands for an equal share of the light. The first gives the depth pass.
+        shares = sorted((np.arange(samples) + 0.5) / samples, key=lambda it: abs(it - 0.5))
+        steps = np.linspace(0, 2, len(self.light))
+        return [float(it) for it in np.interp(shares, self.light, steps)]
 
 
 class MovingScene:
     """It has the frame's own instances, materials and lamps throughout."""
 
-    def __init__(
-        self, scene: Scene, now: Snapshot, keys: list[Snapshot], times: list[float]
-    ) -> None:
-        self._times = times
+    def __init__(self, scene: Scene, now: Snapshot, keys: list[Snapshot]) -> None:
         matches = [now.matched(key) for key in keys]
-        placed = [match.transforms for match in matches]
+        self._placed = placed = [match.transforms for match in matches]
         moves = (placed[0] != placed[1]) | (placed[1] != placed[2])
         self._moving = np.flatnonzero(moves.any(axis=(1, 2)))
         start, middle, end = (it[self._moving] for it in placed)
@@ -62,6 +67,8 @@ class MovingScene:
         of_instance, found = deformations(now, matches)
         geometries = [scene.geometries[scene.instances.geometry[it.instance]] for it in found]
         self._meshes = [(it.content.mesh, it.others) for it in found]
+        self._deforming = [it.instance for it in found]
+        self._own_geometries = scene.instances.geometry
         self._drafts = [
             Draft(shown, it.content) for shown, it in zip(geometries, found, strict=True)
         ]
@@ -75,8 +82,28 @@ class MovingScene:
     def moves(self) -> bool:
         return bool(len(self._moving) or self._meshes)
 
-    def at_sample(self, sample: int) -> tuple[list[Geometry], Instances]:
-        key, share = _split(self._times[sample])
+    def landmarks(self, with_still: bool) -> NDArray[np.floating]:
+        """(keys, points, 3): where some points of the instances are in the world at each key."""
+        rows = np.arange(len(self._instances)) if with_still else self._moving
+        rows = rows[:: len(rows) // _LANDMARKS + 1]
+        if len(self._moving):
+            travel = np.abs(self._placed[2] - self._placed[0]).sum(axis=(1, 2))
+            rows = np.append(rows, travel.argmax())
+        used, places = np.unique(self._own_geometries[rows], return_inverse=True)
+        spheres = np.reshape([self._still[it].header[0]["sphere"] for it in used], (-1, 1, 4))
+        around = (spheres[..., :3] + spheres[..., 3:] * _ON_A_SPHERE)[places]
+        found = []
+        for key, placed in enumerate(self._placed):
+            points = [_in_world(around, placed[rows])]
+            for row, (_, meshes) in zip(self._deforming, self._meshes, strict=True):
+                positions = meshes[key].positions
+                chosen = positions[None, :: len(positions) // _LANDMARKS + 1]
+                points.append(_in_world(chosen, placed[row][None]))
+            found.append(np.concatenate(points))
+        return np.stack(found)
+
+    def at_sample(self, times: list[float], sample: int) -> tuple[list[Geometry], Instances]:
+        key, share = _split(times[sample])
         instances = self._instances
         if len(self._moving):
             transforms = instances.transforms.copy()
@@ -93,8 +120,41 @@ class MovingScene:
         return self._still + built, instances
 
 
+def blurred_samples(samples: int, scene: MovingScene, views: list[list[Camera]]) -> int:
+    """Each sample shows as a copy of what moves, so a long streak takes more of them."""
+    # What is nearest to a moving camera may be part of something whose landmarks are out of view.
+    camera_moves = any(map(_moves, views))
+    if not (camera_moves or scene.moves):
+        return samples
+    landmarks = scene.landmarks(with_still=camera_moves)
+    wanted = math.ceil(max(_longest_streak(landmarks, keys) for keys in views) / _COPY_SPACING)
+    return max(min(wanted, _MOST_SAMPLES * samples), samples + camera_moves * samples // 2)
+
+
+def _longest_streak(landmarks: NDArray[np.floating], keys: list[Camera]) -> float:
+    """In pixels of the whole frame, of the landmarks that are in it at any key."""
+    wholes = [it.in_frame[0] for it in keys]
+    places = np.stack([it.project(points) for it, points in zip(wholes, landmarks, strict=True)])
+    size = np.array([wholes[0].width, wholes[0].height])
+    inside = np.logical_and(places >= 0, places <= size).all(axis=2)
+    steps = np.diff(places[:, inside.any(axis=0)], axis=0)
+    lengths = np.linalg.norm(steps, axis=2)
+    return float(np.nansum(lengths, axis=0).max(initial=0))
+
+
+def _in_world(points: NDArray[np.floating], matrices: NDArray[np.floating]) -> NDArray[np.floating]:
+    """(n, m, 3) points, each m under one of n matrices, as one list."""
+    turned = points @ matrices[:, :, :3].transpose(0, 2, 1)
+    return np.reshape(turned + matrices[:, None, :, 3], (-1, 3))
+
+
+def _moves(keys: list[Camera]) -> bool:
+    first = keys[0]
+    return any(it.window != first.window or (it.to_world != first.to_world).any() for it in keys)
+
+
 def moving_camera(own: Camera, keys: list[Camera], times: list[float]) -> Camera:
-    if all(it.window == own.window and np.array_equal(it.to_world, own.to_world) for it in keys):
+    if not _moves([own, *keys]):
         return own
     return replace(own, by_sample=tuple(_camera_at(own, keys, time) for time in times))
 

@@ -1,6 +1,7 @@
 """A final frame's scene and cameras, with their motion where blur or the Vector pass needs it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import bpy
@@ -11,7 +12,7 @@ from ...native_bridge.scene.model import Scene
 from ...native_bridge.scene.settings import Settings
 from .camera import render_camera, within_border
 from .instances.motion import Snapshot, with_motion
-from .motion_blur import MovingScene, Shutter, moving_camera
+from .motion_blur import MovingScene, Shutter, blurred_samples, moving_camera
 from .sync import SceneSync
 
 type Cameras = dict[str, Camera]  # by view
@@ -40,20 +41,17 @@ def export_shot(
         return Shot(scene, cameras, settings)
     now = Snapshot.of(sync.rows(), sync.drawn_rows)
     snapshots, views = zip(*(others.get(it, (now, cameras)) for it in offsets), strict=True)
-    for view, camera in cameras.items():
-        keys = [it[view] for it in views]
-        if shutter:
-            cameras[view] = moving_camera(camera, keys, shutter.times)
-        else:
-            cameras[view] = replace(camera, motion=(keys[0], keys[1]))
+    keys = {view: [it[view] for it in views] for view in cameras}
     if shutter is None:
+        for view, (earlier, later) in keys.items():
+            cameras[view] = replace(cameras[view], motion=(earlier, later))
         return Shot(with_motion(scene, now, *snapshots), cameras, settings)
-    moving = MovingScene(scene, now, list(snapshots), shutter.times)
+    moving = MovingScene(scene, now, list(snapshots))
+    times = shutter.times(blurred_samples(settings.samples, moving, list(keys.values())))
     if moving.moves:
-        scene = replace(scene, by_sample=moving.at_sample)
-    if moving.moves or any(camera.by_sample for camera in cameras.values()):
-        settings = replace(settings, samples=len(shutter.times))
-    return Shot(scene, cameras, settings)
+        scene = replace(scene, by_sample=partial(moving.at_sample, times))
+    cameras = {view: moving_camera(own, keys[view], times) for view, own in cameras.items()}
+    return Shot(scene, cameras, replace(settings, samples=len(times)))
 
 
 def _at_other_times(

@@ -37,6 +37,16 @@ class Camera:
     def at_sample(self, sample: int) -> "Camera":
         return self.by_sample[sample] if self.by_sample else self
 
+    def project(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Where points of the world are in the frame, in pixels. NaN if they are behind it."""
+        seen = (points - self.to_world[:3, 3]) @ self.to_world[:3, :3]
+        depths = -seen[:, 2:]
+        divisors = np.where(depths > self.near, 1.0 if self.orthographic else depths, np.nan)
+        left, right, bottom, top = self.window
+        scale = self.width / (right - left), self.height / (top - bottom)
+        pixels: NDArray[np.float64] = (seen[:, :2] / divisors - (left, bottom)) * scale
+        return pixels
+
     def coarser(self, divisor: float) -> "Camera":
         """The same view, with this many times fewer pixels a side."""
         if divisor == 1:
