@@ -10,6 +10,7 @@ layout(local_size_x = RAY_GROUP) in;
 
 const uint TREE_CANDIDATES = 3;
 const float BRIGHTEST_BOUNCE = 13.0; // with our noise, it loses about as much as Cycles' default clamp of 10
+const float BRIGHTEST_CAUSTIC = 10.0; // of a lamp through glass, which is as noisy in Cycles as here
 const float LAMPS_THROUGH_GLASS = 1.05; // through roughened glass, Cycles' shadow rays find this much more than its paths
 const float SOFT_LAMP = 1.5e-4; // the squared sine of the smallest whose shadow is filtered
 
@@ -57,10 +58,12 @@ void storePath() {
 vec2 draw(uint use) { return randomPair(sequence, 64u * batch.step + use); }
 
 // `surfaces` is how many the light crosses on its way to the camera.
-vec3 limited(vec3 color, uint surfaces) {
+vec3 limited(vec3 color, uint surfaces, float brightest) {
     color = finite(color);
-    return surfaces > 1u ? color * min(BRIGHTEST_BOUNCE / max(meanOf(abs(color)), 1e-30), 1.0) : color;
+    return surfaces > 1u ? color * min(brightest / max(meanOf(abs(color)), 1e-30), 1.0) : color;
 }
+
+vec3 limited(vec3 color, uint surfaces) { return limited(color, surfaces, BRIGHTEST_BOUNCE); }
 
 uint surfacesCrossed() { return path.bounces + path.refractions; }
 
@@ -109,11 +112,26 @@ struct Candidate {
 const Incident NO_LAMP = Incident(vec3(0.0), 0.0, 0.0, false, false, mat3(0.0));
 const Candidate NO_CANDIDATE = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP, vec3(0.0));
 
+// Whether refracted rays may find the lamp by meeting it. A tiny one would give only fireflies.
+bool isMet(uint index, Lamp lamp, Incident incident) {
+    return index < lighting.keyCount && incident.sineSquared > SOFT_LAMP && lamp.record == 0u;
+}
+
+// Any other lamp shines through glass only once that is roughened, by a shadow ray from its far side.
+bool passesLamps(Surface surface) { return has(SCENE_LOBES, LOBE_GLASS) && isRoughened() && largest(surface.refracted) > 0.0; }
+
+vec3 refractLamp(Surface surface, Lamp lamp, Incident incident) {
+    vec2 toward = refractionToward(surface.main, surface.incoming, incident.direction);
+    return surface.refracted * toward.x * facetCrossing(surface.main, toward.y) * lamp.intensity * incident.irradiance;
+}
+
 Candidate considerLamp(Surface surface, uint index) {
     Lamp lamp = lighting.lamps.at[index];
     Incident incident = seeLamp(lamp, hit.position);
     Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP, incident, vec3(0.0));
-    if (facesLamp(surface, incident) && inLinkSet(hit.owner, lamp.receiverSet)) candidate.color = reflectLamp(surface, lamp, incident);
+    if (!inLinkSet(hit.owner, lamp.receiverSet)) return candidate;
+    if (facesLamp(surface, incident)) candidate.color = reflectLamp(surface, lamp, incident);
+    if (passesLamps(surface) && lamp.rayFlags != 0u && !isMet(index, lamp, incident)) candidate.color += refractLamp(surface, lamp, incident);
     if (SPLITS_LIGHT) candidate.diffuseShare = shareOf(reflectLamp(partOf(surface, DIFFUSE_PART), lamp, incident), candidate.color);
     return candidate;
 }
@@ -177,7 +195,7 @@ float sendShadowRay(Surface surface, Candidate candidate, uint slot, vec3 normal
         mat3 axes = lamp.axes * mat3(lamp.scale.x, 0.0, 0.0, 0.0, lamp.scale.y, 0.0, 0.0, 0.0, lamp.scale.z);
         candidate.color *= finite(evaluateLamp(lamp.record, axes, aboutCamera(lamp.position), hit.position + toward, unitOr(toward, outward), length(toward)));
     }
-    vec3 origin = rayOrigin(unitOr(toward, outward), isTranslucent(surface));
+    vec3 origin = rayOrigin(unitOr(toward, outward), isTranslucent(surface) || passesLamps(surface));
     toward -= origin - hit.position;
     // It stops short, since a light may lie in a surface.
     float reach = 0.9999 * length(toward) - margin;
@@ -195,7 +213,7 @@ void lookForLights(Surface surface, Chances chances) {
     uint keys = batch.step == 0u ? lighting.keyCount : 0u, index = has(lighting.flags, SHADOWS_KEY_LAMPS) ? 0u : keys;
     uint count = lighting.keyCount;
     if (has(lighting.flags, FOLLOWS_PATHS)) count += min(lighting.otherSuns, 1u) + min(lighting.firstLeaf, 1u) * TREE_CANDIDATES + uint(HAS_WORLD_MAP);
-    vec3 normal = isTranslucent(surface) ? vec3(0.0) : surface.main.normal;
+    vec3 normal = isTranslucent(surface) || passesLamps(surface) ? vec3(0.0) : surface.main.normal;
     vec4 unshadowed = vec4(0.0);
     Candidate taken = NO_CANDIDATE;
     float total = 0.0, random = draw(3u).x;
@@ -210,7 +228,7 @@ void lookForLights(Surface surface, Chances chances) {
         }
         if (!isKey) {
             candidate = taken;
-            candidate.color = limited(taken.color * total, surfacesCrossed() + 1u);
+            candidate.color = limited(taken.color * total, surfacesCrossed() + 1u, passesLamps(surface) ? BRIGHTEST_CAUSTIC : BRIGHTEST_BOUNCE);
         }
         if ((isKey || index + 1u == count) && candidate.color != vec3(0.0)) {
             float worth = sendShadowRay(surface, candidate, isKey ? SLOT_KEY_LAMPS + index : SLOT_LIGHT, normal);
@@ -318,7 +336,7 @@ bool begin(ivec2 pixel) {
     return true;
 }
 
-// Shadow rays stop at glass, so a lamp shines through it only on a refracted ray that meets the lamp.
+// Shadow rays stop at glass, so a large lamp shines through it on the refracted rays that meet it.
 void meetKeyLamps(Ray ray, float range) {
     if (!has(SCENE_LOBES, LOBE_GLASS) || (ray.flags & 0xFFu) != SEEN_BY_TRANSMISSION || path.density > 0.0) return;
     vec3 weight = throughput * (isRoughened() ? LAMPS_THROUGH_GLASS : 1.0);
@@ -334,8 +352,7 @@ void meetKeyLamps(Ray ray, float range) {
             vec2 place = abs(((ray.direction * reach - toLamp) * lamp.axes).xy) / lamp.extent;
             meets = (lamp.kind == LAMP_ELLIPSE ? length(place) : max(place.x, place.y)) < 1.0;
         }
-        // A tiny lamp would give only fireflies.
-        if (meets && reach < range && incident.sineSquared > SOFT_LAMP && lamp.rayFlags != 0u && lamp.record == 0u && inLinkSet(path.owner, lamp.receiverSet))
+        if (meets && reach < range && isMet(index, lamp, incident) && lamp.rayFlags != 0u && inLinkSet(path.owner, lamp.receiverSet))
             light += limited(weight * lamp.intensity * incident.irradiance / (PI * incident.sineSquared), surfacesCrossed());
     } while (++index < lighting.keyCount);
 }

@@ -23,13 +23,16 @@ struct Sums {
     vec4 spread;   // the differences of like cells from this one, and their weight
     float squares; // of those differences
     float variance;
+    float cells;   // the weight of like cells, with or without a path
+    float rare;    // the mean of the rare variances around
 };
 
-const Sums NO_SUMS = Sums(vec4(0.0), vec4(0.0), vec4(0.0), 0.0, 0.0);
+const Sums NO_SUMS = Sums(vec4(0.0), vec4(0.0), vec4(0.0), 0.0, 0.0, 0.0, 0.0);
 
-void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset) {
+void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset, uint signal) {
     float present = float(tap.w >= 0.0), falloff = present * exp2(-1.2 * float(offset.x * offset.x + offset.y * offset.y));
     vec3 apart = tap.rgb - own.rgb;
+    sums.cells += alike + 1e-6;
     alike = present * (alike + 1e-6);
     sums.near += alike * falloff * vec4(tap.rgb, 1.0);
     sums.adjacent += falloff * vec4(tap.rgb, 1.0);
@@ -38,17 +41,22 @@ void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset) {
     sums.variance += alike * tap.w;
 }
 
-vec4 filtered(Sums sums, vec4 own) {
+vec4 filtered(Sums sums, vec4 own, uint signal) {
     if (sums.near.w <= 0.0) return own;
     vec3 offset = sums.spread.rgb / sums.spread.w;
     float variance = sums.variance / sums.spread.w, stray = meanOf(offset * offset);
     // A firefly must keep the variance of its own, or it would pass for a detail.
-    if (filtering.knowsVariance != 0u) variance = max(variance, own.w);
+    if (knowsVariance(filtering, signal)) variance = max(variance, own.w);
     else variance *= max(sums.squares / sums.spread.w - stray, own.w < 0.0 ? 0.0 : stray);
+    if (own.w != 0.0 && sums.variance > 0.0) variance = max(variance, sums.rare);
+    // Cells that are filled in repeat their neighbours' noise, so averaging them takes out less of it.
+    variance *= min(sums.cells / sums.spread.w, 16.0);
     if (own.w < 0.0) return vec4(sums.near.rgb / sums.near.w, min(variance, 1e30));
     // A cell on an edge or among leaves has few like it. It moves to any neighbours that noise may part it from.
     vec3 apart = sums.adjacent.rgb / sums.adjacent.w - own.rgb;
-    float share = exp2(-0.4 * meanOf(apart * apart) / max(variance, 1e-30)) * (1.0 - smoothstep(4.0, 10.0, sums.spread.w));
+    float share = 1.0 - smoothstep(4.0, 10.0, sums.spread.w);
+    // Where cells take turns, one's paths may all have met the same side of the edge, which would dot it.
+    if (!has(filtering.takesTurns, 1u << signal)) share *= exp2(-0.4 * meanOf(apart * apart) / max(variance, 1e-30));
     return vec4(own.rgb + share * apart, min(variance, 1e30));
 }
 
@@ -57,10 +65,10 @@ vec4 filtered(Sums sums, vec4 own) {
 const int REACH = 1;
 
 // A difference of so many deviations weighs 1 / e. A variance that is only guessed at counts for more.
-float deviations() { return filtering.knowsVariance != 0u ? 2.2 : 4.0; }
+float deviations(uint signal) { return knowsVariance(filtering, signal) ? 2.2 : 4.0; }
 
 // Earlier passes have mixed the taps, so less variance is gone than it seems.
-float correlation() { return filtering.knowsVariance != 0u ? 1.2 : 1.6; }
+float correlation(uint signal) { return knowsVariance(filtering, signal) ? 1.2 : 1.6; }
 
 struct Sums {
     vec4 ratio; // and its weight
@@ -71,17 +79,17 @@ const Sums NO_SUMS = Sums(vec4(0.0), 0.0);
 
 // The weight is the same seen from either cell, so that light is moved and not lost.
 // It goes by the geometric mean of their variances, which keeps a hot spot out of calm surroundings.
-void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset) {
+void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset, uint signal) {
     float difference = own.w < 0.0 ? 0.0 : meanOf(abs(tap.rgb - own.rgb));
-    float weight = alike * exp2(-float(abs(offset.x) + abs(offset.y)) - 1.44 / deviations() * difference * inversesqrt(max(2.0 * sqrt(max(own.w, 0.0)) * sqrt(max(tap.w, 0.0)), 1e-30)));
+    float weight = alike * exp2(-float(abs(offset.x) + abs(offset.y)) - 1.44 / deviations(signal) * difference * inversesqrt(max(2.0 * sqrt(max(own.w, 0.0)) * sqrt(max(tap.w, 0.0)), 1e-30)));
     if (tap.w < 0.0) weight = 0.0;
     sums = Sums(sums.ratio + weight * vec4(tap.rgb, 1.0), sums.variance + square(weight) * tap.w);
 }
 
-vec4 filtered(Sums sums, vec4 own) {
+vec4 filtered(Sums sums, vec4 own, uint signal) {
     if (sums.ratio.w <= 1e-9) return own;
     float variance = sums.variance / square(sums.ratio.w);
-    return vec4(sums.ratio.rgb / sums.ratio.w, max(min(correlation() * variance, own.w), variance));
+    return vec4(sums.ratio.rgb / sums.ratio.w, max(min(correlation(signal) * variance, own.w), variance));
 }
 
 #endif
@@ -106,10 +114,13 @@ void main() {
         ivec2 wanted = cell + offset * filtering.spacing, tap = clamp(wanted, ivec2(0), filtering.size - 1);
         CellSurface other = loadCellSurface(filtering, tap);
         float alike = offset == ivec2(0) ? 1.0 : likeness(surface.position, surface.normal, other) * float(tap == wanted);
-        addTap(lampSums, lamps, loadSignal(LAMP_SIGNAL, tap), alike, offset);
-        addTap(pathSums, paths, loadSignal(PATH_SIGNAL, tap), alike * guideLikeness(surface, other), offset);
+        addTap(lampSums, lamps, loadSignal(LAMP_SIGNAL, tap), alike, offset, LAMP_SIGNAL);
+        addTap(pathSums, paths, loadSignal(PATH_SIGNAL, tap), alike * guideLikeness(surface, other), offset, PATH_SIGNAL);
+#ifdef POOL
+        pathSums.rare += filtering.rareVariances.at[rarePatchIndex(filtering, cell / RARE_PATCH + offset)] / square(float(2 * REACH + 1));
+#endif
         offset = offset.x == REACH ? ivec2(-REACH, offset.y + 1) : offset + ivec2(1, 0);
     } while (offset.y <= REACH);
-    storeSignal(LAMP_SIGNAL, cell, filtered(lampSums, lamps));
-    storeSignal(PATH_SIGNAL, cell, filtered(pathSums, paths));
+    storeSignal(LAMP_SIGNAL, cell, filtered(lampSums, lamps, LAMP_SIGNAL));
+    storeSignal(PATH_SIGNAL, cell, filtered(pathSums, paths, PATH_SIGNAL));
 }

@@ -29,7 +29,7 @@ void main() {
     // It shifts colours by a few percent, so it is trusted only where there was much noise, or
     // where our filter has left some.
     vec4 denoised = loadVector(filtering.exchange, index);
-    vec2 noise = denoised.w < 0.0 ? vec2(1.0) : sqrt(max(vec2(denoised.w, light.w), 0.0)) / max(meanOf(light.rgb), 1e-30);
+    vec2 noise = denoised.w < 0.0 ? vec2(1.0) : sqrt(max(vec2(denoised.w, light.w), 0.0)) / max(meanOf(light.rgb), 1e4 * sqrt(LEAST_VARIANCE));
     vec2 trust = smoothstep(vec2(0.15, 0.015), vec2(0.35, 0.035), noise);
     // It takes specks against the background for fireflies.
     if (trust != vec2(0.0) && light.w >= 0.0) trust *= smoothstep(10.0, 15.0, lightAround(cell).w);

@@ -41,6 +41,7 @@ void addPath(uint path) {
         while (++key < lighting.keyCount);
         addSignal(LAMP_SIGNAL, lamps, loadSlot(SLOT_UNSHADOWED, path));
     }
+    if (!has(lighting.flags, FOLLOWS_PATHS)) return;
     addSignal(PATH_SIGNAL, light + byShadowRay + byRay, albedo);
 #endif
     uvec4 guide = loadWords(batch.slots + uint64_t(slotOf(SLOT_GUIDE, path)) * 16u);

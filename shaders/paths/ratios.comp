@@ -6,14 +6,14 @@ layout(local_size_x = 16, local_size_y = 8) in;
 layout(push_constant, scalar) uniform Push { Filtering filtering; };
 
 // The last number is the variance or, where that is not known, whether there is any.
-vec4 ratioOf(vec4 light, vec4 whole) {
+vec4 ratioOf(vec4 light, vec4 whole, bool measured) {
     float count = abs(whole.w), weight = meanOf(abs(whole.rgb));
     if (weight == 0.0) return vec4(vec3(0.0), NO_DATA);
     // A colour that the surface lacks takes the others' ratio, for its neighbours' sake.
     vec3 ratio = light.rgb / whole.rgb;
     ratio = mix(ratio, vec3(meanOf(light.rgb) / meanOf(whole.rgb)), lessThan(abs(whole.rgb), vec3(1e-6 * weight)));
     float variance = max(light.w - weightedSquare(light.rgb, whole.rgb), 0.0) / weight / max(count - 1.0, 1.0);
-    return vec4(finite(ratio), whole.w < 0.0 ? 0.0 : filtering.knowsVariance != 0u ? min(variance, 1e30) : 1.0);
+    return vec4(finite(ratio), whole.w < 0.0 ? 0.0 : measured ? clamp(variance, LEAST_VARIANCE, 1e30) : 1.0);
 }
 
 void main() {
@@ -23,11 +23,12 @@ void main() {
     [[unroll]] for (uint signal = 0u; signal < 2u; signal++) {
         if (!has(filtering.signals, 1u << signal)) continue;
         vec4 whole = loadVector(filtering.totals, first + 2u * signal + 1u);
+        bool measured = knowsVariance(filtering, signal);
         // Even a small lamp has a penumbra, which a measured variance tells from a sharp edge.
-        if (signal == LAMP_SIGNAL && filtering.knowsVariance != 0u) whole.w = abs(whole.w);
-        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), whole);
+        if (signal == LAMP_SIGNAL && measured) whole.w = abs(whole.w);
+        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), whole, measured);
         // Shadow rays are spread so evenly over a lamp that they err less than random ones.
-        if (signal == LAMP_SIGNAL && filtering.knowsVariance != 0u) ratio.w *= 0.7;
+        if (signal == LAMP_SIGNAL && measured) ratio.w *= 0.7;
         storeVector(filtering.target, signalIndex(filtering, signal, index), ratio);
     }
     vec4 shape = shapeOf(loadReflected(pixelIndex(middleOf(filtering, cell))));

@@ -77,12 +77,12 @@ def test_mirrors_and_glass_show_the_scene(lobe, roughness):
     assert_lit_as_in_cycles(0.05, 0.02)
 
 
-@pytest.mark.parametrize("kind", ["AREA", "POINT"])
-def test_a_large_lamp_shines_through_a_pane_of_glass(kind):
+@pytest.mark.parametrize("kind", ["AREA", "POINT", "SUN"])
+def test_a_lamp_shines_through_a_pane_of_glass(kind):
     allow_bounces(4)
     support.add_plane(matte(), 10)
     size = {"size": 2} if kind == "AREA" else {"shadow_soft_size": 0.8, "use_soft_falloff": False}
-    support.add_light(kind, (0, 0, 3), energy=60, **size)
+    support.add_light(kind, (0, 0, 3), **{"energy": 1} if kind == "SUN" else {"energy": 60, **size})
     support.add_camera((0, -3, 1.5))
     add_block((-9, -9, 2), (9, 9, 2.02), support.principled(transmission_weight=1, roughness=0))
     # Cycles' pixels are mostly noise here, and each engine blurs such a caustic in its own way.

@@ -74,7 +74,7 @@ def late_shutter(scene):
 def test_a_fast_object_leaves_a_streak_and_not_a_row_of_copies(scene):
     scene.render.use_motion_blur, scene.render.motion_blur_shutter = True, 1.0
     support.add_camera()
-    rod = support.add_plane(support.emissive((1, 1, 1)), 1, scale=(0.08, 2, 1))
+    rod = support.add_plane(support.emissive((1, 1, 1)), 1, scale=(0.14, 2, 1))
     animate(rod, "location", (-2.5, 0, 0), (2.5, 0, 0))
     picture = support.render(samples=8)[..., 0]
     row = picture[len(picture) // 2]

@@ -297,6 +297,28 @@ def test_a_draft_is_as_bright_as_the_still_picture(renderer, emulate):
     assert np.abs(draft - still).mean() < 0.1 * still.mean()
 
 
+def test_light_that_few_paths_find_leaves_no_black_holes(renderer, emulate):
+    emulate(least_paths=0)
+    floor_and_roof = procedural.make_scene(
+        [flat(20 * SQUARE, [(0, 1, 2), (0, 2, 3)])],
+        procedural.translations(np.array([(0, -1, 0), (0, 3, 0)])),
+        geometry=[0, 0],
+        lights=[SUN],
+        world=plain.world((1, 1, 1)),
+    )
+    floor = renderer.render(floor_and_roof, camera(), Settings(bounces=0)).color[:48, :, 1]
+    assert 0 < floor.mean() < 0.1
+    assert floor.min() > 0.2 * floor.mean()
+
+
+def test_shadows_keep_their_edges_where_pixels_take_turns(renderer, emulate):
+    scene, settings = still_life(world=0.01), Settings(samples=8, bounces=0)
+    emulate(least_paths=0)
+    every = renderer.render(scene, camera(), settings).color
+    emulate(least_paths=0, most_paths=4000)
+    assert np.abs(renderer.render(scene, camera(), settings).color - every).max() < 0.02
+
+
 def test_the_size_of_batches_changes_no_pixel(renderer, emulate):
     scene, view = still_life(), camera(width=61, height=35)
     whole = renderer.render(scene, view, Settings()).color

@@ -13,6 +13,7 @@ LAMPS, PATHS = 1 << constant("LAMP_SIGNAL"), 1 << constant("PATH_SIGNAL")
 SIGNALS_BYTES = 32  # of a cell
 _SPACINGS = 1, 2, 4, 8, 16, 3  # the last takes out the grid that the wide ones leave
 _WIDEST_PIXELS = 32
+_RARE_PATCH = constant("RARE_PATCH")
 REACH = 64  # pixels that matter to either denoiser, on each side
 
 
@@ -49,6 +50,9 @@ class Denoising(Closing):
         """Given an `exposure`, it waits for the device, and uses Open Image Denoise too."""
         width, height = filtering["size"].tolist()
         filtering["spacing"], exchange = 1, None
+        columns, rows = -(-width // _RARE_PATCH), -(-height // _RARE_PATCH)
+        filtering["rareVariances"] = self._buffers.get("rare", 4 * columns * rows).address
+        self._dispatch(commands, "rare_light.comp", uniforms, filtering, _RARE_PATCH)
         self._run(commands, "denoise.comp.POOL", uniforms, filtering)
         if exposure is not None and filtering["signals"] & PATHS:
             exchange = self._buffers.get("exchange", 32 * width * height, "readback")
@@ -89,9 +93,10 @@ class Denoising(Closing):
         )
 
     def _dispatch(
-        self, commands: Commands, shader: str, uniforms: Uniforms, filtering: Record
+        self, commands: Commands, shader: str, uniforms: Uniforms, filtering: Record, side: int = 1
     ) -> None:
+        """A thread takes `side` x `side` cells."""
         width, height = filtering["size"].tolist()
         kernel = self._device.pipelines.compute(shader)
-        groups = -(-width // 16), -(-height // 8), 1
+        groups = -(-width // (16 * side)), -(-height // (8 * side)), 1
         commands.dispatch(kernel, groups, uniforms, filtering.tobytes())

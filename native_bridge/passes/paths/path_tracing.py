@@ -28,15 +28,20 @@ class PathTracing(Closing):
         uniforms: Uniforms,
         batch: Record,
         part_totals: list[Buffer],
+        flags: int,
     ) -> None:
-        """Adds the light of one batch to its `totals`, and each part's to those given for it."""
-        paths, steps, view = int(batch["paths"]), lighting.last_step + 1, uniforms[0]
-        keys = int(lighting.state["keyCount"]) * lighting.shadows_key_lamps
+        """Adds the light of one batch to its `totals`, and each part's to those given for it.
+
+        `flags` are those of the state in `uniforms`, which may ask for less than `lighting` does.
+        """
+        paths, view = int(batch["paths"]), uniforms[0]
+        steps = lighting.last_step * bool(flags & constant("FOLLOWS_PATHS")) + 1
+        keys = int(lighting.state["keyCount"]) * bool(flags & constant("SHADOWS_KEY_LAMPS"))
         splits = {"SPLITS_LIGHT": int(bool(part_totals))}
         batch["firstSplitSlot"] = slot_count = constant("SLOT_KEY_LAMPS") + keys
         slot_count += constant("SPLIT_SLOTS") * bool(part_totals)
         slots, headers = self._cleared(commands, batch, slot_count, steps)
-        shadow_rays = self._buffers.get("shadow rays", paths * (keys + 1) * _RAY_BYTES)
+        shadow_rays = self._buffers.get(f"rays to {keys} lamps", paths * (keys + 1) * _RAY_BYTES)
         rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
         found = self._buffers.get("found", paths * struct("Found").itemsize)
         batch["found"], batch["lastStep"] = found.address, steps - 1

@@ -41,6 +41,11 @@ class PathPlan(NamedTuple):
         most = max(math.isqrt(settings.samples // 2), 1)
         return cls(1, min(math.ceil(math.sqrt(pixels / profile.most_paths)), most))
 
+    @property
+    def for_key_lamps(self) -> "PathPlan":
+        """Their shadows are sharp, and pixels that took turns would dot the edges."""
+        return self._replace(stride=self.cell)
+
     def cells(self, camera: Camera) -> tuple[int, int]:
         return -(-camera.width // self.cell), -(-camera.height // self.cell)
 

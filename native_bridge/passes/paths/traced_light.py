@@ -1,6 +1,7 @@
 """All of a sample that needs rays: the steps before shading, and those after it."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..lighting.pipeline import Lighting
 from ..post import open_image_denoise
 from ..tracing.tracer import Tracer
 from ..view import Record
+from ..visibility.attempt import RasterJob
 from ..visibility.rasterizer import Rasterizer
 from .denoising import LAMPS, PATHS, REACH, Denoising
 from .path_tracing import PathTracing
@@ -25,6 +27,7 @@ from .plan import PathPlan
 _TOTAL_BYTES = 16 * constant("TOTAL_VECTORS")
 _OCCLUSION_RAYS = 8  # for each pixel and sample, at least, since they are not denoised
 _PATHS_FOR_VARIANCE = 4
+_SHADOWS_KEY_LAMPS, _FOLLOWS_PATHS = map(constant, ("SHADOWS_KEY_LAMPS", "FOLLOWS_PATHS"))
 
 
 def margin(settings: Settings) -> int:
@@ -114,11 +117,7 @@ class TracedLight(Closing):
         commands.stage("paths")
         for buffer in (totals, *parts) if sample == 0 else ():
             commands.fill(buffer, 0)
-        for index, batch in enumerate(plan.batches(self._device, camera, settings.samples)):
-            if index:
-                commands.split()
-            batch["totals"] = totals.address
-            self._paths.record_light(commands, job, lighting, uniforms, batch, parts)
+        self._trace(commands, job, camera, settings, totals, parts)
         if sample + 1 == settings.samples:
             for part in parts:
                 self._denoise_part(commands, uniforms, camera, settings, part)
@@ -153,6 +152,35 @@ class TracedLight(Closing):
             self._paths.record_occlusion(commands, raster.job, uniforms, batch)
         return shares.address
 
+    def _trace(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        camera: Camera,
+        settings: Settings,
+        totals: Buffer,
+        parts: list[Buffer],
+    ) -> None:
+        lighting, plan = self._lighting, PathPlan.of(camera, settings, self._device.profile)
+        signals: dict[PathPlan, int] = defaultdict(int)  # the flags of what each plan traces
+        if lighting.shadows_key_lamps:
+            signals[plan.for_key_lamps] |= _SHADOWS_KEY_LAMPS
+        if lighting.follows_paths:
+            signals[plan] |= _FOLLOWS_PATHS
+        view, started = commands.uniforms(job.view), False
+        for own, flags in signals.items():
+            state = lighting.state.copy()
+            state["flags"] = int(state["flags"]) & ~(_SHADOWS_KEY_LAMPS | _FOLLOWS_PATHS) | flags
+            uniforms, split = (
+                (view, commands.uniforms(state)),
+                parts if flags & _FOLLOWS_PATHS else [],
+            )
+            for batch in own.batches(self._device, camera, settings.samples):
+                if started:
+                    commands.split()
+                batch["totals"], started = totals.address, True
+                self._paths.record_light(commands, job, lighting, uniforms, batch, split, flags)
+
     def _part_totals(self, settings: Settings, size: int) -> list[Buffer]:
         names = [f"totals of part {part}" for part in range(constant("PARTS"))]
         if settings.splits_light and self._lighting.follows_paths:
@@ -160,13 +188,6 @@ class TracedLight(Closing):
         for name in names:
             self._buffers.drop(name)
         return []
-
-    def _filtering(self, camera: Camera, settings: Settings, samples: int) -> Record:
-        plan = PathPlan.of(camera, settings, self._device.profile)
-        filtering = np.zeros((), struct("Filtering"))
-        filtering["size"], filtering["cell"] = plan.cells(camera), plan.cell
-        filtering["knowsVariance"] = plan.paths_per_cell(samples) >= _PATHS_FOR_VARIANCE
-        return filtering
 
     def _denoise_part(
         self,
@@ -177,8 +198,9 @@ class TracedLight(Closing):
         totals: Buffer,
     ) -> None:
         """Replaces the totals with their two signals, of which only the proportions will count."""
-        filtering = self._filtering(camera, settings, settings.samples)
-        filtering["signals"] = LAMPS | PATHS
+        plan = PathPlan.of(camera, settings, self._device.profile)
+        # The two signals stand for its direct and its indirect light.
+        filtering = _filtering(camera, {LAMPS: plan, PATHS: plan}, settings.samples)
         self._denoising.record_ratios(commands, uniforms, filtering, totals)
         if settings.use_denoising:
             self._denoising.record_filter(commands, uniforms, filtering, None)
@@ -194,7 +216,8 @@ class TracedLight(Closing):
         outputs: Outputs,
         totals: Buffer,
     ) -> None:
-        lighting, filtering = self._lighting, self._filtering(camera, settings, sample + 1)
+        lighting, plan = self._lighting, PathPlan.of(camera, settings, self._device.profile)
+        filtering = _filtering(camera, {LAMPS: plan.for_key_lamps, PATHS: plan}, sample + 1)
         filtering["signals"] = LAMPS * lighting.shadows_key_lamps | PATHS * lighting.follows_paths
         self._denoising.record_ratios(commands, uniforms, filtering, totals)
         if settings.use_denoising or settings.is_draft:
@@ -209,3 +232,14 @@ class TracedLight(Closing):
                 exposure = settings.exposure if is_tile else math.nan
             self._denoising.record_filter(commands, uniforms, filtering, exposure)
         lighting.state["filtered"] = filtering
+
+
+def _filtering(camera: Camera, plans: dict[int, PathPlan], samples: int) -> Record:
+    """For signals that were traced by these plans, which have the same cells."""
+    filtering = np.zeros((), struct("Filtering"))
+    for signal, plan in plans.items():
+        filtering["size"], filtering["cell"] = plan.cells(camera), plan.cell
+        filtering["signals"] |= signal
+        filtering["knowsVariance"] |= signal * (plan.paths_per_cell(samples) >= _PATHS_FOR_VARIANCE)
+        filtering["takesTurns"] |= signal * (plan.stride > plan.cell)
+    return filtering

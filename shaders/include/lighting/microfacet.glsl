@@ -80,6 +80,20 @@ vec4 lobeToward(Lobe lobe, vec2 widths, vec3 incoming, vec3 direction) {
     return facets * vec4(reflected, 1.0 / (cosines.x + lengths.x));
 }
 
+// The BTDF times the cosine, for a direction behind the surface and before Fresnel's term, with the cosine
+// at the facet that bends it so (Walter and others, 2007).
+vec2 refractionToward(Lobe lobe, vec3 incoming, vec3 direction) {
+    vec3 between = incoming + lobe.ior * direction;
+    float lengthSquared = max(dot(between, between), 1e-8), a2 = square(lobe.alpha);
+    vec3 facet = between * inversesqrt(lengthSquared);
+    vec2 atFacet = abs(facet * mat2x3(incoming, direction)); // to match Cycles, whichever side each is on
+    vec2 cosines = vec2(max(dot(lobe.normal, incoming), 1e-4), -dot(lobe.normal, direction));
+    if (cosines.y <= 0.0) return vec2(0.0, 1.0);
+    float facets = a2 / (PI * square(mix(1.0, a2, square(dot(facet, lobe.normal)))));
+    float unmasked = 2.0 * cosines.y / dot(cosines.yx, sqrt(mix(cosines * cosines, vec2(1.0), a2)));
+    return vec2(facets * unmasked * atFacet.x * atFacet.y * square(lobe.ior) / lengthSquared, atFacet.x);
+}
+
 // Reflectance times height-correlated visibility: the BRDF is this times the facets' density.
 vec3 facetResponse(Lobe lobe, float viewCosine, float lightCosine, float facetCosine) {
     float a2 = square(lobe.alpha);

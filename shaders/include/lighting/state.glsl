@@ -59,11 +59,14 @@ struct Filtering {
     uint64_t source;   // a plane of cells for each signal
     uint64_t target;
     uint64_t exchange; // planes for Open Image Denoise: a signal, then albedo and normal in half floats
+    FloatPtr rareVariances; // see rare_light.comp
     ivec2 size;        // in cells
     uint cell;         // pixels across one
     uint signals;      // a bit for each that is wanted
     int spacing;       // between the filter's taps
-    uint knowsVariance; // each cell has enough paths to measure its own
+    uint knowsVariance; // a bit for each signal whose cells have enough paths to measure their own
+    uint takesTurns;    // and for each whose neighbouring cells have paths from different samples
+    uint spare;
 };
 
 // See fog/froxels.glsl

@@ -68,6 +68,9 @@ vec3 visibleFacet(Lobe lobe, vec3 incoming, vec2 random) {
     return basis * normalize((onCap + seen) * stretch);
 }
 
+// The share of light that a facet of glass lets through. A Refraction node reflects none.
+float facetCrossing(Lobe lobe, float cosine) { return largest(lobe.albedo) > 0.0 ? 1.0 - dielectricFresnel(cosine, lobe.ior) : 1.0; }
+
 struct Scattered {
     vec3 direction;
     uint kind;    // the object flag of those who are seen by such a ray
@@ -97,8 +100,7 @@ Scattered scatter(Surface surface, Chances chances, vec2 random) {
     vec3 facet = visibleFacet(lobe, surface.incoming, random);
     vec3 bent = refracts ? refract(-surface.incoming, facet, 1.0 / lobe.ior) : vec3(0.0);
     vec3 direction = normalize(bent != vec3(0.0) ? bent : reflect(-surface.incoming, facet));
-    // A Refraction node reflects nothing.
-    float crossing = largest(lobe.albedo) > 0.0 ? 1.0 - dielectricFresnel(dot(facet, surface.incoming), lobe.ior) : float(bent != vec3(0.0));
+    float crossing = facetCrossing(lobe, dot(facet, surface.incoming)) * float(bent != vec3(0.0));
     return Scattered(direction, refracts ? SEEN_BY_TRANSMISSION : SEEN_BY_GLOSSY, lobe.alpha, chance, crossing);
 }
 

@@ -18,6 +18,9 @@ float weightedSquare(vec3 light, vec3 whole) { return meanOf(light / max(abs(who
 
 // A filtered signal is a vec4: its ratio, and that ratio's variance.
 const float NO_DATA = -1.0; // in place of the variance
+const float LEAST_VARIANCE = 1e-24; // of random paths. Only those with no choice have none.
+
+const int RARE_PATCH = 8; // cells across: see rare_light.comp
 
 struct CellSurface {
     vec3 position; // in view space
@@ -27,8 +30,15 @@ struct CellSurface {
     vec3 guideAlbedo;
 };
 
+bool knowsVariance(Filtering filtering, uint signal) { return has(filtering.knowsVariance, 1u << signal); }
 uint cellIndex(Filtering filtering, ivec2 cell) { return uint(cell.y * filtering.size.x + cell.x); }
 uint signalIndex(Filtering filtering, uint signal, uint cell) { return signal * uint(filtering.size.x * filtering.size.y) + cell; }
+uint rarePatchIndex(Filtering filtering, ivec2 place) {
+    ivec2 last = (filtering.size - 1) / RARE_PATCH;
+    place = clamp(place, ivec2(0), last);
+    return uint(place.y * (last.x + 1) + place.x);
+}
+
 ivec2 middleOf(Filtering filtering, ivec2 cell) { return min(cell * int(filtering.cell) + int(filtering.cell / 2u), view.size - 1); }
 
 CellSurface loadCellSurface(Filtering filtering, ivec2 cell) {
