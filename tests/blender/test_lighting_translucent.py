@@ -80,7 +80,7 @@ def test_a_crown_of_cut_out_leaves():
     support.add_camera((0, -5, 0.5))
     support.add_light("SUN", (1, 3, 2), energy=3)
     support.set_world((0.4, 0.5, 0.7))
-    assert error_against_cycles(128) < 0.03  # the depth buffer knows little of a crown's inside
+    assert error_against_cycles(128) < 0.01
 
 
 @pytest.mark.parametrize("name", ["added", "thin wall"])

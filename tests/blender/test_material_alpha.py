@@ -148,6 +148,4 @@ def test_shadows_of_cut_outs_and_light_path_tricks_match_cycles(transparent_shad
     support.add_plane(material(node("BsdfDiffuse")), size=4)
     support.add_light("SUN", (0, 5, 5), energy=3, angle=0)
     support.add_camera((0, -0.01, 5), type="ORTHO", ortho_scale=3.3)
-    assert (
-        support.agreement(support.render(), support.render("CYCLES", 16), 0.05) > 0.95
-    )  # shadow maps soften edges
+    assert support.agreement(support.render(), support.render("CYCLES", 16), 0.05) > 0.999
