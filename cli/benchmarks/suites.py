@@ -8,6 +8,7 @@ from typing import Any
 from ...native_bridge import devices
 from ...native_bridge.resident.device_scene import DeviceScene
 from ...native_bridge.scene.model import SEEN_BY_CAMERA
+from ...native_bridge.scene.settings import Settings
 from ...native_bridge.scene.solid import Edges
 from .scenes import BENCHMARKS, CPU_DEFAULTS, Benchmark, sphere, translucent
 from .timing import Plan, Result, time_frames, time_plain_draw, time_raster, wake
@@ -46,6 +47,10 @@ def _chosen(names: list[str], defaults: tuple[str, ...]) -> list[Benchmark]:
     return [BENCHMARKS[name] for name in names or usual]
 
 
+def _lit_draft(benchmark: Benchmark) -> Settings:
+    return replace(benchmark.settings, is_draft=True)
+
+
 def speed(names: list[str], plan: Plan) -> Iterator[Result]:
     limit = _PLAIN_DRAW_LIMIT.get(devices.shared().report.kind, 1.1e8)
     for benchmark in _chosen(names, tuple(BENCHMARKS)):
@@ -55,7 +60,7 @@ def speed(names: list[str], plan: Plan) -> Iterator[Result]:
             if benchmark.covered and plan.size == (1920, 1080):
                 raster["expected_covered"] = benchmark.covered
             yield row | {"what": "raster"} | raster
-            frames = time_frames(benchmark, scene.scene, benchmark.settings, plan)
+            frames = time_frames(benchmark, scene.scene, _lit_draft(benchmark), plan)
             yield row | {"what": "frame"} | frames
             solid = replace(benchmark.settings, view="SOLID", edges=Edges(outlines=True))
             yield row | {"what": "solid frame"} | time_frames(benchmark, scene.scene, solid, plan)
@@ -67,7 +72,7 @@ def speed(names: list[str], plan: Plan) -> Iterator[Result]:
 def motion(names: list[str], plan: Plan) -> Iterator[Result]:
     for benchmark in _chosen(names, ("coarse", "crowd", "instances", "billion", "foliage")):
         with _uploaded(benchmark, plan) as scene:
-            frames = time_frames(benchmark, scene.scene, benchmark.settings, plan, moves=True)
+            frames = time_frames(benchmark, scene.scene, _lit_draft(benchmark), plan, moves=True)
             yield {"scene": benchmark.name, "what": "frame, as one moves"} | frames
 
 

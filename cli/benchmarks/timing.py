@@ -125,7 +125,7 @@ def time_raster(benchmark: Benchmark, scene: DeviceScene, settings: Settings, pl
 def time_frames(
     benchmark: Benchmark, scene: Scene, settings: Settings, plan: Plan, *, moves: bool = False
 ) -> Result:
-    """Wall time for a whole viewport frame: shadows, raster, shading and readback.
+    """Wall time for a whole viewport frame: raster, shading, rays and readback.
 
     If an instance `moves`, each frame is checked against one from a fresh renderer.
     """

@@ -76,7 +76,7 @@ def with_draco(cut=0):
 
 def load(made, folder):
     (path := folder / "model.gltf").write_text(json.dumps(made))
-    loading.load(argparse.Namespace(file=path, up=None, verbose=False, scene=None))
+    loading.load(argparse.Namespace(file=path, up=None, verbose=False, scene=None, link=False))
     return bpy.data.meshes[0]
 
 
