@@ -107,8 +107,6 @@ DIFFERENCES = (
     Difference("The Ray Portal BSDF", "is drawn as diffuse", "BSDF_RAY_PORTAL"),
     Difference("The Specular BSDF", "is drawn as grey diffuse", "EEVEE_SPECULAR"),
     Difference("Shader to RGB", "gives the unlit colour", "SHADERTORGB"),
-    Difference("A volume's blackbody glow", "is not drawn", "PRINCIPLED_VOLUME",
-               lambda view: view.is_set("Blackbody Intensity")),
     Difference("A phase function other than Henyey-Greenstein", "is drawn as that",
                "VOLUME_SCATTER VOLUME_COEFFICIENTS",
                lambda view: view.node.phase != "HENYEY_GREENSTEIN"),

@@ -63,10 +63,6 @@ def volume(kind, **settings):
     return made
 
 
-def fire():
-    volume("VolumePrincipled").inputs["Blackbody Intensity"].default_value = 1
-
-
 def sculpting():
     support.add_primitive("cube").modifiers.new("", "MULTIRES")
     bpy.ops.object.mode_set(mode="SCULPT")
@@ -99,7 +95,6 @@ CASES = {
     "The Ray Portal": surface(node("BsdfRayPortal")),
     "The Specular": surface(node("EeveeSpecular")),
     "Shader to RGB": shown(node("ShaderToRGB", node("BsdfDiffuse"))),
-    "A volume's blackbody": fire,
     "A phase function": lambda: volume("VolumeScatter", phase="RAYLEIGH"),
     "The Bevel": shown(node("Bevel")),
     "The Gabor": shown(node("TexGabor")),

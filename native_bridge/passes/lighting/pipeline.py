@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...layout import constant, struct
-from ...materials.model import Material
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
+from ...scene.model import Scene
 from ...scene.settings import Settings
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
@@ -27,11 +27,12 @@ _REFLECTING_LOBES = sum(
     constant(f"LOBE_{name}")
     for name in ("DIFFUSE", "TRANSLUCENT", "SPECULAR", "METAL", "GLOSSY", "GLASS", "SHEEN", "COAT")
 )
+_EMISSION = constant("LOBE_EMISSION")
 _TINTED_SURFACES = 4  # that a path may cross between all its bounces
 
 
 class MaterialTraits(NamedTuple):
-    """What any of a scene's materials does."""
+    """What any of a scene's materials and volumes does."""
 
     reflects: bool = False
     glows: bool = False
@@ -40,14 +41,16 @@ class MaterialTraits(NamedTuple):
     reads_occlusion: bool = False
 
     @classmethod
-    def of(cls, materials: list[Material]) -> "MaterialTraits":
+    def of(cls, scene: Scene) -> "MaterialTraits":
+        materials = scene.materials
+        media = [it.volume for it in (*materials, scene.world) if it.volume]
         joined = b"".join(material.program.record.tobytes() for material in materials)
         records = np.frombuffer(joined, struct("MaterialRecord"))
         lobes = int(np.bitwise_or.reduce(records["lobes"]))
         clear = records["closure"]["transparent"]
         return cls(
-            bool(lobes & _REFLECTING_LOBES) or any(material.volume for material in materials),
-            bool(lobes & constant("LOBE_EMISSION")),
+            bool(lobes & _REFLECTING_LOBES or media),
+            bool(lobes & _EMISSION) or any(it.program.record["lobes"] & _EMISSION for it in media),
             bool(lobes & constant("LOBE_GLASS")),
             bool((clear != clear[:, :1]).any()),
             bool(records["occlusionDistance"].any()),
@@ -94,14 +97,14 @@ class Lighting(Closing):
 
     def update(self, scene: DeviceScene, camera: Camera, settings: Settings) -> None:
         state = self.state
-        if self._is_stale("materials", scene.versions.materials):
-            self.materials = MaterialTraits.of(scene.scene.materials)
+        if self._is_stale("materials", scene.versions.materials, scene.versions.world):
+            self.materials = MaterialTraits.of(scene.scene)
         state["firstPixel"], state["exposure"] = camera.in_frame[1:], settings.exposure
         state["ambient"], state["worldMap"], state["flags"], state["bounces"] = 0, 0, 0, 0
         # A lamp's nodes run for the point that its shadow ray aims at.
         traces = settings.uses_rays or bool(scene.materials.constants["LAMP_FEATURES"])
         traces &= settings.view == "SHADED" and len(scene.scene.instances) > 0
-        if not (self.materials.reflects or scene.scene.world.volume):
+        if not self.materials.reflects:
             self._use_only(np.zeros(0, struct("Lamp")))
         elif settings.studio_light:
             self._use_only(studio_lamps(camera.in_frame[0]))

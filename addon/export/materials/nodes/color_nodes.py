@@ -111,10 +111,14 @@ def _ramp(view: NodeView) -> Value:
 
 @handles("BLACKBODY")
 def _blackbody(view: NodeView) -> Value:
+    return blackbody_color(view["Temperature"])
+
+
+def blackbody_color(kelvins: Value) -> Value:
     """Colour changes about evenly with the inverse of the temperature."""
     first, last = 1 / _COLDEST, 1 / _HOTTEST
     colors = spectra.blackbody_colors(1 / np.linspace(first, last, _STEPS + 1))
-    at = (1 / maximum(view["Temperature"], 1.0) - first) / (last - first)
+    at = (1 / maximum(kelvins, 1.0) - first) / (last - first)
     return _interpolate(colors.T.tolist(), at)
 
 

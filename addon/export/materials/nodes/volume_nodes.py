@@ -1,9 +1,15 @@
 """Nodes that give volume shaders."""
 
-from .....native_bridge.materials.functions import maximum, sqrt
+import math
+
+from .....native_bridge.materials.functions import maximum, mix, sqrt
+from .....native_bridge.materials.graph import Value, value
 from .....native_bridge.materials.shaders import Shader
 from .....native_bridge.materials.volumes import medium
 from ..tree import NodeView, handles
+from .color_nodes import blackbody_color
+
+_RADIANCE_AT_1_KELVIN = 5.670373e-14 / math.pi  # Stefan and Boltzmann's law, in Cycles' units
 
 
 @handles("VOLUME_SCATTER")
@@ -24,7 +30,16 @@ def _principled(view: NodeView) -> Shader:
     color, density = view["Color"], maximum(view["Density"], 0.0)
     absorbed = maximum(1 - color, 0.0) * maximum(1 - sqrt(view["Absorption Color"]), 0.0)
     emission = view["Emission Color"] * view["Emission Strength"]
+    if view.is_set("Blackbody Intensity"):
+        emission += _heat_glow(view)
     return medium(color * density, absorbed * density, emission, view["Anisotropy"])
+
+
+def _heat_glow(view: NodeView) -> Value:
+    kelvins = maximum(view["Temperature"], 0.0)
+    squared = kelvins * kelvins
+    radiance = mix(value(1.0), squared * squared, view["Blackbody Intensity"])
+    return view["Blackbody Tint"] * blackbody_color(kelvins) * (radiance * _RADIANCE_AT_1_KELVIN)
 
 
 @handles("VOLUME_COEFFICIENTS")
