@@ -13,7 +13,7 @@ from .displacement import OBJECT_COLOR
 from .functions import absolute, average, clamp, maximum, minimum
 from .graph import Node, Scalar, Value, upstream, value
 from .model import Displacement, Material, Program
-from .rewrite import rewritten, unfiltered
+from .rewrite import answered, rewritten, unfiltered
 from .shaders import AOV, SOLID, ZERO, Shader
 
 # The fields that each lobe owns. The shader reads them only where it has some weight.
@@ -34,6 +34,7 @@ _LOBES = {
     "NORMAL": ["normal"],
 }
 _WEIGHT_COUNTS = {"TRANSLUCENT": 2}  # how many of the first fields are weights, if not one
+_DIM_GLOW = 1.0  # paths that meet it by chance make no fireflies, so its nodes are not run for rays
 
 
 def _for_ray(values: list[Value], shadow: bool) -> list[Value]:
@@ -127,6 +128,19 @@ def _constant_light(world: Shader) -> tuple[float, float, float] | None:
     return cast(tuple[float, float, float], light.xyz) if light.is_constant else None
 
 
+def _glow(emission: Value) -> tuple[float, ...]:
+    """The emission if it is even, and else a rough mean."""
+    if emission.is_constant:
+        return cast(tuple[float, ...], emission.xyz)
+
+    def where_inputs_are(level: float) -> float:
+        found = answered(emission, lambda _: [value(level)] * 4)
+        return max(abs(cast(float, lane)) for lane in found.lanes)
+
+    mean = sum(map(where_inputs_are, (0.0, 0.25, 0.5, 0.75, 1.0))) / 5
+    return (min(mean, 1e12) if mean > _DIM_GLOW else 0.0,) * 3
+
+
 def _needs(nodes: list[Node]) -> dict[str, Any]:
     """The fields of Material that say what the exporter must supply."""
     tangents = any(node.op == "NORMAL_MAP" for node in nodes)
@@ -159,6 +173,9 @@ def build_material(
     """Raises LimitError if the program is too large."""
     shader = _sharp_where_clear(shader)
     lobes, fields = _fields(shader, is_world)
+    emission = ZERO if is_world else fields.get("emission", ZERO)
+    glow = _glow(emission)
+    lobes |= constant("LOBE_UNEVEN_LIGHT") * (any(glow) and not emission.is_constant)
     opacities = [value(1.0)] * 2 if is_world else _opacities(shader)
     seen, shadow = opacities[0].lanes[0], 1.0 if solid_shadow else opacities[1].lanes[0]
 
@@ -195,6 +212,7 @@ def build_material(
         needs_random=inputs.random().lanes[0] in nodes,
         occlusion_distance=occlusion_distance,
         constant_emission=_constant_light(shader) if is_world else None,
+        glow=glow,
         program=Program(
             record,
             assembler.code,

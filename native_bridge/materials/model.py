@@ -99,6 +99,8 @@ class Material:
     # A world's or a lamp's light, if that is the same in every direction
     constant_emission: tuple[float, float, float] | None = None
     emission_scale: float = 1.0  # a lamp's program leaves this factor out, so that it gives about 1
+    # What the light tree takes a surface's emission for. Zero keeps it out of the tree.
+    glow: tuple[float, ...] = (0.0, 0.0, 0.0)
     suns: tuple["Sun", ...] = ()  # of a world's Sky Textures. Its program lights without them.
     problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
     program: Program = field(default_factory=Program)

@@ -1,9 +1,11 @@
 """Volume shaders, and the program that gives a medium at a point: see fog_voxels.comp."""
 
+from dataclasses import replace
+
 from . import inputs
 from .build import build_material
 from .functions import average, clamp, maximum, transform
-from .graph import Value, value
+from .graph import Value, upstream, value
 from .model import Material
 from .rewrite import answered
 from .shaders import ZERO, Shader
@@ -22,13 +24,13 @@ def medium(
 
 def build_volume(name: str, shader: Shader) -> Material | None:
     """None if it is empty. The medium travels in four fields of a surface's closure."""
-    *axes, centre, local, low, size, color = inputs.given()
+    *axes, centre, local, generated, color, numbers = inputs.given()
     known: dict[str, list[Value]] = {op: [] for op in inputs.OPERATIONS} | {
         "POSITION": [transform([*axes, centre], local)],
         "OBJECT_POSITION": [local],
         "TRANSFORM": [*axes, centre],
-        "TEXTURE_SPACE": [1 / size, -low / size],
-        "OBJECT": [color, value((1.0, 0.0, 0.0))],
+        "TEXTURE_SPACE": [ZERO, generated],
+        "OBJECT": [color, numbers],
     }
     phase = clamp(shader.traits.get("phase", (ZERO, ZERO))[1], -0.95, 0.95)
     scattering, absorption, emission, phase = (
@@ -38,4 +40,6 @@ def build_volume(name: str, shader: Shader) -> Material | None:
     if all(amount.equals(0.0) for amount in (scattering, absorption, emission)):
         return None
     amounts = {"diffuse": scattering, "glossy": absorption, "emission": emission}
-    return build_material(name, Shader(amounts, {"roughness": (value(1.0), phase)}))
+    made = build_material(name, Shader(amounts, {"roughness": (value(1.0), phase)}))
+    read = upstream(lane for it in (scattering, absorption, emission, phase) for lane in it.lanes)
+    return replace(made, needs_random=numbers[2].lanes[0] in read)

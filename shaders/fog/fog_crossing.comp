@@ -18,6 +18,7 @@ void main() {
     if (!has(ray.flags, RAY_FINDS_NEAREST)) return;
     uvec4 words = loadWords(found + place * 16u);
     if (words.x != NONE) ray.reach = distance(hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray).position, ray.origin);
+    missesBed = words.x == NONE && ray.direction.z < 0.0;
     vec2 part = foggyPart(volumes, ray.origin, ray.direction, vec2(0.0, min(ray.reach, view.far)), kind);
     if (part.x >= part.y) return;
     // A path's number is also its slot for light. One point stands for the whole way, drawn as if

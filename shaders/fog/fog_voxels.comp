@@ -51,7 +51,8 @@ void main() {
     [[dont_unroll]] do {
         winding += column.at[2u * VOXEL_WORDS * voxel];
         float inside = abs(winding) < 1e-4 ? 0.0 : min(abs(winding), 1.0);
-        givenInputs[1] = mat4x3(vec3(place, baking.low.z + (float(voxel) + 0.5) * step.z), baking.low, baking.extent, baking.color);
+        vec3 local = vec3(place, baking.low.z + (float(voxel) + 0.5) * step.z);
+        givenInputs[1] = mat4x3(local, (local - baking.low) / baking.extent, baking.color, baking.numbers);
         // See build_volume for the fields.
         vec3 emission = emissionOf(LAMP_FEATURES, material, vec3(0.0, 0.0, 1.0), vec3(0.0), true);
         vec3 scattering = resolve(LAMP_FEATURES, material.at[0].closure.diffuse), absorption = resolve(LAMP_FEATURES, material.at[0].closure.glossy);

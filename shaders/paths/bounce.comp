@@ -13,6 +13,7 @@ const float BRIGHTEST_BOUNCE = 13.0; // with our noise, it loses about as much a
 const float BRIGHTEST_CAUSTIC = 10.0; // of a lamp through glass, which is as noisy in Cycles as here
 const float LAMPS_THROUGH_GLASS = 1.05; // through roughened glass, Cycles' shadow rays find this much more than its paths
 const float SOFT_LAMP = 1.5e-4; // the squared sine of the smallest whose shadow is filtered
+const float BROAD_LAMP = 0.03;  // and of the smallest that roughened glass meets often enough to escape the clamp
 
 // Path flags
 const uint WAS_DIFFUSED = 1;
@@ -107,14 +108,15 @@ struct Candidate {
     bool soft;
     Incident incident; // a lamp's
     vec3 diffuseShare; // with SPLITS_LIGHT
+    GlowPoint glow;
 };
 
 const Incident NO_LAMP = Incident(vec3(0.0), 0.0, 0.0, false, false, mat3(0.0));
-const Candidate NO_CANDIDATE = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP, vec3(0.0));
+const Candidate NO_CANDIDATE = Candidate(NONE, vec3(0.0), vec3(0.0), 0u, true, NO_LAMP, vec3(0.0), NO_GLOW);
 
 // Whether refracted rays may find the lamp by meeting it. A tiny one would give only fireflies.
 bool isMet(uint index, Lamp lamp, Incident incident) {
-    return index < lighting.keyCount && incident.sineSquared > SOFT_LAMP && lamp.record == 0u;
+    return index < lighting.keyCount && incident.sineSquared > (isRoughened() ? BROAD_LAMP : SOFT_LAMP) && lamp.record == 0u;
 }
 
 // Any other lamp shines through glass only once that is roughened, by a shadow ray from its far side.
@@ -128,7 +130,7 @@ vec3 refractLamp(Surface surface, Lamp lamp, Incident incident) {
 Candidate considerLamp(Surface surface, uint index) {
     Lamp lamp = lighting.lamps.at[index];
     Incident incident = seeLamp(lamp, hit.position);
-    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP, incident, vec3(0.0));
+    Candidate candidate = Candidate(index, vec3(0.0), vec3(0.0), lamp.rayFlags, incident.sineSquared > SOFT_LAMP, incident, vec3(0.0), NO_GLOW);
     if (!inLinkSet(hit.owner, lamp.receiverSet)) return candidate;
     if (facesLamp(surface, incident)) candidate.color = reflectLamp(surface, lamp, incident);
     if (passesLamps(surface) && lamp.rayFlags != 0u && !isMet(index, lamp, incident)) candidate.color += refractLamp(surface, lamp, incident);
@@ -142,7 +144,7 @@ Candidate considerArrival(Surface surface, Chances chances, Arrival arrival, bve
     vec3 diffuse = response.diffuse * float(sees.x), both = diffuse + response.specular * float(sees.y);
     vec3 color = both * arrival.radiance;
     color *= arrival.density > 0.0 ? weightAgainst(arrival.rival, response.density) / arrival.density : 0.0;
-    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true, NO_LAMP, shareOf(diffuse, both));
+    return Candidate(NONE, arrival.direction * min(arrival.range, 1e18), color, CASTS_SHADOW, true, NO_LAMP, shareOf(diffuse, both), arrival.glow);
 }
 
 // Candidates are the key lamps, one other sun, a few from the tree, and the world.
@@ -228,7 +230,8 @@ void lookForLights(Surface surface, Chances chances) {
         }
         if (!isKey) {
             candidate = taken;
-            candidate.color = limited(taken.color * total, surfacesCrossed() + 1u, passesLamps(surface) ? BRIGHTEST_CAUSTIC : BRIGHTEST_BOUNCE);
+            if (index + 1u == count) candidate.color *= evaluateGlow(taken.glow, hit.position);
+            candidate.color = limited(candidate.color * total, surfacesCrossed() + 1u, passesLamps(surface) ? BRIGHTEST_CAUSTIC : BRIGHTEST_BOUNCE);
         }
         if ((isKey || index + 1u == count) && candidate.color != vec3(0.0)) {
             float worth = sendShadowRay(surface, candidate, isKey ? SLOT_KEY_LAMPS + index : SLOT_LIGHT, normal);
@@ -301,11 +304,12 @@ void turn(Surface surface, Chances chances) {
     sendOn(direction, scattered.kind, mayCross);
 }
 
-// Only an emission that is the same all over is in the light tree.
+// A dim emission that nodes vary is not in the light tree.
 float emissionWeight(float range) {
     if (!inLinkSet(path.owner, view.scene.objects.at[hit.owner].linkSets & 0xFFu)) return 0.0;
-    uvec3 operands = floatBitsToUint(materialRecord(hit.material).at[0].closure.emission);
-    bool drawn = path.density > 0.0 && uint64_t(lighting.patchAreas) != 0ul && all(lessThan(operands, uvec3(FIRST_REGISTER)));
+    MaterialRecordPtr material = materialRecord(hit.material);
+    bool isEven = all(lessThan(floatBitsToUint(material.at[0].closure.emission), uvec3(FIRST_REGISTER)));
+    bool drawn = path.density > 0.0 && uint64_t(lighting.patchAreas) != 0ul && (isEven || has(material.at[0].lobes, LOBE_UNEVEN_LIGHT));
     if (!drawn || lighting.patchAreas.at[hit.instance] == 0.0) return 1.0;
     return weightAgainst(path.density, emitterRival(hit.instance, range, dot(hit.faceNormal, hit.incoming)));
 }

@@ -73,6 +73,49 @@ def test_density_follows_nodes_and_edits(scene, from_above):
     assert color_at(1.5) == beer(3.0)
 
 
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_water_fills_what_lies_under_its_surface(from_above, mirror):
+    support.add_plane(ink(), 4, location=(0, 0, 1), scale=(mirror, 1, 1))
+    support.add_plane(support.emissive((1, 1, 1)), 9, location=(0, 0, -1))
+    assert color_at() == beer(1.0)
+    assert color_at(2.3) == beer(0.0)
+
+
+def test_glassy_water_with_no_bed_stays_clear(scene, from_above):
+    scene.meshlet.bounces = 2
+    water = support.principled(base_color=(1, 1, 1, 1), transmission_weight=1, roughness=0)
+    plug_volume(water.node_tree, "VolumeAbsorption", color=(0, 0.5, 1, 1))
+    support.add_plane(water, 4)
+    assert color_at() == beer(0.0)
+
+
+def test_a_volume_that_is_scaled_flat_holds_nothing(from_above):
+    support.add_primitive("cube", ink()).scale.z = 0
+    assert color_at() == beer(0.0)
+
+
+def test_a_volume_reads_its_objects_random_number(from_above):
+    material = ink()
+    tree = material.node_tree
+    random = tree.nodes.new("ShaderNodeObjectInfo").outputs["Random"]
+    tree.links.new(random, tree.nodes["Volume Absorption"].inputs["Density"])
+    support.add_primitive("cube", material)
+    expected = support.render("CYCLES", 256)[28:36, 44:52, :3].mean(axis=(0, 1))
+    assert expected[0] < 0.9
+    assert color_at() == pytest.approx(expected, abs=0.02)
+
+
+def test_fire_glows_and_lights_the_floor_as_in_cycles(scene):
+    scene.render.resolution_x, scene.render.resolution_y = 48, 32
+    fire = medium("VolumePrincipled", density=0.1, blackbody_intensity=1, temperature=1900)
+    support.add_primitive("cube", fire, location=(0, 0, 1.1))
+    support.add_plane(size=20)
+    support.add_camera((0, -9, 4))
+    ours, theirs = support.render()[..., :3], support.render("CYCLES", 64)[..., :3]
+    for rows in slice(12), slice(20, None):  # the floor in front, and the fire
+        assert ours[rows].sum() == pytest.approx(theirs[rows].sum(), rel=0.1)
+
+
 def test_a_world_glows_with_nothing_in_it(scene):
     support.add_camera(clip_end=10.1)
     plug_volume(scene.world.node_tree, "Emission", strength=0.05)

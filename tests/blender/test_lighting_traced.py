@@ -90,6 +90,17 @@ def test_a_lamp_shines_through_a_pane_of_glass(kind):
     assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.05)
 
 
+def test_a_glass_ball_gathers_the_light_of_a_small_lamp_in_its_shadow():
+    allow_bounces(4)
+    support.add_plane(matte(), 10)
+    glass = support.principled(base_color=(1, 1, 1, 1), transmission_weight=1, roughness=0)
+    support.add_primitive("uv_sphere", glass, smooth=True, location=(0, 0, 1.5))
+    support.add_light("AREA", (0, 0, 4), energy=100, size=0.25)
+    support.add_camera((0, -3, 0.7), lens=150)
+    ours, theirs = support.render(samples=8), support.render("CYCLES", 128)
+    assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.2)
+
+
 @pytest.mark.parametrize("switch", ["visible_diffuse", "visible_glossy"])
 def test_an_object_can_hide_from_bounces(switch):
     allow_bounces(1)
@@ -102,6 +113,18 @@ def test_an_object_can_hide_from_bounces(switch):
 def test_a_textured_glow_lights_its_surroundings():
     support.add_plane(matte(), 20)
     add_block((-1, 0, 0.2), (1, 1, 2), support.showing("ShaderNodeTexChecker", "Color"))
+    support.add_camera((0, -5, 2))
+    assert_lit_as_in_cycles(0.03, 0.015)
+
+
+def test_a_small_bright_screen_lights_as_smoothly_as_a_lamp():
+    screen = support.principled(base_color=(0, 0, 0, 1), emission_strength=1000)
+    tree = screen.node_tree
+    picture = tree.nodes.new("ShaderNodeTexChecker")
+    picture.inputs["Color1"].default_value = (1, 0.2, 0, 1)
+    tree.links.new(picture.outputs["Color"], tree.nodes["Principled BSDF"].inputs["Emission Color"])
+    support.add_plane(matte(), 20)
+    support.add_plane(screen, 0.1, location=(0, 0, 3), scale=(-1, 2, 1))
     support.add_camera((0, -5, 2))
     assert_lit_as_in_cycles(0.03, 0.015)
 

@@ -110,6 +110,14 @@ def test_alpha_from_nodes_matches_cycles(scene):
     assert_matches_cycles(0.95, 0.04)
 
 
+def test_empty_hair_and_clouds_leave_the_rest_alone():
+    support.add_primitive("cube")
+    expected = support.render()
+    support.add_object("Hair", bpy.data.hair_curves.new("Hair"))
+    support.add_object("Cloud", bpy.data.pointclouds.new("Cloud"))
+    assert np.array_equal(support.render(), expected)
+
+
 def test_poly_curves_stay_straight():
     nodes = Nodes(add_hair(None))
     circle = nodes.SetCurveRadius(Curve=nodes.CurvePrimitiveCircle(Resolution=5), Radius=0.1)

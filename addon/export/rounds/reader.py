@@ -41,6 +41,8 @@ def read_rounds(data: Any, names: frozenset[str]) -> Rounds | None:
     if isinstance(data, bpy.types.PointCloud):
         kind = SPHERES
     elif isinstance(data, bpy.types.Curves):
+        if not data.points:  # Blender then lists one offset, and cannot give it
+            return None
         kind, starts = CURVES, read(data.curve_offset_data, "value", np.int32)
     positions = _values(stored.get("position"), starts)
     if positions is None:

@@ -1,10 +1,21 @@
 """The topology array: for each meshlet, its vertex indices and then three bytes a triangle."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...layout import constant, struct
 from .. import bulk
-from ..model import MAX_TRIANGLES, MAX_VERTICES, NONE, Bytes, Indices, Mask, Records, Words
+from ..model import (
+    MAX_TRIANGLES,
+    MAX_VERTICES,
+    NONE,
+    Bytes,
+    Geometry,
+    Indices,
+    Mask,
+    Records,
+    Words,
+)
 from ..workers import parallel_slices
 from .clusters import CHUNK, Clusters, in_use, padded_runs
 
@@ -61,6 +72,16 @@ def unpack(meshlets: Records, topology: Words) -> tuple[Words, Bytes]:
     used = in_use(triangle_counts(meshlets)[short])
     local[short] = np.where(used[:, :, None], local[short], local[short, :1])
     return topology.take(padded_runs(starts, counts)), local
+
+
+def triangle_corners(
+    meshlets: Records, geometry: Geometry
+) -> tuple[Indices, Indices, NDArray[np.float64]]:
+    """For each triangle: which of the meshlets it is in, its place there, and its corners."""
+    vertices, local = unpack(meshlets, geometry.arrays["topology"])
+    rows, places = np.nonzero(in_use(triangle_counts(meshlets)))
+    indices = vertices[rows[:, None], local[rows, places]]
+    return rows, places, geometry.arrays["positions"].reshape(-1, 3)[indices].astype(np.float64)
 
 
 def corner_indices(local: Bytes) -> Indices:

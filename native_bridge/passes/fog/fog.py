@@ -107,9 +107,12 @@ class Fog(Closing):
 
     def _constants(self, job: RasterJob) -> dict[str, int]:
         lighting, materials = self._lighting.constants, job.scene.materials.constants
+        # Fog runs no surface's nodes but those of its lights.
+        uneven = materials["SCENE_LOBES"] & constant("LOBE_UNEVEN_LIGHT")
         return (
             {name: lighting[name] for name in ("HAS_LOCAL_LAMPS", "HAS_WORLD_MAP")}
             | {name: materials[name] for name in LAMP_CONSTANTS}
+            | {"SCENE_LOBES": uneven, "SURFACE_FEATURES": uneven and materials["SURFACE_FEATURES"]}
             | job.kinds
         )
 

@@ -19,6 +19,7 @@ from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
 from ..view import Record
+from .water import box_under
 
 MAX_VOLUMES = 4096  # every ray asks each of them
 _MOST_VOXELS, _FEWEST_VOXELS, _LONGEST_SIDE = 1 << 22, 12**3, 512
@@ -35,6 +36,7 @@ class Source(NamedTuple):
     transform: bytes = _IDENTITY
     color: tuple[float, ...] = (1.0, 1.0, 1.0)
     flags: int = ALL_RAYS
+    numbers: tuple[float, ...] = (1.0, 0.0, 0.0)  # its object's alpha, pass index and random
     box: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0, 1.0, 1.0)  # the world's: its low and high corners
 
 
@@ -97,8 +99,10 @@ def _sources(scene: DeviceScene) -> list[Source]:
         owner, geometry = instances.owner[row], shown.geometries[instances.geometry[row]]
         if geometry.kind == constant("TRIANGLES"):
             transform = instances.transforms[row].astype(np.float32).tobytes()
-            color, flags = tuple(objects.colors[owner, :3].tolist()), int(objects.flags[owner])
-            sources.append(Source(medium, geometry, row, transform, color, flags))
+            *color, alpha = objects.colors[owner].tolist()
+            numbers = alpha, float(objects.pass_indices[owner]), float(instances.random[row])
+            flags = int(objects.flags[owner])
+            sources.append(Source(medium, geometry, row, transform, tuple(color), flags, numbers))
     if air := shown.world.volume:
         varies = len(air.program.code) and len(instances)
         sources.append(Source(air, box=_scene_box(scene)) if varies else Source(air))
@@ -114,6 +118,9 @@ def _filled_instances(scene: Scene) -> list[tuple[int, Material]]:
     slots = np.append(filled, 1 << 40)[filled.searchsorted(instances.first_slot)]
     counts = np.array([geometry.slot_count for geometry in scene.geometries], np.int64)
     rows = np.flatnonzero(slots < instances.first_slot + counts[instances.geometry])
+    linear = instances.transforms[rows, :, :3].astype(np.float64)
+    # What is scaled flat holds nothing.
+    rows = rows[np.abs(np.linalg.det(linear)) > 1e-6 * np.linalg.norm(linear, axis=1).prod(axis=1)]
     if len(rows) > MAX_VOLUMES:
         raise LimitError(
             f"{len(rows):,} objects have a volume shader, and the limit is {MAX_VOLUMES:,}."
@@ -131,19 +138,23 @@ def _scene_box(scene: DeviceScene) -> tuple[float, ...]:
 
 
 def _lay_out(source: Source, budget: int, baking: np.void, volume: np.void) -> None:
+    to_world = np.frombuffer(source.transform, np.float32).reshape(3, 4).astype(np.float64)
+    box = box_under(source.geometry, to_world) if source.geometry else None
     points = source.geometry.detail_positions if source.geometry else np.reshape(source.box, (2, 3))
+    points = points if box is None else box
     low, high = points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
     extent = np.maximum(high - low, 1e-6 * max((high - low).max(), 1e-6))
-    to_world = np.frombuffer(source.transform, np.float32).reshape(3, 4).astype(np.float64)
     edges = to_world[:, :3] * extent
     # A constant medium that fills its box needs one voxel.
-    is_box = source.geometry is None or _is_box(points, low, high)
+    is_box = source.geometry is None or box is not None or _is_box(points, low, high)
     is_even = is_box and not len(source.medium.program.code)
     baking["size"] = volume["size"] = 1 if is_even else _grid(np.linalg.norm(edges, axis=0), budget)
     baking["instance"], baking["toWorld"] = NONE if is_box else source.instance, to_world.T
     baking["low"], baking["extent"], baking["color"] = low, extent, source.color
+    baking["numbers"] = source.numbers
     volume["origin"], volume["toGrid"] = to_world @ (*low, 1), np.linalg.pinv(edges).T
     volume["flags"], volume["endless"] = source.flags, source.geometry is None
+    volume["isWater"] = box is not None
 
 
 def _is_box(

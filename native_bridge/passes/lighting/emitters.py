@@ -9,11 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...geometry.meshlets import topology
-from ...geometry.meshlets.clusters import in_use
 from ...geometry.model import MAX_TRIANGLES, TRIANGLES, Floats, Geometry, Records
 from ...geometry.storage.page_file import PagedGeometry
-from ...layout import constant, struct
-from ...materials.model import Material
+from ...layout import struct
 from ...scene.model import Scene
 from ..tracing.order import tree_order
 
@@ -45,7 +43,7 @@ class EmitterFinder:
         self._cuts: dict[tuple[Geometry, int, int], _Cut | None] = {}
 
     def find(self, scene: Scene) -> Emitters | None:
-        radiances = np.array([_even_emission(material) for material in scene.materials])
+        radiances = np.array([material.glow for material in scene.materials], np.float32)
         radiances = radiances.reshape(-1, 3)[scene.slots]
         known, self._cuts = self._cuts, {}
         groups = _glowing_groups(scene, radiances.any(axis=1))
@@ -81,12 +79,6 @@ class EmitterFinder:
         return Emitters(patches, spheres, powers, np.concatenate(tables), means.astype(np.float32))
 
 
-def _even_emission(material: Material) -> Floats:
-    """Zero if nodes vary it."""
-    operands: Floats = material.program.record["closure"]["emission"][0]
-    return operands * (operands.view(np.uint32) < constant("FIRST_REGISTER")).all()
-
-
 def _glowing_groups(
     scene: Scene, glows: NDArray[np.bool_]
 ) -> list[tuple[NDArray[np.intp], list[int]]]:
@@ -119,10 +111,7 @@ def _cut(geometry: Geometry, slot: int, most: int) -> _Cut | None:
     count: int = geometry.header["detailCount"][0]
     meshlets = geometry.arrays["meshlets"][:count]
     numbers = np.flatnonzero(meshlets["counts"] >> 16 == slot)
-    vertices, local = topology.unpack(meshlets[numbers], geometry.arrays["topology"])
-    rows, places = np.nonzero(in_use(topology.triangle_counts(meshlets[numbers])))
-    indices = vertices[rows[:, None], local[rows, places]]
-    corners = geometry.arrays["positions"].reshape(-1, 3)[indices].astype(np.float64)
+    rows, places, corners = topology.triangle_corners(meshlets[numbers], geometry)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
     areas, low, high = np.linalg.norm(normals, axis=1), corners.min(axis=1), corners.max(axis=1)
     # Sorting by place first makes the order the same however the meshlets were cut.

@@ -15,6 +15,7 @@ struct Volume {
     uvec3 size;
     uint flags;   // its object's
     uint endless; // a world's: it goes on past its grid as it is at the grid's sides
+    uint isWater; // it lies under an open sheet
 };
 
 READ_POINTER(VolumePtr, Volume, 8);
@@ -39,6 +40,9 @@ vec4 unpackHalves(uint64_t word) { return vec4(unpackHalf2x16(uint(word)), unpac
 uint noiseState;
 float nextNoise() { return unitFloat(mixBits(noiseState += 0x9E3779B9u)); }
 
+// As in Cycles, water dims no ray that goes down and meets no bed.
+bool missesBed = false;
+
 // A ray in a volume's cube
 struct Passage {
     vec3 start;
@@ -51,7 +55,8 @@ Passage passageThrough(Volume volume, vec3 origin, vec3 direction, vec2 range, u
     vec3 slowness = 1.0 / mix(step, vec3(1e-18), lessThan(abs(step), vec3(1e-18)));
     vec3 first = -start * slowness, second = (1.0 - start) * slowness;
     if (volume.endless == 0u) range = vec2(max(range.x, largest(min(first, second))), min(range.y, -largest(-max(first, second))));
-    return Passage(start, step, has(volume.flags, rayFlags) ? range : vec2(0.0));
+    bool isSeen = has(volume.flags, rayFlags) && !(missesBed && volume.isWater != 0u);
+    return Passage(start, step, isSeen ? range : vec2(0.0));
 }
 
 // One of the eight voxels around a point, by the chance that interpolation would weigh it with.

@@ -30,6 +30,7 @@ void scatterLight(vec3 position, vec3 heading, vec3 amount, float phase, float b
     uint firstOfTree = lighting.keyCount + min(lighting.otherSuns, 1u), world = firstOfTree + min(lighting.firstLeaf, 1u);
     Ray taken = Ray(position, FAR_AWAY, heading, CASTS_SHADOW, vec3(0.0), target);
     uint takenLamp = NONE, index = 0u;
+    GlowPoint takenGlow = NO_GLOW;
     float total = 0.0;
     vec2 random = vec2(nextNoise(), nextNoise());
     [[dont_unroll]] do {
@@ -46,14 +47,14 @@ void scatterLight(vec3 position, vec3 heading, vec3 amount, float phase, float b
             Lamp lamp = lighting.lamps.at[chosen];
             Incident incident = seeLamp(lamp, position);
             float irradiance = lamp.kind == LAMP_SUN ? incident.irradiance : min(incident.irradiance, 1.0 / square(blur));
-            arrival = Arrival(incident.direction, FAR_AWAY, lamp.intensity * irradiance, 1.0, 1.0);
+            arrival = Arrival(incident.direction, FAR_AWAY, lamp.intensity * irradiance, 1.0, 1.0, NO_GLOW);
         } else if (HAS_LOCAL_LAMPS && chosen != NONE) {
             arrival = drawEmitter(lighting.emitters.at[chosen - lighting.lampCount], position, random);
             arrival.density = max(arrival.density, 1e-3);
         } else if (HAS_WORLD_MAP) {
             arrival = drawWorld(nextNoise(), random);
         } else {
-            arrival = Arrival(anyDirection(random), FAR_AWAY, lighting.ambient[0], 0.25 / PI, 1.0);
+            arrival = Arrival(anyDirection(random), FAR_AWAY, lighting.ambient[0], 0.25 / PI, 1.0, NO_GLOW);
         }
         vec3 light = arrival.radiance * (henyeyGreenstein(phase, dot(arrival.direction, heading)) / max(chance * arrival.density, 1e-30));
         float weight = sqrt(largest(light));
@@ -62,8 +63,10 @@ void scatterLight(vec3 position, vec3 heading, vec3 amount, float phase, float b
         if (takes(choice, weight / total)) {
             taken = Ray(position, 0.9999 * arrival.range, arrival.direction, CASTS_SHADOW, light / weight, target);
             takenLamp = chosen;
+            takenGlow = arrival.glow;
         }
     } while (++index <= world);
+    taken.color *= evaluateGlow(takenGlow, position);
     if (takenLamp < lighting.lampCount) {
         Lamp lamp = lighting.lamps.at[takenLamp];
         float worth;

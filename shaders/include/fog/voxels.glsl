@@ -13,6 +13,7 @@ struct Baking {
     vec3 low;      // the grid's box, in object space
     vec3 extent;
     vec3 color;
+    vec3 numbers;  // the object's alpha, pass index and random
 };
 
 #endif

@@ -71,6 +71,7 @@ const uint LOBE_NORMAL = 1024; // the normal is not the mesh's
 const uint LOBE_TRANSLUCENT = 2048;
 const uint LOBE_ROUGH_DIFFUSE = 4096;
 const uint LOBE_ANISOTROPY = 8192;
+const uint LOBE_UNEVEN_LIGHT = 16384; // nodes vary its emission, which is bright enough for the light tree
 
 // An operand is a float. Those with these bits or higher, next to -FLT_MAX, name a register.
 const uint FIRST_REGISTER = 0xFF7FFF00u;

@@ -2,6 +2,7 @@
 #ifndef PATHS_LIGHT_CHOICE_GLSL
 #define PATHS_LIGHT_CHOICE_GLSL
 #include "../lighting/ambient.glsl"
+#include "../material.glsl"
 #include "../tracing/random.glsl"
 #include "../tracing/rays.glsl"
 
@@ -32,6 +33,14 @@ uint pickFromTree(vec3 position, vec3 normal, float random, out float chance) {
     return light;
 }
 
+// A point of a glowing mesh, and what the light tree takes its emission for
+struct GlowPoint {
+    Found place;
+    float estimate;
+};
+
+const GlowPoint NO_GLOW = GlowPoint(Found(NONE, 0u, vec2(0.0)), 1.0);
+
 // Light from one direction
 struct Arrival {
     vec3 direction;
@@ -39,6 +48,7 @@ struct Arrival {
     vec3 radiance;
     float density; // over solid angle
     float rival;   // the density that it is weighed by against the BSDF's
+    GlowPoint glow;
 };
 
 // A stand-in for the density of drawing a point of a glowing mesh, which a ray that meets the mesh can
@@ -55,10 +65,28 @@ Arrival drawEmitter(Emitter emitter, vec3 position, vec2 random) {
     EmitterTriangle triangle = lighting.emitterTriangles.at[low];
     float along = sqrt(clamp((random.x - triangle.before) / triangle.share, 0.0, 1.0));
     mat3 span = loadTriangle(emitter.instance, triangle.primitive / MAX_TRIANGLES, triangle.primitive % MAX_TRIANGLES).span;
-    vec3 toward = span * vec3(1.0, along * (1.0 - random.y), along * random.y) - position, area = 0.5 * cross(span[1], span[2]);
+    Found place = Found(emitter.instance, triangle.primitive, along * vec2(1.0 - random.y, random.y));
+    vec3 toward = span * vec3(1.0, place.weights) - position, area = 0.5 * cross(span[1], span[2]);
     float range = max(length(toward), 1e-12), seen = abs(dot(area, toward)) / range;
     float rival = emitterRival(emitter.instance, range, seen / max(length(area), 1e-30));
-    return Arrival(toward / range, range, emitter.radiance, triangle.share * square(range) / max(seen, 1e-30), rival);
+    return Arrival(toward / range, range, emitter.radiance, triangle.share * square(range) / max(seen, 1e-30), rival, GlowPoint(place, emitter.radiance.r));
+}
+
+// What a point's nodes multiply the estimate by. They run only for the one light that is taken.
+vec3 evaluateGlow(GlowPoint glow, vec3 from) {
+    if (!has(SCENE_LOBES, LOBE_UNEVEN_LIGHT) || glow.place.instance == NONE) return vec3(1.0);
+    Ray ray = Ray(from, FAR_AWAY, vec3(0.0), SEEN_BY_DIFFUSE, vec3(0.0), 0u);
+    Hit hit = hitOf(glow.place, ray);
+    MaterialRecordPtr material = materialRecord(hit.material);
+    if (!has(material.at[0].lobes, LOBE_UNEVEN_LIGHT)) return vec3(1.0);
+    hit.incoming = unitOr(from - hit.position, hit.faceNormal);
+    hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;
+    rayKind = SEEN_BY_DIFFUSE;
+    rayDepth++;
+    rayLength = distance(from, hit.position);
+    pixelOcclusion = 1.0;
+    run(SURFACE_FEATURES, material, material.at[0].surface, shadingPoint(hit, shadingNormal(hit)));
+    return resolve(SURFACE_FEATURES, material.at[0].closure.emission) / glow.estimate;
 }
 
 // The world is drawn by cells of its octahedral map. worldShares has the running sum of their chances.
@@ -82,7 +110,7 @@ Arrival drawWorld(float choice, vec2 random) {
     vec2 place = vec2(low % WORLD_CELLS, low / WORLD_CELLS) + mix(vec2(0.001), vec2(0.999), random);
     vec3 direction = worldDirection(place * (2.0 / float(WORLD_CELLS)) - 1.0);
     float density = worldDensity(direction);
-    return Arrival(direction, FAR_AWAY, worldRadiance(direction), density, density);
+    return Arrival(direction, FAR_AWAY, worldRadiance(direction), density, density, NO_GLOW);
 }
 
 // The power heuristic (Veach and Guibas, 1995)
