@@ -46,7 +46,12 @@ def export_shot(
         for view, (earlier, later) in keys.items():
             cameras[view] = replace(cameras[view], motion=(earlier, later))
         return Shot(with_motion(scene, now, *snapshots), cameras, settings)
-    moving = MovingScene(scene, now, list(snapshots))
+    render = depsgraph.scene_eval.render
+    timed = [
+        it._replace(seconds=offset * render.fps_base / render.fps)
+        for it, offset in zip(snapshots, offsets, strict=True)
+    ]
+    moving = MovingScene(scene, now, timed)
     times = shutter.times(blurred_samples(settings.samples, moving, list(keys.values())))
     if moving.moves:
         scene = replace(scene, by_sample=partial(moving.at_sample, times))

@@ -110,8 +110,10 @@ class SceneSync:
         if self._frame != scene.frame_current_final:
             self._frame = scene.frame_current_final
             palette.invalidate()
-        uvs = depsgraph.mode == "RENDER" and depsgraph.view_layer_eval.use_pass_uv
-        palette.set_style(Style.of(scene, space)._replace(uvs=uvs))
+        final = depsgraph.mode == "RENDER"
+        uvs = final and depsgraph.view_layer_eval.use_pass_uv
+        velocities = final and scene.render.use_motion_blur
+        palette.set_style(Style.of(scene, space)._replace(uvs=uvs, velocities=velocities))
         shading = palette.world, list(palette.materials.values())
         changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))

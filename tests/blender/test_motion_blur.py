@@ -57,6 +57,13 @@ def points(_):
     bpy.context.scene.camera.location = (1, 1, 6)
 
 
+def velocities(scene):
+    scene.render.fps = 30
+    ob = support.add_plane(support.emissive((1, 1, 1)), 1, scale=(1.5, 1, 1))
+    attribute = ob.data.attributes.new("velocity", "FLOAT_VECTOR", "POINT")
+    attribute.data.foreach_set("vector", [40, 20, 0] * 4)
+
+
 def camera(scene):
     support.add_plane(support.emissive((1, 1, 1)), 1)
     animate(scene.camera, "rotation_euler", (0, -0.3, 0), (0, 0.3, 0))
@@ -83,7 +90,7 @@ def test_a_fast_object_leaves_a_streak_and_not_a_row_of_copies(scene):
     assert row[first:last].min() > 0
 
 
-CASES = [mover, spinner, instances, points, camera, late_shutter]
+CASES = [mover, spinner, instances, points, velocities, camera, late_shutter]
 CASES += [lambda _: bent_sheet(4), lambda _: bent_sheet(40)]
 NAMES = [case.__name__ for case in CASES[:-2]] + ["small mesh", "posed mesh"]
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....native_bridge.geometry.model import Mesh, MeshContent
+from ....native_bridge.geometry.model import Attribute, Mesh, MeshContent
 from ....native_bridge.geometry.sameness import same
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ....native_bridge.scene.model import Moment, Scene
 from ..arrays import Floats
+from ..materials.palette import VELOCITY
 from .instance_table import InstanceTable
 from .transforms import take
 
@@ -20,6 +21,7 @@ class Snapshot(NamedTuple):
     transforms: Floats
     parts: NDArray[np.intp]  # each instance's place in `contents`; -1 for none
     contents: list[MeshContent | None]  # None for a lamp
+    seconds: float | None = None  # from the frame, where velocity attributes are to count
 
     @classmethod
     def of(cls, rows: InstanceTable, chosen: NDArray[np.intp] | slice | None = None) -> "Snapshot":
@@ -44,7 +46,7 @@ class Snapshot(NamedTuple):
             found = (known[places] == self.identities) & (counts[places] == 1)
             theirs = rows[places[found]]
             transforms[found], parts[found] = other.transforms[theirs], other.parts[theirs]
-        return Snapshot(self.identities, transforms, parts, other.contents)
+        return other._replace(identities=self.identities, transforms=transforms, parts=parts)
 
 
 class Deformation(NamedTuple):
@@ -74,9 +76,16 @@ def deformations(
 
 
 def _counterpart(own: Mesh, match: Snapshot, row: int) -> Mesh:
-    """As in Cycles, a mesh whose number of vertices changes keeps its shape."""
+    """As in Cycles, a mesh whose number of vertices changes moves only by its velocities."""
+    velocity = own.attributes.get(VELOCITY)
+    if velocity and match.seconds is not None and _is_vector_of_points(velocity):
+        return replace(own, positions=own.positions + velocity.values * np.float32(match.seconds))
     other = match.contents[match.parts[row]] if match.parts[row] >= 0 else None
     return other.mesh if other and len(other.mesh.positions) == len(own.positions) else own
+
+
+def _is_vector_of_points(attribute: Attribute) -> bool:
+    return attribute.domain == "POINT" and attribute.values.shape[1] == 3
 
 
 def with_motion(scene: Scene, now: Snapshot, before: Snapshot, after: Snapshot) -> Scene:

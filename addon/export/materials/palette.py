@@ -23,6 +23,7 @@ from .viewport_display import DisplayStyle
 DOTS = -1
 _PAINTED = -2  # for a linked mesh with no material, which shows its colours
 SHOWS_VERTICES = "meshlet_shows_vertices"  # a scene's custom property, for its final renders
+VELOCITY = "velocity"  # the attribute of fluids and caches, in object space and a second
 
 
 class Needs(NamedTuple):
@@ -48,6 +49,7 @@ class Style(NamedTuple):
     in_viewport: bool = False  # which shows the vertex colours of empty slots if nothing is lit
     shows_vertices: bool = False  # of meshes that have nothing else, which Cycles leaves out
     uvs: bool = False  # for the UV pass
+    velocities: bool = False  # for motion blur
 
     @classmethod
     def of(cls, scene: bpy.types.Scene, space: bpy.types.SpaceView3D | None) -> "Style":
@@ -181,6 +183,8 @@ class Palette:
             attributes = frozenset()
         if self._style.uvs:
             attributes |= {DEFAULT_UV}
+        if self._style.velocities:
+            attributes |= {VELOCITY}
         if self._style.wires:
             attributes |= {POLYGON_CORNER}
         if self._style.in_viewport and material.is_default:
