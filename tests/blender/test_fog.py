@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 import support
+from export_support import live_sync
 
 
 def plug_volume(tree, kind, **inputs):
@@ -114,6 +115,33 @@ def test_fire_glows_and_lights_the_floor_as_in_cycles(scene):
     ours, theirs = support.render()[..., :3], support.render("CYCLES", 64)[..., :3]
     for rows in slice(12), slice(20, None):  # the floor in front, and the fire
         assert ours[rows].sum() == pytest.approx(theirs[rows].sum(), rel=0.1)
+
+
+def test_ground_fog_in_a_tall_box_dims_the_sun_by_its_thickness(scene, from_above):
+    support.set_world((0, 0, 0))
+    support.add_light("SUN", energy=np.pi)
+    support.add_plane(support.principled(base_color=(1, 1, 1, 1), specular_ior_level=0), 9)
+    material = ink()
+    tree = material.node_tree
+    kinds = "NewGeometry", "SeparateXYZ", "Math"
+    place, axes, low = (tree.nodes.new(f"ShaderNode{it}") for it in kinds)
+    low.operation, low.inputs[1].default_value = "LESS_THAN", 1.0
+    tree.links.new(place.outputs["Position"], axes.inputs[0])
+    tree.links.new(axes.outputs["Z"], low.inputs[0])
+    tree.links.new(low.outputs[0], tree.nodes["Volume Absorption"].inputs["Density"])
+    support.add_primitive("cube", material, location=(0, 0, 19.9)).scale = (4, 4, 20)
+    mean = support.render(samples=4)[..., :3].mean(axis=(0, 1))
+    assert mean == pytest.approx(np.exp([-2, -1, 0]), abs=0.05)
+
+
+def test_a_volume_on_points_gives_a_warning():
+    cloud = bpy.data.pointclouds.new("Cloud")
+    cloud.resize(2)
+    cloud.materials.append(ink())
+    support.add_object("Cloud", cloud)
+    with live_sync() as (sync, current):
+        current()
+        assert any("volume shader on points" in it for it in sync.problems)
 
 
 def test_a_world_glows_with_nothing_in_it(scene):

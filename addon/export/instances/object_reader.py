@@ -341,6 +341,8 @@ class ObjectReader:
         needs = self._palette.needs(materials)
         if (rounds := read(needs.attributes)) is None:
             return EMPTY
+        if self._palette.materials[materials[0]].volume:
+            record.problems += ("has a volume shader on points or hair, which is not drawn",)
         content = MeshContent(rounds, hash((rounds.kind, len(rounds.positions))))
         record.shapes.append(shape := store.shape(content, self._shown_before(key, record)))
         return self._part(ob, key, record, shape, materials, needs, data)

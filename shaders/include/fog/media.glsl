@@ -80,10 +80,14 @@ Medium march(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayF
         // In a world, the last step takes all that lies well past the grid.
         float marched = min(span, (length(passage.start - 0.5) + 1.0 + passage.range.x * length(passage.step)) / length(passage.step));
         uint count = volume.size == uvec3(1u) ? 1u : steps, taken = 0u;
-        float offset = nextNoise(), stride = marched / float(count);
+        float offset = nextNoise();
+        // From within a volume, steps start short: ground fog fills little of its box.
+        bool crowds = passage.range.x <= 0.0;
         [[dont_unroll]] do {
-            uint voxel = voxelNear(volume, passage.start + passage.step * (passage.range.x + (float(taken) + offset) * stride));
-            float weight = stride + (taken + 1u == count ? span - marched : 0.0);
+            vec2 ends = vec2(taken, taken + 1u) / float(count);
+            ends *= crowds ? marched * ends : vec2(marched);
+            uint voxel = voxelNear(volume, passage.start + passage.step * (passage.range.x + mix(ends.x, ends.y, offset)));
+            float weight = ends.y - ends.x + (taken + 1u == count ? span - marched : 0.0);
             sum.extinction += unpackHalves(volume.voxels.at[voxel]).rgb * weight;
             if (onlyExtinction) continue;
             vec4 scattering = unpackHalves(volume.voxels.at[voxel + 1u]);
