@@ -432,6 +432,7 @@ void visit() {
     Closure closure = evaluateMaterial(hit, shadingNormal(hit, curvature), readClosure(materialRecord(hit.material)));
     outward = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
     margin = clearance(hit);
+    hit.position = clearOfEdges(hit);
     bulge = toSmoothSurface(curvature);
     if (batch.step != 0u && passesTint(closure)) {
         sendOn(-hit.incoming, rayKind, true);

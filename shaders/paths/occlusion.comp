@@ -34,6 +34,6 @@ void main() {
     vec3 outward = side * hit.faceNormal;
     vec3 direction = cosineDirection(side * shadingNormal(hit), randomPair(sequenceAt(pixel, number % batch.rounds), 63u));
     direction -= 2.0 * min(dot(direction, outward), 0.0) * outward;
-    pushRay(batch.shadows, Ray(hit.position + outward * clearance(hit), reach, direction, CASTS_SHADOW, vec3(1.0), number));
+    pushRay(batch.shadows, Ray(clearOfEdges(hit) + outward * clearance(hit), reach, direction, CASTS_SHADOW, vec3(1.0), number));
 #endif
 }

@@ -19,7 +19,7 @@ void main() {
     Hit hit = loadHit(key, ivec2(index % width, index / width));
     float side = hit.backfacing ? -1.0 : 1.0;
     float lit = smoothstep(ramp.x, ramp.y, side * dot(shadingNormal(hit), toLight));
-    vec3 origin = hit.position + side * hit.faceNormal * clearance(hit);
+    vec3 origin = clearOfEdges(hit) + side * hit.faceNormal * clearance(hit);
     if (lit > 0.0) pushRay(queue, Ray(origin, FAR_AWAY, toLight, CASTS_SHADOW, vec3(lit), number));
 #endif
 }

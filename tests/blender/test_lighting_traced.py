@@ -31,13 +31,17 @@ def add_block(low, high, material):
     )
 
 
-def test_a_sealed_room_is_black():
+@pytest.mark.parametrize(("turn", "width"), [(0.3, 48), (1.3, 480), (2.3, 480)])
+def test_a_sealed_room_is_black(scene, turn, width):
+    """A large picture has samples that fall on the very edge between two walls."""
+    scene.render.resolution_x, scene.render.resolution_y = width, width * 2 // 3
+    scene.meshlet.use_denoising = width < 100
     allow_bounces(4)
-    support.add_primitive("cube", matte(), size=10, rotation=(0.3, 0.5, 0.7))
+    support.add_primitive("cube", matte(), size=10, rotation=(turn, 0.5, 0.7))
     support.add_camera((2, -3, 1), lens=12)
     support.set_world((100, 100, 100))
     support.add_light("SUN", (1, 2, 3), energy=1000)
-    assert not support.render()[..., :3].any()
+    assert not support.render(samples=4)[..., :3].any()
 
 
 @pytest.mark.parametrize("bounces", [0, 1, 3])

@@ -84,13 +84,33 @@ Hit hitOf(Found found, Ray ray) {
     return hit;
 }
 
+mat3 absoluteAxes(Hit hit) { return mat3(abs(hit.transform[0].xyz), abs(hit.transform[1].xyz), abs(hit.transform[2].xyz)); }
+
+// The most that rounding moves a hit off its surface
+float roundingAt(Hit hit) {
+    vec3 sizes = abs(hit.span[0]) + abs(hit.span[1]) + abs(hit.span[2]);
+    mat3 linear = absoluteAxes(hit);
+    if (linear != mat3(1.0)) sizes += abs(hit.corners[0]) * linear;
+    return 5e-7 * dot(sizes, abs(hit.faceNormal)) + 2e-6 * length(hit.position);
+}
+
+// The hit's position, moved just inside its triangle. In the corner of a room, a ray from the very
+// edge could start behind the next wall.
+vec3 clearOfEdges(Hit hit) {
+    if (isRound(hit.kind)) return hit.position;
+    vec3 opposite = vec3(distance(hit.span[1], hit.span[2]), length(hit.span[2]), length(hit.span[1]));
+    float doubleArea = max(length(cross(hit.span[1], hit.span[2])), 1e-30);
+    vec3 least = min(4.0 * roundingAt(hit) / doubleArea * opposite, 0.25);
+    vec3 weights = max(hit.weights, least);
+    if (weights == hit.weights) return hit.position;
+    return hit.span * vec3(1.0, weights.yz / (weights.x + weights.y + weights.z));
+}
+
 // How far a ray must start from a surface to be clear of it. That covers rounding, and the error of a
 // coarse level that the rasterizer drew, since rays meet the full detail.
 float clearance(Hit hit) {
-    vec3 sizes = abs(hit.span[0]) + abs(hit.span[1]) + abs(hit.span[2]);
-    mat3 linear = mat3(abs(hit.transform[0].xyz), abs(hit.transform[1].xyz), abs(hit.transform[2].xyz));
-    if (linear != mat3(1.0)) sizes += abs(hit.corners[0]) * linear;
-    float rounding = 5e-7 * dot(sizes, abs(hit.faceNormal)) + 2e-6 * length(hit.position);
+    mat3 linear = absoluteAxes(hit);
+    float rounding = roundingAt(hit);
     float scale = max(max(length(linear[0]), length(linear[1])), length(linear[2]));
     if (isCrushed(transpose(mat3(hit.transform)))) {
         vec4 sphere = view.scene.geometries.at[hit.geometry].sphere;
