@@ -65,7 +65,7 @@ vec4 filtered(Sums sums, vec4 own, uint signal) {
 const int REACH = 1;
 
 // A difference of so many deviations weighs 1 / e. A variance that is only guessed at counts for more.
-float deviations(uint signal) { return knowsVariance(filtering, signal) ? 2.2 : 4.0; }
+float deviations(uint signal) { return (knowsVariance(filtering, signal) ? 2.2 : 4.0) * (signal == PATH_SIGNAL ? 1.25 : 1.0); }
 
 // Earlier passes have mixed the taps, so less variance is gone than it seems.
 float correlation(uint signal) { return knowsVariance(filtering, signal) ? 1.2 : 1.6; }
@@ -73,22 +73,27 @@ float correlation(uint signal) { return knowsVariance(filtering, signal) ? 1.2 :
 struct Sums {
     vec4 ratio; // and its weight
     float variance;
+    float refused; // the weight that taps lost by their difference in light
 };
 
-const Sums NO_SUMS = Sums(vec4(0.0), 0.0);
+const Sums NO_SUMS = Sums(vec4(0.0), 0.0, 0.0);
 
 // The weight is the same seen from either cell, so that light is moved and not lost.
 // It goes by the geometric mean of their variances, which keeps a hot spot out of calm surroundings.
 void addTap(inout Sums sums, vec4 own, vec4 tap, float alike, ivec2 offset, uint signal) {
     float difference = own.w < 0.0 ? 0.0 : meanOf(abs(tap.rgb - own.rgb));
-    float weight = alike * exp2(-float(abs(offset.x) + abs(offset.y)) - 1.44 / deviations(signal) * difference * inversesqrt(max(2.0 * sqrt(max(own.w, 0.0)) * sqrt(max(tap.w, 0.0)), 1e-30)));
-    if (tap.w < 0.0) weight = 0.0;
-    sums = Sums(sums.ratio + weight * vec4(tap.rgb, 1.0), sums.variance + square(weight) * tap.w);
+    float offered = tap.w < 0.0 ? 0.0 : alike * exp2(-float(abs(offset.x) + abs(offset.y)));
+    float weight = offered * exp2(-1.44 / deviations(signal) * difference * inversesqrt(max(2.0 * sqrt(max(own.w, 0.0)) * sqrt(max(tap.w, 0.0)), 1e-30)));
+    sums = Sums(sums.ratio + weight * vec4(tap.rgb, 1.0), sums.variance + square(weight) * tap.w, sums.refused + offered - weight);
 }
 
 vec4 filtered(Sums sums, vec4 own, uint signal) {
     if (sums.ratio.w <= 1e-9) return own;
-    float variance = sums.variance / square(sums.ratio.w);
+    // A bright cell loses more than its neighbours gain, unless it takes the refused weight itself.
+    // All of it would keep the light exactly, and leave grain.
+    float kept = signal == PATH_SIGNAL ? 0.5 * sums.refused : 0.0;
+    sums.ratio += kept * vec4(own.rgb, 1.0);
+    float variance = (sums.variance + (square(1.0 + kept) - 1.0) * own.w) / square(sums.ratio.w);
     return vec4(sums.ratio.rgb / sums.ratio.w, max(min(correlation(signal) * variance, own.w), variance));
 }
 
