@@ -44,8 +44,11 @@ def render_with_catchers(
         shown = replace(scene, objects=replace(scene.objects, flags=flags))
         return renderer.render(shown, camera, settings, lambda done: progress((step + done) / 4))
 
-    alone = drawn(0, flags * catches, on_film).color
-    shaded = drawn(1, np.where(catches, flags, flags & ~np.uint32(SEEN_BY_CAMERA)), on_film).color
+    # A holdout hides the shade behind it, and the world.
+    holdouts = (flags & np.uint32(HOLDOUT | SEEN_BY_CAMERA)) * (flags & HOLDOUT != 0)
+    unseen = flags & ~np.uint32(SEEN_BY_CAMERA) | holdouts
+    alone = drawn(0, np.where(catches, flags, holdouts), on_film).color
+    shaded = drawn(1, np.where(catches, flags, unseen), on_film).color
     lit, dimmed = alone[..., :3], shaded[..., :3]
     ratios = np.where(lit > _DARKEST, dimmed / np.maximum(lit, _DARKEST), np.float32(1))
 
@@ -64,7 +67,7 @@ def render_with_catchers(
         color[..., 3:] += uncovered * shade
         backdrop = uncovered * (1 - shade)
     if not settings.transparent_film or "ENVIRONMENT" in settings.passes:
-        world = drawn(3, flags * 0, replace(quick, passes=(), transparent_film=False)).color
+        world = drawn(3, holdouts, replace(quick, passes=(), transparent_film=False)).color
         passes["ENVIRONMENT"] = world[..., :3] * uncovered
         if not settings.transparent_film:
             color += world * backdrop

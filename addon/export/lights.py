@@ -29,6 +29,7 @@ def export_light(
         normalize=data.normalize,
         diffuse_factor=float(ob.visible_diffuse),
         specular_factor=float(ob.visible_glossy),
+        volume_factor=float(ob.visible_volume_scatter),
         **_shape(data),
     )
     nodes = _node_emission(data, compile_nodes)

@@ -37,7 +37,7 @@ _WEIGHT_COUNTS = {"TRANSLUCENT": 2}  # how many of the first fields are weights,
 _DIM_GLOW = 1.0  # paths that meet it by chance make no fireflies, so its nodes are not run for rays
 
 
-def _for_ray(values: list[Value], shadow: bool) -> list[Value]:
+def for_ray(values: list[Value], shadow: bool) -> list[Value]:
     known = {
         inputs.camera_ray().lanes[0]: float(not shadow),
         inputs.shadow_ray().lanes[0]: float(shadow),
@@ -71,21 +71,21 @@ def _opacities(shader: Shader) -> list[Value]:
     Only a surface that changes nothing may give the camera 0, and only one that hides all 1.
     """
     amounts = [shader.amount(name) for name in ("transparent", "glass", SOLID)]
-    clear, glass, solid = _for_ray(amounts, shadow=False)
+    clear, glass, solid = for_ray(amounts, shadow=False)
     seen = maximum(average(absolute(1 - clear)), solid)
     seen = minimum(seen, 1 - 0.5 * minimum(average(clear) + glass, 1.0))
     if glass.equals(0.0) and clear.equals(0.0):
         seen = value(1.0)
     elif glass.equals(0.0) and (clear.equals(1 - solid) or solid.equals(1 - clear)):
         seen = solid  # plain alpha, in fewer instructions
-    shadow = 1 - average(_for_ray(amounts[:1], shadow=True)[0])
+    shadow = 1 - average(for_ray(amounts[:1], shadow=True)[0])
     return [clamp(seen), clamp(shadow)]
 
 
 def _passing(shader: Shader) -> list[Scalar]:
     """A record's shadowFilter and clearness."""
     transparent = [shader.amount("transparent")]
-    (tint,), (clear,) = _for_ray(transparent, shadow=True), _for_other_rays(transparent)
+    (tint,), (clear,) = for_ray(transparent, shadow=True), _for_other_rays(transparent)
     grey = minimum(minimum(clear[0], clear[1]), clear[2])
     return [*clamp(tint).xyz, clamp(grey).lanes[0]]
 

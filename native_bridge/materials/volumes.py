@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from ..geometry.model import UNDEFORMED
 from . import inputs
-from .build import build_material
+from .build import build_material, for_ray
 from .functions import average, clamp, maximum, transform
 from .graph import Value, upstream, value
 from .model import Material
@@ -35,11 +36,18 @@ def build_volume(name: str, shader: Shader) -> Material | None:
     phase = clamp(shader.traits.get("phase", (ZERO, ZERO))[1], -0.95, 0.95)
     scattering, absorption, emission, phase = (
         answered(it, lambda source: known.get(source.op))
-        for it in (*map(shader.amount, _AMOUNTS), phase)
+        for it in for_ray([*map(shader.amount, _AMOUNTS), phase], shadow=False)
     )
     if all(amount.equals(0.0) for amount in (scattering, absorption, emission)):
         return None
     amounts = {"diffuse": scattering, "glossy": absorption, "emission": emission}
     made = build_material(name, Shader(amounts, {"roughness": (value(1.0), phase)}))
     read = upstream(lane for it in (scattering, absorption, emission, phase) for lane in it.lanes)
-    return replace(made, needs_random=numbers[2].lanes[0] in read)
+    for_shadows = for_ray([shader.amount("scattering"), shader.amount("absorption")], shadow=True)
+    return replace(
+        made,
+        needs_random=numbers[2].lanes[0] in read,
+        # With it comes the mesh's texture space.
+        attributes=frozenset([UNDEFORMED] * any(lane in read for lane in generated.lanes)),
+        shadow_opacity=float(not all(it.equals(0.0) for it in for_shadows)),
+    )

@@ -30,6 +30,7 @@ class Light:
     normalize: bool = True  # False multiplies power by the lamp's area
     diffuse_factor: float = 1.0
     specular_factor: float = 1.0
+    volume_factor: float = 1.0
     emission: Material | None = None  # nodes that scale its light, if they vary
     of_world: bool = False  # the sun of a Sky Texture, which the camera sees in the background
     # It lights, and is blocked by, the objects in these sets: see Objects.excluded_from

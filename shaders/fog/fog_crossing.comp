@@ -31,8 +31,7 @@ void main() {
     weight *= 1e3 * lost / density * exp(density * share);
     if (largest(medium.emission) > 0.0) addToSum(sums, ray.target, min(weight * medium.emission, BRIGHTEST));
     if (largest(medium.scattering) > 0.0) {
-        float phase = medium.phase / meanOf(medium.scattering);
-        scatterLight(ray.origin + ray.direction * depth, ray.direction, weight * medium.scattering, phase, 0.05 * depth, nextNoise(), ray.target);
+        scatterLight(ray.origin + ray.direction * depth, ray.direction, weight * medium.scattering, medium, 0.05 * depth, nextNoise(), ray.target);
     }
     ray.color *= exp(-min(whole.extinction, 80.0));
 #else

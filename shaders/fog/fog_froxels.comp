@@ -29,5 +29,5 @@ void main() {
     float density = max(meanOf(medium.extinction), 1e-2), share = -log(1.0 - even.z * (1.0 - exp(-min(density, 80.0)))) / density;
     vec3 position = origin + direction * mix(range.x, range.y, share);
     float blur = 0.1 * (range.y - range.x) / max(density, 1.0);
-    scatterLight(position, direction, medium.scattering, medium.phase / meanOf(medium.scattering), blur, even.w, index);
+    scatterLight(position, direction, medium.scattering, medium, blur, even.w, index);
 }

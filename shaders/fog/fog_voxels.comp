@@ -52,7 +52,7 @@ void main() {
         winding += column.at[2u * VOXEL_WORDS * voxel];
         float inside = abs(winding) < 1e-4 ? 0.0 : min(abs(winding), 1.0);
         vec3 local = vec3(place, baking.low.z + (float(voxel) + 0.5) * step.z);
-        givenInputs[1] = mat4x3(local, (local - baking.low) / baking.extent, baking.color, baking.numbers);
+        givenInputs[1] = mat4x3(local, local * baking.generatedScale + baking.generatedOffset, baking.color, baking.numbers);
         // See build_volume for the fields.
         vec3 emission = emissionOf(LAMP_FEATURES, material, vec3(0.0, 0.0, 1.0), vec3(0.0), true);
         vec3 scattering = resolve(LAMP_FEATURES, material.at[0].closure.diffuse), absorption = resolve(LAMP_FEATURES, material.at[0].closure.glossy);

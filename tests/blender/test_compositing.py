@@ -162,3 +162,12 @@ def test_the_shadow_catcher_pass_takes_the_shade_out_of_the_picture(still_life, 
     assert theirs["Shadow Catcher"].min() < 0.5
     for name in names:
         assert np.abs(ours[name] - theirs[name]).mean() < 0.02, name
+
+
+def test_a_holdout_hides_a_catchers_shade(scene):
+    scene.render.film_transparent = True
+    support.add_camera()
+    support.add_light()
+    support.add_plane(size=9).is_shadow_catcher = True
+    support.add_plane(size=1, location=(0, 0, 1)).is_holdout = True
+    assert support.render()[32, 48, 3] == 0

@@ -96,11 +96,7 @@ def test_a_volume_that_is_scaled_flat_holds_nothing(from_above):
 
 
 def test_a_volume_reads_its_objects_random_number(from_above):
-    material = ink()
-    tree = material.node_tree
-    random = tree.nodes.new("ShaderNodeObjectInfo").outputs["Random"]
-    tree.links.new(random, tree.nodes["Volume Absorption"].inputs["Density"])
-    support.add_primitive("cube", material)
+    support.add_primitive("cube", ink_from("ObjectInfo", "Random"))
     expected = support.render("CYCLES", 256)[28:36, 44:52, :3].mean(axis=(0, 1))
     assert expected[0] < 0.9
     assert color_at() == pytest.approx(expected, abs=0.02)
@@ -142,6 +138,44 @@ def test_a_volume_on_points_gives_a_warning():
     with live_sync() as (sync, current):
         current()
         assert any("volume shader on points" in it for it in sync.problems)
+
+
+@pytest.mark.parametrize("how", ["switch", "linking"])
+def test_a_lamp_can_leave_the_fog_unlit(from_above, how):
+    support.set_world((0, 0, 0))
+    support.add_primitive("cube", medium("VolumeScatter"))
+    lamp = support.add_light("SUN", energy=10)
+    assert color_at().min() > 0.05
+    if how == "switch":
+        lamp.visible_volume_scatter = False
+    else:
+        lamp.light_linking.receiver_collection = receivers = bpy.data.collections.new("Lit")
+        receivers.objects.link(support.add_plane(location=(9, 0, 0)))
+    assert not color_at().any()
+
+
+def ink_from(kind, output):
+    material = ink()
+    tree = material.node_tree
+    source = tree.nodes.new(f"ShaderNode{kind}").outputs[output]
+    tree.links.new(source, tree.nodes["Volume Absorption"].inputs["Density"])
+    return material
+
+
+def test_fog_for_camera_rays_shows_and_casts_no_shadow(from_above):
+    support.set_world((0, 0, 0))
+    support.add_light("SUN", energy=np.pi)
+    support.add_plane(support.principled(base_color=(1, 1, 1, 1), specular_ior_level=0), 9)
+    support.add_primitive(
+        "cube", ink_from("LightPath", "Is Camera Ray"), location=(0, 0, 2), size=1
+    )
+    assert color_at() == beer(1.0)
+
+
+def test_generated_coordinates_are_those_before_the_modifiers(from_above):
+    cube = support.add_primitive("cube", ink_from("TexCoord", "Generated"), size=1)
+    cube.modifiers.new("Row", "ARRAY")
+    assert color_at(1.0) == beer((1.5 + 0.5 + 0.5) / 3)
 
 
 def test_a_world_glows_with_nothing_in_it(scene):

@@ -119,8 +119,12 @@ def _compile_material(material: Any, images: ImageCache) -> Material:
     solid_shadow = not material.use_transparent_shadow
     made = build_material(material.name, shader, False, solid_shadow, reader.occlusion_distance)
     made = with_displacement(made, displacement) if displacement else made
-    needs_random = made.needs_random or bool(volume and volume.needs_random)
-    return replace(made, volume=volume, needs_random=needs_random, problems=tuple(reader.problems))
+    if volume:
+        needs_random = made.needs_random or volume.needs_random
+        made = replace(
+            made, needs_random=needs_random, attributes=made.attributes | volume.attributes
+        )
+    return replace(made, volume=volume, problems=tuple(reader.problems))
 
 
 def _displacement(output: NodeView) -> Displacement | None:

@@ -14,7 +14,7 @@ from ...materials.model import Material
 from ...materials.variants import LAMP_CONSTANTS
 from ...resident.device_scene import DeviceScene
 from ...resident.material_table import MaterialTable
-from ...scene.model import ALL_RAYS, Scene
+from ...scene.model import ALL_RAYS, CASTS_SHADOW, Scene
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
@@ -152,9 +152,15 @@ def _lay_out(source: Source, budget: int, baking: np.void, volume: np.void) -> N
     baking["instance"], baking["toWorld"] = NONE if is_box else source.instance, to_world.T
     baking["low"], baking["extent"], baking["color"] = low, extent, source.color
     baking["numbers"] = source.numbers
+    baking["generatedScale"], baking["generatedOffset"] = 1 / extent, -low / extent
+    if source.geometry:
+        for name in "generatedScale", "generatedOffset":
+            baking[name] = source.geometry.header[name][0]
     volume["origin"], volume["toGrid"] = to_world @ (*low, 1), np.linalg.pinv(edges).T
     volume["flags"], volume["endless"] = source.flags, source.geometry is None
-    volume["isWater"] = box is not None
+    volume["isWater"], volume["instance"] = box is not None, source.instance
+    if not source.medium.shadow_opacity:  # by Light Path
+        volume["flags"] = source.flags & ~CASTS_SHADOW
 
 
 def _is_box(

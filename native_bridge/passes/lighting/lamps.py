@@ -103,6 +103,7 @@ def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
     lamp["coneCosine"], lamp["receiverSet"] = -2, light.receiver_set
     lamp["rayFlags"] = (CASTS_SHADOW | light.blocker_set << 8) * light.casts_shadow
     lamp["diffuse"], lamp["specular"] = light.diffuse_factor, light.specular_factor
+    lamp["scattered"] = light.volume_factor
     if light.kind == "SUN":
         half_angle = min(light.angle / 2, 1.5)
         lamp["kind"], lamp["extent"] = SUN, math.tan(half_angle)

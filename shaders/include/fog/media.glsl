@@ -16,6 +16,8 @@ struct Volume {
     uint flags;   // its object's
     uint endless; // a world's: it goes on past its grid as it is at the grid's sides
     uint isWater; // it lies under an open sheet
+    uint instance; // NONE for the world
+    uint padding;  // to a multiple of 8 bytes
 };
 
 READ_POINTER(VolumePtr, Volume, 8);
@@ -31,9 +33,10 @@ struct Medium {
     vec3 scattering;
     vec3 emission;
     float phase; // times the scattering's mean
+    uint instance; // of the volume that scatters most, whose light links count
 };
 
-const Medium EMPTY_MEDIUM = Medium(vec3(0.0), vec3(0.0), vec3(0.0), 0.0);
+const Medium EMPTY_MEDIUM = Medium(vec3(0.0), vec3(0.0), vec3(0.0), 0.0, NONE);
 
 vec4 unpackHalves(uint64_t word) { return vec4(unpackHalf2x16(uint(word)), unpackHalf2x16(uint(word >> 32))); }
 
@@ -72,6 +75,7 @@ Medium march(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayF
     Medium sum = EMPTY_MEDIUM;
     range = withinSections(origin, direction, vec2(range.x, min(range.y, 1e15)));
     uint index = 0u;
+    float most = 0.0;
     [[dont_unroll]] do {
         Volume volume = volumes.list.at[index];
         Passage passage = passageThrough(volume, origin, direction, range, rayFlags);
@@ -91,6 +95,8 @@ Medium march(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayF
             sum.extinction += unpackHalves(volume.voxels.at[voxel]).rgb * weight;
             if (onlyExtinction) continue;
             vec4 scattering = unpackHalves(volume.voxels.at[voxel + 1u]);
+            if (meanOf(scattering.rgb) * weight > most) sum.instance = volume.instance;
+            most = max(most, meanOf(scattering.rgb) * weight);
             sum.scattering += scattering.rgb * weight;
             sum.phase += meanOf(scattering.rgb) * weight * scattering.a;
             sum.emission += unpackHalves(volume.voxels.at[voxel + 2u]).rgb * weight;

@@ -24,9 +24,14 @@ vec3 anyDirection(vec2 random) {
     return vec3(sqrt(1.0 - z * z) * vec2(cos(angle), sin(angle)), z);
 }
 
+bool receives(Medium medium, uint set) {
+    return medium.instance == NONE || inLinkSet(view.scene.instances.at[medium.instance].owner, set);
+}
+
 // Weighs each key lamp, one other sun, one light of the tree and the world, and sends a shadow ray to
 // one of them. `blur` is how far the point stands for its surroundings, which bounds a near lamp's light.
-void scatterLight(vec3 position, vec3 heading, vec3 amount, float phase, float blur, float choice, uint target) {
+void scatterLight(vec3 position, vec3 heading, vec3 amount, Medium medium, float blur, float choice, uint target) {
+    float phase = medium.phase / meanOf(medium.scattering);
     uint firstOfTree = lighting.keyCount + min(lighting.otherSuns, 1u), world = firstOfTree + min(lighting.firstLeaf, 1u);
     Ray taken = Ray(position, FAR_AWAY, heading, CASTS_SHADOW, vec3(0.0), target);
     uint takenLamp = NONE, index = 0u;
@@ -47,9 +52,13 @@ void scatterLight(vec3 position, vec3 heading, vec3 amount, float phase, float b
             Lamp lamp = lighting.lamps.at[chosen];
             Incident incident = seeLamp(lamp, position);
             float irradiance = lamp.kind == LAMP_SUN ? incident.irradiance : min(incident.irradiance, 1.0 / square(blur));
+            irradiance *= lamp.scattered * float(receives(medium, lamp.receiverSet));
             arrival = Arrival(incident.direction, FAR_AWAY, lamp.intensity * irradiance, 1.0, 1.0, NO_GLOW);
         } else if (HAS_LOCAL_LAMPS && chosen != NONE) {
-            arrival = drawEmitter(lighting.emitters.at[chosen - lighting.lampCount], position, random);
+            Emitter emitter = lighting.emitters.at[chosen - lighting.lampCount];
+            uint linkSets = view.scene.objects.at[view.scene.instances.at[emitter.instance].owner].linkSets;
+            arrival = drawEmitter(emitter, position, random);
+            arrival.radiance *= float(receives(medium, linkSets & 0xFFu));
             arrival.density = max(arrival.density, 1e-3);
         } else if (HAS_WORLD_MAP) {
             arrival = drawWorld(nextNoise(), random);

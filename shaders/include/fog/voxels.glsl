@@ -12,6 +12,8 @@ struct Baking {
     mat4x3 toWorld;
     vec3 low;      // the grid's box, in object space
     vec3 extent;
+    vec3 generatedScale;
+    vec3 generatedOffset;
     vec3 color;
     vec3 numbers;  // the object's alpha, pass index and random
 };

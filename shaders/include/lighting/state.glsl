@@ -29,6 +29,7 @@ struct Lamp {
     float spreadScale;   // keeps the power the same
     float diffuse;
     float specular;
+    float scattered;     // by fog
     uint receiverSet;    // see inLinkSet
     uint record;         // see evaluateLamp
     vec3 scale;          // of its axes, for its nodes
