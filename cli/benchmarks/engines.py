@@ -16,7 +16,13 @@ from .scenes import WORLD_GREY, Benchmark
 from .timing import Plan, Result, spread, timed
 from .working_scenes import WORKING_SCENES
 
-ENGINES = {"Workbench": "BLENDER_WORKBENCH", "EEVEE": "BLENDER_EEVEE", "F12": "MESHLET"}
+_SOLID = "F12, Solid view"
+ENGINES = {
+    "Workbench": "BLENDER_WORKBENCH",
+    "EEVEE": "BLENDER_EEVEE",
+    "F12": "MESHLET",
+    _SOLID: "MESHLET",
+}
 _EEVEE_CPU_TRIANGLES = 5_000_000  # past these, one of its frames takes minutes
 
 
@@ -53,9 +59,10 @@ def _covered() -> int:
     return int(np.count_nonzero(pixels[3::4] > 0.5))
 
 
-def _time_engine(benchmark: Benchmark, engine: str, plan: Plan) -> Result:
+def _time_engine(benchmark: Benchmark, label: str, plan: Plan) -> Result:
     scene = _stage(benchmark, plan)
-    scene.render.engine = engine
+    scene.render.engine = ENGINES[label]
+    scene.meshlet.view = "SOLID" if label == _SOLID else "SHADED"
 
     def render(frame: int) -> float:
         blender_scene.place_camera(benchmark.camera(frame, plan.size))
@@ -78,15 +85,16 @@ def time_engines(benchmarks: list[Benchmark], warm_up: Benchmark, plan: Plan) ->
     """Each engine first draws `warm_up`, so that no first frame includes compiling shaders."""
     register()
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    for engine in ENGINES.values():
-        _time_engine(warm_up, engine, Plan(plan.size, 1, 0))
+    for label in ENGINES:
+        _time_engine(warm_up, label, Plan(plan.size, 1, 0))
     on_cpu = devices.shared().report.kind == "cpu"
     for benchmark in benchmarks:
         engines = dict(ENGINES)
         if on_cpu and len(benchmark.mesh().triangles) * prod(benchmark.grid) > _EEVEE_CPU_TRIANGLES:
             del engines["EEVEE"]
-        rows = {name: _time_engine(benchmark, engine, plan) for name, engine in engines.items()}
-        rows["F12"]["expected_covered"] = rows["Workbench"]["covered"]
+        rows = {label: _time_engine(benchmark, label, plan) for label in engines}
+        for ours in "F12", _SOLID:
+            rows[ours]["expected_covered"] = rows["Workbench"]["covered"]
         for name, row in rows.items():
             yield {"scene": benchmark.name, "what": name} | row
 

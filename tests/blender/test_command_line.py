@@ -464,7 +464,8 @@ def test_the_benchmark_times_f12_beside_workbench_and_eevee_on_the_same_picture(
     assert main(["bench", "small", "--suite", "blender", "--frames", "2", *size, "--json"]) == 0
     output = capfd.readouterr().out
     rows = {row["what"]: row for row in json.loads(output)["results"]}
-    assert set(rows) == {"F12", "Workbench", "EEVEE"}
+    assert set(rows) == {"F12", "F12, Solid view", "Workbench", "EEVEE"}
+    assert rows["F12, Solid view"]["covered"] == rows["Workbench"]["covered"]
     assert rows["F12"]["covered"] == rows["Workbench"]["covered"] > 3000
 
 
