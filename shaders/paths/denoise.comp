@@ -65,7 +65,12 @@ vec4 filtered(Sums sums, vec4 own, uint signal) {
 const int REACH = 1;
 
 // A difference of so many deviations weighs 1 / e. A variance that is only guessed at counts for more.
-float deviations(uint signal) { return (knowsVariance(filtering, signal) ? 2.2 : 4.0) * (signal == PATH_SIGNAL ? 1.25 : 1.0); }
+// Distant taps differ more by their true light than by noise, so wide passes are stricter.
+float deviations(uint signal) {
+    bool measured = knowsVariance(filtering, signal);
+    if (signal == LAMP_SIGNAL) return measured ? 2.2 : 4.0;
+    return measured ? 2.75 * pow(float(filtering.spacing), -0.7) : 5.0;
+}
 
 // Earlier passes have mixed the taps, so less variance is gone than it seems.
 float correlation(uint signal) { return knowsVariance(filtering, signal) ? 1.2 : 1.6; }
