@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...layout import struct
 from .. import bulk
 from ..meshlets import topology
 from ..meshlets.attributes import Shading
-from ..meshlets.bounds import enclose, link_bundles
+from ..meshlets.bounds import bundles_of
 from ..meshlets.clusters import bundle_order
 from ..meshlets.header import header_of, levels_of
 from ..meshlets.seams import Seams
 from ..model import (
-    BUNDLE_MESHLETS,
     MAX_TRIANGLES,
     NONE,
     Geometry,
@@ -77,12 +75,7 @@ class Joiner:
         positions = bulk.concatenate([it.arrays["positions"] for it in pieces])
         groups = _by_first_child(np.concatenate([it.arrays["groups"] for it in pieces]), meshlets)
 
-        firsts = np.arange(0, len(meshlets), BUNDLE_MESHLETS)
-        bundles = np.zeros(len(firsts), struct("Bundle"))
-        bundles["sphere"] = enclose(meshlets["sphere"], firsts)
-        detail = topology.triangle_counts(meshlets) * (meshlets["source"] == NONE)
-        bundles["triangleCount"] = np.add.reduceat(detail, firsts)
-        link_bundles(bundles, meshlets, groups)
+        bundles = bundles_of(meshlets, groups)
         levels = levels_of(meshlets, groups, ends)
         header = header_of(positions, meshlets, bundles, groups, levels)
         for name in ("generatedScale", "generatedOffset"):

@@ -67,6 +67,17 @@ def spheres_of(clusters: Clusters, positions: Floats) -> Floats:
     return np.concatenate(parallel_slices(bound, len(clusters), MESHLETS_A_STEP))
 
 
+def bundles_of(meshlets: Records, groups: Records) -> Records:
+    """From the meshlets' own spheres, for when their vertices are not at hand."""
+    firsts = np.arange(0, len(meshlets), BUNDLE_MESHLETS)
+    bundles = np.zeros(len(firsts), struct("Bundle"))
+    bundles["sphere"] = enclose(meshlets["sphere"], firsts)
+    detail = triangle_counts(meshlets) * (meshlets["source"] == NONE)
+    bundles["triangleCount"] = np.add.reduceat(detail, firsts)
+    link_bundles(bundles, meshlets, groups)
+    return bundles
+
+
 def link_bundles(bundles: Records, meshlets: Records, groups: Records) -> None:
     """Fills in what the bundles know of their meshlets' parents."""
     spheres = meshlets["sphere"].copy()

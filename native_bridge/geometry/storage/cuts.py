@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...layout import struct
-from ..meshlets import topology
-from ..meshlets.bounds import enclose, link_bundles
+from ..meshlets.bounds import bundles_of
 from ..meshlets.header import levels_of
-from ..model import BUNDLE_MESHLETS, NONE, Array, Geometry, Indices, Mask, Records, Words
+from ..model import NONE, Array, Geometry, Indices, Mask, Records, Words
 from .page_file import PagedGeometry
 
 
@@ -62,7 +61,7 @@ def cut_of(geometry: PagedGeometry, pages: Indices, tables: list[Tables]) -> Cut
     meshlets = meshlets.take(order)
     ends = np.flatnonzero(np.diff(levels.take(order), append=NONE)) + 1
 
-    bundles = _bundles(meshlets, groups)
+    bundles = bundles_of(meshlets, groups)
     header = geometry.header.copy()
     header["triangleCount"], header["detailCount"] = bundles["triangleCount"].sum(), ends[0]
     header["meshletCount"], header["levelCount"] = len(meshlets), len(ends)
@@ -111,13 +110,3 @@ def _usable(made: Words, owners: Indices, finer: Indices) -> Mask:
         if not lacking.any():
             return usable
         usable[:-1] &= ~lacking
-
-
-def _bundles(meshlets: Records, groups: Records) -> Records:
-    firsts = np.arange(0, len(meshlets), BUNDLE_MESHLETS)
-    bundles = np.zeros(len(firsts), struct("Bundle"))
-    bundles["sphere"] = enclose(meshlets["sphere"], firsts)
-    detail = topology.triangle_counts(meshlets) * (meshlets["source"] == NONE)
-    bundles["triangleCount"] = np.add.reduceat(detail, firsts)
-    link_bundles(bundles, meshlets, groups)
-    return bundles
