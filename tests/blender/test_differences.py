@@ -182,4 +182,6 @@ def test_every_node_is_supported_or_gives_a_warning():
         made = name.startswith("ShaderNode") and name not in abstract and tree.nodes.new(name)
         if made and made.outputs and made.type not in HANDLERS:
             shown = material(node(name, node("TexNoise")))  # or Blender would fold it away
-            assert MaterialExporter().material(shown).problems, name
+            # Blender 5.3 refuses to link EEVEE's per-light nodes to an output, for any engine.
+            if bpy.app.version < (5, 3) or shown.node_tree.links[-1].is_valid:
+                assert MaterialExporter().material(shown).problems, name
