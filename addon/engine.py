@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import bpy
 
 from .ui.render_passes import (
-    CYCLES_PASSES,
     MATTES,
-    PASSES,
+    blender_pass,
     enabled_aovs,
     enabled_mattes,
     enabled_passes,
@@ -45,7 +44,7 @@ class MeshletEngine(bpy.types.RenderEngine):
     def update_render_passes(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
         self.register_pass(scene, view_layer, "Combined", 4, "RGBA", "COLOR")
         for key in enabled_passes(view_layer):
-            _, name, channels, socket = (PASSES | CYCLES_PASSES)[key]
+            _, name, channels, socket = blender_pass(key)
             self.register_pass(scene, view_layer, name, len(channels), channels, socket)
         for kind, name in enabled_aovs(view_layer):
             channels = "RGBA" if kind == "COLOR" else "X"

@@ -98,10 +98,10 @@ def _mapped_sphere() -> Mesh:
     return replace(bumpy_sphere(203), attributes={DEFAULT_UV: Attribute("POINT", uv.copy())})
 
 
-def cloud(count: int = 1_000_000) -> Rounds:
+def _cloud() -> Rounds:
     """The sphere's vertices, as points that are just large enough to close it."""
-    sphere = bumpy_sphere(max(round(count**0.5), 3) - 1)
-    return Rounds(sphere.positions, sphere.triangles[:0], radii=3.5 / count**0.5)
+    sphere = bumpy_sphere(999)
+    return Rounds(sphere.positions, sphere.triangles[:0], radii=3.5 / 1000)
 
 
 def _terrain() -> Mesh:
@@ -156,7 +156,7 @@ BENCHMARKS = {
         Benchmark("textured", _mapped_sphere, (10, 5, 2), materials=_textured),
         Benchmark("billion-lod", sphere(707), (20, 10, 5), settings=_LOD),
         Benchmark("trillion-lod", sphere(707), (200, 100, 50), settings=_LOD),
-        Benchmark("billion-points", cloud, (20, 10, 5)),
+        Benchmark("billion-points", _cloud, (20, 10, 5)),
         Benchmark("terrain", _terrain, (10, 5, 1)),
         Benchmark("foliage", partial(_loose_triangles, 100_000, 0.04, 0.02), (20, 10, 5)),
         Benchmark("slivers", partial(_loose_triangles, 20_000, 1.0, 0.002), (4, 2, 1)),

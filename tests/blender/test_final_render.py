@@ -12,7 +12,8 @@ import support
 from export_support import Nodes, add_collection, add_fan
 
 import meshlet_renderer
-from meshlet_renderer.addon import engine, final, last_frame, result_writer
+from meshlet_renderer.addon import final, last_frame, result_writer
+from meshlet_renderer.addon.ui.render_passes import PASSES
 from meshlet_renderer.native_bridge.errors import OutOfMemoryError
 from meshlet_renderer.native_bridge.geometry.scheduling import drafts
 from meshlet_renderer.native_bridge.geometry.workers import check_cancelled
@@ -35,9 +36,9 @@ def keyframe(ob, *locations):
 def test_every_pass_reaches_the_compositor(monkey):
     monkey.pass_index, monkey.data.materials[0].pass_index = 7, 4
     support.add_plane(support.principled(base_color=(*GREEN, 1)), 3, location=(0, 0, -1))
-    for entry in engine.PASSES.values():
+    for entry in PASSES.values():
         setattr(bpy.context.view_layer, entry.switch, True)
-    names = [entry.name for entry in engine.PASSES.values()]
+    names = [entry.name for entry in PASSES.values()]
     ours = support.render_passes(names)
     same = ["Depth", "Normal", "Position", "Emission", "Object Index", "Material Index"]
     theirs = support.render_passes(same, "CYCLES")
@@ -112,9 +113,9 @@ def test_a_frames_builds_are_counted_over_its_views_and_layers(scene, monkey):
 def test_strips_add_up_to_every_pass(border, scene, monkey, monkeypatch):
     keyframe(monkey, (0, 0, 0), (1, 0, 0))
     scene.render.use_border, scene.render.border_min_y = border, 0.3
-    for entry in engine.PASSES.values():
+    for entry in PASSES.values():
         setattr(scene.view_layers[0], entry.switch, True)
-    names = ["Image", *(entry.name for entry in engine.PASSES.values())]
+    names = ["Image", *(entry.name for entry in PASSES.values())]
     whole = support.render_passes(names)
     monkeypatch.setattr(result_writer, "_STRIP_PIXELS", 7 * scene.render.resolution_x)
     for name, pixels in support.render_passes(names).items():

@@ -4,12 +4,9 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from ...layout import struct
 from .. import bulk, meshopt
 from ..checks import checked, welded
-from ..model import Array, Geometry, Mesh, Origin, Records, Words
+from ..model import Array, Geometry, Mesh, Origin, Records, Words, no_geometry
 from ..sameness import same
 from ..workers import THREADS_FOR_SMALL_CALLS
 from . import topology
@@ -40,7 +37,7 @@ def build_geometries(meshes: Sequence[Mesh]) -> list[Geometry]:
 
 def build_checked(mesh: Mesh, problems: tuple[str, ...]) -> Geometry:
     if len(mesh.triangles) == 0:
-        return Geometry(np.zeros(1, struct("GeometryHeader")), {}, 1, problems)
+        return no_geometry(*problems)
     clusters, origin = full_detail(mesh)
     meshlets, words = topology.pack(clusters, mesh.slots, mesh.flat)
     positions = bulk.gather(mesh.positions, origin.vertices)

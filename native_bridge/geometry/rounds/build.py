@@ -1,10 +1,7 @@
 """Points or curves into a Geometry, with all its levels: they cost little more than the first."""
 
-import numpy as np
-
 from ...errors import LimitError
-from ...layout import struct
-from ..model import CURVES, Geometry, Rounds
+from ..model import CURVES, Geometry, Rounds, no_geometry
 from .curves import build_curves
 from .points import build_points
 
@@ -22,4 +19,4 @@ def build_rounds(rounds: Rounds) -> Geometry:
             f"{most:,}. Split it into several objects."
         )
     built = (build_curves if rounds.kind == CURVES else build_points)(rounds)
-    return built or Geometry(np.zeros(1, struct("GeometryHeader")), {}, 1)
+    return built or no_geometry()
