@@ -86,6 +86,7 @@ class Frame(Closing):
         if settings.splits_light and sample + 1 == settings.samples:
             self.passes.record_light(commands, self.raster, self.lighting, camera, parts)
         self._lens.record(commands, self.raster, camera, sharp, outputs)
+        self._traced.end_sample()
 
     def finish(self) -> Stats | None:
         """Waits for the last sample. None if it is a draft that must be recorded again."""

@@ -63,7 +63,7 @@ def evaluate_rows(device: Device, expression: Value, columns: Columns) -> Floats
             with device.upload(rows) as source, device.buffer(12 * len(rows), "readback") as target:
                 commands = device.commands(timed=False)
                 push = packing.pack("QQII", source.address, target.address, *rows.shape)
-                groups = -(-len(rows) // _GROUP_ROWS), 1, 1
+                groups = -(-len(rows) // _GROUP_ROWS)
                 commands.dispatch(kernel, groups, (commands.uniforms(view), 0), push)
                 device.submit(commands)
                 results[batch] = target.array(np.float32, 3 * len(rows)).reshape(-1, 3)

@@ -13,7 +13,7 @@ from ..vulkan.memory import Buffer
 
 _COPIED = "topology", "meshlets", "bundles", "shading"
 _WEIGHT_BYTES = 8
-_GROUP, _GROUPS_A_ROW = constant("POSING_GROUP"), 1 << 15
+_GROUP = constant("POSING_GROUP")
 
 
 def own_sizes(pose: Pose) -> dict[str, int]:
@@ -62,7 +62,12 @@ def record_poses(device: Device, commands: Commands, works: list[PoseWork]) -> N
         ("pose_normals.comp", "pose_bundles.comp"),
     ):
         dispatches = [
-            (device.pipelines.compute(shader), _groups(work.threads[shader]), (0, 0), work.push)
+            (
+                device.pipelines.compute(shader),
+                -(-work.threads[shader] // _GROUP),
+                (0, 0),
+                work.push,
+            )
             for shader in shaders
             for work in works
             if work.threads[shader]
@@ -75,9 +80,3 @@ def record_poses(device: Device, commands: Commands, works: list[PoseWork]) -> N
 def _overlapped(record: Callable[..., None], calls: Sequence[tuple[object, ...]]) -> None:
     for number, arguments in enumerate(calls, 1):
         record(*arguments, overlap=number < len(calls))
-
-
-def _groups(threads: int) -> tuple[int, int, int]:
-    count = -(-threads // _GROUP)
-    rows = -(-count // _GROUPS_A_ROW)
-    return -(-count // rows), rows, 1

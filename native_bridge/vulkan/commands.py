@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import LimitError
 from .api import Handle, new, vk
 from .memory import ALIGNMENT, Buffer
 from .pace import Load
@@ -21,6 +22,8 @@ Step = tuple[Any, ...]  # a function, and its arguments after the command buffer
 Uniforms = tuple[int, int]  # from Commands.uniforms(), for bindings 0 and 1
 Rectangle = tuple[int, int, int, int]  # x, y, width and height
 Tick = Callable[[], None]  # called between submissions, and raises to cancel
+# Workgroups: their number for a list, a count per axis, or a buffer and the offset of such counts
+Groups = int | tuple[int, int, int] | tuple[Buffer, int]
 Record = NDArray[np.void] | np.void
 
 # What runs on one side of a barrier. An enum's operators would double the cost of recording.
@@ -49,8 +52,14 @@ class Commands:
     """Each command waits for all before it, unless the last one was marked `overlap`."""
 
     def __init__(
-        self, pipelines: Pipelines, send: "Callable[[Commands], None]", timed: bool, tick: Tick
+        self,
+        pipelines: Pipelines,
+        max_groups: int,
+        send: "Callable[[Commands], None]",
+        timed: bool,
+        tick: Tick,
     ) -> None:
+        self.max_groups = max_groups  # along any axis of a dispatch
         self._pipelines, self._send, self.timed, self.tick = pipelines, send, timed, tick
         self.uniform_data = bytearray()
         self.ms: dict[str, float] = {}  # each stage's time on the device, once it has run
@@ -109,20 +118,30 @@ class Commands:
     def dispatch(
         self,
         pipeline: Pipeline,
-        groups: tuple[int, int, int] | tuple[Buffer, int],
+        groups: Groups,
         uniforms: Uniforms = (0, 0),
         push: bytes = b"",
         *,
         overlap: bool = False,
     ) -> None:
-        """`groups` is a count per axis, or a buffer and the offset of such counts in it."""
         self.bind(pipeline, uniforms, push)
+        if not isinstance(groups, tuple):
+            groups = self.in_rows(groups)
         if len(groups) == 2:
             buffer, offset = groups
             step = vk.vkCmdDispatchIndirect, buffer.block.handle, buffer.offset + offset
             self._add(overlap, *step, work=COMPUTE | INDIRECT)
+        elif max(groups) > self.max_groups:
+            raise LimitError(
+                f"A pass needs {groups} workgroups, and this device allows {self.max_groups:,}."
+            )
         else:
             self._add(overlap, vk.vkCmdDispatch, *groups, work=COMPUTE)
+
+    def in_rows(self, groups: int) -> tuple[int, int, int]:
+        """As few rows as hold so many workgroups: see GROUP_INDEX in common.glsl."""
+        rows = max(-(-groups // self.max_groups), 1)
+        return -(-groups // rows), rows, 1
 
     def bind(self, pipeline: Pipeline, uniforms: Uniforms, push: bytes = b"") -> None:
         if not self.steps:

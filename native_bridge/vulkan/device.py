@@ -27,6 +27,7 @@ from .pipelines import Pipelines
 from .queue import Queue
 
 STAGING_BYTES = 32 << 20
+_SPARE_ROOM = 1.25  # that a buffer may keep, so that a size that wavers costs no allocation
 _POISONED_BYTES = 1 << 20
 _RECONVERGENCE_FEATURES = 1000434000  # a VkStructureType
 
@@ -52,6 +53,7 @@ class Device(Closing):
             instance = stack.enter_context(open_instance())
             self.adapter = _choose(list_adapters(instance), name)
             self.report, self.limits = self.adapter.report, self.adapter.limits
+            self.max_groups: int = min(self.limits.maxComputeWorkGroupCount)
             self.profile = self.adapter.profile
             self.history = histories.setdefault(self.report.name, {})  # it outlasts a reset
             self.pace: Pace = self.history.setdefault("pace", Pace(self.profile.submission_seconds))
@@ -113,7 +115,7 @@ class Device(Closing):
     def commands(self, *, timed: bool = True, tick: Tick = lambda: None) -> Commands:
         """For work outside a frame."""
         timed = timed and self.adapter.timestamp_bits > 0
-        return Commands(self.pipelines, self._send, timed, tick)
+        return Commands(self.pipelines, self.max_groups, self._send, timed, tick)
 
     @contextmanager
     def stream(self, *, timed: bool = True, tick: Tick = lambda: None) -> Iterator[Commands]:
@@ -225,7 +227,10 @@ class Device(Closing):
 
 
 class Scratch(Closing):
-    """Named buffers that are kept from frame to frame, and remade when they no longer fit."""
+    """Named buffers that are kept from frame to frame, and remade when they no longer fit.
+
+    A name says what a buffer is for, and never how large it is.
+    """
 
     def __init__(self, device: Device, *, shrinks: bool = True) -> None:
         self._device, self._shrinks = device, shrinks
@@ -277,6 +282,25 @@ class Scratch(Closing):
     def close(self) -> None:
         for name in list(self._buffers):
             self.drop(name)
+
+
+class SampleScratch(Scratch):
+    """Buffers that each sample asks for anew, maybe in several sizes, or stops asking for."""
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(device, shrinks=False)
+        self._asked: dict[str, int] = {}  # the largest size of each since the last trim
+
+    def get(self, name: str, size: int, kind: Kind = "device") -> Buffer:
+        self._asked[name] = max(size, self._asked.get(name, 0))
+        return super().get(name, size, kind)
+
+    def trim(self) -> None:
+        """Ends a sample: frees the buffers that it did not ask for, or that were too large."""
+        for name, buffer in list(self._buffers.items()):
+            if buffer.size > _SPARE_ROOM * self._asked.get(name, 0):
+                self.drop(name)
+        self._asked.clear()
 
 
 def _choose(adapters: list[Adapter], name: str) -> Adapter:

@@ -9,7 +9,7 @@ layout(local_size_x = RAY_GROUP) in;
 const float BRIGHTEST = 20.0; // as for other bounces
 
 void main() {
-    uint place = gl_GlobalInvocationID.x;
+    uint place = THREAD_INDEX;
     if (place >= crossing.header.at[0].count) return;
     Ray ray = loadRay(crossing, place);
     noiseState = mixBits(floatBitsToUint(ray.origin.x + ray.direction.y) + mixBits(floatBitsToUint(ray.origin.z + ray.direction.x) + view.sampleIndex));

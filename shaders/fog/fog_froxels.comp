@@ -6,8 +6,8 @@
 layout(local_size_x = RAY_GROUP) in;
 
 void main() {
-    uint index = firstFroxel + gl_GlobalInvocationID.x, column = index / FOG_SLICES, slice = index % FOG_SLICES;
-    if (index >= froxelCount()) return;
+    uint index = firstFroxel + THREAD_INDEX, column = index / FOG_SLICES, slice = index % FOG_SLICES;
+    if (index >= endFroxel) return;
     vec2 depths = vec2(lighting.fog.depths.at[2u * column], lighting.fog.depths.at[2u * column + 1u]);
     Medium medium = EMPTY_MEDIUM;
     uvec2 cell = uvec2(column % lighting.fog.size.x, column / lighting.fog.size.x);

@@ -39,6 +39,15 @@ READ_POINTER(Vec3Ptr, vec3, 4);
         else high = middle - 1u; \
     } while (low < high)
 
+// A dispatch over a list is folded into rows, since a device may allow only 65,535 workgroups along an
+// axis. Its last row may run past the list's end.
+#define GROUP_INDEX (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+#define THREAD_INDEX (GROUP_INDEX * gl_WorkGroupSize.x + gl_LocalInvocationID.x)
+
+// The arguments of such a dispatch, where a shader writes them. Short rows waste few workgroups.
+const uint GROUPS_A_ROW = 256;
+uvec3 inRows(uint groups) { return uvec3(min(groups, GROUPS_A_ROW), (groups + GROUPS_A_ROW - 1u) / GROUPS_A_ROW, 1u); }
+
 const uint NONE = 0xFFFFFFFFu;
 const float PI = 3.14159265358979;
 

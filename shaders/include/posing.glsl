@@ -34,9 +34,6 @@ layout(push_constant, scalar) uniform Posing {
 
 const float ROUNDING = 1.000002; // covers the error of a distance
 
-// A dispatch has a second dimension only because each is limited to 65,535 groups.
-uint threadIndex() { return gl_GlobalInvocationID.y * gl_NumWorkGroups.x * POSING_GROUP + gl_GlobalInvocationID.x; }
-
 // Zero for a vector of no length.
 vec3 direction(vec3 vector) {
     float square = dot(vector, vector);

@@ -11,7 +11,7 @@ layout(push_constant, scalar) uniform Push {
 };
 
 void main() {
-    uint row = gl_GlobalInvocationID.x;
+    uint row = THREAD_INDEX;
     if (row >= count) return;
     [[unroll]] for (uint i = 0u; i < 24u; i++) {
         givenInputs[i / 12u][i / 3u % 4u][i % 3u] = uintBitsToFloat(rows.at[row * width + min(i, width - 1u)]);

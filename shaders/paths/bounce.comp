@@ -450,9 +450,10 @@ void visit() {
 }
 
 void main() {
-    uint place = gl_GlobalInvocationID.x;
+    uint place = THREAD_INDEX;
     Ray ray;
     number = place;
+    if (place >= batch.paths) return;
     if (batch.step != 0u) {
         if (place >= batch.arriving.header.at[0].count) return;
         ray = loadRay(batch.arriving, place);

@@ -50,7 +50,8 @@ void addPath(uint path) {
 }
 
 void main() {
-    uint block = gl_GlobalInvocationID.x;
+    uint block = THREAD_INDEX;
+    if (block >= batch.paths / batch.rounds) return;
     ivec2 pixel = pixelOf(blockAt(block));
     if (any(greaterThanEqual(pixel, view.size))) return;
     uvec2 cell = uvec2(pixel) / batch.cell;

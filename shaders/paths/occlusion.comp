@@ -7,8 +7,9 @@
 layout(local_size_x = RAY_GROUP) in;
 
 void main() {
-    uint number = gl_GlobalInvocationID.x;
+    uint number = THREAD_INDEX;
 #ifdef GATHER
+    if (number >= batch.paths / batch.rounds) return;
     ivec2 pixel = blockAt(number);
     if (any(greaterThanEqual(pixel, view.size))) return;
     float open = 0.0;
@@ -17,6 +18,7 @@ void main() {
     while (++round < batch.rounds);
     FloatPtr(batch.totals).at[pixelIndex(pixel)] = open / float(batch.rounds);
 #else
+    if (number >= batch.paths) return;
     ivec2 pixel = blockAt(number / batch.rounds);
     if (any(greaterThanEqual(pixel, view.size))) return;
     uint64_t key = view.keys.at[pixelIndex(pixel)];

@@ -3,7 +3,7 @@
 #include "posing.glsl"
 
 void main() {
-    uint bundle = threadIndex(), first = bundle * BUNDLE_MESHLETS, end = min(first + BUNDLE_MESHLETS, meshletCount);
+    uint bundle = THREAD_INDEX, first = bundle * BUNDLE_MESHLETS, end = min(first + BUNDLE_MESHLETS, meshletCount);
     if (first >= end) return;
     vec3 low = vec3(3e38), high = -low;
     uint meshlet = first;

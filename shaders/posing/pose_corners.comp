@@ -54,7 +54,7 @@ void weighPolygon(uint first, uint last) {
 }
 
 void main() {
-    uint face = threadIndex();
+    uint face = THREAD_INDEX;
     if (face >= faceCount) return;
     uint first = faceStarts.at[face], last = faceStarts.at[face + 1u] - 1u;
     if (last - first < 4u) weighQuad(first, last);

@@ -80,7 +80,7 @@ vec3 guessAxis(float scale) {
 }
 
 void main() {
-    index = threadIndex();
+    index = THREAD_INDEX;
     if (index >= meshletCount) return;
     start = meshlets.at[index].topology;
     counts = meshlets.at[index].counts;

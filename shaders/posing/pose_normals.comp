@@ -12,7 +12,7 @@ uint packNormal(vec3 normal) {
 }
 
 void main() {
-    uint row = threadIndex();
+    uint row = THREAD_INDEX;
     if (row >= rowCount) return;
     uint fan = shading.at[normals + row], at = fanStarts.at[fan], end = fanStarts.at[fan + 1u];
     vec3 sum = vec3(0.0);

@@ -5,7 +5,7 @@
 layout(local_size_x_id = 0) in; // a subgroup, which takes every gl_NumWorkGroups.z-th meshlet of one geometry
 
 void main() {
-    uint geometry = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, meshlet = gl_WorkGroupID.z;
+    uint geometry = GROUP_INDEX, meshlet = gl_WorkGroupID.z;
     if (geometry >= geometryCount || view.scene.geometries.at[geometry].kind != TRIANGLES) return;
     uint end = view.scene.geometries.at[geometry].detailCount, opposed = 0u, paired = 0u;
     if (meshlet >= end) return;

@@ -19,7 +19,7 @@ bool hasOnlySmallHoles(uint geometry) {
 }
 
 void main() {
-    uint index = gl_WorkGroupID.y * gl_NumWorkGroups.x * gl_WorkGroupSize.x + gl_GlobalInvocationID.x;
+    uint index = THREAD_INDEX;
     if (index >= view.scene.instanceCount) return;
     Instance instance = view.scene.instances.at[index];
     if (!has(view.scene.objects.at[instance.owner].flags, SEEN_BY_CAMERA)) return;

@@ -8,8 +8,8 @@
 layout(local_size_x = RAY_GROUP) in;
 
 void main() {
-    uint number = gl_GlobalInvocationID.x, index = firstPixel + number, width = view.size.x;
-    if (index >= width * view.size.y) return;
+    uint number = THREAD_INDEX, index = firstPixel + number, width = view.size.x;
+    if (index >= endPixel) return;
 #ifdef GATHER
     shades.at[index] *= 1.0 - intensity * (1.0 - loadVector(arrived, number).x);
 #else

@@ -6,7 +6,7 @@ layout(local_size_x = 64) in;
 layout(push_constant, scalar) uniform Push { JobRange range; };
 
 void main() {
-    uint node = range.first + gl_GlobalInvocationID.x, low = 0u, high = range.jobCount - 1u;
+    uint node = THREAD_INDEX, low = 0u, high = range.jobCount - 1u;
     if (node >= range.end) return;
     FitJobPtr jobs = FitJobPtr(range.jobs);
     FIND_LAST(low, high, jobs.at[middle].first, node);

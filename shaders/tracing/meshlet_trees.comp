@@ -62,7 +62,8 @@ void boundPoints(uint64_t block) {
 }
 
 void main() {
-    uint number = range.first + gl_WorkGroupID.x, low = 0u, high = range.jobCount - 1u;
+    uint number = GROUP_INDEX, low = 0u, high = range.jobCount - 1u;
+    if (number >= range.end) return;
     BlockJobPtr jobs = BlockJobPtr(range.jobs);
     FIND_LAST(low, high, jobs.at[middle].first, number);
     BlockJob job = jobs.at[low];

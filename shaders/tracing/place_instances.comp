@@ -37,7 +37,7 @@ Box transformed(Box box, mat3x4 transform) {
 }
 
 void main() {
-    uint leaf = placing.first + gl_GlobalInvocationID.x;
+    uint leaf = THREAD_INDEX;
     if (leaf >= view.scene.instanceCount) return;
     uint index = placing.order.at[leaf];
     Instance instance = view.scene.instances.at[index];

@@ -79,7 +79,7 @@ void list(Candidate candidate, uint bundles) {
 }
 
 void main() {
-    uint index = gl_WorkGroupID.y * gl_NumWorkGroups.x * gl_WorkGroupSize.x + gl_GlobalInvocationID.x;
+    uint index = THREAD_INDEX;
     uint fate = NONE, geometry = 0u, bundles = 0u;
     Candidate candidate;
     if (index < view.scene.instanceCount) {

@@ -8,7 +8,7 @@ from ...layout import constant, struct
 from ...materials.variants import LAMP_CONSTANTS
 from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Uniforms
-from ...vulkan.device import Device, Scratch
+from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
 from ..lighting.pipeline import Lighting
 from ..tracing.tracer import RayQueue, Tracer
@@ -24,7 +24,7 @@ _WIDEST_CELL = 8  # pixels, in a still picture
 class Fog(Closing):
     def __init__(self, device: Device, tracer: Tracer, lighting: Lighting) -> None:
         self._device, self._tracer, self._lighting = device, tracer, lighting
-        self._buffers = Scratch(device)
+        self._buffers = SampleScratch(device)
         self._volumes = Volumes(device)
 
     def find_volumes(self, commands: Commands, job: RasterJob, settings: Settings) -> bool:
@@ -50,14 +50,15 @@ class Fog(Closing):
         uniforms = commands.uniforms(job.view), commands.uniforms(self._lighting.state)
         compute, columns = self._device.pipelines.compute, (-(-width // 8), -(-height // 8), 1)
         each = min(count, self._device.profile.rays_at_once)
-        sent = self._queue("froxels", each)
+        sent = self._queue(each)
         batch = self._batch(sent, lights)
         commands.stage("fog")
         commands.dispatch(compute("fog_columns.comp"), columns, uniforms, batch.tobytes())
         kernel = compute("fog_froxels.comp", self._constants(job))
-        for batch["firstFroxel"] in range(0, count, each):
+        for first in range(0, count, each):
+            batch["firstFroxel"], batch["endFroxel"] = first, min(first + each, count)
             commands.fill(sent.headers, 0)
-            commands.dispatch(kernel, (each // _GROUP, 1, 1), uniforms, batch.tobytes())
+            commands.dispatch(kernel, each // _GROUP, uniforms, batch.tobytes())
             if len(job.scene.scene.instances):
                 self._tracer.trace(commands, job, uniforms[0], sent, lights)
             commands.split()
@@ -84,7 +85,7 @@ class Fog(Closing):
         """Dims the rays that found the nearest surface, and adds the light of the fog before it."""
         if not self._volumes.count:
             return
-        sent = self._queue("paths", traced.rays.size // constant("RAY_BYTES"))
+        sent = self._queue(traced.rays.size // constant("RAY_BYTES"))
         batch = self._batch(sent, sums)
         batch["crossing"], batch["found"] = traced.pointers, found.address
         kernel = self._device.pipelines.compute(
@@ -93,6 +94,9 @@ class Fog(Closing):
         commands.fill(sent.headers, 0)
         commands.dispatch(kernel, traced.groups, uniforms, batch.tobytes())
         self._tracer.trace(commands, job, uniforms[0], sent, sums)
+
+    def trim(self) -> None:
+        self._buffers.trim()
 
     def close(self) -> None:
         self._volumes.close()
@@ -116,11 +120,9 @@ class Fog(Closing):
             | job.kinds
         )
 
-    def _queue(self, name: str, rays: int) -> RayQueue:
+    def _queue(self, rays: int) -> RayQueue:
         header = self._buffers.get("header", struct("QueueHeader").itemsize)
-        return RayQueue(
-            header, 0, self._buffers.get(f"rays of {name}", rays * constant("RAY_BYTES"))
-        )
+        return RayQueue(header, 0, self._buffers.get("rays", rays * constant("RAY_BYTES")))
 
     def _batch(self, sent: RayQueue, sums: Buffer) -> Record:
         batch = np.zeros((), struct("FogBatch"))

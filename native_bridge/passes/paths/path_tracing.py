@@ -1,8 +1,8 @@
 """Follows a sample's paths in batches, one surface at a time."""
 
 from ...layout import constant, struct
-from ...vulkan.commands import Commands, Uniforms
-from ...vulkan.device import Device, Scratch
+from ...vulkan.commands import Commands, Groups, Uniforms
+from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
 from ...vulkan.pipelines import Constants
 from ..fog.fog import Fog
@@ -18,7 +18,7 @@ _HEADER_BYTES = struct("QueueHeader").itemsize
 class PathTracing(Closing):
     def __init__(self, device: Device, tracer: Tracer, fog: Fog) -> None:
         self._device, self._tracer, self._fog = device, tracer, fog
-        self._buffers = Scratch(device)
+        self._buffers = SampleScratch(device)
 
     def record_light(
         self,
@@ -41,13 +41,13 @@ class PathTracing(Closing):
         batch["firstSplitSlot"] = slot_count = constant("SLOT_KEY_LAMPS") + keys
         slot_count += constant("SPLIT_SLOTS") * bool(part_totals)
         slots, headers = self._cleared(commands, batch, slot_count, steps)
-        shadow_rays = self._buffers.get(f"rays to {keys} lamps", paths * (keys + 1) * _RAY_BYTES)
+        shadow_rays = self._buffers.get("shadow rays", paths * (keys + 1) * _RAY_BYTES)
         rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
         found = self._buffers.get("found", paths * struct("Found").itemsize)
         batch["found"], batch["lastStep"] = found.address, steps - 1
         constants = job.scene.materials.constants | job.kinds | lighting.constants
         bounce = self._device.pipelines.compute("bounce.comp", constants | splits)
-        groups: tuple[int, int, int] | tuple[Buffer, int] = paths // _GROUP, 1, 1
+        groups: Groups = paths // _GROUP
         for step in range(steps):
             leaving = RayQueue(headers, 2 * step * _HEADER_BYTES, rays[step % 2])
             shadows = RayQueue(headers, (2 * step + 1) * _HEADER_BYTES, shadow_rays)
@@ -74,12 +74,15 @@ class PathTracing(Closing):
         paths = int(batch["paths"])
         commands.stage("occlusion")
         slots, headers = self._cleared(commands, batch, 1, 1)
-        queue = RayQueue(headers, 0, self._buffers.get("occlusion rays", paths * _RAY_BYTES))
+        queue = RayQueue(headers, 0, self._buffers.get("shadow rays", paths * _RAY_BYTES))
         batch["shadows"] = queue.pointers
         kernel = self._device.pipelines.compute("occlusion.comp", job.kinds)
-        commands.dispatch(kernel, (paths // _GROUP, 1, 1), uniforms, batch.tobytes())
+        commands.dispatch(kernel, paths // _GROUP, uniforms, batch.tobytes())
         self._tracer.trace(commands, job, uniforms[0], queue, slots)
         self._gather(commands, "occlusion.comp.GATHER", uniforms, batch)
+
+    def trim(self) -> None:
+        self._buffers.trim()
 
     def close(self) -> None:
         self._buffers.close()
@@ -88,7 +91,7 @@ class PathTracing(Closing):
         self, commands: Commands, batch: Record, slot_count: int, steps: int
     ) -> tuple[Buffer, Buffer]:
         """The paths' slots, and two queues' headers for each step."""
-        slots = self._buffers.get(f"{slot_count} slots", 16 * slot_count * int(batch["paths"]))
+        slots = self._buffers.get("slots", 16 * slot_count * int(batch["paths"]))
         headers = self._buffers.get("headers", 2 * steps * _HEADER_BYTES)
         commands.fill(slots, 0, overlap=True)
         commands.fill(headers, 0)
@@ -103,6 +106,6 @@ class PathTracing(Closing):
         batch: Record,
         constants: Constants | None = None,
     ) -> None:
-        groups = int(batch["paths"] // batch["rounds"]) // _GROUP, 1, 1
+        groups = int(batch["paths"] // batch["rounds"]) // _GROUP
         kernel = self._device.pipelines.compute(shader, constants)
         commands.dispatch(kernel, groups, uniforms, batch.tobytes())

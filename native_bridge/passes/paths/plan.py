@@ -15,7 +15,6 @@ from ..view import Record
 
 MAX_ROUNDS = 16
 _TILE = constant("BLOCK_TILE")
-_MOST_GROUPS = 1 << 15
 _BUDGET_BYTES_A_PATH = 2048  # a path takes about 400, so a batch takes at most a fifth
 
 
@@ -59,7 +58,7 @@ class PathPlan(NamedTuple):
         # A power of two, so that the buffers stay while the budget wavers
         affordable = 1 << (device.memory.budget // _BUDGET_BYTES_A_PATH).bit_length() >> 1
         most = min(device.profile.rays_at_once * device.pace.shares["pixels"], affordable)
-        step = min(max(int(most) // _TILE**2, self.rounds), _MOST_GROUPS) // self.rounds
+        step = max(int(most) // _TILE**2, self.rounds) // self.rounds
         step = -(-tiles // -(-tiles // step))
         for first in range(0, tiles, step):
             batch = np.zeros((), struct("Batch"))

@@ -10,7 +10,7 @@ from ...layout import constant, struct
 from ...scene.camera import Camera
 from ...scene.settings import Settings
 from ...vulkan.commands import Commands
-from ...vulkan.device import Device, Scratch
+from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
 from ..film import Outputs
 from ..fog.fog import Fog
@@ -43,7 +43,7 @@ class TracedLight(Closing):
             fog := Fog(device, tracer, lighting),
             paths := PathTracing(device, tracer, fog),
             denoising := Denoising(device),
-            buffers := Scratch(device),
+            buffers := SampleScratch(device),
         )
         self._tracer, self._paths, self._denoising = tracer, paths, denoising
         self._fog, self._buffers = fog, buffers
@@ -129,6 +129,11 @@ class TracedLight(Closing):
             commands.dispatch(kernel, groups, uniforms, outputs.film().tobytes())
         return [part.address for part in parts]
 
+    def end_sample(self) -> None:
+        """Frees what the sample did not need."""
+        for part in self._fog, self._paths, self._buffers:
+            part.trim()
+
     def close(self) -> None:
         for part in self._parts:
             part.close()
@@ -185,8 +190,6 @@ class TracedLight(Closing):
         names = [f"totals of part {part}" for part in range(constant("PARTS"))]
         if settings.splits_light and self._lighting.follows_paths:
             return [self._buffers.get(name, size) for name in names]
-        for name in names:
-            self._buffers.drop(name)
         return []
 
     def _denoise_part(

@@ -39,11 +39,12 @@ class SolidShadows(Closing):
             if first:
                 commands.split()
             commands.stage("lighting")
-            batch = _BATCH.pack(*pointers, *shadow.direction, *shadow.ramp, shadow.intensity, first)
+            span = first, min(first + count, pixels)
+            batch = _BATCH.pack(*pointers, *shadow.direction, *shadow.ramp, shadow.intensity, *span)
             commands.fill(header, 0)
-            commands.dispatch(send, (groups, 1, 1), (view, 0), batch)
+            commands.dispatch(send, groups, (view, 0), batch)
             self._tracer.trace(commands, job, view, queue, arrived)
-            commands.dispatch(gather, (groups, 1, 1), (view, 0), batch)
+            commands.dispatch(gather, groups, (view, 0), batch)
 
     def close(self) -> None:
         self._tracer.close()

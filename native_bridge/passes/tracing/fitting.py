@@ -1,6 +1,5 @@
 """The shape of the trees in shaders/include/tracing/tree.glsl, and the pass that bounds them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ type Counts = NDArray[np.int64]
 
 NODE_BYTES = constant("NODE_BYTES")
 GROUP = 64
-_MOST_GROUPS = 1 << 15  # in one dispatch
 
 
 def first_leaf(leaves: Counts) -> Counts:
@@ -26,12 +24,6 @@ def first_leaf(leaves: Counts) -> Counts:
 def node_bytes(leaves: Counts) -> Counts:
     """A single leaf needs no node."""
     return NODE_BYTES * (first_leaf(leaves) // 4 // 3 + (leaves > 1) * -(-leaves // 4))
-
-
-def dispatches(count: int, group: int) -> Iterator[tuple[int, tuple[int, int, int]]]:
-    """The first item and the workgroups of each dispatch that it takes to cover so many."""
-    for first in range(0, count, _MOST_GROUPS * group):
-        yield first, (min(-(-(count - first) // group), _MOST_GROUPS), 1, 1)
 
 
 def run_jobs(
@@ -48,9 +40,8 @@ def run_jobs(
     jobs["first"], total = np.cumsum(sizes) - sizes, int(sizes.sum())
     kernel = device.pipelines.compute(shader, constants)
     with device.upload(jobs) as table:
-        for first, groups in dispatches(total, group):
-            push = packer("JobRange").pack(table.address, len(jobs), first, total)
-            commands.dispatch(kernel, groups, uniforms, push)
+        push = packer("JobRange").pack(table.address, len(jobs), total)
+        commands.dispatch(kernel, -(-total // group), uniforms, push)
 
 
 def fit_trees(

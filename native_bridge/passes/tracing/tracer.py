@@ -11,7 +11,7 @@ from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
 from ..visibility.attempt import RasterJob
-from .fitting import GROUP, dispatches, first_leaf, fit_trees, node_bytes
+from .fitting import GROUP, first_leaf, fit_trees, node_bytes
 from .geometry_trees import GeometryTrees
 from .order import tree_order
 
@@ -105,8 +105,7 @@ class Tracer(Closing):
         placing["tree"], placing["frames"] = tree, frames.address
         placing["order"] = self._upload("order", self._order)
         kernel = self._device.pipelines.compute("place_instances.comp")
-        for placing["first"], groups in dispatches(count, GROUP):
-            commands.dispatch(kernel, groups, (view, 0), placing.tobytes())
+        commands.dispatch(kernel, -(-count // GROUP), (view, 0), placing.tobytes())
         fit_trees(self._device, commands, [tree["nodes"]], [frames.address], leaves, _FRAME_BYTES)
 
     def _keep_order(self, scene: DeviceScene) -> None:

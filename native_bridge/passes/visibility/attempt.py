@@ -11,7 +11,7 @@ from ...vulkan.commands import Tick as Tick
 from ...vulkan.device import Device
 from ...vulkan.pipelines import Pipeline
 from ..view import GUARD_BAND, Record
-from .worklists import MAX_GROUPS, ListShape, WorkLists
+from .worklists import ListShape, WorkLists
 
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
 LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
@@ -153,7 +153,7 @@ class Attempt:
         return self._device.pipelines.compute(shader, constants, by_subgroup=True, load="lists")
 
     def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
-        groups = spread(len(self._job.scene.scene.instances), 128)
+        groups = -(-len(self._job.scene.scene.instances) // 128)
         kernel = self._kernel("cull_instances.comp", self._job.kinds)
         self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
 
@@ -203,7 +203,7 @@ def launch_shape(device: Device) -> dict[str, int]:
     profile, lanes = device.profile, device.report.subgroup_size
     return {
         "RASTER_SUBGROUPS": profile.raster_subgroups,
-        "RASTER_GROUPS": profile.raster_groups,
+        "RASTER_GROUPS": min(profile.raster_groups, device.max_groups),
         "RASTER_THREADS": profile.raster_subgroups * lanes,
         "VERTEX_BATCH": max(profile.vertices_in_flight // lanes, 1),
         "FEW_ITEMS": profile.few_items,
@@ -214,10 +214,3 @@ def launch_shape(device: Device) -> dict[str, int]:
 def top_cells(width: int, height: int) -> tuple[int, int]:
     """The size of the depth pyramid's top level."""
     return (width - 1 >> PYRAMID_LEVELS) + 1, (height - 1 >> PYRAMID_LEVELS) + 1
-
-
-def spread(count: int, each: int) -> tuple[int, int, int]:
-    """Rows of workgroups that take `each` of `count` things."""
-    groups = -(-count // each)
-    rows = -(-groups // MAX_GROUPS)
-    return (-(-groups // max(rows, 1)), rows, 1)

@@ -5,7 +5,6 @@ from ...resident.device_scene import DeviceScene
 from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
-from .attempt import spread
 
 _BUFFERS = packer("CapBuffers")
 _TILE_WIDTH = constant("CAP_TILE_WIDTH")
@@ -29,7 +28,8 @@ class Caps(Closing):
         self._push = _BUFFERS.pack(closedness.address, cuts.address, count.address, geometries)
         if self._geometry is not scene.versions.geometry:
             shares = -(-int(scene.headers["detailCount"].max()) // _MESHLETS_A_GROUP)
-            groups = *spread(geometries, 1)[:2], min(shares, max(_MOST_GROUPS // geometries, 16))
+            shares = min(shares, max(_MOST_GROUPS // geometries, 16), commands.max_groups)
+            groups = *commands.in_rows(geometries)[:2], shares
             kernel = self._device.pipelines.compute("closedness.comp", by_subgroup=True)
             commands.fill(closedness, 0)
             commands.dispatch(kernel, groups, (commands.uniforms(view),) * 2, self._push)
@@ -40,7 +40,7 @@ class Caps(Closing):
         compute, rows = self._device.pipelines.compute, self._device.report.subgroup_size
         commands.fill(self._buffers.get("count", 4), 0)
         commands.stage("caps")
-        groups = spread(self._instances, 128)
+        groups = -(-self._instances // 128)
         commands.dispatch(compute("list_cuts.comp"), groups, uniforms, self._push)
         kernel = compute("drop_open_cuts.comp", by_subgroup=True)
         commands.dispatch(kernel, (min(self._instances, _CUTS_AT_ONCE), 1, 1), uniforms, self._push)

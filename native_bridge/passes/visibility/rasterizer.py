@@ -361,7 +361,7 @@ def _draw_options(device: Device, camera: Camera, settings: Settings) -> Record:
     limit = forced.get(settings.raster, settings.software_limit)
     left, right, bottom, top = camera.window
     draw = np.zeros((), struct("Draw"))
-    draw["maxGroups"] = device.profile.max_groups
+    draw["maxGroups"] = min(device.profile.max_groups, device.max_groups)
     draw["objectFlags"] = SEEN_BY_CAMERA
     draw["extraSlotFlags"] = _LETS_LIGHT_THROUGH * (settings.xray_alpha < 1)
     draw["culls"] = settings.use_culling

@@ -25,8 +25,6 @@ _DEMANDS_AT = offsets("Report")["demands"]
 _MESHLETS = packer("Counters", "meshlets")
 _REPORTS = 16  # more attempts than the submissions in flight can hold
 _IDLE_FRAMES = 8  # after this many with nothing to do, a pass is left out until it is missed
-MAX_GROUPS = 65535  # the least that a device may allow along one axis, of compute or task groups
-
 
 _ONE_BUNDLE = 1 << 15  # pieces, if every triangle is clipped
 _ENTRY_BYTES = {"items": struct("Item").itemsize, "deferred": 4, "pieces": struct("Piece").itemsize}

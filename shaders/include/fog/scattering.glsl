@@ -12,6 +12,7 @@ layout(push_constant, scalar) uniform FogBatch {
     uint64_t found;    // what they met; 0 before they are traced
     uint64_t sums;
     uint firstFroxel;
+    uint endFroxel;
 };
 
 float henyeyGreenstein(float g, float cosine) {

@@ -11,6 +11,7 @@ layout(push_constant, scalar) uniform ShadowBatch {
     vec2 ramp;
     float intensity;
     uint firstPixel;
+    uint endPixel;
 };
 
 #endif

@@ -55,8 +55,13 @@ struct Tracing {
 // Places in a queue differ from run to run, and nothing may depend on them.
 void pushRay(RayQueue queue, Ray ray) {
     uint place = atomicAdd(queue.header.at[0].count, 1u);
-    if (place % RAY_GROUP == 0u) atomicAdd(queue.header.at[0].groups.x, 1u);
-    if (place == 0u) queue.header.at[0].groups.y = queue.header.at[0].groups.z = 1u;
+    if (place % RAY_GROUP == 0u) {
+        uint group = place / RAY_GROUP;
+        uvec3 groups = inRows(group + 1u);
+        if (group < GROUPS_A_ROW) atomicMax(queue.header.at[0].groups.x, groups.x);
+        if (group % GROUPS_A_ROW == 0u) atomicMax(queue.header.at[0].groups.y, groups.y);
+        if (group == 0u) queue.header.at[0].groups.z = 1u;
+    }
     uint64_t address = queue.rays + place * RAY_BYTES;
     storeWords(address, floatBitsToUint(vec4(ray.origin, ray.reach)));
     storeWords(address + 16u, uvec4(floatBitsToUint(ray.direction), ray.flags));

@@ -161,8 +161,7 @@ READ_POINTER(FitJobPtr, FitJob, 8);
 struct JobRange {
     uint64_t jobs;
     uint jobCount;
-    uint first; // of the blocks or nodes that this dispatch makes
-    uint end;
+    uint end; // the number of blocks or nodes
 };
 
 // And of place_instances.comp
@@ -170,7 +169,6 @@ struct Placing {
     SceneTree tree;
     WordPtr order;
     FramePtr frames;
-    uint first;
 };
 
 #endif
