@@ -70,6 +70,8 @@ class FinalRender:
                 _fail(engine, error)
 
     def _render(self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph) -> None:
+        from ..native_bridge.passes.post import open_image_denoise
+
         layer = depsgraph.view_layer_eval.name
         settings = _settings(depsgraph)
         preferences.current()
@@ -99,8 +101,8 @@ class FinalRender:
             stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
-            for shortage in last_frame.shortages(stats):
-                engine.report({"WARNING"}, shortage)
+            for warning in (*last_frame.shortages(stats), *open_image_denoise.take_warnings()):
+                engine.report({"WARNING"}, warning)
             if not _is_blenders_own(depsgraph):
                 last_frame.publish(stats, self._sync.problems, costliest, number)
 

@@ -49,7 +49,7 @@ _SUBGROUP_OPERATIONS = {
     "shuffle": 0x10,
     "relative shuffle": 0x20,
 }
-_INTEL = 0x8086
+AMD, INTEL, NVIDIA = 0x1002, 0x8086, 0x10DE  # PCI vendor IDs
 _MAX_SUBGROUP = 64  # the kernels keep a ballot in one 64-bit word
 _GROUP_THREADS = 256  # in the largest workgroup
 
@@ -69,11 +69,14 @@ class DeviceReport:
     anisotropy: bool = False
     subgroup_size: int = 0  # the one that our kernels ask for
     max_textures: int = 0
+    vendor: int = 0
+    identity: str = ""  # by which other APIs know it, in hex: Windows' LUID, or else a UUID
 
     @property
     def refusal(self) -> str:
         """Why it cannot render, and what helps."""
-        if "shaderBufferInt64Atomics" in self.missing and self.kind != "cpu":
+        is_arc = self.vendor == INTEL and "Arc" in self.name  # its later drivers have them
+        if "shaderBufferInt64Atomics" in self.missing and self.kind != "cpu" and not is_arc:
             return (
                 f"{self.name} has no 64-bit atomics, which the rasterizer is built on. No driver "
                 "update adds them. Use another graphics card, or Mesa's lavapipe on the CPU."
@@ -188,7 +191,9 @@ def list_adapters(instance: Handle) -> list[Adapter]:
 def _examine(handle: Handle) -> Adapter:
     basics = new("VkPhysicalDeviceProperties")
     vk.vkGetPhysicalDeviceProperties(handle, basics)
-    report = DeviceReport(text(basics.deviceName), _KINDS[basics.deviceType])
+    report = DeviceReport(
+        text(basics.deviceName), _KINDS[basics.deviceType], vendor=basics.vendorID
+    )
     adapter = Adapter(handle, report, vk.ffi.new("VkPhysicalDeviceLimits*", basics.limits))
     if basics.apiVersion < VULKAN_1_3:
         report.missing.append("Vulkan 1.3")
@@ -233,6 +238,7 @@ def _read_properties(adapter: Adapter) -> None:
     vk.vkGetPhysicalDeviceProperties2(adapter.handle, v10)
     report = adapter.report
     report.driver = f"{text(v12.driverName)} {text(v12.driverInfo)}"
+    report.identity = bytes(v11.deviceLUID if v11.deviceLUIDValid else v11.deviceUUID).hex()
     report.max_textures = min(
         v12.maxPerStageDescriptorUpdateAfterBindSamplers,
         v12.maxPerStageDescriptorUpdateAfterBindSampledImages,
@@ -243,7 +249,7 @@ def _read_properties(adapter: Adapter) -> None:
         v13.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT
     )
     # Intel's lanes share a fixed number of registers, and the kernels spill at all but the fewest.
-    wanted = 0 if v10.properties.vendorID == _INTEL else 32
+    wanted = 0 if v10.properties.vendorID == INTEL else 32
     nearest = min(max(wanted, v13.minSubgroupSize), v13.maxSubgroupSize)
     report.subgroup_size = nearest if adapter.fixes_subgroup_size else v11.subgroupSize
     if not adapter.fixes_subgroup_size and v13.minSubgroupSize != v13.maxSubgroupSize:

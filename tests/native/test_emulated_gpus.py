@@ -229,6 +229,15 @@ def test_a_gpu_without_64_bit_atomics_is_not_told_to_update_its_driver(monkeypat
     assert "Update" not in str(refusal.value)
 
 
+def test_an_intel_arc_without_64_bit_atomics_is_told_to_update_its_driver():
+    def refusal(name):
+        lacks = ["shaderBufferInt64Atomics"]
+        return adapters.DeviceReport(name, "discrete", missing=lacks, vendor=0x8086).refusal
+
+    assert "Update the graphics driver" in refusal("Intel(R) Arc(TM) A770 Graphics")
+    assert "No driver update" in refusal("Intel(R) UHD Graphics 630")
+
+
 def test_drivers_that_find_no_device_get_advice(monkeypatch):
     monkeypatch.setattr(
         vk, "vkEnumeratePhysicalDevices", lambda *_: vk.VK_ERROR_INITIALIZATION_FAILED

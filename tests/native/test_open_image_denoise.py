@@ -1,47 +1,102 @@
-from contextlib import closing
+import subprocess
+import sys
+import threading
 
 import numpy as np
 import pytest
 
 from meshlet_renderer.native_bridge.errors import CancelledError
 from meshlet_renderer.native_bridge.passes.post import open_image_denoise
+from meshlet_renderer.native_bridge.passes.post.open_image_denoise import denoise, take_warnings
+from meshlet_renderer.native_bridge.vulkan.device import Device
+
+pytestmark = pytest.mark.skipif(
+    not open_image_denoise.is_available(), reason="this Blender has no Open Image Denoise"
+)
 
 
-@pytest.fixture(scope="module")
-def denoiser():
-    if not open_image_denoise.is_available():
-        pytest.skip("this Blender has no Open Image Denoise")
-    with closing(open_image_denoise.OpenImageDenoiser()) as made:
-        yield made
-
-
-def noisy_stripes(width=48, dtype=np.float32):
-    albedo = np.full((32, width, 4), 0.2, dtype)
+def noisy_stripes(width=48, dtype=np.float32, height=32):
+    albedo = np.full((height, width, 4), 0.2, dtype)
     albedo[:, np.arange(width) % 16 < 8] = 0.8
-    noise = np.random.default_rng(1).gamma(4, 0.25, (32, width, 1))
-    normal = np.broadcast_to(np.array((0, 0, 1), dtype), (32, width, 3))
+    noise = np.random.default_rng(1).gamma(4, 0.25, (height, width, 1))
+    normal = np.broadcast_to(np.array((0, 0, 1), dtype), (height, width, 3))
     return (albedo * noise).astype(dtype), albedo, normal
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_noise_goes_while_texture_and_alpha_stay(denoiser, dtype):
+def test_noise_goes_while_texture_and_alpha_stay(device, dtype):
     color, albedo, normal = noisy_stripes(dtype=dtype)
-    result = denoiser.denoise(color, albedo, normal)
+    result = denoise(device, color, albedo, normal)
     assert np.abs(color / albedo - 1).mean() > 0.35
     assert np.abs(result / albedo - 1)[..., :3].mean() < 0.05
     assert np.array_equal(result[..., 3], color[..., 3])
 
 
-def test_a_picture_does_not_depend_on_what_came_before(denoiser):
-    first = denoiser.denoise(*noisy_stripes())
-    denoiser.denoise(*noisy_stripes(), exposure=50.0)
-    assert np.array_equal(denoiser.denoise(*noisy_stripes()), first)
-    denoiser.denoise(*noisy_stripes(width=17))
-    with pytest.raises(CancelledError):
-        denoiser.denoise(*noisy_stripes(), should_stop=lambda: True)
-    assert np.array_equal(denoiser.denoise(*noisy_stripes()), first)
+def test_a_picture_does_not_depend_on_what_came_before(device):
+    first = denoise(device, *noisy_stripes())
+    denoise(device, *noisy_stripes(), exposure=50.0)
+    assert np.array_equal(denoise(device, *noisy_stripes()), first)
+    denoise(device, *noisy_stripes(width=17))
+    assert np.array_equal(denoise(device, *noisy_stripes()), first)
 
 
-def test_guides_of_another_size_are_refused(denoiser):
+def test_guides_of_another_size_are_refused(device):
     with pytest.raises(ValueError, match="one size"):
-        denoiser.denoise(noisy_stripes()[0], *noisy_stripes(width=17)[1:])
+        denoise(device, noisy_stripes()[0], *noisy_stripes(width=17)[1:])
+
+
+def test_it_stops_when_cancelled_and_asks_only_on_the_callers_thread(device):
+    small = denoise(device, *noisy_stripes())
+    threads, large = [], noisy_stripes(1920, height=1080)
+
+    def tick():
+        threads.append(threading.current_thread())
+        if len(threads) == 3:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        denoise(device, *large, tick=tick)
+    assert threads == [threading.current_thread()] * 3
+    assert np.array_equal(denoise(device, *noisy_stripes()), small)
+
+
+def test_with_no_room_in_the_budget_it_gives_way_and_says_so():
+    with Device("llvmpipe", memory_budget=32 << 20) as device:
+        assert denoise(device, *noisy_stripes(640, height=360)) is None
+        assert "memory budget" in take_warnings()[0]
+        assert denoise(device, *noisy_stripes()) is not None
+        assert not take_warnings()
+
+
+def test_a_card_that_it_cannot_use_leaves_the_work_to_the_cpu():
+    with Device("llvmpipe") as honest, Device("llvmpipe") as device:
+        device.report.vendor = 0x10DE
+        assert np.array_equal(denoise(device, *noisy_stripes()), denoise(honest, *noisy_stripes()))
+
+
+MEMORY_AND_MODULES = """
+import numpy as np
+from meshlet_renderer.native_bridge.passes.post.open_image_denoise import denoise
+from meshlet_renderer.native_bridge.vulkan.device import Device
+
+def mebibytes(name):
+    return next(int(it.split()[1]) >> 10 for it in open("/proc/self/status") if name in it)
+
+picture = np.ones((768, 1280, 3), np.float16)
+with Device("llvmpipe", memory_budget=450 << 20) as device:
+    device.report.vendor, device.report.mesh_shaders = 0x1002, False  # an RX 580
+    denoise(device, *[picture[:8, :8]] * 3)  # loads the library
+    before = mebibytes("VmRSS")
+    assert denoise(device, picture, picture, picture) is not None
+    print(mebibytes("VmHWM") - before, mebibytes("VmRSS") - before)
+    print(*{it.split("_device_")[1][:3] for it in open("/proc/self/maps") if "ise_device_" in it})
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_it_keeps_to_the_budget_frees_its_memory_and_loads_one_module():
+    printed = subprocess.check_output([sys.executable, "-c", MEMORY_AND_MODULES], text=True)
+    peak, kept, *modules = printed.split()
+    assert int(peak) <= 450  # in one tile it takes 680
+    assert int(kept) < 40
+    assert modules == ["cpu"]

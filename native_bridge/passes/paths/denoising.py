@@ -17,16 +17,6 @@ _RARE_PATCH = constant("RARE_PATCH")
 REACH = 64  # pixels that matter to either denoiser, on each side
 
 
-class _SharedDenoiser(Closing):
-    """Opening one takes longer than denoising a small picture."""
-
-    def __init__(self, device: Device) -> None:
-        self.denoiser = open_image_denoise.OpenImageDenoiser()
-
-    def close(self) -> None:
-        self.denoiser.close()
-
-
 class Denoising(Closing):
     """Each method takes a Filtering, and leaves its result in that one's `source`."""
 
@@ -63,18 +53,21 @@ class Denoising(Closing):
             self._run(commands, "denoise.comp", uniforms, filtering)
         if exchange and exposure is not None:
             self._device.finish()
-            commands.tick()
             light, guides = exchange.array(np.float32, 8 * width * height).reshape(2, height, -1, 4)
             albedo, normal = guides.view(np.float16).reshape(2, height, width, 4)
-            light[:] = self._device.singleton(_SharedDenoiser).denoiser.denoise(
+            denoised = open_image_denoise.denoise(
+                self._device,
                 light,
                 albedo,
                 normal,
+                tick=commands.tick,
                 quality=open_image_denoise.Quality.BALANCED,
                 clean_guides=False,
                 exposure=exposure,
             )
-            self._run(commands, "exchange.comp.BACK", uniforms, filtering)
+            if denoised is not None:
+                light[:] = denoised
+                self._run(commands, "exchange.comp.BACK", uniforms, filtering)
 
     def record_copy(self, commands: Commands, filtering: Record, target: Buffer) -> None:
         """Keeps a result from being overwritten by the next."""

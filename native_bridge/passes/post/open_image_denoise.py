@@ -1,7 +1,9 @@
 """Open Image Denoise through ctypes. blender.org's builds ship it; Debian's does not."""
 
 import ctypes
-from collections.abc import Callable
+import threading
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from ctypes import c_bool, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
 from enum import IntEnum
@@ -12,8 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...array_pointer import ArrayPointer
-from ...errors import CancelledError, MeshletError, OutOfMemoryError
+from ...errors import MeshletError
 from ...geometry.blender_libraries import blender_library_folders
+from ...vulkan.adapters import AMD, INTEL, NVIDIA, DeviceReport, list_adapters, open_instance
+from ...vulkan.commands import Tick
+from ...vulkan.device import Device
+from ...vulkan.memory import Closing
 
 type Picture = NDArray[np.float32] | NDArray[np.float16]  # (height, width, 3 or 4)
 
@@ -23,10 +29,10 @@ _TYPES = {
 }  # fmt: skip
 # The result, then the parameters
 _SIGNATURES = {
-    "GetNumPhysicalDevices": "i",
     "NewDevice": "pi",
+    "NewDeviceByUUID": "ps",
+    "NewDeviceByLUID": "ps",
     "CommitDevice": "vp",
-    "GetDeviceInt": "ips",
     "GetDeviceError": "ipp",
     "ReleaseDevice": "vp",
     "NewBufferWithStorage": "ppni",
@@ -44,10 +50,18 @@ _SIGNATURES = {
     "ReleaseFilter": "vp",
 }
 _ProgressMonitor = ctypes.CFUNCTYPE(c_bool, c_void_p, c_double)
-_FASTEST_DEVICE, _CPU_DEVICE = 0, 1
+_CPU = 1
+_DEVICE_TYPES = {INTEL: 2, NVIDIA: 3, AMD: 4}  # SYCL, CUDA and HIP
 _DEVICE_STORAGE = 2
 _RGB_FORMATS = {"float32": 3, "float16": 259}
-_ERRORS = {4: OutOfMemoryError, 6: CancelledError}
+_TICK_SECONDS = 0.02
+
+# The network works in tiles. For its largest, version 2.5 reports 705 bytes a pixel, and 16 MB.
+_TILE_PIXEL_BYTES, _WEIGHT_BYTES = 720, 16 << 20
+_SMALLEST_TILE = 768  # pixels along a side
+_MOST_WORKING_BYTES = 768 << 20  # 1080p in two tiles, whose overlap adds a tenth to the time
+
+_warnings: deque[str] = deque(maxlen=1)
 
 
 class Quality(IntEnum):
@@ -72,114 +86,172 @@ def _library() -> Any:
 
 
 def is_available() -> bool:
-    library = _library()
-    return library is not None and library.oidnGetNumPhysicalDevices() > 0
+    return _library() is not None
 
 
-class _Filter(NamedTuple):
-    handle: int
-    buffers: dict[str, int]  # by the name of the image
+def take_warnings() -> list[str]:
+    """What last went wrong, if anything has since the last call."""
+    return [_warnings.pop() for _ in range(len(_warnings))]
 
 
-class OpenImageDenoiser:
-    """One of the library's devices: a GPU that it supports, or else the CPU.
+def denoise(
+    device: Device,
+    color: Picture,
+    albedo: Picture,
+    normal: Picture,
+    *,
+    tick: Tick = lambda: None,
+    quality: Quality = Quality.HIGH,
+    clean_guides: bool = True,
+    exposure: float = float("nan"),
+) -> Picture | None:
+    """A picture like `color`, whose fourth channel, if any, is unchanged. None if that failed.
 
-    Make one only if `is_available()`, and close it. It serves one thread at a time. On one
-    device, the same input gives the same bits, whatever was denoised before.
+    Hold the device's lock. It works on that card, within what is left of its budget, or else on
+    the CPU. Its memory is free again when it returns. `tick` is called on this thread.
+
+    `clean_guides` says that albedo and normal have no noise. `exposure` is the factor that
+    brings the picture's middle tones to about 0.18. By default it is measured, which the
+    tiles of one picture must not do apart.
     """
+    given = {"color": color, "albedo": albedo, "normal": normal}
+    images = {name: np.ascontiguousarray(image) for name, image in given.items()}
+    shapes = [image.shape for image in images.values()]
+    if any(shape not in ((*color.shape[:2], 3), (*color.shape[:2], 4)) for shape in shapes):
+        raise ValueError(f"The denoiser needs RGB or RGBA pictures of one size, not {shapes}")
+    if not is_available():
+        return None
+    return device.singleton(_Denoiser).run(_Job(images, quality, clean_guides, exposure), tick)
 
-    def __init__(self, use_gpu: bool = True) -> None:
-        self._oidn = _library()
-        self._filter: _Filter | None = None
-        self._filter_settings: object = None
-        self._filter_handles = ExitStack()
-        self._device = self._oidn.oidnNewDevice(_FASTEST_DEVICE if use_gpu else _CPU_DEVICE)
-        try:
-            self._check()
-            self._oidn.oidnCommitDevice(self._device)
-            self._check()
-        except MeshletError:
-            self.close()
-            raise
-        self.on_gpu: bool = self._oidn.oidnGetDeviceInt(self._device, b"type") != _CPU_DEVICE
+
+class _LibraryError(MeshletError):
+    """The library's own words."""
+
+
+class _Job(NamedTuple):
+    images: dict[str, Picture]
+    quality: Quality
+    clean_guides: bool
+    exposure: float
+
+    @property
+    def least_working_bytes(self) -> int:
+        height, width, _ = self.images["color"].shape
+        rows, columns = (min(side + 16, _SMALLEST_TILE) for side in (height, width))
+        return _TILE_PIXEL_BYTES * rows * columns + self.images["color"].nbytes + _WEIGHT_BYTES
+
+
+class _Denoiser(Closing):
+    """The library's devices. They stay open, since opening a GPU takes longer than a picture."""
+
+    def __init__(self, device: Device) -> None:
+        self._device, self._oidn = device, _library()
+        self._opened: dict[bool, int] = {}  # by whether it is the GPU
+        self._has_gpu = _may_support(device.report)
 
     def close(self) -> None:
-        self._release_filter()
-        if self._device:
-            self._oidn.oidnReleaseDevice(self._device)
-        self._device = None
+        while self._opened:
+            self._oidn.oidnReleaseDevice(self._opened.popitem()[1])
 
-    def denoise(
-        self,
-        color: Picture,
-        albedo: Picture,
-        normal: Picture,
-        quality: Quality = Quality.HIGH,
-        clean_guides: bool = True,
-        exposure: float = float("nan"),
-        should_stop: Callable[[], bool] | None = None,
-    ) -> Picture:
-        """Returns a picture like `color`, whose fourth channel, if any, is unchanged.
+    def run(self, job: _Job, tick: Tick) -> Picture | None:
+        memory = self._device.memory
+        room = memory.budget - memory.held - sum(image.nbytes for image in job.images.values())
+        fits = room >= job.least_working_bytes
+        if self._has_gpu and fits:
+            try:
+                return self._run_on(job, tick, room, gpu=True)
+            except _LibraryError as error:
+                if True in self._opened:
+                    _warnings.append(f"Open Image Denoise moved to the CPU: {error}")
+                    self.close()
+                self._has_gpu = False
+        try:
+            if not memory.unified:  # the budget is a card's, so the CPU takes none of it
+                room = _MOST_WORKING_BYTES
+            elif not fits:
+                raise _LibraryError("the memory budget has no room for it")
+            return self._run_on(job, tick, room, gpu=False)
+        except _LibraryError as error:
+            _warnings.append(f"Denoised without Open Image Denoise: {error}")
+            return None
 
-        `clean_guides` says that albedo and normal have no noise. `exposure` is the factor that
-        brings the picture's middle tones to about 0.18. By default it is measured, which the
-        tiles of one picture must not do apart. `should_stop` may be called on any thread.
-        """
-        given = {"color": color, "albedo": albedo, "normal": normal}
-        images = {name: np.ascontiguousarray(image) for name, image in given.items()}
-        shapes = [image.shape for image in images.values()]
-        if any(shape not in ((*color.shape[:2], 3), (*color.shape[:2], 4)) for shape in shapes):
-            raise ValueError(f"The denoiser needs RGB or RGBA pictures of one size, not {shapes}")
-        settings = shapes, [image.dtype for image in images.values()], quality, clean_guides
-        if self._filter is None or settings != self._filter_settings:
-            self._release_filter()
-            self._filter = self._new_filter(images, quality, clean_guides)
-            self._filter_settings = settings
+    def _run_on(self, job: _Job, tick: Tick, room: int, *, gpu: bool) -> Picture:
+        """The library asks whether to go on from threads of its own, where `tick` must not run."""
+        if gpu not in self._opened:
+            self._opened[gpu] = self._open(gpu)
+        stop, working_bytes = threading.Event(), min(room, _MOST_WORKING_BYTES)
+        tick()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self._filter, self._opened[gpu], job, working_bytes, stop)
+            try:
+                while not wait([running], _TICK_SECONDS).done:
+                    tick()
+            finally:
+                stop.set()
+        return running.result()
 
-        oidn, (handle, buffers) = self._oidn, self._filter
-        for name, image in images.items():
-            oidn.oidnWriteBuffer(buffers[name], 0, image.nbytes, image)
-        monitor = should_stop and _ProgressMonitor(lambda _, done: not should_stop())
-        oidn.oidnSetFilterProgressMonitorFunction(handle, monitor, None)
-        oidn.oidnSetFilterFloat(handle, b"inputScale", exposure)
-        oidn.oidnCommitFilter(handle)
-        oidn.oidnExecuteFilter(handle)
-        result = np.empty_like(images["color"])
-        oidn.oidnReadBuffer(buffers["color"], 0, result.nbytes, result)
-        self._check()
+    def _open(self, gpu: bool) -> int:
+        oidn = self._oidn
+        handle: int = self._new_gpu() if gpu else oidn.oidnNewDevice(_CPU)
+        self._check(handle)
+        with ExitStack() as undo:
+            undo.callback(oidn.oidnReleaseDevice, handle)
+            oidn.oidnCommitDevice(handle)
+            self._check(handle)
+            undo.pop_all()
+        return handle
+
+    def _new_gpu(self) -> Any:
+        """Asking by type loads one vendor's module. Asking for one card loads them all."""
+        oidn, own = self._oidn, self._device.report
+        with open_instance() as instance:
+            cards = [adapter.report for adapter in list_adapters(instance)]
+        if len({card.identity for card in cards if card.vendor == own.vendor}) == 1:
+            return oidn.oidnNewDevice(_DEVICE_TYPES[own.vendor])
+        if not all(_may_support(card) for card in cards if card.vendor == AMD):
+            raise _LibraryError("it cannot look for one card beside an older Radeon")
+        identity = bytes.fromhex(own.identity)
+        find = oidn.oidnNewDeviceByLUID if len(identity) == 8 else oidn.oidnNewDeviceByUUID
+        return find(identity)
+
+    def _filter(self, device: int, job: _Job, working_bytes: int, stop: threading.Event) -> Picture:
+        oidn, images, buffers = self._oidn, job.images, {}
+        monitor = _ProgressMonitor(lambda _, done: not stop.is_set())
+        with ExitStack() as held:
+            handle = oidn.oidnNewFilter(device, b"RT")
+            self._check(device)
+            held.callback(oidn.oidnReleaseFilter, handle)
+            for name, image in images.items():
+                buffers[name] = oidn.oidnNewBufferWithStorage(device, image.nbytes, _DEVICE_STORAGE)
+                self._check(device)
+                held.callback(oidn.oidnReleaseBuffer, buffers[name])
+                oidn.oidnWriteBuffer(buffers[name], 0, image.nbytes, image)
+            for role, name in (*zip(images, images, strict=True), ("output", "color")):
+                height, width, channels = images[name].shape
+                oidn.oidnSetFilterImage(
+                    *(handle, role.encode(), buffers[name], _RGB_FORMATS[images[name].dtype.name]),
+                    *(width, height, 0, channels * images[name].itemsize, 0),
+                )
+            oidn.oidnSetFilterBool(handle, b"hdr", True)
+            oidn.oidnSetFilterBool(handle, b"cleanAux", job.clean_guides)
+            oidn.oidnSetFilterInt(handle, b"quality", job.quality)
+            oidn.oidnSetFilterInt(handle, b"maxMemoryMB", working_bytes >> 20)
+            oidn.oidnSetFilterFloat(handle, b"inputScale", job.exposure)
+            oidn.oidnSetFilterProgressMonitorFunction(handle, monitor, None)
+            oidn.oidnCommitFilter(handle)
+            oidn.oidnExecuteFilter(handle)
+            result = np.empty_like(images["color"])
+            oidn.oidnReadBuffer(buffers["color"], 0, result.nbytes, result)
+            self._check(device)
         return result
 
-    def _new_filter(
-        self, images: dict[str, Picture], quality: Quality, clean_guides: bool
-    ) -> _Filter:
-        """One that writes over its colour input."""
-        oidn, buffers = self._oidn, {}
-        handle = oidn.oidnNewFilter(self._device, b"RT")
-        self._check()
-        self._filter_handles.callback(oidn.oidnReleaseFilter, handle)
-        for name, image in images.items():
-            buffers[name] = oidn.oidnNewBufferWithStorage(
-                self._device, image.nbytes, _DEVICE_STORAGE
-            )
-            self._check()
-            self._filter_handles.callback(oidn.oidnReleaseBuffer, buffers[name])
-        for role, name in (*zip(images, images, strict=True), ("output", "color")):
-            height, width, channels = images[name].shape
-            oidn.oidnSetFilterImage(
-                *(handle, role.encode(), buffers[name], _RGB_FORMATS[images[name].dtype.name]),
-                *(width, height, 0, channels * images[name].itemsize, 0),
-            )
-        oidn.oidnSetFilterBool(handle, b"hdr", True)
-        oidn.oidnSetFilterBool(handle, b"cleanAux", clean_guides)
-        oidn.oidnSetFilterInt(handle, b"quality", quality)
-        return _Filter(handle, buffers)
-
-    def _release_filter(self) -> None:
-        self._filter = None
-        self._filter_handles.close()
-
-    def _check(self) -> None:
+    def _check(self, device: int) -> None:
+        """The library keeps an error for the thread that caused it."""
         message = c_char_p()
-        if code := self._oidn.oidnGetDeviceError(self._device, ctypes.byref(message)):
-            reason = (message.value or b"no reason given").decode(errors="replace")
-            raise _ERRORS.get(code, MeshletError)(f"Open Image Denoise stopped: {reason}")
+        if self._oidn.oidnGetDeviceError(device, ctypes.byref(message)):
+            raise _LibraryError((message.value or b"no reason given").decode(errors="replace"))
+
+
+def _may_support(card: DeviceReport) -> bool:
+    """HIP's module can crash the drivers of Radeons before RDNA 2, which lack mesh shaders too."""
+    return card.vendor in _DEVICE_TYPES and (card.vendor != AMD or card.mesh_shaders)
