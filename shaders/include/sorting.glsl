@@ -1,0 +1,32 @@
+// What the scan and the radix sort share. Each workgroup is one subgroup, and takes one tile of a list.
+#ifndef SORTING_GLSL
+#define SORTING_GLSL
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
+#include "common.glsl"
+
+layout(constant_id = 0) const uint SUBGROUP_SIZE = 32;
+layout(local_size_x_id = 0) in;
+
+const uint SCAN_TILE = 1024;
+const uint SORT_TILE = 2048;
+const uint DIGIT_BITS = 8;
+
+struct Scanning {
+    UintPtr words;
+    UintPtr tileSums; // null for a list of one tile
+    uint count;
+};
+
+struct Sorting {
+    WordPtr keys;
+    WordPtr values;
+    UintPtr sortedKeys;
+    UintPtr sortedValues;
+    UintPtr histogram; // for each digit, a word for each tile
+    uint count;
+    uint shift;        // of this pass's digit
+    uint digitMask;
+};
+
+#endif
