@@ -14,6 +14,7 @@ from . import engine, farm, interrupts, last_frame, removals, viewport
 from .ui import (
     link_model,
     linked_models,
+    migrations,
     operators,
     panels,
     preferences,
@@ -67,7 +68,7 @@ def register(command: Callable[[list[str]], int] | None = None) -> None:
         for module in (farm, interrupts, removals, standard_panels):
             module.register()
             undo.callback(module.unregister)
-        for part in (linked_models, link_model, viewport):
+        for part in (linked_models, link_model, migrations, viewport):
             part.register(undo)
         if command:
             handle = bpy.utils.register_cli_command("meshlet", command)

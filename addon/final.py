@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from ..native_bridge.errors import CancelledError
+from ..native_bridge.errors import CancelledError, MeshletError
 from ..native_bridge.results import Stats
 from ..native_bridge.scene.camera import Camera
 from ..native_bridge.scene.model import Scene
@@ -83,6 +83,9 @@ class FinalRender:
         scene, cameras, settings = export_shot(
             engine, depsgraph, self._sync, settings, self._progress(engine)
         )
+        if lost := self._sync.lost_files():  # a farm must not take the frame for done
+            more = f", and {len(lost) - 1:,} more" if lost[1:] else ""
+            raise MeshletError(f"{lost[0]}{more}")
         scene = with_matte_ids(scene, self._sync, depsgraph, engine.get_result())
         self._held[layer] = self._sync.rows().parts
         for problem in self._sync.problems:

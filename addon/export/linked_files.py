@@ -9,6 +9,7 @@ import numpy as np
 from ...native_bridge.geometry.files.linked import LinkedFile
 from ...native_bridge.geometry.files.spans import Stamp, stamp_of
 from ..ui import linked_models
+from ..ui.source_paths import source_path
 from .arrays import Floats
 from .materials.palette import Palette
 
@@ -27,7 +28,7 @@ class Link(NamedTuple):
         own = empty.meshlet
         if not own.source:
             return None
-        path = linked_models.source_path(empty.original)
+        path = source_path(empty.original)
         stamp = linked_models.watched[path] = stamp_of(path)
         material = palette.key(own.material) if own.material else 0
         return cls(path, stamp, linked_models.reloads, tuple(own.origin), material)

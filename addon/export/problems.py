@@ -37,6 +37,18 @@ def list_problems(
     return distinct[:_MOST] + rest
 
 
+def lost_files(
+    records: Iterable[CachedObject], geometries: dict[StoredMesh, Geometry]
+) -> Iterator[str]:
+    """Why a linked file is not drawn at all, for each that is not."""
+    for record in records:
+        if record.settings and record.settings.link:
+            built = [geometries[shape] for shape in record.shapes if shape in geometries]
+            if not any(geometry.triangle_count for geometry in built):
+                reasons = (*record.problems, *(text for it in built for text in it.problems))
+                yield from (f"{record.name}: {text}" for text in reasons[:1])
+
+
 def _of_settings(rows: InstanceTable, records: list[CachedObject]) -> Iterator[str]:
     faulty = {
         it: it.settings.differences for it in records if it.settings and it.settings.differences

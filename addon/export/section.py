@@ -11,9 +11,9 @@ Plane = tuple[float, float, float, float]
 
 
 def section_planes(scene: bpy.types.Scene, final: bool) -> tuple[Plane, ...]:
-    """The sides of the section's cube, facing inward. `scene` is evaluated."""
+    """The section's plane or the sides of its cube, facing inward. `scene` is evaluated."""
     box = scene.meshlet.section
-    if box is None or box.original.users < 2:  # once it is deleted, only this pointer is left
+    if box is None or _is_deleted(box.original):
         return ()
     matrix = np.array(_to_world(box, scene.frame_current_final, final), np.float64)
     if not (np.isfinite(matrix).all() and np.linalg.det(matrix)):
@@ -22,7 +22,13 @@ def section_planes(scene: bpy.types.Scene, final: bool) -> tuple[Plane, ...]:
         )
     *axes, one = np.linalg.inv(matrix)
     sides = (one + sign * axis for axis in axes for sign in (1, -1))
-    return tuple((a, b, c, d) for a, b, c, d in (side.tolist() for side in sides))
+    planes = [-axes[1]] if box.original.meshlet.is_section_plane else sides
+    return tuple((a, b, c, d) for a, b, c, d in (plane.tolist() for plane in planes))
+
+
+def _is_deleted(ob: bpy.types.Object) -> bool:
+    """Pointers to it, such as ours, keep a deleted object in the file."""
+    return not (ob.visible_get() or ob.users_collection)
 
 
 def _to_world(ob: bpy.types.Object, frame: float, final: bool) -> Matrix:

@@ -30,7 +30,7 @@ from .instances.object_cache import ObjectCache
 from .instances.object_reader import ObjectReader
 from .light_links import LightLinks
 from .materials.palette import Palette, Style
-from .problems import list_problems
+from .problems import list_problems, lost_files
 from .scene_builder import SceneBuilder
 
 
@@ -80,6 +80,9 @@ class SceneSync:
     def owner_uids(self) -> NDArray[np.uint32]:
         """For each row of the last Scene's objects, the `session_uid` of the object to select."""
         return self._builder.owner_uids
+
+    def lost_files(self) -> list[str]:
+        return sorted(lost_files(self._records.valid.values(), self._scheduler.geometries))
 
     def take_stats(self) -> tuple[int, float]:
         """Meshes built and milliseconds spent since the last call."""

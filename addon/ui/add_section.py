@@ -8,7 +8,6 @@ _SHAPES = (
     ("BOX", "Box", "Keep what is inside a box", "MESH_CUBE", 0),
     ("PLANE", "Plane", "Keep what is behind a plane", "MESH_PLANE", 1),
 )
-_PLANE_REACH = 20  # of a plane's box, in sizes of the model
 
 
 def _bounds(context: bpy.types.Context) -> tuple[Vector, Vector]:
@@ -63,19 +62,18 @@ class MESHLET_OT_add_section(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         (centre, half), toward = _bounds(context), _toward_viewer(context)
         if self.shape == "BOX":
-            handle = box = _add_empty(context, "Section Box", "CUBE")
+            handle = _add_empty(context, "Section Box", "CUBE")
             removed = half * toward / 2  # the half that faces the viewer
-            box.location = centre - removed * 1.02
-            box.scale = [(size - abs(cut)) * 1.02 for size, cut in zip(half, removed, strict=True)]
+            handle.location = centre - removed * 1.02
+            handle.scale = [
+                (size - abs(cut)) * 1.02 for size, cut in zip(half, removed, strict=True)
+            ]
         else:
             handle = _add_empty(context, "Section Plane", "CIRCLE")  # which lies across its y
             handle.location, handle.empty_display_size = centre, half.length
             handle.rotation_euler = toward.to_track_quat("Y", "Z").to_euler()
-            box, reach = _add_empty(context, "Section", "PLAIN_AXES"), _PLANE_REACH * half.length
-            box.parent, box.location, box.scale = handle, (0, -reach, 0), (reach,) * 3
-            box.hide_select = True
-            box.hide_set(True)
-        context.scene.meshlet.section = box
+            handle.meshlet.is_section_plane = True
+        context.scene.meshlet.section = handle
         for ob in context.selected_objects:
             ob.select_set(False)
         handle.select_set(True)

@@ -11,15 +11,29 @@ from mathutils import Matrix, Vector
 
 from . import linked_models
 
+_OUT_OF_SIGHT = 1000  # a view's default Clip End
+_MAP_COORDINATES = 4096  # from here on a float's step is half a thousandth
+_SITE = 100_000  # files farther apart than this share no grid, unless both are on a map
+
+
+def _origin_for(positions: Any) -> tuple[float, ...]:
+    """The middle of a model that would lie out of sight or lose precision. Otherwise zero."""
+    import numpy as np
+
+    middle = np.median(positions[:: len(positions) // 4096 + 1], axis=0)
+    gap = np.linalg.norm(np.clip(0, *np.quantile(positions, (0.01, 0.99), axis=0)))
+    is_far = gap > _OUT_OF_SIGHT or np.abs(middle).max() >= _MAP_COORDINATES
+    return tuple((middle.round() * is_far).tolist())
+
 
 def link_model(path: Path, collection: bpy.types.Collection) -> bpy.types.Object:
     """A new Empty, or a MeshletError. A file in map coordinates comes to the world's origin."""
     from ...native_bridge.errors import MeshletError
     from ...native_bridge.geometry.files.spans import UnreadableFileError
-    from ...native_bridge.geometry.files.survey import origin_for, sampled_positions
+    from ...native_bridge.geometry.files.survey import sampled_positions
 
     try:
-        origin = origin_for(sampled_positions(path))
+        origin = _origin_for(sampled_positions(path))
     except UnreadableFileError as error:
         raise MeshletError(f"Cannot read {path}: {error}.") from None
     source = str(path.absolute())
@@ -34,11 +48,19 @@ def link_model(path: Path, collection: bpy.types.Collection) -> bpy.types.Object
 
 def _line_up(empty: bpy.types.Object, context: bpy.types.Context) -> None:
     """Tiles of one map must keep their places beside each other."""
-    mapped = (ob for ob in context.scene.objects if ob.type == "EMPTY" and any(ob.meshlet.origin))
-    other = next((ob for ob in mapped if ob != empty and ob.meshlet.source), None)
-    if other and any(empty.meshlet.origin):
+    own = Vector(empty.meshlet.origin)
+
+    def shares_grid(other: bpy.types.Object) -> bool:
+        theirs = Vector(other.meshlet.origin)
+        is_near = (own - theirs).length < _SITE or min(own.length, theirs.length) > _SITE
+        return is_near and bool(own.length or theirs.length)
+
+    linked = (ob for ob in context.scene.objects if ob.type == "EMPTY" and ob.meshlet.source)
+    others = [ob for ob in linked if ob != empty and shares_grid(ob)]
+    if others:
+        other = min(others, key=lambda ob: (own - Vector(ob.meshlet.origin)).length)
         context.view_layer.update()
-        apart = Vector(empty.meshlet.origin) - Vector(other.meshlet.origin)
+        apart = own - Vector(other.meshlet.origin)
         empty.matrix_world = other.matrix_world @ Matrix.Translation(apart)
 
 

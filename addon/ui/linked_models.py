@@ -1,13 +1,15 @@
 """`object.meshlet`, which links a model file to an Empty, and the box that other engines see."""
 
 import itertools
-import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import FloatVectorProperty, PointerProperty, StringProperty
+from bpy.props import BoolProperty, FloatVectorProperty, PointerProperty, StringProperty
+
+from . import source_paths
+from .source_paths import source_path
 
 _BOX_MARK = "meshlet_box"  # a custom property of its collection
 _BOX_FACES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
@@ -16,11 +18,6 @@ _WATCH_SECONDS = 2.0
 watched: dict[Path, tuple[int, ...]] = {}  # the stamp of each file when it was last exported
 reloads = 0
 _last_seen: dict[Path, tuple[int, ...]] = {}
-_before_saving: dict[bpy.types.Object, str] = {}
-
-
-def source_path(empty: bpy.types.Object) -> Path:
-    return Path(bpy.path.abspath(empty.meshlet.source, library=empty.library)).absolute()
 
 
 def is_box(collection: bpy.types.Collection | None) -> bool:
@@ -42,6 +39,7 @@ def _follow(empty: bpy.types.Object) -> None:
     from ...native_bridge.geometry.files.spans import UnreadableFileError
     from ...native_bridge.geometry.files.survey import sampled_positions
 
+    source_paths.hold(empty)
     empty.update_tag()
     old = empty.instance_collection
     if empty.type != "EMPTY" or not empty.is_editable or (old and not is_box(old)):
@@ -77,7 +75,12 @@ class MeshletObjectSettings(bpy.types.PropertyGroup):
         subtype="FILE_PATH",
         options={"PATH_SUPPORTS_BLEND_RELATIVE"},
         override={"LIBRARY_OVERRIDABLE"},
+        get_transform=source_paths.read,
+        set_transform=source_paths.write,
         update=lambda self, _: _follow(self.id_data),
+    )
+    path_holder: PointerProperty(  # type: ignore[valid-type]
+        type=bpy.types.NodeTree, options={"HIDDEN"}, override={"LIBRARY_OVERRIDABLE"}
     )
     origin: FloatVectorProperty(  # type: ignore[valid-type]
         name="Origin",
@@ -93,6 +96,13 @@ class MeshletObjectSettings(bpy.types.PropertyGroup):
         description="Without one, the model shows the colors in its file",
         type=bpy.types.Material,
         override={"LIBRARY_OVERRIDABLE"},
+        update=lambda self, _: self.id_data.update_tag(),
+    )
+    is_section_plane: BoolProperty(  # type: ignore[valid-type]
+        name="Plane",
+        description="As the section, remove all that is ahead of this object's Y axis, "
+        "and not all that is outside its cube",
+        options=set(),
         update=lambda self, _: self.id_data.update_tag(),
     )
 
@@ -114,30 +124,6 @@ def _watch() -> float:
 
 
 @bpy.app.handlers.persistent
-def _rebase_paths(target: str, *_: Any) -> None:
-    """Save As keeps Blender's own relative paths pointing at their files, but not an add-on's."""
-    folder = Path(target).parent
-    if not (target and bpy.data.filepath) or folder == Path(bpy.data.filepath).parent:
-        return
-    for empty in _linking():
-        old, path = empty.meshlet.source, os.path.normpath(source_path(empty))
-        is_relative = old.startswith("//") and not empty.library
-        if is_relative and not Path(bpy.path.abspath(old, start=folder)).exists():
-            with suppress(ValueError):  # it is on another drive
-                path = bpy.path.relpath(path, start=str(folder))
-            _before_saving[empty], empty.meshlet.source = old, path
-
-
-@bpy.app.handlers.persistent
-def _restore_paths(target: str, *_: Any) -> None:
-    """After a copy was saved, or saving failed, the open file is still the old one."""
-    while _before_saving:
-        empty, old = _before_saving.popitem()
-        if Path(target) != Path(bpy.data.filepath):
-            empty.meshlet.source = old
-
-
-@bpy.app.handlers.persistent
 def _forget_files(*_: Any) -> None:
     watched.clear()
     _last_seen.clear()
@@ -155,15 +141,8 @@ def register(undo: ExitStack) -> None:
         type=MeshletObjectSettings, override={"LIBRARY_OVERRIDABLE"}
     )
     undo.callback(delattr, bpy.types.Object, "meshlet")
-    for event, handler in (
-        ("save_pre", _rebase_paths),
-        ("save_post", _restore_paths),
-        ("save_post_fail", _restore_paths),
-        ("load_pre", _forget_files),
-    ):
-        handlers = getattr(bpy.app.handlers, event)
-        handlers.append(handler)
-        undo.callback(handlers.remove, handler)
+    bpy.app.handlers.load_pre.append(_forget_files)
+    undo.callback(bpy.app.handlers.load_pre.remove, _forget_files)
     if not bpy.app.background:
         bpy.app.timers.register(_watch, persistent=True)
         undo.callback(_stop_watching)

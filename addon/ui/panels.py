@@ -32,6 +32,8 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         solid_panel.draw_edges(body, own)
     if body := _section(layout, "Section"):
         body.prop(own, "section", text="Object")
+        if own.section:
+            body.prop(own.section.meshlet, "is_section_plane")
         row = body.row(align=True)
         row.operator("meshlet.add_section", text="Add Box", icon="MESH_CUBE").shape = "BOX"
         row.operator("meshlet.add_section", text="Add Plane", icon="MESH_PLANE").shape = "PLANE"

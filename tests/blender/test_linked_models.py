@@ -12,6 +12,7 @@ from mathutils import Vector
 from model_files import ply_bytes, ring, split, stl_bytes, write_las
 
 import meshlet_renderer
+from meshlet_renderer.addon.ui.source_paths import source_path
 from meshlet_renderer.cli.main import main
 
 POSITIONS, QUADS, COLORS = ring()
@@ -100,7 +101,7 @@ def test_other_engines_see_its_box_and_clearing_the_source_removes_that():
     empty = link()
     seen = support.render("CYCLES")[..., 3]
     empty.meshlet.source = ""
-    assert not (bpy.data.meshes or bpy.data.collections)
+    assert not (bpy.data.meshes or bpy.data.collections or bpy.data.node_groups)
     support.add_primitive("cube", scale=POSITIONS.max(axis=0))
     assert seen.any()
     assert (seen == support.render("CYCLES")[..., 3]).mean() > 0.999
@@ -169,6 +170,76 @@ def test_a_relative_path_survives_saving_elsewhere_and_moving_the_folder(tmp_pat
     Path("job").rename("moved")
     assert render_file("moved/shots/copy.blend") == len(TRIANGLES)
     bpy.ops.wm.read_homefile(use_empty=True)
+
+
+def found_file(empty):
+    return Path(bpy.path.abspath(empty.meshlet.source)).resolve()
+
+
+def test_its_path_goes_wherever_an_images_goes(tmp_path):
+    for folder in ("a", "b", "c/d"):
+        Path(folder).mkdir(parents=True)
+        Path(folder, "ring.ply").write_bytes(Path("ring.ply").read_bytes())
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a/site.blend"))
+    empty, image = link("a/ring.ply"), bpy.data.images.new("Image", 1, 1)
+    image.source, image.filepath, empty["image"] = "FILE", "//ring.ply", image
+    for step in (
+        lambda: bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "b/site.blend")),
+        bpy.ops.file.make_paths_absolute,
+        bpy.ops.file.make_paths_relative,
+        lambda: bpy.ops.wm.save_as_mainfile(
+            filepath=str(tmp_path / "c/d/site.blend"), relative_remap=False
+        ),
+    ):
+        step()
+        assert empty.meshlet.source == image.filepath != "//ring.ply"
+    twin = empty.copy()
+    twin.meshlet.source = "//ring.ply"
+    assert (twin.meshlet.source, empty.meshlet.source) == ("//ring.ply", image.filepath)
+
+    with bpy.data.libraries.load(str(tmp_path / "a/../b/site.blend")) as (_, appended):
+        appended.objects = ["ring"]
+    assert found_file(appended.objects[0]) == tmp_path / "a/ring.ply"
+    with bpy.data.libraries.load(str(tmp_path / "b/site.blend"), link=True) as (_, linked):
+        linked.objects = ["ring"]
+    assert source_path(linked.objects[0].override_create()).resolve() == tmp_path / "a/ring.ply"
+    assert source_path(linked.objects[0].make_local()).resolve() == tmp_path / "a/ring.ply"
+    bpy.ops.wm.read_homefile(use_empty=True)
+
+
+@pytest.mark.parametrize("cause", ["no such file", "cut off"])
+def test_a_final_render_fails_without_a_file_that_it_should_show(cause):
+    link()
+    lost = support.add_object("Lost")
+    if cause == "cut off":
+        Path("lost.ply").write_bytes(Path("ring.ply").read_bytes()[:-9])
+    lost.meshlet.source = str(Path("lost.ply").absolute())
+    with pytest.raises(RuntimeError, match=f"Lost: cannot read .*lost.ply.*{cause}"):
+        support.render()
+    lost.hide_render = True
+    assert support.render().any()
+
+
+@pytest.mark.parametrize("order", [(0, 3000, 6000, 9000), (6000, 0, 3000), (1200, 900, 5000)])
+def test_tiles_of_a_site_grid_keep_their_places_in_any_order(order):
+    shifts = set()
+    for x in order:
+        Path(f"{x}.ply").write_bytes(ply_bytes(POSITIONS + np.array((x, 0, 0)), TRIANGLES))
+        tile = link(f"{x}.ply")
+        shifts.add((tile.matrix_world.translation - tile.meshlet.origin)[:])
+    assert len(shifts) == 1
+
+
+@pytest.mark.parametrize("place", [(*MAP[:2], 1100), (20, 20, 1100)])
+def test_a_high_site_starts_in_view(place):
+    Path("site.ply").write_bytes(ply_bytes(POSITIONS + place, TRIANGLES, real="f8"))
+    link("site.ply")
+    assert support.render()[..., 3].mean() > 0.05
+
+
+def test_a_small_model_and_a_map_both_start_at_the_origin():
+    Path("site.ply").write_bytes(ply_bytes(POSITIONS + MAP, TRIANGLES, real="f8"))
+    assert [link(it).location.length for it in ("ring.ply", "site.ply", "ring.ply")] == [0, 0, 0]
 
 
 def render_file(name, *options):

@@ -1,9 +1,13 @@
 """Playblasts of a view, without a window."""
 
+from pathlib import Path
+
 import bpy
 import numpy as np
 import pytest
 import support
+
+from meshlet_renderer.native_bridge.renderer import Renderer
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ def test_images_match_renders_and_leave_out_what_the_view_hides(scene, view, tmp
     assert scene.frame_current == 2
     hidden.hide_render = True
     for frame in (1, 2, 3):
-        ours = support.read_image(tmp_path / f"shot_000{frame}.png")
+        ours = support.read_image(tmp_path / f"playblast_shot_000{frame}.png")
         assert support.agreement(ours, rendered(scene, frame, tmp_path)) == 1
 
 
@@ -49,7 +53,7 @@ def test_the_solid_view_skips_the_scenes_view_transform(scene, view, tmp_path):
     scene.meshlet.view, scene.frame_end = "SOLID", 1
     view.shading.background_type, view.shading.background_color = "VIEWPORT", (1, 0, 0)
     bpy.ops.meshlet.playblast()
-    assert support.read_image(tmp_path / "shot_0001.png")[0, 0].tolist() == [1, 0, 0, 1]
+    assert support.read_image(tmp_path / "playblast_shot_0001.png")[0, 0].tolist() == [1, 0, 0, 1]
     assert scene.view_settings.view_transform == "AgX"
 
 
@@ -60,7 +64,10 @@ def test_a_video_has_every_frame_in_the_scenes_colours(scene, view, tmp_path):
     bpy.ops.meshlet.playblast()
     assert {it for it in bpy.data.all_ids if it.name != "Render Result"} == before
     (path,) = tmp_path.iterdir()
-    assert (path.name, bpy.data.images.load(str(path)).frame_duration) == ("shot_0001-0003.mp4", 3)
+    assert (path.name, bpy.data.images.load(str(path)).frame_duration) == (
+        "playblast_shot_0001-0003.mp4",
+        3,
+    )
     assert np.abs(support.read_image(path) - rendered(scene, 1, tmp_path)).mean() < 0.01
 
 
@@ -71,3 +78,37 @@ def test_a_folder_that_cannot_be_written_is_reported(scene, view, tmp_path):
     with pytest.raises(RuntimeError, match="Cannot write"):
         bpy.ops.meshlet.playblast()
     assert bpy.app.handlers.frame_change_post == handlers
+
+
+@pytest.mark.parametrize("media", ["IMAGE", "VIDEO"])
+def test_it_replaces_only_its_own_files(scene, view, tmp_path, media):
+    scene.render.image_settings.media_type, scene.render.ffmpeg.format = media, "MPEG4"
+    scene.meshlet.view, scene.frame_end = "SOLID", 1
+    finished = Path(scene.render.frame_path(frame=1))
+    finished.write_text("finished")
+
+    def takes():
+        bpy.ops.meshlet.playblast()
+        return sorted(it.name.split("_")[0] for it in tmp_path.glob("playblast*"))
+
+    assert takes() == takes() == ["playblast"]
+    (renamed := tmp_path / f"playblast_{finished.name}").write_text("finished")
+    assert takes() == ["playblast", "playblast2"]
+    scene.render.use_overwrite = False
+    assert takes() == ["playblast", "playblast2", "playblast3"]
+    assert finished.read_text() == renamed.read_text() == "finished"
+
+
+def test_a_size_that_the_codec_refuses_fails_before_any_frame(scene, view, monkeypatch):
+    scene.render.image_settings.media_type, scene.render.resolution_x = "VIDEO", 95
+    scene.render.ffmpeg.format, scene.render.ffmpeg.codec = "MPEG4", "H264"
+    monkeypatch.delattr(Renderer, "render")
+    with pytest.raises(RuntimeError, match="divisible by 2"):
+        bpy.ops.meshlet.playblast()
+    assert len(bpy.data.scenes) == 1
+
+
+def test_multilayer_exr_gives_a_plain_one(scene, view, tmp_path):
+    scene.render.image_settings.media_type, scene.frame_end = "MULTI_LAYER_IMAGE", 1
+    bpy.ops.meshlet.playblast()
+    assert support.read_image(tmp_path / "playblast_shot_0001.exr")[..., 0].max() > 0.5

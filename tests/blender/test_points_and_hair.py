@@ -8,6 +8,7 @@ import pytest
 import support
 from export_support import Nodes, exported, in_render, live_sync
 
+from meshlet_renderer.addon import last_frame
 from meshlet_renderer.cli.main import main
 
 
@@ -254,3 +255,13 @@ def test_the_command_line_renders_a_ply_of_points(tmp_path):
     picture = support.read_image(Path(output))
     for channel, other in (0, 2), (2, 0):
         assert np.mean(picture[..., channel] > picture[..., other] + 0.4) > 0.08
+
+
+def test_a_lit_render_warns_of_the_bare_vertices_that_it_leaves_out(scene):
+    support.add_camera((0, -5, 0))
+    support.add_mesh("Scan", np.eye(3), [])
+    for view, warnings in (("SHADED", 1), ("SOLID", 0)):
+        scene.meshlet.view = view
+        support.render()
+        problems = last_frame.latest().problems
+        assert sum(it.startswith("Scan: has only vertices") for it in problems) == warnings

@@ -208,3 +208,17 @@ def test_a_deleted_section_cuts_nothing(scene):
         made.select_set(made == scene.meshlet.section)
     bpy.ops.object.delete()
     assert color_at(support.render(), 0) == RED
+
+
+@pytest.mark.parametrize("shape", ["BOX", "PLANE"])
+def test_an_added_section_is_one_object_and_deleting_it_ends_the_cut(scene, shape):
+    bpy.data.objects.remove(half_space(scene))
+    cube = part("cube", RED)
+    whole, before = support.render(), set(scene.objects)
+    bpy.ops.meshlet.add_section(shape=shape)
+    assert set(scene.objects) - before == {bpy.context.object}
+    bpy.context.object.location.z -= 5
+    cube["also points to it"] = bpy.context.object
+    assert color_at(support.render(), 0) != RED
+    bpy.ops.object.delete()
+    assert (support.render() == whole).all()

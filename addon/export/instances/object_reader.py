@@ -46,6 +46,10 @@ _COMPONENTS = {
     "pointcloud": {"POINTCLOUD"},
     "grease_pencil": {"GREASEPENCIL"},
 }
+_BARE_VERTICES = (
+    "has only vertices, which a lit render leaves out, as Cycles does. "
+    "Give it a Mesh to Points node, or use the Solid view"
+)
 
 type _ComponentReader = Callable[
     [bpy.types.Object, int, CachedObject, Any, tuple[int, ...]], Assembly
@@ -274,6 +278,7 @@ class ObjectReader:
         if data is not None and has_only_vertices(data) and not ob.is_instancer:
             record.uses += (dots := self._palette.dots(),)
             shown = data if self._palette.shows_vertices else None
+            record.problems += (_BARE_VERTICES,) if shown is None else ()
             return self._rounds(ob, key, record, shown, materials if any(materials) else (dots,))
         if data is None or not data.polygons:
             return EMPTY

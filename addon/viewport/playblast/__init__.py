@@ -11,7 +11,7 @@ class MESHLET_OT_playblast(bpy.types.Operator):
     bl_idname = "meshlet.playblast"
     bl_label = "Meshlet Playblast"
     bl_description = (
-        "Render this view over the frame range, to the images or the video of Output Properties"
+        "Render this view over the frame range, in the size and format of Output Properties"
     )
 
     @classmethod
@@ -20,13 +20,15 @@ class MESHLET_OT_playblast(bpy.types.Operator):
         return live.is_ours(context)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        self._begin(context)
+        if not self._begin(context):
+            return {"CANCELLED"}
         while (state := self._step(context)) == {"RUNNING_MODAL"}:
             pass
         return state
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        self._begin(context)
+        if not self._begin(context):
+            return {"CANCELLED"}
         manager = context.window_manager
         timer = manager.event_timer_add(0.001, window=context.window)
         self._cleanup.callback(manager.event_timer_remove, timer)
@@ -44,14 +46,20 @@ class MESHLET_OT_playblast(bpy.types.Operator):
     def cancel(self, context: bpy.types.Context) -> None:
         self._cleanup.close()
 
-    def _begin(self, context: bpy.types.Context) -> None:
+    def _begin(self, context: bpy.types.Context) -> bool:
+        from ....native_bridge.errors import MeshletError
         from .recording import Recording
 
         if context.screen.is_animation_playing:
             bpy.ops.screen.animation_cancel(restore_frame=False)
-        self._recording, self._cleanup = Recording(context), ExitStack()
+        try:
+            self._recording, self._cleanup = Recording(context), ExitStack()
+        except MeshletError as error:
+            self.report({"ERROR"}, str(error))
+            return False
         self._cleanup.callback(self._recording.close)
         self._cleanup.callback(context.area.header_text_set, None)
+        return True
 
     def _step(self, context: bpy.types.Context) -> set[str]:
         from ...failures import describe

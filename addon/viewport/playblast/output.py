@@ -1,8 +1,11 @@
 """Writes pictures as a scene's Output Properties ask: as images, or as a video."""
 
+import itertools
+import os
 import shutil
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import bpy
@@ -10,78 +13,90 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....native_bridge.errors import MeshletError
+from ....native_bridge.geometry.files.spans import Stamp, stamp_of
 from ...files import replacing
 from .. import view_transform
+
+_written: dict[Path, Stamp] = {}  # all that is known to be a playblast
 
 
 class Output:
     """Python can hand Blender's encoder no frames. They wait in files, for a sequencer to read."""
 
-    def __init__(self, scene: bpy.types.Scene) -> None:
-        self._scene, self._stack = scene, ExitStack()
+    def __init__(self, scene: bpy.types.Scene, frames: range) -> None:
+        """Raises at once if the folder, the size or the format would fail later."""
+        self._scene, self._is_video = scene, scene.render.is_movie_format
+        self._paths = _own_paths(scene, frames[:1] if self._is_video else frames)
         self._waiting: list[Path] = []
-        self._stills: bpy.types.Scene | None = None  # says how those files are written
-        self._folder = Path()
+        with ExitStack() as self._stack:
+            self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+            self._stills = self._scene_for_stills()
+            self._rehearse()
+            self._stack = self._stack.pop_all()
 
     def add(self, frame: int, pixels: NDArray[np.float32], is_solid: bool) -> None:
         """Takes linear, premultiplied colours. The Solid view's skip the scene's view transform."""
-        render, stills = self._scene.render, self._stills or self._start()
         look = view_transform.STANDARD if is_solid else view_transform.read(self._scene)
-        view_transform.write(stills, look)
-        if render.is_movie_format:
+        view_transform.write(self._stills, look)
+        if self._is_video:
             self._waiting.append(self._folder / f"{len(self._waiting)}.png")
-            _save(pixels, self._waiting[-1], stills)
-            return
-        path = Path(render.frame_path(frame=frame))
-        if render.use_overwrite or not path.exists():
-            with replacing(path) as temporary:
-                _save(pixels, temporary, stills)
+            _save(pixels, self._waiting[-1], self._stills)
+        else:
+            with _replacing_own(self._paths[frame]) as temporary:
+                _save(pixels, temporary, self._stills)
 
-    def finish(self, frames: range) -> str:
-        if not self._waiting:
-            folder = Path(self._scene.render.frame_path(frame=frames[0])).parent
-            return f"{len(frames):,} images to {folder}"
-        path = Path(self._scene.render.frame_path(frame=frames[0]))
-        with replacing(path) as temporary:
-            self._encode(temporary)
-        return str(path)
+    def finish(self) -> str:
+        first, *rest = self._paths.values()
+        if self._is_video:
+            with _replacing_own(first) as temporary:
+                shutil.move(self._encode(self._waiting), temporary)
+        return f"{first} and {len(rest):,} more" if rest else str(first)
 
     def close(self) -> None:
         self._stack.close()
 
-    def _start(self) -> bpy.types.Scene:
-        self._stills = self._bare_copy()
-        if self._scene.render.is_movie_format:
-            self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-            image = self._stills.render.image_settings
+    def _scene_for_stills(self) -> bpy.types.Scene:
+        stills = self._bare_copy()
+        image = stills.render.image_settings
+        image.use_preview = False
+        if self._is_video:
             image.media_type, image.file_format, image.color_mode = "IMAGE", "PNG", "RGBA"
-        return self._stills
+        elif image.file_format == "OPEN_EXR_MULTILAYER":  # a playblast has no passes
+            image.media_type, image.file_format = "IMAGE", "OPEN_EXR"
+        return stills
 
-    def _encode(self, path: Path) -> None:
+    def _rehearse(self) -> None:
+        """Only Blender knows what each codec refuses, so it is given one blank frame."""
+        first = next(iter(self._paths.values()))
+        folder = next(it for it in first.parents if it.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise MeshletError(f"Cannot write {first}: {folder} is not a folder that takes files.")
+        width, height = render_size(self._scene.render)
+        blank = self._folder / ("blank.png" if self._is_video else first.name)
+        _save(np.zeros((height, width, 4), np.float32), blank, self._stills)
+        if self._is_video:
+            self._encode([blank]).unlink()
+
+    def _encode(self, frames: list[Path]) -> Path:
         film = self._bare_copy()
-        strip = film.sequence_editor_create().strips.new_image(
-            "Frames", str(self._waiting[0]), 1, 1
-        )
-        for later in self._waiting[1:]:
+        strip = film.sequence_editor_create().strips.new_image("Frames", str(frames[0]), 1, 1)
+        for later in frames[1:]:
             strip.elements.append(later.name)
-        film.frame_start, film.frame_end, film.frame_step = 1, len(self._waiting), 1
+        film.frame_start, film.frame_end, film.frame_step = 1, len(frames), 1
         # The files have been through colour management already.
         view_transform.write(film, view_transform.STANDARD)
         render = film.render
         render.image_settings.color_management, render.dither_intensity = "FOLLOW_SCENE", 0.0
         render.use_sequencer, render.use_border, render.use_multiview = True, False, False
         render.use_stamp = render.use_file_extension = False
-        render.resolution_x, render.resolution_y = (
-            max(side * render.resolution_percentage // 100, 1)
-            for side in (render.resolution_x, render.resolution_y)
-        )
-        written = self._folder / f"video{path.suffix}"
+        render.resolution_x, render.resolution_y = render_size(render)
+        written = self._folder / f"video{next(iter(self._paths.values())).suffix}"
         render.resolution_percentage, render.filepath = 100, str(written)
         try:
             bpy.ops.render.render(animation=True, scene=film.name)
         except RuntimeError as error:
             raise MeshletError(f"Cannot encode the video: {str(error).strip()}") from error
-        shutil.move(written, path)
+        return written
 
     def _bare_copy(self) -> bpy.types.Scene:
         """The scene's settings, with nothing in it to evaluate."""
@@ -95,6 +110,44 @@ class Output:
             for member in list(members):
                 members.unlink(member)
         return copy
+
+
+def render_size(render: bpy.types.RenderSettings) -> tuple[int, int]:
+    share = render.resolution_percentage
+    return max(render.resolution_x * share // 100, 1), max(render.resolution_y * share // 100, 1)
+
+
+def _own_paths(scene: bpy.types.Scene, frames: range) -> dict[int, Path]:
+    """A render's names behind the first prefix that is free, or holds only our own playblasts."""
+    render = scene.render
+    finals = {
+        it: Path(render.frame_path(frame=it, preview=scene.use_preview_range)) for it in frames
+    }
+    prefixes = (f"playblast{take if take > 1 else ''}_" for take in itertools.count(1))
+    takes = (
+        {at: it.with_name(prefix + it.name) for at, it in finals.items()} for prefix in prefixes
+    )
+    return next(
+        take
+        for take in takes
+        if all(
+            not os.path.lexists(it) or (render.use_overwrite and _is_own(it))
+            for it in take.values()
+        )
+    )
+
+
+def _is_own(path: Path) -> bool:
+    return _written.get(path) == stamp_of(path)
+
+
+@contextmanager
+def _replacing_own(path: Path) -> Iterator[Path]:
+    with replacing(path) as temporary:
+        yield temporary
+        if os.path.lexists(path) and not _is_own(path):
+            raise MeshletError(f"Cannot write {path}: another program has made it meanwhile.")
+    _written[path] = stamp_of(path)
 
 
 def _save(pixels: NDArray[np.float32], path: Path, scene: bpy.types.Scene) -> None:

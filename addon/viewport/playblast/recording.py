@@ -12,7 +12,7 @@ from ...export.camera import render_camera, viewport_camera
 from ...export.sync import SceneSync
 from ...ui import preferences
 from .. import framing, live
-from .output import Output
+from .output import Output, render_size
 
 
 class Recording:
@@ -30,8 +30,8 @@ class Recording:
         self._light = lru_cache(maxsize=1)(framing.light)
         self._failure: Exception | None = None
         self._stack = stack = ExitStack()
+        self._output = stack.enter_context(closing(Output(scene, self.frames)))
         stack.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
-        self._output = stack.enter_context(closing(Output(scene)))
         self._sync = stack.enter_context(closing(SceneSync()))
         self._renderer = stack.enter_context(Renderer())
         # Only handlers are told what an evaluation changed.
@@ -63,7 +63,7 @@ class Recording:
 
     def finish(self) -> str:
         """Returns what was written, for a message."""
-        return self._output.finish(self.frames)
+        return self._output.finish()
 
     def close(self) -> None:
         self._failure = None
@@ -88,10 +88,7 @@ class Recording:
         if view.view_perspective == "CAMERA" and through and through.type == "CAMERA":
             camera = render_camera(through.evaluated_get(depsgraph), render)
             return replace(camera, clip_planes=seen.clip_planes)
-        width, height = (
-            max(side * render.resolution_percentage // 100, 1)
-            for side in (render.resolution_x, render.resolution_y)
-        )
+        width, height = render_size(render)
         left, right, bottom, top = seen.window
         across, up = width * render.pixel_aspect_x, height * render.pixel_aspect_y
         scale = max(right - left, top - bottom) / max(across, up) / 2
