@@ -3,10 +3,13 @@
 import io
 
 import laspy
+import lazrs
 import numpy as np
 import plyfile
 import stl
 
+from meshlet_renderer.native_bridge.geometry.files.spans import VertexSpan, Vertices
+from meshlet_renderer.native_bridge.geometry.files.survey import open_model, read_span
 from meshlet_renderer.native_bridge.geometry.meshlets import topology
 from meshlet_renderer.native_bridge.geometry.model import NONE
 from meshlet_renderer.native_bridge.geometry.storage.pages import HEADER_WORDS
@@ -84,3 +87,34 @@ def corners_of(page, chosen):
 def full_detail(geometry):
     pages = pages_of(geometry)
     return np.concatenate([corners_of(it, it.meshlets["source"] == NONE) for it in pages])
+
+
+def las_bytes(positions, point_format=6, compress=False, **columns):
+    made = laspy.create(point_format=point_format)
+    made.header.scales, made.header.offsets = [1 / 1024] * 3, positions[0].round()
+    made.x, made.y, made.z = positions.T
+    for name, values in columns.items():
+        made[name] = values
+    made.write(stream := io.BytesIO(), do_compress=compress)
+    return stream.getvalue()
+
+
+def with_uneven_chunks(laz, cuts):
+    """The same points in chunks that end at `cuts`, as a COPC file has them."""
+    points = laspy.read(io.BytesIO(laz))
+    described = lazrs.LazVlr.new_for_compression(points.point_format.id, 0, True)
+    record, stream = bytes(described.record_data()), io.BytesIO()
+    stream.write(laz[: points.header.offset_to_point_data - len(record)] + record)
+    compressor = lazrs.LasZipCompressor(stream, described)
+    compressor.compress_chunks([it.tobytes() for it in np.split(points.points.array, cuts)])
+    compressor.done()
+    return stream.getvalue()
+
+
+def vertices_in(path):
+    """All that the readers find in a file, joined."""
+    spans = [it for it in open_model(path).spans() if isinstance(it, VertexSpan)]
+    runs = [run for span in spans for run in read_span(span)]
+    return Vertices(
+        *(it[0] if it[0] is None else np.concatenate(it) for it in zip(*runs, strict=True))
+    )

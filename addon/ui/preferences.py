@@ -1,6 +1,7 @@
 """What belongs to the machine, not to a scene: the device, its memory budget and the cache."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +78,15 @@ def _default_cache_dir() -> Path:
     return Path(home or Path.home() / ".cache") / "meshlet_renderer"
 
 
+def _private(folder: Path) -> Path:
+    """It holds copies of models. A folder that the user chose may be meant for sharing."""
+    with suppress(OSError):  # then nothing is written there either
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if os.name == "posix" and folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
+    return folder
+
+
 def stored() -> MeshletPreferences | None:
     """None for the pip package, which Blender does not list as an add-on."""
     addon = bpy.context.preferences.addons.get(PACKAGE)
@@ -89,7 +99,7 @@ def read() -> Preferences:
     return Preferences(
         device=own.device if own else "",
         memory_budget=round(own.memory_budget * _GIB) if own else 0,
-        cache_dir=Path(folder).expanduser() if folder else _default_cache_dir(),
+        cache_dir=Path(folder).expanduser() if folder else _private(_default_cache_dir()),
         cache_size=round((own.cache_size if own else _CACHE_GIB) * _GIB),
     )
 

@@ -19,6 +19,7 @@ from . import meshopt, workers
 
 WORTHWHILE = workers.CORES > 2
 _MOST_PROCESSES = min(workers.CORES, 24)  # each takes memory, and more would wait for the host
+_CHECK_SECONDS = 0.1
 
 _PACKAGE_FOLDER = Path(__file__).parents[2]
 # Blender's packages for extensions exist only in Blender, so empty ones stand in for them.
@@ -36,7 +37,7 @@ class _Process:
     def __init__(self) -> None:
         variables = {meshopt.PATH_VARIABLE: meshopt.library_path(), "OPENBLAS_NUM_THREADS": "1"}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
+            [sys.executable, "-I", "-c", _START],  # as Blender, it ignores PYTHONHOME and its kin
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,
@@ -54,8 +55,9 @@ class _Process:
     def ask(self, request: object) -> Any:
         assert self._process.stdout
         try:
-            self._send(request)
-            return pickle.load(self._process.stdout)
+            with workers.interruptible(self._process.kill):
+                self._send(request)
+                return pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise MeshletError(
                 "A process that builds levels of detail has ended. The system may be out of memory."
@@ -98,11 +100,10 @@ class ProcessPool:
                     self._idle.pop().close()
 
     def run[R](self, function: Callable[..., R], *arguments: Any) -> R:
-        """Takes and gives what can be pickled. Once it has started, it cannot be cancelled."""
+        """Takes and gives what can be pickled. Cancelling the job ends the process."""
         if not WORTHWHILE:
             return function(*arguments)
-        with self.session(), self._cores:
-            workers.check_cancelled()
+        with self.session(), self._core():
             with self._lock:
                 process = self._idle.pop() if self._idle else None
             process = process or _Process()
@@ -116,6 +117,16 @@ class ProcessPool:
             raise outcome.pop()
         result: R = outcome[0]
         return result
+
+    @contextmanager
+    def _core(self) -> Iterator[None]:
+        while not self._cores.acquire(timeout=_CHECK_SECONDS):
+            workers.check_cancelled()
+        try:
+            workers.check_cancelled()
+            yield
+        finally:
+            self._cores.release()
 
 
 def serve() -> None:

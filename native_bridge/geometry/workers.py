@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any
 
@@ -21,6 +22,7 @@ class _JobState:
     def __init__(self) -> None:
         self.is_cancelled = False
         self.shares_done: list[float] = []  # a list, since many threads add to it
+        self.interrupts: list[Callable[[], object]] = []
 
 
 _job: ContextVar[_JobState | None] = ContextVar("job", default=None)
@@ -33,6 +35,19 @@ def check_cancelled() -> None:
     job = _job.get()
     if job is not None and job.is_cancelled:
         raise CancelledError("Building geometry was cancelled")
+
+
+@contextmanager
+def interruptible(interrupt: Callable[[], object]) -> Iterator[None]:
+    """For a wait that cannot check. Cancelling the job calls `interrupt`, on any thread."""
+    interrupts = job.interrupts if (job := _job.get()) else []
+    interrupts.append(interrupt)
+    try:
+        check_cancelled()
+        yield
+    finally:
+        interrupts.remove(interrupt)
+        check_cancelled()
 
 
 def advance(share: float) -> None:
@@ -142,6 +157,8 @@ class Workers:
         """A waiting job never starts. A running one ends with errors.CancelledError."""
         if state := self._states.get(future):
             state.is_cancelled = True
+            for interrupt in state.interrupts.copy():
+                interrupt()
         future.cancel()
 
     def progress(self, future: Future[Any]) -> float:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import typing
 
 import bpy
@@ -117,3 +118,17 @@ def test_the_environments_memory_budget_wins(monkeypatch):
         monkeypatch.setenv("MESHLET_MEMORY_BUDGET", wrong)
         with pytest.raises(MeshletError, match=f"MESHLET_MEMORY_BUDGET .*{wrong}"):
             preferences.current()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows keeps a user's own folders private")
+def test_the_default_cache_folder_is_private_and_a_chosen_one_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(preferences, "_default_cache_dir", lambda: tmp_path / "default")
+    for name in ("default", "shared"):  # as an earlier release left them
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(0o775)
+    monkeypatch.setenv("MESHLET_CACHE_DIR", str(tmp_path / "shared"))
+    assert preferences.read().cache_dir.stat().st_mode & 0o777 == 0o775
+    monkeypatch.delenv("MESHLET_CACHE_DIR")
+    assert preferences.read().cache_dir.stat().st_mode & 0o777 == 0o700
+    (tmp_path / "default").rmdir()
+    assert preferences.read().cache_dir.stat().st_mode & 0o777 == 0o700

@@ -19,16 +19,18 @@ from model_files import (
 )
 from test_hierarchy import is_watertight
 
-from meshlet_renderer.native_bridge.errors import CancelledError
-from meshlet_renderer.native_bridge.geometry import processes
-from meshlet_renderer.native_bridge.geometry.files import build, las, ply_rows, stl
+from meshlet_renderer.native_bridge.errors import CancelledError, MeshletError
+from meshlet_renderer.native_bridge.geometry import meshopt, processes
+from meshlet_renderer.native_bridge.geometry.files import build
 from meshlet_renderer.native_bridge.geometry.files.linked import (
     LinkedFile,
     cannot_read,
     linked_geometry,
 )
+from meshlet_renderer.native_bridge.geometry.files.readers import las, ply_rows, stl
 from meshlet_renderer.native_bridge.geometry.files.spans import UnreadableFileError
 from meshlet_renderer.native_bridge.geometry.hierarchy import chunks
+from meshlet_renderer.native_bridge.geometry.storage import entry_file
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.geometry.storage.page_file import PageWriter
 from meshlet_renderer.native_bridge.geometry.workers import Workers
@@ -47,7 +49,7 @@ def small_steps(monkeypatch):
     monkeypatch.setattr(ply_rows, "SPAN_BYTES", 700)
     monkeypatch.setattr(stl, "SPAN_BYTES", 3000)
     monkeypatch.setattr(las, "_SPAN_POINTS", 100)
-    monkeypatch.setattr(build, "_SPANS_A_BLOCK", 2)
+    monkeypatch.setattr(build, "_BLOCK_BYTES", 1400)
     monkeypatch.setattr(build, "MOST_POINTS", 100)
     monkeypatch.setattr(chunks, "MOST_TRIANGLES", 300)
     monkeypatch.setattr(processes, "WORTHWHILE", False)
@@ -97,7 +99,12 @@ SPELLINGS = {
     "blank lines.ply": TEXT.replace(b"\n", b" \n\n").rstrip(),
     "crlf header.ply": with_header(BINARY, crlf),
     "comment.ply": BINARY.replace(b"element", "comment Müller\nelement".encode(), 1),
+    "obj_info.ply": TEXT.replace(b"element face", b"obj_info a scanner\nelement face"),
     "binary.stl": STL,
+    "no end.stl": STL_TEXT.rpartition(b"endsolid")[0],
+    "color.stl": STL_TEXT.replace(b"outer loop", b"color 0.1 0.2 0.3\nouter loop"),
+    "normals.stl": STL_TEXT.replace(b"facet normal", b"facet normal -1.#IND00 -nan(ind)"),
+    "name.stl": STL_TEXT.replace(b"solid ", b"solid a vertex loop "),
     "solid.stl": b"solid" + STL[5:],
     "text.stl": crlf(STL_TEXT).upper(),
     "two solids.stl": STL_TEXT.replace(b"endfacet\n", b"endfacet\nendsolid a\nsolid b\n", 3),
@@ -164,6 +171,147 @@ def test_invalid_triangles_are_left_out_and_counted(link):
     assert "bad.ply: 3 of its 576 triangles are not valid" in problem
 
 
+def test_nan_as_windows_prints_it_is_nan(link):
+    rows = b"1.#QNAN 1.#QNAN0 -1.#IND00\n-nan(ind) 0 0\n0 1.#INF00e+000 0\n"
+    text = ply_bytes(POSITIONS, text=True).replace(b"vertex 288", b"vertex 291") + rows
+    geometry = link("nan.ply", text)
+    assert geometry.triangle_count == 288
+    assert "3 of its 291 points" in geometry.problems[0]
+
+
+@pytest.mark.parametrize(("name", "target"), [("a.ply", "blob"), ("latest", "b.ply")])
+def test_a_symbolic_link_or_its_target_may_lack_the_suffix(link, tmp_path, name, target):
+    (tmp_path / target).write_bytes(BINARY)
+    (tmp_path / name).symlink_to(target)
+    assert link(name).triangle_count == len(TRIANGLES)
+
+
+def test_concave_faces_are_covered_once_and_keep_their_side(link):
+    random, corners, faces, area = np.random.default_rng(0), [], [], np.zeros(3)
+    for count in [3, 4, 4, 4, 4, 5, 6, 9, 20] * 6:
+        angles = (np.arange(count) + random.random(count) / 3) * 2 * np.pi / count
+        star = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+        star *= random.choice([0.1, 1], (count, 1))
+        star = star @ np.linalg.qr(random.normal(size=(3, 3)))[0]
+        own = np.cross(star, np.roll(star, -1, axis=0)).sum(axis=0) / 2
+        area += np.abs(own)  # a triangle that overlaps another, or is turned over, adds to it
+        faces.append(len(corners) + np.arange(count))
+        corners += list(star + np.array([3 * len(faces), 0, 0]))
+        corners[-count:] = corners[-count:] if own[2] > 0 else corners[: -count - 1 : -1]
+    a, b, c = full_detail(link("stars.ply", ply_bytes(np.array(corners), faces))).swapaxes(0, 1)
+    found = np.cross(b - a, c - a) / 2
+    np.testing.assert_allclose(np.abs(found).sum(axis=0), area, rtol=1e-4)
+    assert (found[:, 2] > -1e-5).all()
+
+
+@pytest.mark.parametrize("text", [False, True])
+@pytest.mark.parametrize("missing", [0, -9999, np.nan])
+def test_missing_returns_that_come_first_cost_no_precision(link, tmp_path, missing, text):
+    positions = np.vstack([np.full((6000, 3), missing), POSITIONS + MAP])
+    geometry = link("map.ply", ply_bytes(positions, TRIANGLES + 6000, real="f8", text=text))
+    origin = LinkedFile.content(tmp_path / "map.ply").mesh.origin
+    assert_same_triangles(full_detail(geometry) + (origin - MAP), POSITIONS[TRIANGLES])
+
+
+def test_a_clouds_missing_returns_are_left_out(link):
+    positions = (POSITIONS + MAP) * (np.arange(len(POSITIONS)) % 3 > 0)[:, None]
+    geometry = link("holes.ply", ply_bytes(positions, real="f8"))
+    assert (geometry.triangle_count, geometry.problems) == (192, ())
+    assert np.ptp(geometry.box, axis=0).max() < 10
+
+
+def test_the_partitioner_never_sees_a_place_that_all_meshlets_share(link, monkeypatch):
+    """It would take quadratic time."""
+    sharers, partition = [], meshopt.partition
+
+    def counting(vertices, *rest):
+        sharers.append(np.bincount(vertices).max())
+        return partition(vertices, *rest)
+
+    monkeypatch.setattr(meshopt, "partition", counting)
+    monkeypatch.setattr(ply_rows, "SPAN_BYTES", 1 << 19)
+    monkeypatch.setattr(chunks, "MOST_TRIANGLES", 1 << 16)
+    positions, quads, _ = ring(120, 80)
+    positions *= np.random.default_rng(0).random((len(positions), 1)) > 0.3
+    assert link("holes.ply", ply_bytes(positions, split(quads))).triangle_count == 2 * len(quads)
+    assert max(sharers) <= 32
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "other", "other_count", "wanted"),
+    [
+        ("u2", 128, 65535, 3, 128),
+        ("f4", 0.5, 200.0, 3, 128),
+        ("f4", 128, 1e30, 1, 128),
+        ("u2", 128 * 257, 100, 200, 128),  # a dark start does not make it 8 bits
+        ("u1", 1, 0, 0, 1),
+    ],
+)
+def test_stray_colours_do_not_change_the_others(
+    link, monkeypatch, kind, usual, other, other_count, wanted
+):
+    found, build_rounds = [], build.build_rounds
+
+    def noting(points):
+        found.extend(points.attributes["Col"].values[:, 0].tolist())
+        return build_rounds(points)
+
+    monkeypatch.setattr(build, "build_rounds", noting)
+    colors = np.full(POSITIONS.shape, usual, kind)
+    colors[:other_count] = other
+    link("colors.ply", ply_bytes(POSITIONS, colors=colors))
+    assert found.count(wanted) == len(POSITIONS) - other_count
+
+
+@pytest.mark.parametrize("size_cap", [0, 1000, 1 << 30])
+def test_many_files_hold_few_descriptors_and_stay_readable(link, cache, monkeypatch, size_cap):
+    monkeypatch.setattr(entry_file, "_MOST_OPEN", 2)
+    cache.size_cap, before = size_cap, len(list(Path("/proc/self/fd").iterdir()))
+    tiles = [link(f"{it}.ply", ply_bytes(POSITIONS[:3] + it, [(0, 1, 2)])) for it in range(12)]
+    for number, tile in enumerate(tiles):
+        assert_same_triangles(full_detail(tile), POSITIONS[:3] + number)
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before + 3
+
+
+@pytest.mark.parametrize("is_open_elsewhere", [False, True])
+def test_a_damaged_entry_is_rebuilt_where_open_files_cannot_be_removed(
+    link, cache, monkeypatch, is_open_elsewhere
+):
+    def as_on_windows(method):
+        def refusing(*paths, **options):
+            held = [it.resolve() for it in Path("/proc/self/fd").iterdir()]
+            if paths[-1] == entry and (is_open_elsewhere or entry in held):
+                raise PermissionError(errno.EACCES, "It is being used")
+            return method(*paths, **options)
+
+        return refusing
+
+    first, second = link("model.ply", BINARY), link("model.ply")
+    (entry,) = cache.directory.iterdir()
+    monkeypatch.setattr(Path, "unlink", as_on_windows(Path.unlink))
+    monkeypatch.setattr(Path, "replace", as_on_windows(Path.replace))
+    with entry.open("r+b") as file:
+        file.write(b"damage")
+    with pytest.raises(MeshletError, match="damaged"):
+        full_detail(first)
+    assert entry.exists() == is_open_elsewhere
+    assert_same_triangles(full_detail(link("model.ply")), POSITIONS[TRIANGLES])
+    assert second.triangle_count == len(TRIANGLES)
+
+
+def test_workers_ignore_pythons_variables_and_end_when_cancelled(monkeypatch, tmp_path):
+    (tmp_path / "pickle.py").write_text("raise SystemExit")
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(processes, "WORTHWHILE", True)
+    with processes.pool.session(), Workers(1) as workers:
+        assert processes.pool.run(os.getpid) != os.getpid()
+        future = workers.submit(processes.pool.run, time.sleep, 600)
+        time.sleep(0.1)
+        workers.cancel(future)
+        assert isinstance(future.exception(timeout=60), CancelledError)
+
+
 FAULTS = {
     "missing.ply": (None, "no such file"),
     "empty.ply": (b"", "empty"),
@@ -181,6 +329,7 @@ FAULTS = {
     "few.ply": (BINARY.replace(b"face 576", b"face 500"), "more rows"),
     "shifted.ply": (TEXT.replace(b"vertex 288", b"vertex 280"), "more rows"),
     "column.ply": (TEXT.replace(b"property uchar blue\n", b""), "not as its header"),
+    "moved.ply": (TEXT.replace(b" 127\n", b"\n127 ", 1), "not as its header"),
     "word.ply": (TEXT.replace(b"\n3 100 ", b"\n3 many "), "'many'"),
     "cut.stl": (STL[:-70], "cut off"),
     "count.stl": (STL[:80] + bytes(4) + STL[84:], "576 triangles, and its header says 0"),

@@ -1,13 +1,14 @@
 """A model file into pieces of geometry, in passes that each run on all cores.
 
-1. Its vertices are copied into blocks, and sampled. The sample decides the regions.
+1. Its vertices are copied into blocks, and counted. A sample of them decides the regions.
 2. Its triangles, or its points, are sorted by region.
 3. Each region becomes a chunk, and hierarchy/chunks.py takes those on. Points need no more.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,35 +19,24 @@ from ..checks import checked
 from ..hierarchy import chunks
 from ..hierarchy.simplify import distinct
 from ..meshlets.attributes import Shading, name_hash
-from ..model import (
-    ACTIVE_COLOR,
-    DEFAULT_COLOR,
-    DEFAULT_UV,
-    DOTS,
-    Attribute,
-    Floats,
-    Geometry,
-    Mesh,
-    Records,
-    Rounds,
-    Words,
-)
+from ..model import DEFAULT_COLOR, DOTS, Floats, Geometry, Indices, Mesh, Records, Rounds, Words
 from ..processes import pool
 from ..rounds.build import build_rounds
 from ..rounds.points import LINEAR_OF_BYTE, srgb_bytes
 from ..shelf import Kept, Shelf
-from ..workers import check_cancelled, map_with_progress, slices
+from ..workers import check_cancelled, map_with_progress
+from .census import Census
+from .polygons import triangulate
+from .records import attributes_of, records_of
 from .regions import Batch, Batches, Block, Regions, SortedBlock, gather
-from .spans import SPAN_BYTES, FaceSpan, UnreadableFileError, VertexSpan
-from .survey import Point, VertexLayout, reading, sample_spans, spans_of, usable
+from .spans import FaceSpan, UnreadableFileError, VertexSpan, reading
+from .survey import Point, open_model, read_span, usable, without_missing_returns
 
 MOST_POINTS = 1 << 19  # in a region
-_SPANS_A_BLOCK = 16
+_BLOCK_BYTES = 8 << 20
 _SAMPLE_STEP = 256
 _MISJUDGED = 1.5  # a region with this many times its share is split
 _PASS_SHARE = 0.05  # of the time, for each pass but the last
-# As Blender's importer names them
-_COLOR_NAMES, _UV_NAMES = (DEFAULT_COLOR, ACTIVE_COLOR, "Col"), (DEFAULT_UV, "UVMap")
 
 type _Generated = tuple[Point, Point]
 
@@ -55,6 +45,7 @@ class _Copied(NamedTuple):
     block: Block
     sample: Floats
     corners: Floats  # of its box; none if it has no valid position
+    census: Census
 
 
 class _Gathered(NamedTuple):
@@ -66,22 +57,24 @@ class _Gathered(NamedTuple):
 
 def write_file(path: Path, origin: Point, shelf: Shelf, output: chunks.Output) -> tuple[str, ...]:
     """Returns what was wrong with it, unless that raises UnreadableFileError."""
+    model = open_model(path)
     with reading():
-        block_count = path.stat().st_size // (SPAN_BYTES * _SPANS_A_BLOCK)
+        block_count = path.stat().st_size // _BLOCK_BYTES
     with pool.session(block_count):
         vertices: list[VertexSpan] = []
         faces: list[FaceSpan] = []
-        for span in spans_of(path):
-            check_cancelled()
-            if isinstance(span, FaceSpan):
-                faces.append(span)
-            else:
-                vertices.append(span)
-        if not vertices:
+        with reading():
+            for span in model.spans():
+                check_cancelled()
+                if isinstance(span, FaceSpan):
+                    faces.append(span)
+                else:
+                    vertices.append(span)
+        copy = partial(_copy, origin, model.use == "POINTS", shelf)
+        copied = list(chain.from_iterable(_each(copy, _in_blocks(vertices))))
+        if not copied:
             raise UnreadableFileError("it has no vertices")
-        layout = VertexLayout.of(sample_spans(vertices), origin)
-        copied = _each(partial(_copy, layout, shelf), _in_blocks(vertices))
-        if vertices[0].use != "POINTS":
+        if model.use != "POINTS":
             kind, (count, drawn) = "triangles", _write_triangles(copied, faces, shelf, output)
         else:
             kind, (count, drawn) = "points", _write_points(copied, shelf, output)
@@ -91,8 +84,20 @@ def write_file(path: Path, origin: Point, shelf: Shelf, output: chunks.Output) -
     return (problem,)[: count - drawn]
 
 
-def _in_blocks[T](spans: list[T]) -> list[list[T]]:
-    return [spans[part] for part in slices(len(spans), _SPANS_A_BLOCK)]
+def _grouped[T](items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """In lists that fill a block."""
+    group, size = [], 0
+    for item in items:
+        group.append(item)
+        if (size := size + size_of(item)) >= _BLOCK_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _in_blocks[T: (VertexSpan, FaceSpan)](spans: list[T]) -> list[list[T]]:
+    return list(_grouped(spans, lambda it: it.size))
 
 
 def _each[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -115,12 +120,19 @@ def _remove(blocks: list[Block]) -> None:
         block.path.unlink()
 
 
-def _copy(layout: VertexLayout, shelf: Shelf, spans: list[VertexSpan]) -> _Copied:
-    records = np.concatenate([layout.records(span) for span in spans])
+def _copy(origin: Point, is_points: bool, shelf: Shelf, spans: list[VertexSpan]) -> list[_Copied]:
+    runs = chain.from_iterable(map(read_span, spans))
+    kept = map(without_missing_returns, runs) if is_points else runs
+    parts = (records_of(it, origin) for it in kept if len(it.positions))
+    return [_copied(np.concatenate(it), shelf) for it in _grouped(parts, lambda it: it.nbytes)]
+
+
+def _copied(records: Records, shelf: Shelf) -> _Copied:
     positions = usable(records["position"])
     chosen = np.random.default_rng(0).random(-(-len(positions) // _SAMPLE_STEP)) * len(positions)
     corners = chunks.box_of(positions) if len(positions) else positions
-    return _Copied(Block.write(records, shelf), positions[chosen.astype(np.intp)], corners)
+    sample = positions[chosen.astype(np.intp)]
+    return _Copied(Block.write(records, shelf), sample, corners, Census.of(records))
 
 
 def _sort_own_rows(regions: Regions, shelf: Shelf, width: int, block: Block) -> SortedBlock:
@@ -130,27 +142,18 @@ def _sort_own_rows(regions: Regions, shelf: Shelf, width: int, block: Block) -> 
     return regions.sort(rows, rows["position"][:, 0], shelf)
 
 
-def _attributes(records: Records, colors: Callable[[Any], Any]) -> dict[str, Any]:
-    """For a Mesh. `colors` turns sRGB bytes into the values that it takes."""
-    names, attributes = records.dtype.names or (), dict[str, Attribute]()
-    if "color" in names:
-        attributes |= dict.fromkeys(_COLOR_NAMES, Attribute("POINT", colors(records["color"])))
-    if "uv" in names:
-        attributes |= dict.fromkeys(_UV_NAMES, Attribute("POINT", records["uv"].copy()))
-    normals = Attribute("POINT", records["normal"].copy()) if "normal" in names else None
-    return {"attributes": attributes, "normals": normals}
-
-
 def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) -> tuple[int, int]:
     """Returns how many there are, and how many are drawn."""
     blocks = [it.block for it in copied]
     count, generated = sum(it.row_count for it in blocks), _generated(copied)
     regions = _regions(copied, -(-count // MOST_POINTS))
     in_order = _each(partial(_sort_own_rows, regions, shelf, 1), blocks)
+    census = Census.join([it.census for it in copied])
     batches, drawn = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), []
 
     def make(index: int) -> chunks.Result | None:
-        piece, own_count = pool.run(_points_piece, batches[index], generated, output.prepare)
+        batch = batches[index]
+        piece, own_count = pool.run(_points_piece, batch, census, generated, output.prepare)
         drawn.append(own_count)
         return chunks.Result(piece) if own_count else None
 
@@ -159,7 +162,7 @@ def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) ->
 
 
 def _points_piece(
-    batch: Batch, generated: _Generated, prepare: Callable[[Geometry, bool], Any]
+    batch: Batch, census: Census, generated: _Generated, prepare: Callable[[Geometry, bool], Any]
 ) -> tuple[Any, int]:
     records = batch.read()[:, 0]
     rounds = Rounds(
@@ -168,7 +171,7 @@ def _points_piece(
         generated_scale=generated[0],
         generated_offset=generated[1],
         kind=DOTS,
-        **_attributes(records, np.copy),
+        **attributes_of(records, census, np.asarray),
     )
     piece = build_rounds(rounds)
     return prepare(piece, True) if piece.triangle_count else None, piece.triangle_count
@@ -198,8 +201,9 @@ def _write_triangles(
     found = list(filter(None, map_with_progress(gather_chunk, range(len(batches)), _PASS_SHARE)))
     _remove(blocks + [it.block for it in in_order])
     if found:
+        mesh = partial(_chunk_mesh, Census.join([it.census for it in copied]))
         own = [
-            chunks.Chunk(partial(_chunk_mesh, it.mesh), it.positions, it.box, it.triangle_count)
+            chunks.Chunk(partial(mesh, it.mesh), it.positions, it.box, it.triangle_count)
             for it in found
         ]
         output = output._replace(prepare=partial(_with_byte_colors, output.prepare))
@@ -208,22 +212,32 @@ def _write_triangles(
 
 
 def _estimated_triangles(faces: list[FaceSpan]) -> int:
-    """All spans but the last have about the same length."""
+    tried = [faces[index] for index in (0, (len(faces) - 1) // 2, -1)]
     with reading():
-        sizes = [len(faces[index].read()) for index in (0, (len(faces) - 1) // 2, -1)]
-    return max(sizes) * (len(faces) - 1) + sizes[-1]
+        most = max(np.maximum(it.read().lengths - 2, 0).sum() / it.size for it in tried)
+    return round(most * sum(it.size for it in faces))
 
 
 def _sort_faces(
     regions: Regions, shelf: Shelf, vertices: list[Block], spans: list[FaceSpan]
 ) -> tuple[SortedBlock, int]:
     """Also returns how many triangles they had, valid or not."""
-    with reading():
-        triangles = np.concatenate([span.read() for span in spans])
+    triangles = np.concatenate([_triangles_of(span, vertices) for span in spans])
     a, b, c = sum(it.row_count for it in vertices) > triangles.view(np.uint64).T
     valid = triangles.compress(a & b & c, axis=0).astype(np.uint32)
     places = gather(vertices, valid[:, 0])["position"]
     return regions.sort(valid, places, shelf), len(triangles)
+
+
+def _triangles_of(span: FaceSpan, vertices: list[Block]) -> Indices:
+    check_cancelled()
+    with reading():
+        faces = span.read()
+    last = sum(it.row_count for it in vertices) - 1
+    corners = triangulate(
+        faces.lengths, lambda: gather(vertices, faces.vertices.clip(0, last))["position"]
+    )
+    return faces.vertices.take(corners)
 
 
 def _gather_chunk(batch: Batch, vertices: list[Block], shelf: Shelf) -> _Gathered | None:
@@ -246,12 +260,12 @@ def _gather_chunk(batch: Batch, vertices: list[Block], shelf: Shelf) -> _Gathere
     return _Gathered(*kept, chunks.box_of(positions), len(triangles))
 
 
-def _chunk_mesh(kept: Kept[tuple[Records, Words]]) -> Mesh:
+def _chunk_mesh(census: Census, kept: Kept[tuple[Records, Words]]) -> Mesh:
     records, triangles = kept.load()
     kept.discard()
     linear = LINEAR_OF_BYTE.astype(np.float32)
     mesh = Mesh(records["position"].copy(), triangles)
-    return replace(mesh, **_attributes(records, lambda colors: linear.take(colors[:, :3])))
+    return replace(mesh, **attributes_of(records, census, lambda it: linear.take(it[:, :3])))
 
 
 def _with_byte_colors(

@@ -14,9 +14,10 @@ from ..shelf import Shelf
 from ..storage.cache import GeometryCache
 from ..storage.pages import paginate
 from .build import write_file
-from .spans import Stamp, UnreadableFileError, read_bytes, stamp_of
-from .survey import Point, glance, reading
+from .spans import Stamp, UnreadableFileError, read_bytes, reading, stamp_of
+from .survey import Point, glance
 
+_READERS_VERSION = 2  # raise it with any change to what a file is built into
 _HASHED_RUNS, _HASHED_BYTES = 16, 4096
 
 
@@ -32,13 +33,13 @@ class LinkedFile(Mesh):
 
     @classmethod
     def content(cls, path: Path, attempt: int = 0) -> MeshContent:
-        """It reads only the file's start, and raises UnreadableFileError if that is wrong."""
+        """It reads only a sample of the file, and raises UnreadableFileError if that is wrong."""
         stamp = stamp_of(path)
         origin, is_points = glance(path)
         own = cls(
             np.zeros((0, 3), np.float32),
             np.zeros((0, 3), np.uint32),
-            path=path.resolve(),
+            path=path.parent.resolve() / path.name,  # a symbolic link's own suffix gives the format
             stamp=stamp,
             attempt=attempt,
             origin=origin,
@@ -90,7 +91,9 @@ def _found_or_built(
 
 def _key(file: LinkedFile) -> str:
     """Hashing all of a file would take longer than drawing it. Some disks' clocks are coarse."""
-    digest = hashlib.sha256(repr((str(file.path), file.stamp, file.origin)).encode())
+    digest = hashlib.sha256(
+        repr((_READERS_VERSION, str(file.path.resolve()), file.stamp, file.origin)).encode()
+    )
     with reading():
         last = max(file.path.stat().st_size - _HASHED_BYTES, 0)
         for run in range(_HASHED_RUNS):

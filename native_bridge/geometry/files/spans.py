@@ -1,6 +1,8 @@
 """A model file as spans: short runs of its rows, which any process can read on its own."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import MeshletError
-from ..model import Array
+from ..model import Array, Indices
 
 SPAN_BYTES = 1 << 19
 
@@ -18,27 +20,63 @@ class UnreadableFileError(MeshletError):
 
 
 class Vertices(NamedTuple):
-    """As the file has them, in any type of number."""
+    """As the file has them. All of one file's have the same parts, in the same types of number."""
 
     positions: Array  # (n, 3)
     colors: Array | None = None  # (n, 3) sRGB, from 0 to 1, 255 or 65,535
-    intensities: Array | None = None  # (n, 1) which stand in for colours
+    intensities: Array | None = None  # (n, 1)
     normals: Array | None = None
     uvs: Array | None = None
 
+    def take(self, rows: Array | slice) -> "Vertices":
+        return Vertices(self.positions[rows], *(it if it is None else it[rows] for it in self[1:]))
+
+
+class Faces(NamedTuple):
+    lengths: Indices  # how many corners each has
+    vertices: NDArray[np.int64]  # of all corners, unchecked
+
 
 class VertexSpan(NamedTuple):
-    read: Callable[[], Vertices]
-    # What they are used as: each a point, each three a triangle, or by the faces' indices
-    use: Literal["POINTS", "FACETS", "INDEXED"]
+    read: Callable[[], Iterable[Vertices]]  # in runs that fit in memory
+    size: int  # in bytes, once decompressed
 
 
 class FaceSpan(NamedTuple):
-    read: Callable[[], NDArray[np.int64]]  # (triangles, 3) unchecked indices of vertices
+    read: Callable[[], Faces]
+    size: int
 
 
 type Span = VertexSpan | FaceSpan
 type Stamp = tuple[int, ...]
+
+
+class ModelFile(NamedTuple):
+    # What its vertices are: each a point, each three a triangle, or what its faces index
+    use: Literal["POINTS", "FACETS", "INDEXED"]
+    spans: Callable[[], Iterator[Span]]  # finding them may take reading the whole file
+    # About this many vertices from all over the file, in a time that its size does not change
+    sample: Callable[[int], Iterable[Vertices]]
+
+
+def spread(total: int, wanted: int, row_size: int = 1) -> list[tuple[int, int]]:
+    """Starts and lengths of runs that hold `wanted` rows, evenly spread from 0 to `total`."""
+    if wanted * row_size >= total:
+        return [(0, total)]
+    count = math.isqrt(wanted)
+    length = wanted // count * row_size
+    return [((total - length) * run // max(count - 1, 1), length) for run in range(count)]
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Tells a fault in the user's file from one in ours, such as a full disk."""
+    try:
+        yield
+    except OSError as error:
+        raise UnreadableFileError((error.strerror or str(error)).lower()) from None
+    except ValueError as error:
+        raise UnreadableFileError(str(error)[:200]) from None
 
 
 def stamp_of(path: Path) -> Stamp:

@@ -11,7 +11,7 @@ from .. import bulk, meshopt
 from ..meshlets.bounds import enclose
 from ..meshlets.clusters import Clusters, in_use
 from ..meshlets.pieces import split_by
-from ..model import Indices, Mask, Records, Words
+from ..model import Floats, Indices, Mask, Records, Words
 from ..workers import THREADS_FOR_SMALL_CALLS, check_cancelled, parallel_map
 from .assembly import Level
 from .simplify import Patch, simplify_group
@@ -20,6 +20,7 @@ from .wedges import Surface, Wedges
 # Smaller groups follow distance more closely, and larger ones spend less time in Python.
 _GROUP_TRIANGLES = 4096
 _MAX_GROUP_MESHLETS = 96
+_MOST_SHARERS = 32
 WORTH_A_LEVEL = 0.85  # of the triangles of the level below, at most
 
 
@@ -52,7 +53,22 @@ def _partition(clusters: Clusters, surface: Surface) -> Words:
     if len(clusters) <= size:
         return np.zeros(len(clusters), np.uint32)
     places = bulk.gather(surface.places, clusters.vertices[in_use(clusters.vertex_counts)])
-    return meshopt.partition(places, clusters.vertex_counts, surface.positions, size)
+    places, positions = _without_hubs(places, surface.positions)
+    return meshopt.partition(places, clusters.vertex_counts, positions, size)
+
+
+def _without_hubs(places: Words, positions: Floats) -> tuple[Words, Floats]:
+    """Gives each meshlet its own copy of a place that many share, such as missing returns' 0 0 0.
+
+    The partitioner would link every pair of those meshlets, in quadratic time.
+    """
+    is_hub = np.bincount(places).take(places) > _MOST_SHARERS
+    if not is_hub.any():
+        return places, positions
+    copies = positions.take(places[is_hub], axis=0)
+    places = places.copy()
+    places[is_hub] = len(positions) + np.arange(len(copies))
+    return places, np.concatenate([positions, copies])
 
 
 def _shared_places(clusters: Clusters, grouping: Words, surface: Surface) -> Mask:

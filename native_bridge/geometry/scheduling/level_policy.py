@@ -1,6 +1,5 @@
 """Which meshes get a level-of-detail hierarchy, and which of them go into pages."""
 
-import heapq
 import logging
 import math
 from collections.abc import Callable
@@ -26,7 +25,6 @@ _CACHED_TRIANGLES = 2_000  # a smaller hierarchy builds about as fast as its fil
 _SLOW_MESH_TRIANGLES = 20_000
 _SLOW_SCENE_TRIANGLES = 500_000
 _ON_EVERY_DEVICE = 256 << 20
-_MOST_PAGED = 256  # each keeps a file open
 _log = logging.getLogger(__name__)
 
 
@@ -83,8 +81,7 @@ def worth_pages(sizes: dict[StoredMesh, int], policy: Policy) -> set[StoredMesh]
     caps = (room - (ordered.cumsum() - ordered)) / np.arange(len(ordered), 0, -1)
     cap = max(float(caps[np.argmax(caps < ordered)]), 1.0)
     cap = 2 ** (math.floor(2 * math.log2(cap)) / 2)  # in steps, so that edits rarely move it
-    large = [it for it, size in sizes.items() if size > cap and _can_be_paged(it, policy)]
-    return set(heapq.nlargest(_MOST_PAGED, large, key=sizes.__getitem__))
+    return {it for it, size in sizes.items() if size > cap and _can_be_paged(it, policy)}
 
 
 def paged(mesh: Mesh, built: Geometry, cache: GeometryCache, news: list[int]) -> list[Geometry]:

@@ -9,6 +9,8 @@ import hashlib
 import json
 import logging
 import os
+import secrets
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,8 +23,9 @@ from ...layout import struct
 from ..hierarchy.build import build_hierarchy
 from ..model import Array, Attribute, Bytes, Geometry, Mesh
 from ..workers import parallel_map
+from .entry_file import EntryFile, damaged, paths_in_use
 from .page_file import PagedGeometry, PageWriter, open_pages
-from .partials import partial_file, partial_folder, remove_abandoned
+from .partials import TemporaryFolder, partial_file, partial_folder, remove_abandoned
 
 # Raise it with any change to the arrays' layout, or to what the builders make of a mesh.
 FORMAT_VERSION = 4
@@ -78,40 +81,42 @@ class GeometryCache:
 
     def open_pages(self, key: str) -> PagedGeometry | None:
         """As `load`, for what `write_pages` wrote. It reads no page."""
-        if self.size_cap <= 0:
-            return None
         path = self.directory / (key + _PAGED)
+        if self.size_cap <= 0 or path in damaged:
+            return None
         with suppress(OSError):
             os.utime(path)
-        try:
-            return open_pages(path.open("rb"), _label(key), lambda: _remove([path]))
-        except OSError:
-            return None
+        return open_pages(EntryFile(path), _label(key))
 
     @contextmanager
     def write_pages(self, key: str) -> Iterator[PageWriter]:
         """The entry appears when the writer finishes. A full disk raises OSError.
 
-        Pages need a file, so one that exceeds the cap stays until the next entry comes. Without a
-        usable cache they go to a temporary file, which lasts as long as the geometry.
+        Pages need a file, so one that exceeds the cap stays while it is in use. Without a usable
+        cache they go to a temporary file, which lasts as long as the geometry.
         """
 
-        def entered() -> PagedGeometry:
-            self._enter(file, self.directory / (key + _PAGED))
-            return _reopened(self.open_pages(key))
-
-        def kept_open() -> PagedGeometry:
-            stack.pop_all()
-            return _reopened(open_pages(file, _label(key), lambda: None))
+        def finished() -> PagedGeometry:
+            if is_cached:
+                self._enter(file, self.directory / (key + _PAGED))
+                if geometry := self.open_pages(key):
+                    return geometry
+            file.close()
+            folder = TemporaryFolder.shared()
+            path = Path(shutil.move(file.name, folder.path / secrets.token_hex(8)))
+            if geometry := open_pages(EntryFile(path, folder), _label(key)):
+                return geometry
+            raise OSError("the pages that were just written cannot be read")
 
         with ExitStack() as stack:
-            reopen = kept_open
+            is_cached = False
             if self.size_cap > 0:
                 with suppress(OSError):
-                    file, reopen = stack.enter_context(partial_file(self.directory)), entered
-            if reopen is kept_open:
-                file = stack.enter_context(tempfile.TemporaryFile())
-            yield PageWriter(file, _label(key), reopen)
+                    file, is_cached = stack.enter_context(partial_file(self.directory)), True
+            if not is_cached:
+                temporary = TemporaryFolder.shared()
+                file = stack.enter_context(partial_file(temporary.path))
+            yield PageWriter(file, _label(key), finished)
 
     @contextmanager
     def work_folder(self) -> Iterator[Path]:
@@ -136,8 +141,9 @@ class GeometryCache:
     def _enter(self, partial: IO[bytes], path: Path) -> None:
         self._room -= partial.tell()
         partial.close()
-        with suppress(PermissionError):  # on Windows, another process wrote it and has it open
+        with suppress(PermissionError):  # on Windows, another process has the old one open
             Path(partial.name).replace(path)
+            damaged.discard(path)
         if self._room < 0:
             self._trim(path)
 
@@ -151,12 +157,13 @@ class GeometryCache:
         return found
 
     def _trim(self, newest: Path) -> None:
-        """Past the cap, removes the least recently used until a tenth of it is free."""
+        """Past the cap, removes the idle entries used longest ago, until a tenth of it is free."""
         remove_abandoned(self.directory)
         entries = sorted(self._files(_ENTRY), reverse=True)
         total = sum(size for _, size, _ in entries)
         if total > self.size_cap:
-            entries = [entry for entry in entries if entry[2] != newest]
+            kept = {newest, *paths_in_use()}
+            entries = [entry for entry in entries if entry[2] not in kept]
             while entries and total > self.size_cap * 0.9:
                 _, size, path = entries.pop()
                 _remove([path])
@@ -181,12 +188,6 @@ def content_key(mesh: Mesh) -> str:
 
 def _label(key: str) -> str:
     return f"{key} {FORMAT_VERSION}"
-
-
-def _reopened(geometry: PagedGeometry | None) -> PagedGeometry:
-    if geometry is None:
-        raise OSError("the pages that were just written cannot be read")
-    return geometry
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -5,9 +5,7 @@ but the pages, which is a thousandth of it. Each page has a checksum of its own.
 """
 
 import json
-import os
 import threading
-import weakref
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +20,7 @@ from ...layout import struct
 from ..meshlets import topology
 from ..meshlets.bounds import enclose_all
 from ..model import NONE, Bytes, Floats, Geometry, Indices, Records, Words
+from .entry_file import EntryFile
 from .pages import HEADER_WORDS, Page, Piece
 
 INDEX = np.dtype(
@@ -43,24 +42,6 @@ _HEADER, _GROUP, _MESHLET = struct("GeometryHeader"), struct("Group"), struct("M
 _LAYOUT = repr([it.descr for it in (INDEX, _HEADER, _GROUP, _MESHLET, struct("PageHeader"))])
 
 
-class _Source:
-    """An open file that any thread may read. It closes with the last geometry that uses it."""
-
-    def __init__(self, file: IO[bytes], discard: Callable[[], object]) -> None:
-        self._file, self._lock, self.discard = file, threading.Lock(), discard
-        self.name, self.is_damaged = str(file.name), False
-        weakref.finalize(self, file.close)
-
-    def read(self, offset: int, size: int) -> Bytes:
-        """Fewer bytes, or none, where the file fails."""
-        with self._lock:
-            try:
-                self._file.seek(offset)
-                return np.frombuffer(self._file.read(size), np.uint8)
-            except OSError:
-                return np.zeros(0, np.uint8)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PagedGeometry(Geometry):
     """It has no arrays. The renderer reads the pages that a view needs."""
@@ -68,7 +49,7 @@ class PagedGeometry(Geometry):
     index: Records
     box: Floats  # the least and the greatest corner
     notes: dict[str, Any]  # whatever its writer wanted kept
-    source: _Source
+    source: EntryFile
 
     @property
     def is_damaged(self) -> bool:
@@ -99,23 +80,18 @@ class PagedGeometry(Geometry):
         size = meshlets_end + 4 * int(entry["words"])
         data = self.source.read(int(entry["offset"]), size)
         if len(data) != size or zlib.crc32(data.data) != entry["checksum"]:
-            self.source.is_damaged = True
             self.source.discard()
             raise MeshletError(
-                f"The cached geometry in {self.source.name} is damaged. Render again to rebuild it."
+                f"The cached geometry in {self.source.path} is damaged. Render again to rebuild it."
             )
         # Copies, since these two outlast the words.
         groups, meshlets = data[:groups_end].copy(), data[groups_end:meshlets_end].copy()
         return Page(groups.view(_GROUP), meshlets.view(_MESHLET), data[meshlets_end:].view("<u4"))
 
 
-def open_pages(file: IO[bytes], label: str, discard: Callable[[], object]) -> PagedGeometry | None:
-    """Takes the file over. None if it is cut off or damaged, or was written with another label.
-
-    `discard` is called if a page turns out to be damaged.
-    """
-    end = file.seek(0, os.SEEK_END) - _TRAILER.size
-    source = _Source(file, discard)
+def open_pages(source: EntryFile, label: str) -> PagedGeometry | None:
+    """None if the file is missing, cut off or damaged, or was written with another label."""
+    end = source.size - _TRAILER.size
     if end < 0 or len(trailer := source.read(end, _TRAILER.size)) != _TRAILER.size:
         return None
     count, text_bytes, checksum = _TRAILER.unpack(trailer.data)

@@ -4,10 +4,13 @@ import platform
 import secrets
 import shutil
 import sys
+import tempfile
+import threading
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -44,6 +47,26 @@ def partial_folder(directory: Path) -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+class TemporaryFolder:
+    """For pages that cannot enter the cache. All share one, which goes with the last of them."""
+
+    _lock = threading.Lock()
+    _shared: "weakref.ref[TemporaryFolder] | None" = None
+
+    def __init__(self) -> None:
+        remove_abandoned(parent := Path(tempfile.gettempdir()))
+        stack = ExitStack()
+        self.path = stack.enter_context(partial_folder(parent))
+        weakref.finalize(self, stack.close)
+
+    @classmethod
+    def shared(cls) -> "TemporaryFolder":
+        with cls._lock:
+            folder = (cls._shared and cls._shared()) or cls()
+            cls._shared = weakref.ref(folder)
+            return folder
 
 
 def discard_unfinished() -> None:

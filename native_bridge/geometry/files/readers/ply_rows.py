@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model import Array, Indices
-from .spans import SPAN_BYTES, UnreadableFileError, cut_off, read_bytes
+from ...model import Array, Indices
+from ..spans import SPAN_BYTES, UnreadableFileError, cut_off, read_bytes
+from .text import numbers, word_counts
 
 
 class Property(NamedTuple):
@@ -25,6 +26,10 @@ class Element(NamedTuple):
     row_count: int
     properties: list[Property]
     is_text: bool
+
+    @property
+    def has_lists(self) -> bool:
+        return any(it.length_dtype is not None for it in self.properties)
 
     @property
     def promise(self) -> str:
@@ -52,9 +57,11 @@ class Rows(NamedTuple):
         """An array for each property of these names, or Lists."""
         data = read_bytes(self.path, self.start, self.end - self.start)
         if self.element.is_text:
-            data = np.array(data.decode("ascii", "replace").split(), np.float64).tobytes()
+            line_sizes, data = 8 * word_counts(data), numbers(data).tobytes()
         at = _row_starts(data, self.element, self.row_count)
         if len(at) <= self.row_count or at[-1] != len(data):
+            raise _misfit(self.element)
+        if self.element.is_text and not np.array_equal(np.diff(at), line_sizes):
             raise _misfit(self.element)
         at, columns = at[:-1], dict[str, Any]()
         for name, dtype, length_dtype in self.element.properties:
@@ -77,7 +84,7 @@ def find_rows(path: Path, element: Element, start: int) -> Iterator[Rows]:
     """All of an element that begins at this byte. Only rows that may differ in size are read."""
     left = element.row_count if element.properties else 0
     file_size = path.stat().st_size
-    is_fixed = not element.is_text and all(it.length_dtype is None for it in element.properties)
+    is_fixed = not (element.is_text or element.has_lists)
     while left:
         if is_fixed:
             row_bytes = element.least_bytes // element.row_count

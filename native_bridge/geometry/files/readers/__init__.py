@@ -1,0 +1,1 @@
+"""A module for each format. Its `open_model(path)` gives a ModelFile, and reads little."""
