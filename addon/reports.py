@@ -47,8 +47,8 @@ def memory_text(size: int) -> str:
 
 def counted_groups(stats: Mapping[str, Any]) -> list[str]:
     """Points and curve segments only if there are any."""
-    rounds = [group for group in ("points", "segments") if stats[group]["total"]]
-    return ["triangles", *rounds, "meshlets", "instances"]
+    analytic = [group for group in ("points", "segments") if stats[group]["total"]]
+    return ["triangles", *analytic, "meshlets", "instances"]
 
 
 def summary(stats: Mapping[str, Any]) -> str:

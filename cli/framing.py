@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import bpy
@@ -12,10 +12,6 @@ from numpy.typing import NDArray
 
 from ..addon.export.instances.instance_table import InstanceTable
 from ..addon.export.sync import SceneSync
-from ..native_bridge.geometry.files.linked import LinkedFile
-from ..native_bridge.geometry.files.spans import UnreadableFileError
-from ..native_bridge.geometry.files.survey import sampled_positions
-from ..native_bridge.geometry.model import Mesh, Rounds
 from ..native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ..native_bridge.scene.model import SEEN_BY_CAMERA
 from .shooting import run_engine
@@ -25,7 +21,6 @@ Points = NDArray[np.float64]
 _DIRECTIONS = np.array([d for d in itertools.product((-1, 0, 1), repeat=3) if d > (0, 0, 0)], "f4")
 _MARGIN = 1.16  # also covers what bulges out between a mesh's extreme points
 _FRAMES_SAMPLED = 8
-_MANY_POINTS = 1 << 20  # of a cloud, past which a sample of them counts
 _MANY_COPIES = 1000  # past which only the outermost count
 
 
@@ -35,27 +30,15 @@ def _extremes(points: NDArray[np.float32]) -> NDArray[np.intp]:
     return np.union1d(along.argmin(axis=1), along.argmax(axis=1))
 
 
-def _outline(mesh: Mesh) -> NDArray[np.float32]:
-    if isinstance(mesh, LinkedFile):
-        with suppress(UnreadableFileError):  # the render reports it
-            sample = (sampled_positions(mesh.path) - mesh.origin).astype(np.float32)
-            return sample[_extremes(sample)]
-    sound = np.isfinite(mesh.positions).all(axis=1)
-    if isinstance(mesh, Rounds):
-        step = len(sound) // _MANY_POINTS + 1
-        radii = np.broadcast_to(np.float32(mesh.radii), len(sound))[::step]
-        kept = sound[::step] & np.isfinite(radii)
-        centres, radii = mesh.positions[::step][kept], radii[kept].clip(0)
-        if not len(centres):
-            return centres
-        outer = _extremes(centres)
-        sides = radii[outer, None, None] * np.r_[np.eye(3), -np.eye(3)].astype(np.float32)
-        return np.reshape(centres[outer, None] + sides, (-1, 3))
-    triangles = mesh.triangles[(mesh.triangles < len(sound)).all(axis=1)]
-    used = np.zeros_like(sound)
-    used[triangles[sound[triangles].all(axis=1)]] = True
-    points = mesh.positions[used]
-    return points[_extremes(points)] if len(points) else points
+def _outline(shape: StoredMesh) -> NDArray[np.float32]:
+    centres, radii = shape.builder.landmarks(shape.content.mesh)
+    if not len(centres):
+        return centres
+    outer = _extremes(centres)
+    if not radii[outer].any():
+        return centres[outer]
+    sides = radii[outer, None, None] * np.r_[np.eye(3), -np.eye(3)].astype(np.float32)
+    return np.reshape(centres[outer, None] + sides, (-1, 3))
 
 
 def _placed_outlines(rows: InstanceTable) -> list[Points]:
@@ -69,7 +52,7 @@ def _placed_outlines(rows: InstanceTable) -> list[Points]:
     for part, copies in zip(rows.parts, groups, strict=False):
         if isinstance(shape := part.content, StoredMesh):
             if shape not in outlines:
-                outlines[shape] = _outline(shape.content.mesh)
+                outlines[shape] = _outline(shape)
             matrices = rows.transforms[copies]
             if len(matrices) > _MANY_COPIES:
                 matrices = matrices[_outermost(matrices)]

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def report(name: str, mesh: Mesh, renderer: Renderer, cache: GeometryCache) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
-    meshes = {"sphere": sphere(), "foliage": BENCHMARKS["foliage"].mesh()}
+    meshes = {"sphere": sphere(), "foliage": cast(Mesh, BENCHMARKS["foliage"].mesh())}
     meshes |= {path.name: flat_shaded(path) for path in parser.parse_args().files}
     with Renderer() as renderer, TemporaryDirectory() as folder:
         for name, mesh in meshes.items():

@@ -8,10 +8,10 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
-from ...native_bridge.geometry.model import Attribute, Geometry, Mesh
+from ...native_bridge.geometry.builders.base import Draft, Order, Workshop
+from ...native_bridge.geometry.builders.table import build_details
+from ...native_bridge.geometry.model import Attribute, Geometry, Source
 from ...native_bridge.geometry.poses.model import DeformingMesh, bounding_sphere
-from ...native_bridge.geometry.scheduling import drafts
-from ...native_bridge.geometry.scheduling.mesh_store import Draft
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Instances, Scene
 from ...native_bridge.scene.motion import Sweep
@@ -112,7 +112,7 @@ class MovingScene:
         if not self._meshes:
             return self._still, instances
         meshes = [_between(own, keys[key], keys[key + 1], share) for own, keys in self._meshes]
-        built = drafts.details(list(zip(meshes, self._drafts, strict=True)), [])
+        built = build_details(list(map(Order, meshes, self._drafts)), Workshop())
         self._drafts = [
             Draft(geometry, draft.content._replace(mesh=mesh))
             for geometry, draft, mesh in zip(built, self._drafts, meshes, strict=True)
@@ -179,7 +179,7 @@ def _split(time: float) -> tuple[int, float]:
     return key, time - key
 
 
-def _between(own: Mesh, start: Mesh, end: Mesh, share: float) -> Mesh:
+def _between(own: Source, start: Source, end: Source, share: float) -> Source:
     mesh = replace(own, positions=start.positions + share * (end.positions - start.positions))
     normals, first, last = own.normals, start.normals, end.normals
     if (

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...native_bridge.geometry.equality import same
 from ...native_bridge.geometry.model import Geometry
-from ...native_bridge.geometry.sameness import same
 from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ...native_bridge.materials.model import Material
 from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows

@@ -190,7 +190,7 @@ class SceneSync:
                 editing = {key for key, it in self._records.valid.items() if it.editing}
                 self._scheduler.want(rows.usage(editing), self._policy)
                 self._shapes_changed, self._looks_changed = False, True
-            self._looks_changed |= self._scheduler.advance(wait, progress)
+            self._looks_changed |= bool(self._scheduler.advance(wait, progress))
             builder, geometries = self._builder, self._scheduler.geometries
             if self._looks_changed:
                 builder.build(rows, geometries, self._palette, self._links)

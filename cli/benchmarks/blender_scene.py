@@ -5,7 +5,7 @@ import numpy as np
 from mathutils import Matrix
 from numpy.typing import ArrayLike, NDArray
 
-from ...native_bridge.geometry.model import Mesh, Rounds
+from ...native_bridge.geometry.model import Curves, Mesh, PointCloud
 from ...native_bridge.scene.camera import Camera
 from ..staging import add_object
 from .scenes import SUN_POWER, Benchmark
@@ -18,22 +18,22 @@ def link(name: str, data: bpy.types.ID) -> bpy.types.Object:
     return add_object(bpy.context.scene, data, name)
 
 
-def _make_rounds(name: str, source: Rounds) -> bpy.types.ID:
-    if source.curve_starts is None:
+def _make_points_or_curves(name: str, source: PointCloud | Curves) -> bpy.types.ID:
+    if isinstance(source, PointCloud):
         data = bpy.data.pointclouds.new(name)
         data.resize(len(source.positions))
     else:
         data = bpy.data.hair_curves.new(name)
-        data.add_curves(np.diff(source.curve_starts).tolist())
+        data.add_curves(np.diff(source.starts).tolist())
     data.attributes["position"].data.foreach_set("vector", source.positions.ravel())
     radii = np.full(len(source.positions), source.radii, np.float32)
     data.attributes.new("radius", "FLOAT", "POINT").data.foreach_set("value", radii)
     return data
 
 
-def make_mesh(name: str, source: Mesh) -> bpy.types.ID:
-    if isinstance(source, Rounds):
-        return _make_rounds(name, source)
+def make_mesh(name: str, source: Mesh | PointCloud | Curves) -> bpy.types.ID:
+    if not isinstance(source, Mesh):
+        return _make_points_or_curves(name, source)
     return make_faces(name, source.positions, source.triangles)
 
 

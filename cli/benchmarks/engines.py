@@ -11,6 +11,7 @@ import numpy as np
 
 from ...addon import last_frame, register
 from ...native_bridge import devices
+from ...native_bridge.geometry.model import Mesh
 from . import blender_scene
 from .scenes import WORLD_GREY, Benchmark
 from .timing import Plan, Result, spread, timed
@@ -90,7 +91,9 @@ def time_engines(benchmarks: list[Benchmark], warm_up: Benchmark, plan: Plan) ->
     on_cpu = devices.shared().report.kind == "cpu"
     for benchmark in benchmarks:
         engines = dict(ENGINES)
-        if on_cpu and len(benchmark.mesh().triangles) * prod(benchmark.grid) > _EEVEE_CPU_TRIANGLES:
+        source = benchmark.mesh()
+        triangles = len(source.triangles) * prod(benchmark.grid) if isinstance(source, Mesh) else 0
+        if on_cpu and triangles > _EEVEE_CPU_TRIANGLES:
             del engines["EEVEE"]
         rows = {label: _time_engine(benchmark, label, plan) for label in engines}
         for ours in "F12", _SOLID:

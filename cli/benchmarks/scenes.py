@@ -7,10 +7,10 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ...native_bridge.geometry.analytic.points import build_points
 from ...native_bridge.geometry.hierarchy.build import build_hierarchy
 from ...native_bridge.geometry.meshlets.build import build_geometry
-from ...native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh, Rounds
-from ...native_bridge.geometry.rounds.build import build_rounds
+from ...native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh, PointCloud
 from ...native_bridge.materials import inputs, plain, shaders
 from ...native_bridge.materials.build import build_material
 from ...native_bridge.materials.graph import value
@@ -40,7 +40,7 @@ def _grey() -> list[Material]:
 @dataclass(frozen=True)
 class Benchmark:
     name: str
-    mesh: Callable[[], Mesh]
+    mesh: Callable[[], Mesh | PointCloud]
     grid: tuple[int, int, int]
     covered: int | None = None  # pixels at 1920x1080, where another rasterizer gives the figure
     materials: Callable[[], list[Material]] = _grey
@@ -82,14 +82,14 @@ def one_moved(scene: Scene, frame: int) -> Scene:
 
 
 @cache
-def _geometry(mesh: Callable[[], Mesh], with_levels: bool) -> Geometry:
-    if isinstance(source := mesh(), Rounds):
-        return build_rounds(source)
+def _geometry(mesh: Callable[[], Mesh | PointCloud], with_levels: bool) -> Geometry:
+    if isinstance(source := mesh(), PointCloud):
+        return build_points(source)
     return (build_hierarchy if with_levels else build_geometry)(source)
 
 
 @cache
-def sphere(quads: int) -> Callable[[], Mesh]:
+def sphere(quads: int) -> Callable[[], Mesh | PointCloud]:
     return partial(bumpy_sphere, quads)
 
 
@@ -98,10 +98,10 @@ def _mapped_sphere() -> Mesh:
     return replace(bumpy_sphere(203), attributes={DEFAULT_UV: Attribute("POINT", uv.copy())})
 
 
-def _cloud() -> Rounds:
+def _cloud() -> PointCloud:
     """The sphere's vertices, as points that are just large enough to close it."""
     sphere = bumpy_sphere(999)
-    return Rounds(sphere.positions, sphere.triangles[:0], radii=3.5 / 1000)
+    return PointCloud(sphere.positions, radii=3.5 / 1000)
 
 
 def _terrain() -> Mesh:

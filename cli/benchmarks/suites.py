@@ -65,7 +65,7 @@ def speed(names: list[str], plan: Plan) -> Iterator[Result]:
             solid = replace(benchmark.settings, view="SOLID", edges=Edges(outlines=True))
             yield row | {"what": "solid frame"} | time_frames(benchmark, scene.scene, solid, plan)
             plain = not scene.slot_flags and not benchmark.settings.lod_error
-            if plain and 0 < scene.totals(SEEN_BY_CAMERA).triangles <= limit:
+            if plain and 0 < scene.totals(SEEN_BY_CAMERA).primitives["triangles"] <= limit:
                 yield row | {"what": "plain draw"} | time_plain_draw(benchmark, scene, plan)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge import devices
+from ...native_bridge.geometry.model import Mesh
 from ...native_bridge.passes.visibility.calibration import calibrated
 from ...native_bridge.passes.visibility.rasterizer import Rasterizer
 from ...native_bridge.passes.visibility.stats import count_stats
@@ -165,7 +166,9 @@ def time_frames(
 
 def time_plain_draw(benchmark: Benchmark, scene: DeviceScene, plan: Plan) -> Result:
     frames = 1 if devices.shared().report.kind == "cpu" else 3
-    with PlainDraw(scene, benchmark.mesh(), plan.size) as peer:
+    mesh = benchmark.mesh()
+    assert isinstance(mesh, Mesh)
+    with PlainDraw(scene, mesh, plan.size) as peer:
         peer.draw(benchmark.camera(0, plan.size))
         covered = peer.covered()
         times = [timed(peer.draw, benchmark.camera(n, plan.size))[0] for n in range(frames)]

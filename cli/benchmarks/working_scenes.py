@@ -11,11 +11,10 @@ import numpy as np
 from mathutils import Vector
 from numpy.typing import NDArray
 
-from ...native_bridge.geometry.model import CURVES, Rounds
+from ...native_bridge.geometry.model import Curves, PointCloud
 from .blender_scene import add_instancer, link, make_faces, make_mesh
 
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-_NO_TRIANGLES = np.zeros((0, 3), np.uint32)
 
 
 def _count(full: float, scale: float) -> int:
@@ -213,7 +212,7 @@ def haze(scale: float) -> None:
 def points(scale: float) -> None:
     """A cloud of 50 million coloured points."""
     places = _ring_points(int(_count(50e6, scale) ** 0.5))
-    cloud = Rounds(places, _NO_TRIANGLES, radii=5 / len(places) ** 0.5)
+    cloud = PointCloud(places, radii=5 / len(places) ** 0.5)
     _show_scan(make_mesh("Cloud", cloud), len(places))
 
 
@@ -223,12 +222,10 @@ def meadow(scale: float) -> None:
     roots = random.uniform((-20, -20, 0), (20, 20, 0), (count, 1, 3))
     heights = np.linspace(0, 1, 5)[:, None]
     places = roots + heights * (0, 0, 0.4) + heights**2 * random.normal(0, 0.1, (count, 1, 3))
-    blades = Rounds(
+    blades = Curves(
         places.reshape(-1, 3).astype(np.float32),
-        _NO_TRIANGLES,
-        kind=CURVES,
         radii=0.003,
-        curve_starts=np.arange(0, 5 * count + 1, 5, dtype=np.int32),
+        starts=np.arange(0, 5 * count + 1, 5, dtype=np.int32),
     )
     _add(make_mesh("Grass", blades), _material((0.15, 0.3, 0.05)))
     _ground(40)

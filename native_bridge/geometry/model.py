@@ -1,18 +1,21 @@
-"""A mesh as it arrives, and as the device reads it."""
+"""Geometry as it arrives, and as the device reads it."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..layout import constant, struct
+from .kinds import CURVES as CURVES
+from .kinds import DOTS as DOTS
+from .kinds import SPHERES as SPHERES
+from .kinds import TRIANGLES as TRIANGLES
 
 MAX_VERTICES = constant("MAX_VERTICES")
 MAX_TRIANGLES = constant("MAX_TRIANGLES")
 BUNDLE_MESHLETS = constant("BUNDLE_MESHLETS")
 NONE = constant("NONE")
-TRIANGLES, SPHERES, DOTS, CURVES = map(constant, ("TRIANGLES", "SPHERES", "DOTS", "CURVES"))
 GEOMETRY_SHARE = 0.7  # of the memory budget; frames, textures and instances need the rest
 
 type Floats = NDArray[np.float32]
@@ -37,21 +40,29 @@ class Attribute:
 
 
 @dataclass(frozen=True, eq=False)
-class Mesh:
-    """Unchecked input: it may hold NaNs, degenerate triangles and invalid indices."""
+class Source:
+    """What one object shows, unchecked: it may hold NaNs. Each type has a Builder in builders/."""
 
-    positions: NDArray[np.float32]  # (vertices, 3)
-    triangles: NDArray[np.uint32]  # (triangles, 3) vertex indices, anticlockwise from the front
-    corners: NDArray[np.uint32] | None = None  # (triangles, 3) rows of CORNER attributes
-    slots: NDArray[np.uint32] | None = None  # material slot per triangle; None is all 0
+    positions: Floats  # (vertices, 3)
+    _: KW_ONLY
     normals: Attribute | None = None  # None is all flat
-    flat: NDArray[np.bool_] | None = None  # triangles that ignore normals
-    tangents: Attribute | None = None  # of DEFAULT_UV: xyz, and the bitangent's sign
     # One Attribute may stand under several names, and is stored once
     attributes: dict[str, Attribute] = field(default_factory=dict)
     # Generated coordinates are position * scale + offset
     generated_scale: tuple[float, float, float] = (0.5, 0.5, 0.5)
     generated_offset: tuple[float, float, float] = (0.5, 0.5, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh(Source):
+    """It may hold degenerate triangles and invalid indices."""
+
+    triangles: Words  # (triangles, 3) vertex indices, anticlockwise from the front
+    corners: Words | None = None  # (triangles, 3) rows of CORNER attributes
+    slots: Words | None = None  # material slot per triangle; None is all 0
+    _: KW_ONLY
+    flat: Mask | None = None  # triangles that ignore normals
+    tangents: Attribute | None = None  # of DEFAULT_UV: xyz, and the bitangent's sign
 
     @property
     def topology(self) -> tuple[Array | None, ...]:
@@ -64,17 +75,22 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
-class Rounds(Mesh):
-    """A mesh without triangles, whose vertices are points or the control points of curves."""
+class PointCloud(Source):
+    radii: Floats | float = 0.0  # of each point, or of all; dots find their own
+    kind: int = SPHERES  # or DOTS
 
-    kind: int = SPHERES  # or DOTS or CURVES
-    radii: Floats | float = 0.0  # of each vertex, or of all; dots find their own
-    curve_starts: NDArray[np.int32] | None = None  # each one's first vertex, then the vertex count
-    straight: Mask | None = None  # the vertices of curves that are not smoothed
+
+@dataclass(frozen=True, eq=False)
+class Curves(Source):
+    """Its positions are control points."""
+
+    radii: Floats | float  # of each control point, or of all
+    starts: NDArray[np.int32]  # each curve's first control point, and then their count
+    straight: Mask | None = None  # the control points of curves that are not smoothed
 
 
 class MeshContent(NamedTuple):
-    mesh: Mesh
+    mesh: Source
     faces: int  # a checksum that stays while vertices move, though the triangles may not
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import LimitError
-from ..geometry.model import CURVES, DOTS, GEOMETRY_SHARE, SPHERES, TRIANGLES
+from ..geometry.kinds import COUNTERS, KINDS, switches
+from ..geometry.model import GEOMETRY_SHARE
 from ..layout import constant, struct
 from ..materials.model import Material
 from ..scene.changes import ChangedRows, Rows
@@ -30,9 +31,7 @@ class Totals(NamedTuple):
 
     instances: int
     meshlets: int
-    triangles: int
-    points: int
-    segments: int  # of curves
+    primitives: dict[str, int]  # by the names in kinds.COUNTERS
 
 
 class DeviceScene(Closing):
@@ -50,6 +49,7 @@ class DeviceScene(Closing):
         self.versions = Versions.fresh()  # likewise, for each part of the scene
         self.slot_flags = 0  # those that any slot has
         self.streamed_bytes = 0  # of geometry that shaders read from system memory
+        self._switches = switches(())
         self._buffers = Scratch(device)
         self._transforms, self._headers = RowTable(device), RowTable(device)
         self._poses: list[PoseWork] = []  # that have yet to be recorded
@@ -77,10 +77,7 @@ class DeviceScene(Closing):
     @property
     def kinds(self) -> dict[str, int]:
         """The specialization constants of geometry.glsl."""
-        kinds = self.headers["kind"]
-        has_points = SPHERES in kinds or DOTS in kinds
-        flags = {"HAS_POINTS": has_points, "HAS_CURVES": CURVES in kinds, "HAS_PAGES": self._cuts}
-        return {name: int(bool(flag)) for name, flag in flags.items()}
+        return self._switches | {"HAS_PAGES": int(bool(self._cuts))}
 
     @property
     def reads_system_memory(self) -> bool:
@@ -98,14 +95,12 @@ class DeviceScene(Closing):
             for row in self.pages.rows:
                 headers[row] = self.scene.geometries[row].header[0]
             copies = np.bincount(used, minlength=len(headers))
-            counts, kinds = copies * headers["triangleCount"], headers["kind"]
-            self._totals[object_flags] = Totals(
-                len(used),
-                int(copies @ headers["detailCount"].astype(np.int64)),
-                int(counts @ (kinds == TRIANGLES)),
-                int(counts @ ((kinds == SPHERES) | (kinds == DOTS))),
-                int(counts @ (kinds == CURVES)),
-            )
+            counts = copies * headers["triangleCount"]
+            primitives = dict.fromkeys(COUNTERS, 0)
+            for number, kind in KINDS.items():
+                primitives[kind.counter] += int(counts @ (headers["kind"] == number))
+            meshlets = int(copies @ headers["detailCount"].astype(np.int64))
+            self._totals[object_flags] = Totals(len(used), meshlets, primitives)
         return self._totals[object_flags]
 
     def close(self) -> None:
@@ -181,10 +176,11 @@ class DeviceScene(Closing):
             self.headers[changed] = _headers_of(news)
             for row, resident in zip(rows, news, strict=True):
                 self.residents[row] = resident
+        self._switches = switches(np.unique(self.headers["kind"]).tolist())
         self._poses = [it.work for it in self.residents if it.work and not it.work.is_done]
         self.streamed_bytes = sum(resident.streamed_bytes for resident in self.residents)
         self.tables["geometries"] = self._headers.update(self.headers, changed)
-        sizes = "meshletCount", "detailCount", "triangleCount"
+        sizes = "meshletCount", "detailCount", "triangleCount", "kind"
         return not all(np.array_equal(before[name], self.headers[name]) for name in sizes)
 
     def _number_bundles(self, scene: Scene) -> None:

@@ -26,7 +26,7 @@ Stream streamOf(Hit hit) {
     PagePlace place = all.at[own].places.at[hit.meshlet];
     PageHeader page = pageOf(hit);
     WordPtr words = WordPtr(WordPtrElement(all.at[own].topology) + (place.page + page.shading));
-    uvec3 vertices = isRound(hit.kind) ? uvec3(place.meshlet * MAX_TRIANGLES + hit.triangle)
+    uvec3 vertices = isAnalytic(hit.kind) ? uvec3(place.meshlet * MAX_TRIANGLES + hit.triangle)
                                        : hit.vertices - (place.page + PAGE_HEADER_WORDS) / 3u;
     return Stream(words, page.normals, page.seams, page.meshletCount, place.meshlet, vertices);
 }
@@ -110,7 +110,7 @@ bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4
     if ((HAS_POINTS || HAS_PAGES) && width == 0u) {
         uvec3 rows = (HAS_PAGES ? shadingRows(hit, stream) : stream.vertices) + shading.at[entry - 2u];
         value = unpackColor(shading.at[rows.x]);
-        if (HAS_PAGES && !isRound(hit.kind)) {
+        if (HAS_PAGES && !isAnalytic(hit.kind)) {
             mat2x4 steps = mat2x4(unpackColor(shading.at[rows.y]) - value, unpackColor(shading.at[rows.z]) - value);
             value += steps * hit.weights.yz;
             dx = steps * hit.weightsDx.yz;

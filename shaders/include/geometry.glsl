@@ -1,26 +1,14 @@
 // A mesh on the device, in object space.
 #ifndef GEOMETRY_GLSL
 #define GEOMETRY_GLSL
+#include "kinds/table.glsl"
 #include "pages.glsl"
 
 const uint MAX_VERTICES = 128;
 const uint MAX_TRIANGLES = 128;
 const uint BUNDLE_MESHLETS = 32;
 
-// What a geometry's meshlets hold. All but triangles are described in rounds.glsl.
-const uint TRIANGLES = 0;
-const uint SPHERES = 1;
-const uint DOTS = 2;   // a scan's points: spheres of a few pixels, which cast no shadow
-const uint CURVES = 3;
-
-// A kernel that is not told is ready for all.
-layout(constant_id = 110) const bool HAS_POINTS = true;
-layout(constant_id = 111) const bool HAS_CURVES = true;
 layout(constant_id = 112) const bool HAS_PAGES = true;
-const bool HAS_ROUNDS = HAS_POINTS || HAS_CURVES;
-
-bool isRound(uint kind) { return HAS_ROUNDS && kind != TRIANGLES; }
-bool isCurves(uint kind) { return HAS_CURVES && (!HAS_POINTS || kind == CURVES); } // of a round kind
 
 // Meshlets are sorted by level, full detail first, and by place within a level.
 struct Meshlet {

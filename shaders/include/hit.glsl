@@ -1,13 +1,13 @@
 // From a key back to the point of a triangle that a pixel sees.
 #ifndef HIT_GLSL
 #define HIT_GLSL
-#include "rounds.glsl"
+#include "kinds/analytic.glsl"
 #include "clipping.glsl"
 
 // Of a triangle's bytes: it ignores the stored normals.
 const uint FLAT_BIT = 0x80;
 
-// Vectors are on world axes. A point or curve has a triangle only once it is intersected.
+// Vectors are on world axes. An analytic primitive has a triangle only once it is intersected.
 struct Hit {
     uint instance;
     uint geometry;
@@ -41,17 +41,11 @@ vec3 normalToWorld(Hit hit, vec3 normal) {
     return normal * mat3(cross(y, z), cross(z, x), cross(x, y)) * (hit.mirrored ? -1.0 : 1.0);
 }
 
-// Dividing first keeps the square in range under any scale.
-vec3 unitOr(vec3 vector, vec3 fallback) {
-    float largest = max(max(abs(vector.x), abs(vector.y)), abs(vector.z));
-    return largest > 1e-36 ? normalize(vector / largest) : fallback;
-}
-
-#include "round_hit.glsl"
+#include "analytic_hit.glsl"
 
 // Completes the result of loadTriangle with the ray through a pixel.
 Hit intersect(Hit hit, ivec2 pixel) {
-    if (isRound(hit.kind)) return intersectRound(hit, pixel);
+    if (isAnalytic(hit.kind)) return intersectAnalytic(hit, pixel);
     vec3 corner = hit.viewSpan[0], edge1 = hit.viewSpan[1], edge2 = hit.viewSpan[2];
     bool parallel = view.orthographic != 0u;
     vec2 slope = (vec2(pixel) + 0.5 - view.center) * (1.0 / view.focal);
@@ -95,10 +89,10 @@ Hit loadTriangle(uint instanceIndex, uint meshlet, uint triangle) {
     hit.material = view.scene.slots.at[instance.firstSlot + materialSlot(counts)].material;
     hit.transform = relativeTransform(hit.instance);
     hit.mirrored = determinant(mat3(hit.transform)) < 0.0;
-    hit.kind = HAS_ROUNDS ? view.scene.geometries.at[hit.geometry].kind : TRIANGLES;
+    hit.kind = HAS_ANALYTIC ? view.scene.geometries.at[hit.geometry].kind : TRIANGLES;
     hit.bytes = 0u;
-    hit.vertices = uvec3(meshlet * MAX_TRIANGLES + triangle); // a point's row of attributes
-    if (isRound(hit.kind)) return hit;
+    hit.vertices = uvec3(meshlet * MAX_TRIANGLES + triangle);
+    if (isAnalytic(hit.kind)) return hit;
 
     hit.bytes = triangleBytes(topology, offset, counts, hit.triangle);
     uvec3 local = localCorners(hit.bytes) + offset;

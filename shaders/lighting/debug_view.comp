@@ -28,7 +28,7 @@ vec3 rasterColor(Hit hit) {
     mat3x4 matrix = draw.placements.at[hit.instance].toView;
     mat3 corners = mat3(toView(matrix, hit.corners[0]), toView(matrix, hit.corners[1]), toView(matrix, hit.corners[2]));
     Triangle t = snapAll(corners);
-    bool hardware = !isRound(hit.kind) && goesToHardware(needsClipping(corners, t), boxSamples(sampleBox(t)));
+    bool hardware = !isAnalytic(hit.kind) && goesToHardware(needsClipping(corners, t), boxSamples(sampleBox(t)));
     return hardware ? vec3(0.05, 0.2, 1.0) : vec3(1.0, 0.3, 0.02);
 }
 

@@ -110,7 +110,7 @@ bool endsToward(Hit hit, uint64_t key, ivec2 neighbour) {
 // The cover of silhouettes and creases, and of wires.
 vec2 linesOn(uint64_t key, ivec2 pixel) {
     Hit hit = loadHit(key, pixel);
-    vec2 cover = vec2(0.0, style.wireColor.a > 0.0 && !isRound(hit.kind) ? wires(hit) : 0.0);
+    vec2 cover = vec2(0.0, style.wireColor.a > 0.0 && !isAnalytic(hit.kind) ? wires(hit) : 0.0);
     if (style.silhouettes == 0u && style.creaseCosine < -1.0) return cover;
     ivec2 step = ivec2(WIDTH, 0);
     uint side = 0u;

@@ -15,7 +15,7 @@ Placement place(uint index, uint geometry, vec4 bounds) {
     mat3 linear = mat3(world);
     // View space is left-handed, unless the camera itself is mirrored.
     placement.flags = determinant(linear) * determinant(view.toWorld) > 0.0 ? MIRRORED : 0u;
-    if (HAS_ROUNDS) placement.flags |= view.scene.geometries.at[geometry].kind << 16;
+    if (HAS_ANALYTIC) placement.flags |= view.scene.geometries.at[geometry].kind << 16;
     placement.scale = greatestStretch(linear);
     float offset = length(vec3(world[0].w, world[1].w, world[2].w));
     placement.slack = 1e-6 * (placement.scale * (length(bounds.xyz) + bounds.w) + offset);
@@ -98,16 +98,15 @@ void main() {
         uint instances = laneCount(subgroupBallot(fate == counted));
         uint meshlets = subgroupAdd(culled ? view.scene.geometries.at[geometry].detailCount : 0u);
         uint64_t primitives = culled ? view.scene.geometries.at[geometry].triangleCount : 0u;
-        uint own = HAS_ROUNDS && culled ? view.scene.geometries.at[geometry].kind : TRIANGLES;
-        uint64_t triangles = subgroupAdd(own == TRIANGLES ? primitives : 0);
-        uint64_t points = HAS_POINTS ? subgroupAdd(own == SPHERES || own == DOTS ? primitives : 0) : 0;
-        uint64_t segments = HAS_CURVES ? subgroupAdd(own == CURVES ? primitives : 0) : 0;
+        uint own = HAS_ANALYTIC && culled ? counterOf(view.scene.geometries.at[geometry].kind) : 0u;
         if (subgroupElect()) {
             atomicAdd(draw.counters.at[STRIPE].instances[counted], uint64_t(instances));
             atomicAdd(draw.counters.at[STRIPE].meshlets[counted], uint64_t(meshlets));
-            atomicAdd(draw.counters.at[STRIPE].triangles[counted], triangles);
-            if (HAS_POINTS) atomicAdd(draw.counters.at[STRIPE].points[counted], points);
-            if (HAS_CURVES) atomicAdd(draw.counters.at[STRIPE].segments[counted], segments);
+        }
+        [[unroll]] for (uint counter = 0u; counter < PRIMITIVE_COUNTERS; counter++) {
+            if (counter > 0u && !HAS_ANALYTIC) break;
+            uint64_t sum = subgroupAdd(own == counter ? primitives : 0);
+            if (subgroupElect()) atomicAdd(draw.counters.at[STRIPE].primitives[counter * FATES + counted], sum);
         }
     }
 }

@@ -29,13 +29,13 @@ shared uint queued;
 // would keep in memory.
 const uint TALLY_SHIFT = 20;
 shared uint tallies[FATES];
-shared uint roundTallies[2u * FATES]; // points, then segments
+shared uint analyticTallies[PRIMITIVE_TALLIES];
 uvec4 culledTallies;
 uint drawnTally;
 
 void tally(Placement placement, uint fate, uint meshlets, uint triangles) {
-    if (isRound(placedKind(placement))) {
-        atomicAdd(roundTallies[isCurves(placedKind(placement)) ? FATES + fate : fate], triangles);
+    if (isAnalytic(placedKind(placement))) {
+        atomicAdd(analyticTallies[counterOf(placedKind(placement)) * FATES + fate], triangles);
         triangles = 0u;
     }
     uint both = triangles | meshlets << TALLY_SHIFT;
@@ -50,10 +50,10 @@ void report() {
     barrier();
     uint fate = gl_LocalInvocationIndex, both = fate < FATES ? tallies[fate] : 0u;
     if (both == 0u) return;
-    if (HAS_POINTS) atomicAdd(draw.counters.at[STRIPE].points[fate], uint64_t(roundTallies[fate]));
-    if (HAS_CURVES) atomicAdd(draw.counters.at[STRIPE].segments[fate], uint64_t(roundTallies[FATES + fate]));
+    if (HAS_ANALYTIC) [[unroll]] for (uint first = FATES; first < PRIMITIVE_TALLIES; first += FATES)
+        if (analyticTallies[first + fate] != 0u) atomicAdd(draw.counters.at[STRIPE].primitives[first + fate], uint64_t(analyticTallies[first + fate]));
     atomicAdd(draw.counters.at[STRIPE].meshlets[fate], uint64_t(both >> TALLY_SHIFT));
-    atomicAdd(draw.counters.at[STRIPE].triangles[fate], uint64_t(bitfieldExtract(both, 0, int(TALLY_SHIFT))));
+    atomicAdd(draw.counters.at[STRIPE].primitives[fate], uint64_t(bitfieldExtract(both, 0, int(TALLY_SHIFT))));
 }
 
 Candidate findCandidate(uint index, uint count) {
@@ -196,7 +196,7 @@ uint cullMeshlet(uint entry, out Item item) {
     tally(placement, fate == BACKFACE && draw.culls == 0u ? DRAWN : fate, 1u, triangleCount(meshlet.counts));
     if (fate == DRAWN && uint64_t(draw.ownerCosts) != 0 && !has(options, ONLY_TRANSLUCENT))
         charge(survivor.instance, triangleCount(meshlet.counts));
-    return fate == DRAWN ? listKind(isRound(placedKind(placement)), has(flags, ALPHA_VARIES)) : NONE;
+    return fate == DRAWN ? listKind(placedKind(placement), has(flags, ALPHA_VARIES)) : NONE;
 }
 
 void cullQueue() {
@@ -205,8 +205,8 @@ void cullQueue() {
         uint place = start + gl_SubgroupInvocationID;
         Item item;
         uint into = place < count ? cullMeshlet(queue[place], item) : NONE;
-        [[unroll]] for (uint each = 0u; each < KINDS; each++)
-            if (each <= listKind(HAS_ROUNDS, true)) list(each, into == each, item);
+        [[unroll]] for (uint each = 0u; each < LIST_KINDS; each++)
+            if (each < 2u * rasterizersInUse()) list(each, into == each, item);
     } while ((start += gl_WorkGroupSize.x) < count);
 }
 
@@ -220,7 +220,7 @@ void main() {
     if (start >= count) return;
     do {
         if (own < FATES) tallies[own] = 0u;
-        if (HAS_ROUNDS && own < FATES) roundTallies[own] = roundTallies[FATES + own] = 0u;
+        if (HAS_ANALYTIC && own < PRIMITIVE_TALLIES) analyticTallies[own] = 0u;
         if (own == 0u) queued = 0u;
         culledTallies = uvec4(drawnTally = 0u);
         barrier();

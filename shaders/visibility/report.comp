@@ -5,7 +5,7 @@
 
 layout(local_size_x = 128) in;
 
-const uint COUNTER_WORDS = 5u * FATES + 2u;
+const uint COUNTER_WORDS = 2u * FATES + 2u + PRIMITIVE_TALLIES;
 
 void sumCounters(uint word) {
     uint64_t sum = 0;
@@ -21,7 +21,7 @@ void findDemands() {
     uint64_t fill = 0;
     uvec4 most = uvec4(0u);
     uint toHardware = 0u, index = gl_SubgroupInvocationID;
-    for (; index < PHASES * KINDS * sliceCount; index += SUBGROUP_SIZE) {
+    for (; index < PHASES * LIST_KINDS * sliceCount; index += SUBGROUP_SIZE) {
         Lists own = lists.at[index];
         uint pieces = max(max(unpackUint2x32(own.tilePieces).y, own.hardwarePieces), own.toSetup);
         fill = max(fill, own.fill);

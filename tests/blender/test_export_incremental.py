@@ -25,8 +25,8 @@ from export_support import (
 import meshlet_renderer
 from meshlet_renderer.addon.export.camera import render_camera
 from meshlet_renderer.addon.export.instances import object_reader
+from meshlet_renderer.native_bridge.geometry.builders import meshes
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV
-from meshlet_renderer.native_bridge.geometry.scheduling import drafts
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
 
@@ -114,8 +114,8 @@ def test_a_new_attribute_is_read_but_keeps_the_meshlets(live, reads):
 
 def test_a_small_deforming_mesh_shows_at_once_however_long_its_build(live, reads, monkeypatch):
     sync, current = live
-    before, build = current(), drafts.build_geometries
-    monkeypatch.setattr(drafts, "build_geometries", lambda it: time.sleep(0.1) or build(it))
+    before, build = current(), meshes.build_geometries
+    monkeypatch.setattr(meshes, "build_geometries", lambda it: time.sleep(0.1) or build(it))
     mesh = bpy.data.objects["Monkey"].data
     mesh.vertices[0].co.z = 5
     mesh.update()
@@ -127,8 +127,8 @@ def test_a_small_deforming_mesh_shows_at_once_however_long_its_build(live, reads
 
 def test_a_topology_edit_shows_the_old_mesh_until_the_new_is_built(live, monkeypatch):
     sync, current = live
-    before, gate, build = current(), threading.Event(), drafts.build_geometries
-    monkeypatch.setattr(drafts, "build_geometries", lambda it: gate.wait(30) and build(it))
+    before, gate, build = current(), threading.Event(), meshes.build_geometries
+    monkeypatch.setattr(meshes, "build_geometries", lambda it: gate.wait(30) and build(it))
     bpy.data.objects["Monkey"].modifiers.new("Finer", "SUBSURF")
     try:
         assert current(wait=False).geometries is before.geometries

@@ -8,9 +8,9 @@ from meshes import random_mesh, read, torus
 
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import MeshletError
+from meshlet_renderer.native_bridge.geometry.analytic.points import build_points
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
-from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Geometry, Rounds
-from meshlet_renderer.native_bridge.geometry.rounds.build import build_rounds
+from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Geometry, PointCloud
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.geometry.storage.cuts import Tables, cut_of
 from meshlet_renderer.native_bridge.geometry.storage.pages import HEADER_WORDS, paginate
@@ -40,8 +40,7 @@ def cloud():
     rng = np.random.default_rng(0)
     places = torus(rng, 400, 250).positions
     paint = Attribute("POINT", rng.random((len(places), 4), np.float32))
-    no_faces = np.zeros((0, 3), np.uint32)
-    return build_rounds(Rounds(places, no_faces, attributes={"paint": paint}, radii=0.006))
+    return build_points(PointCloud(places, attributes={"paint": paint}, radii=0.006))
 
 
 def paged(geometry, folder):

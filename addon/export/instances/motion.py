@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....native_bridge.geometry.model import Attribute, Mesh, MeshContent
-from ....native_bridge.geometry.sameness import same
+from ....native_bridge.geometry.equality import same
+from ....native_bridge.geometry.model import Attribute, MeshContent, Source
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ....native_bridge.scene.model import Moment, Scene
 from ..arrays import Floats
@@ -52,7 +52,7 @@ class Snapshot(NamedTuple):
 class Deformation(NamedTuple):
     instance: int  # the first that deforms in this way
     content: MeshContent
-    others: list[Mesh]  # at the other times, with as many vertices
+    others: list[Source]  # at the other times, with as many vertices
 
 
 def deformations(
@@ -75,7 +75,7 @@ def deformations(
     return numbers[kinds], found
 
 
-def _counterpart(own: Mesh, match: Snapshot, row: int) -> Mesh:
+def _counterpart(own: Source, match: Snapshot, row: int) -> Source:
     """As in Cycles, a mesh whose number of vertices changes moves only by its velocities."""
     velocity = own.attributes.get(VELOCITY)
     if velocity and match.seconds is not None and _is_vector_of_points(velocity):

@@ -14,7 +14,7 @@ import numpy as np
 from ....native_bridge.errors import LimitError
 from ....native_bridge.geometry.files.linked import LinkedFile, cannot_read
 from ....native_bridge.geometry.files.spans import UnreadableFileError
-from ....native_bridge.geometry.model import Mesh, MeshContent, Rounds
+from ....native_bridge.geometry.model import Mesh, MeshContent, Source
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
 from ...ui.linked_models import is_box
@@ -26,8 +26,8 @@ from ..materials.palette import Needs, Palette
 from ..meshes.deformation import Past, is_large
 from ..meshes.displacement import ObjectInfo, displaced
 from ..meshes.mesh_reader import InvalidMeshError, read_mesh
-from ..rounds.particle_hair import read_strands, strand_modifiers
-from ..rounds.reader import has_only_vertices, read_rounds
+from ..points_and_hair.particle_hair import read_strands, strand_modifiers
+from ..points_and_hair.reader import has_only_vertices, read_points_or_curves
 from . import instancers
 from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
 from .object_cache import CachedObject, ObjectCache
@@ -146,7 +146,7 @@ class ObjectReader:
         record.in_world |= bool(ob.particle_systems) or ob.instance_type != "NONE"
         if ob.type in ("CURVES", "POINTCLOUD"):
             own = geometry.curves if ob.type == "CURVES" else geometry.pointcloud
-            record.own = self._rounds(ob, key, record, own, materials)
+            record.own = self._points_or_curves(ob, key, record, own, materials)
         instances = self._geometry_set(ob, key, record, geometry, nested=False)
         if instances is EMPTY and stamps and geometry.mesh:
             instances = self._stamps(ob, record, geometry.mesh)
@@ -156,7 +156,7 @@ class ObjectReader:
         for modifier in strand_modifiers(ob, self._final) if is_mesh else ():
             slot = min(modifier.particle_system.settings.material, len(materials))
             read = partial(read_strands, ob, modifier, final=self._final)
-            strands = self._round_part(ob, key, record, read, materials[slot - 1 : slot], data)
+            strands = self._analytic_part(ob, key, record, read, materials[slot - 1 : slot], data)
             record.own = join(record.own, strands)
         record.whole = join(record.own, instances)
 
@@ -169,7 +169,10 @@ class ObjectReader:
         if "volume" in present:
             record.problems += ("has no faces to draw in its volume",)
         # Cycles draws no curves but a hair object's own.
-        readers: dict[str, _ComponentReader] = {"mesh": self._mesh, "pointcloud": self._rounds}
+        readers: dict[str, _ComponentReader] = {
+            "mesh": self._mesh,
+            "pointcloud": self._points_or_curves,
+        }
         components = EMPTY
         for number, name in enumerate(instanced):
             if name in readers:
@@ -279,7 +282,9 @@ class ObjectReader:
             record.uses += (dots := self._palette.dots(),)
             shown = data if self._palette.shows_vertices else None
             record.problems += (_BARE_VERTICES,) if shown is None else ()
-            return self._rounds(ob, key, record, shown, materials if any(materials) else (dots,))
+            return self._points_or_curves(
+                ob, key, record, shown, materials if any(materials) else (dots,)
+            )
         if data is None or not data.polygons:
             return EMPTY
         materials = materials or (self._palette.key(None),)
@@ -310,9 +315,9 @@ class ObjectReader:
                 record.problems += (str(error),)
                 return EMPTY
             if needs.displacements:
-                content = content._replace(
-                    mesh=self._displaced(ob, record, content.mesh, data, materials)
-                )
+                mesh = content.mesh
+                assert isinstance(mesh, Mesh)
+                content = content._replace(mesh=self._displaced(ob, record, mesh, data, materials))
             shape = store.shape(content, before)
             if linked:
                 self._linked[address] = shape
@@ -324,31 +329,33 @@ class ObjectReader:
         stale = self._records.stale.get(key)
         return next(iter(stale.shapes[len(record.shapes) :]), None) if stale else None
 
-    def _rounds(
+    def _points_or_curves(
         self, ob: bpy.types.Object, key: int, record: CachedObject, data: Any, keys: tuple[int, ...]
     ) -> Assembly:
-        """Points or curves. As in Cycles, all have the first material."""
+        """As in Cycles, all have the first material."""
         if data is None:
             return EMPTY
-        return self._round_part(ob, key, record, partial(read_rounds, data), keys[:1], data)
+        return self._analytic_part(
+            ob, key, record, partial(read_points_or_curves, data), keys[:1], data
+        )
 
-    def _round_part(
+    def _analytic_part(
         self,
         ob: bpy.types.Object,
         key: int,
         record: CachedObject,
-        read: Callable[[frozenset[str]], Rounds | None],
+        read: Callable[[frozenset[str]], Source | None],
         materials: tuple[int, ...],
         data: Any,
     ) -> Assembly:
         materials = materials or (self._palette.key(None),)
         record.uses += materials
         needs = self._palette.needs(materials)
-        if (rounds := read(needs.attributes)) is None:
+        if (source := read(needs.attributes)) is None:
             return EMPTY
         if self._palette.materials[materials[0]].volume:
             record.problems += ("has a volume shader on points or hair, which is not drawn",)
-        content = MeshContent(rounds, hash((rounds.kind, len(rounds.positions))))
+        content = MeshContent(source, hash((type(source), len(source.positions))))
         record.shapes.append(shape := store.shape(content, self._shown_before(key, record)))
         return self._part(ob, key, record, shape, materials, needs, data)
 

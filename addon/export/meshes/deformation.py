@@ -6,10 +6,10 @@ import bpy
 import numpy as np
 
 from ....native_bridge.geometry.checks import MAX_MESH_TRIANGLES
+from ....native_bridge.geometry.equality import checksum, same
 from ....native_bridge.geometry.meshlets.batch import BATCHED_TRIANGLES
 from ....native_bridge.geometry.model import Mask, MeshContent, Words
 from ....native_bridge.geometry.poses.model import Creases, DeformingMesh, Faces, bounding_sphere
-from ....native_bridge.geometry.sameness import checksum, same
 from ..arrays import Floats, read
 from .mesh_edits import MeshState
 

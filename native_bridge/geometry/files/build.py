@@ -15,14 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import meshopt
+from ..analytic.points import LINEAR_OF_BYTE, build_points, srgb_bytes
 from ..checks import checked
 from ..hierarchy import chunks
 from ..hierarchy.simplify import distinct
 from ..meshlets.attributes import Shading, name_hash
-from ..model import DEFAULT_COLOR, DOTS, Floats, Geometry, Indices, Mesh, Records, Rounds, Words
+from ..model import DEFAULT_COLOR, DOTS, Floats, Geometry, Indices, Mesh, PointCloud, Records, Words
 from ..processes import pool
-from ..rounds.build import build_rounds
-from ..rounds.points import LINEAR_OF_BYTE, srgb_bytes
 from ..shelf import Kept, Shelf
 from ..workers import check_cancelled, map_with_progress
 from .census import Census
@@ -165,15 +164,14 @@ def _points_piece(
     batch: Batch, census: Census, generated: _Generated, prepare: Callable[[Geometry, bool], Any]
 ) -> tuple[Any, int]:
     records = batch.read()[:, 0]
-    rounds = Rounds(
+    cloud = PointCloud(
         records["position"].copy(),
-        np.zeros((0, 3), np.uint32),
         generated_scale=generated[0],
         generated_offset=generated[1],
         kind=DOTS,
         **attributes_of(records, census, np.asarray),
     )
-    piece = build_rounds(rounds)
+    piece = build_points(cloud)
     return prepare(piece, True) if piece.triangle_count else None, piece.triangle_count
 
 

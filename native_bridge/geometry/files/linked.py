@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import LimitError
 from ..hierarchy.chunks import Output
-from ..model import Geometry, Mesh, MeshContent, no_geometry
+from ..model import Geometry, MeshContent, Source, no_geometry
 from ..shelf import Shelf
 from ..storage.cache import GeometryCache
 from ..storage.pages import paginate
@@ -22,8 +22,8 @@ _HASHED_RUNS, _HASHED_BYTES = 16, 4096
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LinkedFile(Mesh):
-    """Stands in for a mesh, with no vertices of its own."""
+class LinkedFile(Source):
+    """It has no positions of its own."""
 
     path: Path
     stamp: Stamp
@@ -38,7 +38,6 @@ class LinkedFile(Mesh):
         origin, is_points = glance(path)
         own = cls(
             np.zeros((0, 3), np.float32),
-            np.zeros((0, 3), np.uint32),
             path=path.parent.resolve() / path.name,  # a symbolic link's own suffix gives the format
             stamp=stamp,
             attempt=attempt,

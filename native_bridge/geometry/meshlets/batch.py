@@ -102,10 +102,10 @@ def _merge(meshes: list[Mesh], owners: Indices, vertex_starts: Words) -> Mesh:
         np.concatenate([mesh.triangles for mesh in meshes]) + vertex_starts[owners, None],
         corners,
         np.concatenate([zeros[: len(m.triangles)] if m.slots is None else m.slots for m in meshes]),
-        first.normals and join([mesh.normals for mesh in meshes]),
-        np.concatenate(flat) if flat else None,
-        first.tangents and join([mesh.tangents for mesh in meshes]),
-        {name: joined[attribute] for name, attribute in first.attributes.items()},
+        normals=first.normals and join([mesh.normals for mesh in meshes]),
+        flat=np.concatenate(flat) if flat else None,
+        tangents=first.tangents and join([mesh.tangents for mesh in meshes]),
+        attributes={name: joined[attribute] for name, attribute in first.attributes.items()},
     )
 
 

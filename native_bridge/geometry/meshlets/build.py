@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from .. import bulk, meshopt
 from ..checks import checked, welded
+from ..equality import same
 from ..model import Array, Geometry, Mesh, Origin, Records, Words, no_geometry
-from ..sameness import same
 from ..workers import THREADS_FOR_SMALL_CALLS
 from . import topology
 from .attributes import Shading

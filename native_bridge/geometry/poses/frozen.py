@@ -10,10 +10,8 @@ from .fans import corner_fans, next_corners
 from .model import DeformingMesh
 
 
-def frozen(mesh: Mesh) -> Mesh:
+def frozen(mesh: DeformingMesh) -> Mesh:
     """With the triangles and normals that the device would give it."""
-    if not isinstance(mesh, DeformingMesh):
-        return mesh
     values = {field.name: getattr(mesh, field.name) for field in fields(Mesh)}
     corners = _split_quads(mesh)
     values["triangles"] = mesh.faces.corner_vertices[corners]

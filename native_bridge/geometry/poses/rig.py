@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..equality import same_fields
 from ..meshlets import topology
 from ..meshlets.attributes import Shading
 from ..meshlets.bounds import bound_meshlets
@@ -11,7 +12,6 @@ from ..meshlets.build import shading_stream
 from ..meshlets.clusters import Clusters, cluster_mesh
 from ..meshlets.header import NO_GROUPS, header_of, single_level
 from ..model import Attribute, Geometry, Origin, Words
-from ..sameness import same_fields
 from .fans import corner_fans, grouped
 from .model import DeformingMesh, Pose, Rig
 

@@ -11,8 +11,10 @@ import numpy as np
 
 from ...errors import CancelledError
 from ..blender_libraries import find_blender_libraries
+from ..builders.base import Draft
+from ..builders.table import BUILDERS
+from ..equality import checksum, same
 from ..model import Geometry, MeshContent
-from ..sameness import checksum, same
 from ..workers import CORES, Workers
 
 Work = Callable[[], Sequence[Geometry]]
@@ -62,20 +64,22 @@ class Build(NamedTuple):
         return None if results is None else results[self.position]
 
 
-class Draft(NamedTuple):
-    """Meshlets that were built for another mesh."""
-
-    geometry: Geometry
-    content: MeshContent  # what the geometry shows
-
-
 class StoredMesh:
-    """A mesh and what has been built from it. It lives while some scene uses it."""
+    """A source and what has been built from it. It lives while some scene uses it."""
 
-    __slots__ = ("__weakref__", "content", "detail", "draft", "edited_at", "hierarchy", "pages")
+    __slots__ = (
+        "__weakref__",
+        "builder",
+        "content",
+        "detail",
+        "draft",
+        "edited_at",
+        "hierarchy",
+        "pages",
+    )
 
     def __init__(self, content: MeshContent, previous: "StoredMesh | None") -> None:
-        self.content = content
+        self.content, self.builder = content, BUILDERS[type(content.mesh)]
         # These three depend on the mesh alone, never on what it was before.
         self.detail: Build | None = None
         self.hierarchy: Build | None = None
@@ -85,6 +89,14 @@ class StoredMesh:
         if previous:
             self.edited_at = time.monotonic()
             self.draft = previous.as_draft()
+
+    @property
+    def is_new_pose(self) -> bool:
+        """Whether its last edit moved its vertices, and kept its faces."""
+        draft, own = self.draft, self.content
+        if draft is None or draft.content.faces != own.faces:
+            return False
+        return not same(draft.content.mesh.positions, own.mesh.positions)
 
     def as_draft(self) -> Draft | None:
         built = self.detail and self.detail.result()
@@ -107,7 +119,11 @@ class _Key:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Key) and same(vars(self._mesh), vars(other._mesh))
+        return (
+            isinstance(other, _Key)
+            and type(self._mesh) is type(other._mesh)
+            and same(vars(self._mesh), vars(other._mesh))
+        )
 
 
 class MeshStore:
@@ -120,7 +136,7 @@ class MeshStore:
         find_blender_libraries()
 
     def shape(self, content: MeshContent, previous: StoredMesh | None) -> StoredMesh:
-        """The one Shape with this content. `previous` is what its object showed before."""
+        """The one with this content. `previous` is what its object showed before."""
         key = _Key(content)
         with self.lock:
             shape = self._shapes.get(key)

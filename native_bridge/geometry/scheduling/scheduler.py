@@ -1,21 +1,27 @@
-"""Decides what to build from each shape, and which of its geometries a frame shows."""
+"""Decides what to build from each mesh, and which of its geometries a frame shows."""
 
+import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from ...errors import CancelledError
-from ..files.linked import LinkedFile, linked_geometry
-from ..hierarchy.build import is_chunked
+from ..builders.base import Order, Workshop
+from ..builders.table import build_details
 from ..model import Geometry
-from ..poses.model import DeformingMesh
 from ..storage.cache import GeometryCache
 from ..storage.page_file import PagedGeometry
-from . import drafts
-from .level_policy import Policy, Usage, hierarchies, paged, worth_levels, worth_pages
+from ..workers import check_cancelled
+from .level_policy import (
+    SLOW_SCENE_TRIANGLES,
+    Policy,
+    Usage,
+    is_worth_levels,
+    largest_unpaged,
+)
 from .mesh_store import Build, BuildJob, StoredMesh, store
 
 Progress = Callable[[float], bool]  # False cancels
@@ -25,28 +31,40 @@ _SAME_FRAME_SECONDS = 0.02  # an edit that builds this fast shows at once
 _PROGRESS_SECONDS = 0.1
 _LEVELS_SECONDS = 3.0  # of rest, before an edited mesh gets a hierarchy
 _FIRST_PICTURE_SECONDS = 1.0  # left to the first picture, before hierarchies take the cores
+_log = logging.getLogger(__name__)
 
 
-class _Offer(NamedTuple):
-    """One look at a shape's builds, which may finish at any moment."""
+@dataclass(slots=True, eq=False)
+class _State:
+    """All that one scene knows of one mesh."""
 
-    best: Geometry | None
-    complete: bool  # it shows the shape's own triangles
-    hierarchy: Geometry | None
+    mesh: StoredMesh
+    usage: Usage
+    triangles: int  # that levels would simplify
+    is_levelled: bool = False
+    is_paged: bool = False  # it is over the memory budget
+    nbytes: int = 0
+    # One look at its builds, which may finish at any moment
+    best: Geometry | None = None
+    is_complete: bool = False  # `best` is its own, and no draft
+    hierarchy: Geometry | None = None
 
 
 class Scheduler:
-    """A final render shows only what depends on the mesh alone. A viewport shows what it has."""
+    """A final render shows only what depends on the mesh alone. A viewport shows what it has.
+
+    A step looks only at the meshes whose geometry will still change.
+    """
 
     def __init__(self) -> None:
         self.geometries: dict[StoredMesh, Geometry] = {}
         self._policy = Policy()
-        self._usage: dict[StoredMesh, Usage] = {}
-        self._levelled: set[StoredMesh] = set()
-        self._open: dict[StoredMesh, None] = {}  # those whose geometry will still change
-        self._sizes: dict[StoredMesh, int] = {}
-        self._paged: set[StoredMesh] = set()  # over the memory budget
-        self._on_disk: dict[StoredMesh, PagedGeometry] = {}  # those, and linked files, once shown
+        self._states: dict[StoredMesh, _State] = {}
+        self._open: dict[_State, None] = {}  # those whose geometry will still change
+        self._paged: set[_State] = set()
+        self._on_disk: dict[_State, PagedGeometry] = {}  # those, and linked files, once shown
+        self._triangles = self._nbytes = 0  # of all; triangles count every instance
+        self._changed: list[StoredMesh] = []
         self._jobs: set[BuildJob] = set()
         self._wake_at = self._levels_at = math.inf
         self._built: list[int] = []  # workers add to it
@@ -62,51 +80,76 @@ class Scheduler:
 
     def take_built(self) -> int:
         """How many meshes were turned into meshlets since the last call."""
-        count = len(self._built)
-        del self._built[:count]
-        return count
+        return sum(self._built.pop() for _ in range(len(self._built)))
 
-    def want(self, usage: dict[StoredMesh, Usage], policy: Policy) -> None:
-        for shape in self._usage.keys() - usage.keys():
-            for table in (self.geometries, self._open, self._sizes, self._on_disk):
-                table.pop(shape, None)
-            self._paged.discard(shape)
-        levelled = worth_levels(usage, policy)
-        news = levelled ^ self._levelled
-        self._open |= {
-            shape: None
-            for shape, it in usage.items()
-            if shape in news or self._usage.get(shape) != it
-        }
-        self._usage, self._policy, self._levelled, self._wake_at = usage, policy, levelled, 0.0
+    def want(self, usage: Mapping[StoredMesh, Usage], policy: Policy) -> None:
+        """These meshes, and no others."""
+        is_new_policy, self._policy = policy != self._policy, policy
+        self.change(dict.fromkeys(self._states.keys() - usage.keys()) | dict(usage))
+        if is_new_policy:
+            self._choose_levelled(list(self._states.values()))
 
-    def advance(self, wait: bool, progress: Progress | None = None) -> bool:
-        """Starts work and collects what is done. Returns whether `geometries` changed."""
+    def change(self, usage: Mapping[StoredMesh, Usage | None]) -> None:
+        """Takes the news of some meshes. None is one that is no longer used."""
+        was_slow, changed = self._triangles >= SLOW_SCENE_TRIANGLES, []
+        for mesh, now in usage.items():
+            state = self._states.get(mesh)
+            if state and state.usage == now:
+                continue
+            if state:
+                self._triangles -= state.triangles * state.usage.instances
+            if now:
+                state = state or _State(mesh, now, mesh.builder.triangle_count(mesh.content.mesh))
+                self._states[mesh], self._open[state], state.usage = state, None, now
+                self._triangles += state.triangles * now.instances
+                changed.append(state)
+            elif state:
+                self._forget(state)
+        is_slow = self._triangles >= SLOW_SCENE_TRIANGLES
+        self._choose_levelled(changed if is_slow == was_slow else list(self._states.values()))
+        self._wake_at = 0.0
+
+    def advance(self, wait: bool, progress: Progress | None = None) -> list[StoredMesh]:
+        """Starts work and collects what is done. Returns the meshes with other `geometries`."""
         self._reopen_damaged()
         edited = self._wake_at == 0.0
         due = self._wake_at <= (math.inf if wait and self._open else time.monotonic())
-        if not (due or any(job.future.done() for job in self._jobs)):
-            return False
-        changed = self._step(wait)
-        if wait:
-            while self._jobs:
+        if due or any(job.future.done() for job in self._jobs):
+            self._step(wait)
+            while wait and self._jobs:
                 self._wait(progress)
-                changed |= self._step(wait)
-        elif edited and (urgent := [job.future for job in self._jobs if job.urgent]):
-            futures.wait(urgent, _SAME_FRAME_SECONDS)
-            # In playback the next pose would cancel this one, and none would ever show.
-            posed = [shape.detail for shape in self._open if drafts.is_new_pose(shape)]
-            futures.wait({build.job.future for build in posed if build})
-            changed |= self._step(wait)
+                self._step(wait)
+            if edited and (urgent := [job.future for job in self._jobs if job.urgent]):
+                futures.wait(urgent, _SAME_FRAME_SECONDS)
+                # In playback the next pose would cancel this one, and none would ever show.
+                posed = [state.mesh.detail for state in self._open if state.mesh.is_new_pose]
+                futures.wait({build.job.future for build in posed if build})
+                self._step(wait)
+        changed, self._changed = self._changed, []
         return changed
 
+    def _forget(self, state: _State) -> None:
+        del self._states[state.mesh]
+        self.geometries.pop(state.mesh, None)
+        self._open.pop(state, None)
+        self._on_disk.pop(state, None)
+        self._paged.discard(state)
+        self._nbytes -= state.nbytes
+
+    def _choose_levelled(self, states: list[_State]) -> None:
+        is_slow = self._triangles >= SLOW_SCENE_TRIANGLES
+        for state in states:
+            is_levelled = is_worth_levels(state.triangles, state.usage, self._policy, is_slow)
+            if is_levelled != state.is_levelled:
+                state.is_levelled, self._open[state] = is_levelled, None
+
     def _reopen_damaged(self) -> None:
-        for shape in [shape for shape, it in self._on_disk.items() if it.is_damaged]:
-            damaged = self._on_disk.pop(shape)
+        for state in [state for state, it in self._on_disk.items() if it.is_damaged]:
+            damaged, mesh = self._on_disk.pop(state), state.mesh
             with store.lock:
-                shape.detail = None if _result(shape.detail) is damaged else shape.detail
-                shape.pages = None if _result(shape.pages) is damaged else shape.pages
-            self._open[shape], self._wake_at = None, 0.0
+                mesh.detail = None if _result(mesh.detail) is damaged else mesh.detail
+                mesh.pages = None if _result(mesh.pages) is damaged else mesh.pages
+            self._open[state], self._wake_at = None, 0.0
 
     def _wait(self, progress: Progress | None) -> None:
         busy = {job.future for job in self._jobs}
@@ -115,133 +158,134 @@ class Scheduler:
             if progress and not progress(self.progress):
                 raise CancelledError("The render was cancelled.")
 
-    def _step(self, hurry: bool) -> bool:
+    def _step(self, hurry: bool) -> None:
         jobs, self._jobs, self._wake_at = self._jobs, set(), 0.0
         for job in jobs:
             job.raise_error()  # the next step tries again
         self._wake_at = math.inf
         now = math.inf if hurry else time.monotonic()
         with store.lock:
-            self._start_details([shape for shape in self._open if self._lacks_detail(shape)])
-            offers = {shape: self._offer(shape) for shape in self._open}
-            self._fit(offers)
-            offers |= {shape: self._offer(shape) for shape in self._open if shape not in offers}
-            if self._levels_at == math.inf and all(it.best for it in offers.values()):
+            self._start_details([state for state in self._open if self._lacks_detail(state)])
+            for state in self._open:
+                self._look(state)
+            self._choose_paged()
+            if self._levels_at == math.inf and all(state.best for state in self._open):
                 self._levels_at = time.monotonic() + _FIRST_PICTURE_SECONDS
-            self._start_levels([shape for shape in self._open if self._lacks_levels(shape, now)])
-            self._start_pages(offers, now)
-        changed = False
-        for shape, offer in offers.items():
-            geometry = self._settle(shape, offer)
-            if geometry and geometry is not self.geometries.get(shape):
-                self.geometries[shape], changed = geometry, True
-                self._on_disk.pop(shape, None)
+            self._start_levels([state for state in self._open if self._lacks_levels(state, now)])
+            self._start_pages(now)
+        for state in list(self._open):
+            geometry = self._settle(state)
+            if geometry and geometry is not self.geometries.get(state.mesh):
+                self.geometries[state.mesh] = geometry
+                self._changed.append(state.mesh)
+                self._on_disk.pop(state, None)
                 if isinstance(geometry, PagedGeometry):
-                    self._on_disk[shape] = geometry
-        return changed
+                    self._on_disk[state] = geometry
 
-    def _lacks_detail(self, shape: StoredMesh) -> bool:
-        if _alive(shape.detail):
+    def _lacks_detail(self, state: _State) -> bool:
+        if _alive(state.mesh.detail):
             return False
-        if self._policy.final and self._policy.uses_lod:
-            return shape not in self._levelled
-        return not (_result(shape.hierarchy) and self._levels_serve(shape))
+        return not (state.is_levelled if self._policy.final else _result(state.mesh.hierarchy))
 
-    def _levels_serve(self, shape: StoredMesh) -> bool:
-        """A hierarchy's first level is the full detail, but poses and chunks cut it otherwise."""
-        mesh = shape.content.mesh
-        return not (self._policy.final and (isinstance(mesh, DeformingMesh) or is_chunked(mesh)))
+    def _wants_pages(self, state: _State) -> bool:
+        return state.is_paged and (self._policy.final or not state.usage.editing)
 
-    def _cache(self) -> GeometryCache:
-        return GeometryCache(self._policy.cache_dir / "geometry", self._policy.cache_size)
-
-    def _wants_pages(self, shape: StoredMesh) -> bool:
-        return shape in self._paged and (self._policy.final or not self._usage[shape].editing)
-
-    def _wants_levels(self, shape: StoredMesh) -> bool:
+    def _wants_levels(self, state: _State) -> bool:
         """A final render needs them even for a mesh that it pages, since it has no other size."""
-        return shape in self._levelled and (self._policy.final or not self._wants_pages(shape))
+        return state.is_levelled and (self._policy.final or not self._wants_pages(state))
 
-    def _lacks_levels(self, shape: StoredMesh, now: float) -> bool:
-        if not self._wants_levels(shape) or _alive(shape.hierarchy):
+    def _lacks_levels(self, state: _State, now: float) -> bool:
+        if not self._wants_levels(state) or _alive(state.mesh.hierarchy):
             return False
-        return self._due(max(shape.edited_at + _LEVELS_SECONDS, self._levels_at), now)
+        return self._due(max(state.mesh.edited_at + _LEVELS_SECONDS, self._levels_at), now)
 
     def _due(self, moment: float, now: float) -> bool:
         if now < moment:
             self._wake_at = min(self._wake_at, moment)
         return now >= moment
 
-    def _start_details(self, shapes: list[StoredMesh]) -> None:
-        for shape in shapes:
-            if isinstance(file := shape.content.mesh, LinkedFile):
-                work = partial(_linked, file, self._cache(), self._built)
-                # It may take minutes, which a viewport's edits must not wait for.
-                shape.detail = Build(store.start(work, urgent=self._policy.final), 0)
-        shapes = [it for it in shapes if not isinstance(it.content.mesh, LinkedFile)]
-        # Apart, so that no pose waits for a new mesh.
-        poses = dict.fromkeys(filter(drafts.is_new_pose, shapes))
-        for kind in list(poses), [it for it in shapes if it not in poses]:
-            for batch in _batches(kind):
-                orders = [(shape.content.mesh, shape.draft) for shape in batch]
-                job = store.start(partial(drafts.details, orders, self._built), urgent=True)
-                for position, shape in enumerate(batch):
-                    shape.detail = Build(job, position)
+    def _workshop(self, counts: bool) -> Workshop:
+        cache = GeometryCache(self._policy.cache_dir / "geometry", self._policy.cache_size)
+        return Workshop(cache, self._built.append) if counts else Workshop(cache)
 
-    def _start_levels(self, shapes: list[StoredMesh]) -> None:
-        policy, cache = self._policy, self._cache()
-        shapes.sort(key=lambda it: -len(it.content.mesh.triangles) * self._usage[it].instances)
-        for batch in _batches(shapes):
-            meshes = [shape.content.mesh for shape in batch]
-            work = partial(hierarchies, meshes, cache, self._built if policy.final else [])
-            job = store.start(work, urgent=policy.final)
-            for position, shape in enumerate(batch):
-                shape.hierarchy = Build(job, position)
+    def _start_details(self, states: list[_State]) -> None:
+        poses: list[_State] = []  # apart, so that no pose waits for a new mesh
+        slow, others = poses.copy(), poses.copy()
+        for state in states:
+            mesh = state.mesh
+            (slow if mesh.builder.is_slow else poses if mesh.is_new_pose else others).append(state)
+        for batch in [*_batches(poses), *_batches(others), *([state] for state in slow)]:
+            orders = [Order(state.mesh.content.mesh, state.mesh.draft) for state in batch]
+            is_urgent = self._policy.final or not batch[0].mesh.builder.is_slow
+            job = store.start(partial(build_details, orders, self._workshop(True)), is_urgent)
+            for position, state in enumerate(batch):
+                state.mesh.detail = Build(job, position)
 
-    def _start_pages(self, offers: dict[StoredMesh, _Offer], now: float) -> None:
-        for shape in self._paged.intersection(offers):
-            best, complete, hierarchy = offers[shape]
-            if not (best and complete and self._wants_pages(shape)) or _alive(shape.pages):
+    def _start_levels(self, states: list[_State]) -> None:
+        final = self._policy.final
+        states.sort(key=lambda state: -state.triangles * state.usage.instances)
+        for batch in _batches(states):
+            works = [partial(it.mesh.builder.levels, it.mesh.content.mesh) for it in batch]
+            job = store.start(partial(_in_turn, works, self._workshop(final)), urgent=final)
+            for position, state in enumerate(batch):
+                state.mesh.hierarchy = Build(job, position)
+
+    def _start_pages(self, now: float) -> None:
+        final = self._policy.final
+        for state in [state for state in self._paged if state in self._open]:
+            mesh, best = state.mesh, state.hierarchy or state.best
+            if not (best and state.is_complete and self._wants_pages(state)) or _alive(mesh.pages):
                 continue
-            if self._due(shape.edited_at + _LEVELS_SECONDS, now):
-                mesh, news = shape.content.mesh, self._built if self._policy.final else []
-                work = partial(paged, mesh, hierarchy or best, self._cache(), news)
-                shape.pages = Build(store.start(work, urgent=self._policy.final), 0)
+            if self._due(mesh.edited_at + _LEVELS_SECONDS, now):
+                pages = partial(mesh.builder.pages, mesh.content.mesh, best, self._workshop(final))
+                mesh.pages = Build(store.start(partial(_paged, pages, best), urgent=final), 0)
 
-    def _offer(self, shape: StoredMesh) -> _Offer:
-        detail, hierarchy = _result(shape.detail), _result(shape.hierarchy)
+    def _look(self, state: _State) -> None:
+        mesh = state.mesh
+        detail, state.hierarchy = _result(mesh.detail), _result(mesh.hierarchy)
         if detail:
-            shape.draft = None
-        if self._policy.final and self._policy.uses_lod:
-            best = hierarchy if shape in self._levelled else detail
-            return _Offer(best, best is not None, hierarchy)
-        if best := hierarchy if hierarchy and self._levels_serve(shape) else detail:
-            return _Offer(best, True, hierarchy)
-        draft = None if self._policy.final else shape.draft
-        return _Offer(draft.geometry if draft else None, False, None)
+            mesh.draft = None
+        if self._policy.final:  # a hierarchy's first level is cut otherwise than the detail
+            best = state.hierarchy if state.is_levelled else detail
+        else:
+            best = state.hierarchy or detail
+        state.is_complete = best is not None
+        if best is None and mesh.draft and not self._policy.final:
+            best = mesh.draft.geometry
+        if best and best is not state.best:
+            self._nbytes += (nbytes := best.nbytes) - state.nbytes
+            state.nbytes = nbytes
+        state.best = best
 
-    def _fit(self, offers: dict[StoredMesh, _Offer]) -> None:
-        self._sizes |= {shape: it.best.nbytes for shape, it in offers.items() if it.best}
-        before, self._paged = self._paged, worth_pages(self._sizes, self._policy)
-        self._open |= dict.fromkeys(before ^ self._paged)
+    def _choose_paged(self) -> None:
+        """The largest meshes, where not all fit the memory budget."""
+        states, final = self._states.values(), self._policy.final
+        most = largest_unpaged(self._nbytes, (it.nbytes for it in states), self._policy)
+        large = [it for it in states if it.nbytes > most] if most < math.inf else []
+        paged = {it for it in large if it.mesh.builder.has_pages(it.mesh.content.mesh, final)}
+        for state in paged ^ self._paged:
+            state.is_paged, self._open[state] = state in paged, None
+            self._look(state)
+        self._paged = paged
 
-    def _settle(self, shape: StoredMesh, offer: _Offer) -> Geometry | None:
-        """What to show. Notes what the shape still waits for, or else closes it."""
-        geometry, complete, hierarchy = offer
-        awaited = (
-            [] if complete or (self._policy.final and shape in self._levelled) else [shape.detail]
-        )
-        if self._wants_levels(shape) and not hierarchy:
-            awaited.append(shape.hierarchy)
-        elif complete and self._wants_pages(shape):
-            if pages := _result(shape.pages):
+    def _settle(self, state: _State) -> Geometry | None:
+        """What to show. Notes what the mesh still waits for, or else closes it."""
+        mesh, geometry = state.mesh, state.best
+        has_enough = state.is_complete or (self._policy.final and state.is_levelled)
+        awaited = [] if has_enough else [mesh.detail]
+        if self._wants_levels(state) and not state.hierarchy:
+            awaited.append(mesh.hierarchy)
+        elif state.is_complete and self._wants_pages(state):
+            if pages := _result(mesh.pages):
                 geometry = pages
             else:
-                awaited.append(shape.pages)
-                geometry = None if shape.edited_at == -math.inf else geometry  # it would not fit
-        self._jobs.update(build.job for build in awaited if build)
+                awaited.append(mesh.pages)
+                geometry = None if mesh.edited_at == -math.inf else geometry  # it would not fit
+        for build in awaited:
+            if build:
+                self._jobs.add(build.job)
         if not awaited:
-            del self._open[shape]
+            del self._open[state]
         return geometry
 
 
@@ -253,15 +297,28 @@ def _result(build: Build | None) -> Geometry | None:
     return build.result() if build else None
 
 
-def _linked(file: LinkedFile, cache: GeometryCache, built: list[int]) -> list[Geometry]:
-    return [linked_geometry(file, cache, partial(built.append, 0))]
+def _in_turn(works: list[partial[Geometry]], workshop: Workshop) -> list[Geometry]:
+    built = []
+    for work in works:
+        check_cancelled()
+        built.append(work(workshop))
+    return built
 
 
-def _batches(shapes: list[StoredMesh]) -> Iterator[list[StoredMesh]]:
+def _paged(pages: Callable[[], Geometry], built: Geometry) -> list[Geometry]:
+    """What was built stays if the disk is full."""
+    try:
+        return [pages() if built.triangle_count else built]
+    except OSError as error:
+        _log.warning("Could not write the pages of a mesh: %s", error)
+        return [built]
+
+
+def _batches(states: list[_State]) -> Iterator[list[_State]]:
     batch, triangles = [], 0
-    for shape in shapes:
-        batch.append(shape)
-        triangles += len(shape.content.mesh.triangles)
+    for state in states:
+        batch.append(state)
+        triangles += state.triangles or len(state.mesh.content.mesh.positions)
         if triangles >= _BATCH_TRIANGLES:
             yield batch
             batch, triangles = [], 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ...geometry.kinds import rasterizers_in_use, switches
 from ...layout import constant, offsets, packer
 from ...resident.device_scene import DeviceScene
 from ...vulkan.api import vk
@@ -21,7 +22,6 @@ _STEP = packer("Step")
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _REPORT_GROUPS = 2, 256  # the least and the most
 _AT = offsets("Lists")
-_NO_ROUNDS = {"HAS_POINTS": 0, "HAS_CURVES": 0}
 
 
 @dataclass
@@ -39,11 +39,10 @@ class RasterJob:
     has_triangles: bool
 
     @property
-    def lists(self) -> list[tuple[bool, bool]]:
-        """For each listKind: whether it has points and curves, and whether their alpha varies."""
-        has_rounds = any(self.kinds[name] for name in _NO_ROUNDS)
-        shapes, alphas = range(1 + has_rounds), range(1 + self.varying_alpha)
-        return [(bool(is_round), bool(varies)) for varies in alphas for is_round in shapes]
+    def lists(self) -> list[tuple[str, bool]]:
+        """For each listKind: its rasterizer, and whether its alpha varies."""
+        alphas = (False, True)[: 1 + self.varying_alpha]
+        return [(name, varies) for varies in alphas for name in rasterizers_in_use(self.kinds)]
 
     draw_caps: Callable[[Commands, Uniforms, tuple[int, int]], None] | None = None
 
@@ -159,12 +158,14 @@ class Attempt:
 
     def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
         commands, state, job = self.commands, self._state, self._job
-        is_round, alpha_varies = job.lists[kind]
+        rasterizer, alpha_varies = job.lists[kind]
         variant, sink = ".VARYING_ALPHA" * alpha_varies, job.sink
         if alpha_varies:
             sink = sink | job.scene.materials.alpha_constants
-        if is_round or alpha_varies:
-            sink = sink | job.kinds | ({} if is_round else _NO_ROUNDS)
+        if rasterizer != "triangles":
+            sink = sink | job.kinds
+        elif alpha_varies:
+            sink = sink | job.kinds | switches(())
 
         def dispatch(shader: str, constants: dict[str, int], groups: str) -> None:
             kernel = self._kernel(shader, constants)
@@ -175,11 +176,11 @@ class Attempt:
             commands.bind(pipeline, self.uniforms, step)
             commands.draw(function, state, lists_at + _AT[arguments])
 
-        if is_round:
+        if rasterizer == "strokes":
             commands.stage("points")
-            dispatch("rounds.comp" + variant, sink | self._launch, "rasterGroups")
+            dispatch("strokes.comp" + variant, sink | self._launch, "rasterGroups")
             if self._shape.runs_setup:
-                dispatch("round_tiles.comp" + variant, sink, "tileGroups")
+                dispatch("stroke_tiles.comp" + variant, sink, "tileGroups")
             return
         if not job.has_triangles:
             return

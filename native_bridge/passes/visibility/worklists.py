@@ -14,7 +14,7 @@ from ...vulkan.memory import Buffer, Closing
 from ...vulkan.profile import ListCaps
 from ..view import Record
 
-_PHASES, _KINDS, _DRAWN, _OCCLUDED = map(constant, ("PHASES", "KINDS", "DRAWN", "OCCLUDED"))
+_PHASES, _KINDS, _DRAWN, _OCCLUDED = map(constant, ("PHASES", "LIST_KINDS", "DRAWN", "OCCLUDED"))
 _LISTS, _PHASE, _COUNTERS = struct("Lists"), struct("Phase"), struct("Counters")
 _PHASES_AT = constant("COUNTER_STRIPES") * _COUNTERS.itemsize
 _LISTS_AT = _PHASES_AT + _PHASES * _PHASE.itemsize

@@ -19,6 +19,7 @@ const uint BACKFACE = 2;
 const uint CONTRIBUTION = 3;
 const uint OCCLUDED = 4;
 const uint FATES = 5;
+const uint PRIMITIVE_TALLIES = 15; // PRIMITIVE_COUNTERS * FATES
 
 // Options of a phase
 const uint EARLY = 1;            // draws only what is marked; other phases draw the rest
@@ -35,7 +36,7 @@ const uint FORGETS_MARKS = 256;  // empties the visibility table once the frame 
 const uint MIRRORED = 8;
 
 const uint PHASES = 2;
-const uint KINDS = 4;            // of list: see listKind
+const uint LIST_KINDS = 4;       // twice RASTERIZERS: see listKind
 const uint PYRAMID_LEVELS = 6;
 const uint COUNTER_STRIPES = 16; // copies of the counters, so that atomics seldom meet
 const uint MARK_COLUMNS = 128;   // of keys that a workgroup of mark.comp reads, one a thread
@@ -53,10 +54,10 @@ struct Placement {
     float slack; // the most that rounding moves a transformed point
 };
 
-uint placedKind(Placement placement) { return HAS_ROUNDS ? placement.flags >> 16 : TRIANGLES; }
+uint placedKind(Placement placement) { return HAS_ANALYTIC ? placement.flags >> 16 : TRIANGLES; }
 
-// Triangles are listed apart from points and curves, and plain materials from those whose alpha varies.
-uint listKind(bool round, bool alphaVaries) { return uint(round) + uint(alphaVaries) * (HAS_ROUNDS ? 2u : 1u); }
+// Each rasterizer has a list for plain materials, and one for those whose alpha varies.
+uint listKind(uint kind, bool alphaVaries) { return rasterizerOf(kind) + uint(alphaVaries) * rasterizersInUse(); }
 
 // An instance that passed, with the bundles that its meshlets may come from.
 struct Candidate {
@@ -106,11 +107,9 @@ struct Lists {
 struct Counters {
     uint64_t instances[FATES];
     uint64_t meshlets[FATES];
-    uint64_t triangles[FATES];
     uint64_t software;
     uint64_t hardware;
-    uint64_t points[FATES];
-    uint64_t segments[FATES];
+    uint64_t primitives[PRIMITIVE_TALLIES]; // by counterOf, and then by fate
     uint64_t spare[5];
 };
 

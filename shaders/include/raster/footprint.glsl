@@ -40,7 +40,7 @@ vec2 reach(Placement placement, Meshlet meshlet, vec3 direction) {
 Footprint meshletFootprint(Placement placement, Meshlet meshlet, vec4 sphere, ivec4 samples) {
     Footprint footprint = boxFootprint(sphere, samples);
     bool parallel = view.orthographic != 0u;
-    if (isRound(placedKind(placement)) || (!parallel && footprint.z <= view.near)) return footprint;
+    if (isAnalytic(placedKind(placement)) || (!parallel && footprint.z <= view.near)) return footprint;
     vec3 ray = vec3(parallel ? vec2(0.0) : sphere.xy / sphere.z, 1.0);
     // Any slope gives a strip that holds the meshlet. This one, along its plane, gives the thinnest.
     vec3 normal = unpackSnorm4x8(meshlet.cone).xyz * mat3(placement.toView);

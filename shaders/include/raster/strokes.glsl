@@ -3,7 +3,7 @@
 #define STROKES_GLSL
 #include "footprint.glsl"
 #include "fragment.glsl"
-#include "rounds.glsl"
+#include "kinds/analytic.glsl"
 
 // What all the strokes of a meshlet share.
 struct Brush {

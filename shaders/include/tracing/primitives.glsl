@@ -2,6 +2,7 @@
 #ifndef TRACING_PRIMITIVES_GLSL
 #define TRACING_PRIMITIVES_GLSL
 #include "tree.glsl"
+#include "../kinds/analytic.glsl"
 
 // A ray in a geometry's space, or the world's. It starts at anchor + offset. The anchor is the camera,
 // and is taken from coordinates first, so that the ray stays exact where they are large.
@@ -24,11 +25,13 @@ struct Source {
 };
 
 Source sourceOf(uint geometry) {
-    uint kind = HAS_ROUNDS ? view.scene.geometries.at[geometry].kind : TRIANGLES;
+    uint kind = HAS_ANALYTIC ? view.scene.geometries.at[geometry].kind : TRIANGLES;
     return Source(kind, view.scene.geometries.at[geometry].positions, view.scene.geometries.at[geometry].topology);
 }
 
-#include "round_primitives.glsl"
+Primitive primitiveOf(Source source, BlockHeader block, uint index) {
+    return Primitive(source.kind, source.positions, source.topology, block.topology, index);
+}
 
 bool hasPointBlocks(Source source) { return HAS_POINTS && source.kind == SPHERES; }
 uint blockBytes(Source source) { return hasPointBlocks(source) ? POINT_BLOCK_BYTES : BLOCK_BYTES; }
@@ -55,7 +58,10 @@ mat3 loadCorners(Source source, BlockHeader block, uint word) {
 // `word` is what the block keeps for meetPrimitive. Its top byte is the primitive's number.
 Box boundPrimitive(Source source, BlockHeader block, uint primitive, out uint word) {
     word = primitive << 24;
-    if (isRound(source.kind)) return boundRound(source, block, primitive);
+    if (isAnalytic(source.kind)) {
+        mat2x3 box = boundAnalytic(primitiveOf(source, block, primitive));
+        return Box(box[0], box[1]);
+    }
     word |= triangleBytes(source.topology, block.topology, block.counts, primitive);
     mat3 corners = loadCorners(source, block, word);
     return Box(min(min(corners[0], corners[1]), corners[2]), max(max(corners[0], corners[1]), corners[2]));
@@ -73,8 +79,8 @@ float edgeSide(vec3 from, vec3 to, vec3 direction) {
 
 // `weights` are those of the second and third corners. For a point or curve they only tell hits apart.
 bool meetPrimitive(Source source, BlockHeader block, uint word, LocalRay ray, out float range, out vec2 weights) {
-    if (isRound(source.kind)) {
-        bool meets = meetRound(source, block, word >> 24, ray, range);
+    if (isAnalytic(source.kind)) {
+        bool meets = meetAnalytic(primitiveOf(source, block, word >> 24), ObjectRay(ray.anchor, ray.offset, ray.direction), range);
         weights = vec2(block.meshlet * MAX_TRIANGLES + (word >> 24), range);
         return meets;
     }

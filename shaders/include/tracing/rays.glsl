@@ -79,7 +79,7 @@ void addToSum(uint64_t sums, uint target, vec3 color) { storeVector(sums, target
 // The point that a ray met, with textures unfiltered.
 Hit hitOf(Found found, Ray ray) {
     Hit hit = loadTriangle(found.instance, found.primitive / MAX_TRIANGLES, found.primitive % MAX_TRIANGLES);
-    if (isRound(hit.kind)) return intersectRound(hit, ray.origin, ray.direction);
+    if (isAnalytic(hit.kind)) return intersectAnalytic(hit, ray.origin, ray.direction);
     hit.weights = vec3(1.0 - found.weights.x - found.weights.y, found.weights);
     hit.weightsDx = hit.weightsDy = vec3(0.0);
     hit.incoming = -ray.direction;
@@ -102,7 +102,7 @@ float roundingAt(Hit hit) {
 // The hit's position, moved just inside its triangle. In the corner of a room, a ray from the very
 // edge could start behind the next wall.
 vec3 clearOfEdges(Hit hit) {
-    if (isRound(hit.kind)) return hit.position;
+    if (isAnalytic(hit.kind)) return hit.position;
     vec3 opposite = vec3(distance(hit.span[1], hit.span[2]), length(hit.span[2]), length(hit.span[1]));
     float doubleArea = max(length(cross(hit.span[1], hit.span[2])), 1e-30);
     vec3 least = min(4.0 * roundingAt(hit) / doubleArea * opposite, 0.25);

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import LimitError
 from ...layout import struct
 from .. import bulk
 from ..meshlets.attributes import name_hash
@@ -18,9 +19,22 @@ from ..model import (
     Geometry,
     Indices,
     Records,
-    Rounds,
+    Source,
     Words,
 )
+
+MAX_POINTS = 500_000_000  # control points are numbered in 29 bits, and words in 32
+
+
+def check_size(source: Source) -> None:
+    count = len(source.positions)
+    floats = sum(it.values[:1].nbytes // 4 for it in set(source.attributes.values()))
+    most = MAX_POINTS * 8 // max(floats, 8)
+    if count > most:
+        raise LimitError(
+            f"An object has {count:,} points, and the limit for one with its attributes is "
+            f"{most:,}. Split it into several objects."
+        )
 
 
 class Run(NamedTuple):
@@ -48,18 +62,18 @@ def spheres_around(low: Floats, high: Floats, margins: Floats) -> Floats:
     return np.vstack([centres, (reach + margins) * ROUNDING]).T
 
 
-def shading_stream(rounds: Rounds, tables: list[list[Array]]) -> Words:
+def shading_stream(source: Source, tables: list[list[Array]]) -> Words:
     """`tables` has the rows of each distinct attribute in parts, as floats or as sRGB bytes.
 
     Further tables follow those in the stream, with no name.
     """
-    distinct = list(dict.fromkeys(rounds.attributes.values()))
+    distinct = list(dict.fromkeys(source.attributes.values()))
     words = [[part.reshape(-1).view(np.uint32) for part in table] for table in tables]
-    starts = np.cumsum([3 * len(rounds.attributes), *(sum(map(len, table)) for table in words)])
+    starts = np.cumsum([3 * len(source.attributes), *(sum(map(len, table)) for table in words)])
     widths = [0 if table[0].dtype == np.uint8 else table[0].shape[1] for table in tables]
     directory = [
         (name_hash(name), starts[index := distinct.index(attribute)], widths[index])
-        for name, attribute in rounds.attributes.items()
+        for name, attribute in source.attributes.items()
     ]
     return bulk.concatenate(
         [np.array(directory, np.uint32).ravel(), *(it for t in words for it in t)]
@@ -67,7 +81,8 @@ def shading_stream(rounds: Rounds, tables: list[list[Array]]) -> Words:
 
 
 def assemble(
-    rounds: Rounds,
+    source: Source,
+    kind: int,
     levels: list[list[Run]],
     fan: int,
     arrays: dict[str, Array],
@@ -94,10 +109,10 @@ def assemble(
     corners = np.ascontiguousarray(bundles["sphere"][:, :3])
     header = header_of(corners, meshlets, bundles, groups, level_table)
     header["sphere"] = enclose_all(meshlets["sphere"])
-    header["kind"], header["attributeCount"] = rounds.kind, len(rounds.attributes)
+    header["kind"], header["attributeCount"] = kind, len(source.attributes)
     header["normals"] = header["seams"] = NONE
-    header["generatedScale"] = rounds.generated_scale
-    header["generatedOffset"] = rounds.generated_offset
+    header["generatedScale"] = source.generated_scale
+    header["generatedOffset"] = source.generated_offset
     arrays |= {
         "topology": bulk.concatenate([run.words for run in runs]),
         "meshlets": meshlets,

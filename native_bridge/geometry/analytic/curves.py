@@ -11,10 +11,20 @@ from ...layout import constant
 from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..meshlets.attributes import finite
-from ..model import MAX_TRIANGLES, Floats, Geometry, Indices, Mask, Rounds, Words
+from ..model import (
+    CURVES,
+    MAX_TRIANGLES,
+    Curves,
+    Floats,
+    Geometry,
+    Indices,
+    Mask,
+    Words,
+    no_geometry,
+)
 from ..workers import STEP_SCALE, parallel_slices
+from .levels import Run, assemble, check_size, filled_up, shading_stream, spheres_around
 from .order import spatial_order
-from .tree import Run, assemble, filled_up, shading_stream, spheres_around
 
 _FAN = 4
 _GROUP = _FAN * MAX_TRIANGLES
@@ -24,30 +34,29 @@ _STRAIGHT = np.uint32(constant("IS_STRAIGHT"))
 _FIRST_POINT = _STRAIGHT - np.uint32(1)
 
 
-def build_curves(rounds: Rounds) -> Geometry | None:
-    """None if no segment can be drawn."""
-    assert rounds.curve_starts is not None
-    points, valid = _control_points(rounds)
+def build_curves(curves: Curves) -> Geometry:
+    check_size(curves)
+    points, valid = _control_points(curves)
     # Whether a segment leads up to each point. A point that is not valid breaks its curve in two.
     joins = np.zeros(len(points) + 1, np.bool_)
     np.logical_and(valid[:-1], valid[1:], out=joins[1:-1])
-    joins[rounds.curve_starts] = False
+    joins[curves.starts] = False
 
     def list_segments(part: slice) -> tuple[Words, Floats]:
         firsts = np.flatnonzero(joins[1:][part]) + part.start
         ends = _STARTS * ~joins.take(firsts) | _ENDS * ~joins.take(firsts + 2)
-        if rounds.straight is not None:
-            ends |= _STRAIGHT * rounds.straight.take(firsts)
+        if curves.straight is not None:
+            ends |= _STRAIGHT * curves.straight.take(firsts)
         middles = 0.5 * (points.take(firsts, axis=0) + points.take(firsts + 1, axis=0))
         return firsts.astype(np.uint32) | ends, middles[:, :3]
 
     if not joins.any():
-        return None
+        return no_geometry()
     listed = zip(*parallel_slices(list_segments, len(points), 2 * _STEP), strict=True)
     unsorted, middles = (bulk.concatenate(parts) for parts in listed)
     segments = bulk.gather(unsorted, spatial_order(middles))
-    curves = np.arange(len(rounds.curve_starts) - 1, dtype=np.uint32)
-    ranks = (curves * np.uint32(0x9E3779B1)).repeat(np.diff(rounds.curve_starts))
+    numbers = np.arange(len(curves.starts) - 1, dtype=np.uint32)
+    ranks = (numbers * np.uint32(0x9E3779B1)).repeat(np.diff(curves.starts))
 
     levels: list[list[Run]] = []
     while not levels or levels[-1][0].members > MAX_TRIANGLES:
@@ -55,22 +64,22 @@ def build_curves(rounds: Rounds) -> Geometry | None:
         runs, kept = zip(*parallel_slices(pack, len(segments), _STEP), strict=True)
         levels.append(list(runs))
         segments = np.concatenate(kept)
-    tables = [[finite(it.values)] for it in dict.fromkeys(rounds.attributes.values())]
+    tables = [[finite(it.values)] for it in dict.fromkeys(curves.attributes.values())]
     lost = len(valid) - np.count_nonzero(valid)
     problem = f"{lost:,} of its control points with NaN or infinite positions or radii left out"
-    arrays = {"positions": points, "shading": shading_stream(rounds, tables)}
-    return assemble(rounds, levels, _FAN, arrays, (problem,)[:lost])
+    arrays = {"positions": points, "shading": shading_stream(curves, tables)}
+    return assemble(curves, CURVES, levels, _FAN, arrays, (problem,)[:lost])
 
 
-def _control_points(rounds: Rounds) -> tuple[Floats, Mask]:
+def _control_points(curves: Curves) -> tuple[Floats, Mask]:
     """Each with its radius, and whether it is valid."""
-    count = len(rounds.positions)
+    count = len(curves.positions)
     points, valid = np.empty((count, 4), np.float32), np.ones(count, np.bool_)
-    radii = np.broadcast_to(np.float32(rounds.radii), count)
+    radii = np.broadcast_to(np.float32(curves.radii), count)
 
     def fill(part: slice) -> None:
         own = points[part]
-        own[:, :3], own[:, 3] = rounds.positions[part], np.maximum(radii[part], 0)
+        own[:, :3], own[:, 3] = curves.positions[part], np.maximum(radii[part], 0)
         if not -MAX_COORDINATE < own.min() <= own.max() < MAX_COORDINATE:
             valid[part] = (np.abs(own) < MAX_COORDINATE).all(axis=1)
             own[~valid[part]] = 0

@@ -6,9 +6,17 @@ import numpy as np
 import pytest
 from drawing import UNLIT, assert_counts_add_up, pixel_camera, square
 
-from meshlet_renderer.native_bridge.geometry.model import CURVES, DOTS, SPHERES, Attribute, Rounds
-from meshlet_renderer.native_bridge.geometry.rounds.build import build_rounds
-from meshlet_renderer.native_bridge.geometry.rounds.order import spatial_order
+from meshlet_renderer.native_bridge.geometry.analytic.curves import build_curves
+from meshlet_renderer.native_bridge.geometry.analytic.order import spatial_order
+from meshlet_renderer.native_bridge.geometry.analytic.points import build_points
+from meshlet_renderer.native_bridge.geometry.model import (
+    CURVES,
+    DOTS,
+    SPHERES,
+    Attribute,
+    Curves,
+    PointCloud,
+)
 from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.renderer import Renderer
@@ -23,16 +31,12 @@ COLORED = build_material("Colored", shaders.emission(inputs.attribute("color")[0
 def cloud(places, radii=0.0, kind=SPHERES, colors=None, sizes=None):
     places = np.asarray(places, np.float32).reshape(-1, 3)
     colors = np.ones((len(places), 3)) if colors is None else colors
-    return build_rounds(
-        Rounds(
-            places,
-            np.zeros((0, 3), np.uint32),
-            attributes={"color": Attribute("POINT", np.asarray(colors, np.float32))},
-            kind=kind,
-            radii=np.asarray(radii, np.float32) if np.ndim(radii) else radii,
-            curve_starts=None if sizes is None else np.cumsum([0, *sizes], dtype=np.int32),
-        )
-    )
+    attributes = {"color": Attribute("POINT", np.asarray(colors, np.float32))}
+    radii = np.asarray(radii, np.float32) if np.ndim(radii) else radii
+    if kind != CURVES:
+        return build_points(PointCloud(places, radii, kind, attributes=attributes))
+    starts = np.cumsum([0, *sizes], dtype=np.int32)
+    return build_curves(Curves(places, radii, starts, attributes=attributes))
 
 
 def strands(random, count, radius):

@@ -1,7 +1,7 @@
 #version 460
 // variant: VARYING_ALPHA
 // A subgroup a meshlet of points or curves, and a lane for each of those. It draws the small ones,
-// and lists the rest for round_tiles.comp.
+// and lists the rest for stroke_tiles.comp.
 #include "raster/strokes.glsl"
 #include "raster/tiles.glsl"
 
@@ -60,25 +60,25 @@ void drawMeshlet(uint listed) {
     Placement placement = ELEMENT(PlacementPtr, draw.placements, item.instance);
     Brush brush = brushOf(placement, item);
     uint geometryKind = placedKind(placement), count = triangleCount(item.counts), start = 0u;
+    bool drawsCurves = HAS_CURVES && (!HAS_POINTS || geometryKind == CURVES);
     uint64_t firstId = triangleId(item, 0u);
     PointGrid grid;
-    if (HAS_POINTS) grid = loadGrid(placement.topology, isCurves(geometryKind) ? 0u : item.topology);
+    if (HAS_POINTS) grid = loadGrid(placement.topology, drawsCurves ? 0u : item.topology);
     [[dont_unroll]] do {
         uint index = start + gl_SubgroupInvocationID;
         if (index >= count) continue;
         Segment segment;
         Stroke stroke;
         uint strokes = 1u, part = 0u;
-        if (isCurves(geometryKind)) {
+        if (drawsCurves) {
             segment = loadSegment(placement.positions, placement.topology, item.topology, index);
             strokes = strokesNeeded(brush, segment);
         } else {
-            vec4 point = loadPoint(placement.topology, item.topology, grid, index);
-            stroke = Stroke(point, point, 0u);
+            stroke = strokeOf(loadPoint(placement.topology, item.topology, grid, index));
         }
         if (HAS_POINTS && geometryKind == DOTS) drawDot(brush, stroke.from, firstId + index);
         else [[dont_unroll]] do {
-            if (isCurves(geometryKind)) stroke = strokeOf(segment, part, strokes);
+            if (drawsCurves) stroke = strokeOf(segment, part, strokes);
             drawStroke(brush, stroke, firstId + index, listed * MAX_TRIANGLES + index);
         } while (HAS_CURVES && ++part < strokes);
     } while ((start += SUBGROUP_SIZE) < count);

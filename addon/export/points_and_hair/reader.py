@@ -14,12 +14,13 @@ from ....native_bridge.geometry.model import (
     DOTS,
     SPHERES,
     Attribute,
-    Rounds,
+    Curves,
+    PointCloud,
 )
 from ....native_bridge.geometry.workers import parallel_slices
 from ....native_bridge.scene.solid import ACTIVE_COLOR
 from ..arrays import read, read_attribute
-from .derived import NO_TRIANGLES, with_derived
+from .derived import with_derived
 
 _DEFAULT_RADII = {SPHERES: 0.01, DOTS: 0.0, CURVES: 0.005}  # as in Cycles
 _POLY = 1  # a curve's type. Cycles smooths the others alike, through their control points.
@@ -35,7 +36,7 @@ def has_only_vertices(mesh: bpy.types.Mesh) -> bool:
     return bool(mesh.vertices) and not (mesh.edges or mesh.polygons or mesh.is_editmode)
 
 
-def read_rounds(data: Any, names: frozenset[str]) -> Rounds | None:
+def read_points_or_curves(data: Any, names: frozenset[str]) -> PointCloud | Curves | None:
     """`names` are the attributes to read. None if it has no points."""
     stored, starts, kind = data.attributes, None, DOTS
     if isinstance(data, bpy.types.PointCloud):
@@ -48,24 +49,21 @@ def read_rounds(data: Any, names: frozenset[str]) -> Rounds | None:
     if positions is None:
         return None
     radii = None if kind == DOTS else _values(stored.get("radius"), starts)
-    types = _values(stored.get("curve_type"), starts) if kind == CURVES else None
     sources = {name: _source(data, name) for name in sorted(names)}
     found = {
         source: Attribute("POINT", values)
         for source in set(sources.values())
         if (values := _values(stored.get(source), starts)) is not None
     }
-    rounds = Rounds(
-        positions,
-        NO_TRIANGLES,
-        attributes={name: found[source] for name, source in sources.items() if source in found},
-        normals=_normals(stored.get("normal")) if kind == DOTS else None,
-        kind=kind,
-        radii=_DEFAULT_RADII[kind] if radii is None else radii[:, 0].astype("f4", copy=False),
-        curve_starts=starts,
-        straight=None if types is None else types[:, 0] == _POLY,
-    )
-    return with_derived(rounds, names)
+    attributes = {name: found[source] for name, source in sources.items() if source in found}
+    sizes = _DEFAULT_RADII[kind] if radii is None else radii[:, 0].astype("f4", copy=False)
+    if starts is None:
+        normals = _normals(stored.get("normal")) if kind == DOTS else None
+        cloud = PointCloud(positions, sizes, kind, normals=normals, attributes=attributes)
+        return with_derived(cloud, names)
+    types = _values(stored.get("curve_type"), starts)
+    straight = None if types is None else types[:, 0] == _POLY
+    return with_derived(Curves(positions, sizes, starts, straight, attributes=attributes), names)
 
 
 def _normals(attribute: bpy.types.Attribute | None) -> Attribute | None:

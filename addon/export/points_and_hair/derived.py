@@ -4,24 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....native_bridge.geometry.model import UNDEFORMED, Attribute, Rounds
+from ....native_bridge.geometry.model import UNDEFORMED, Attribute, Curves, PointCloud
 from ..arrays import Floats
 from ..hashes import hash_pairs, unit_floats
-from ..materials.nodes import round_nodes as names
-
-NO_TRIANGLES = np.zeros((0, 3), np.uint32)
+from ..materials.nodes import point_and_hair_nodes as names
 
 
-def with_derived(rounds: Rounds, wanted: frozenset[str]) -> Rounds:
-    derive = _of_points if rounds.curve_starts is None else _of_curves
-    attributes = dict(rounds.attributes)
+def with_derived[S: (PointCloud, Curves)](source: S, wanted: frozenset[str]) -> S:
+    attributes = dict(source.attributes)
     with np.errstate(all="ignore"):  # points may be NaN
         for name in sorted(wanted):
-            if (values := derive(rounds, name)) is not None:
+            values = (
+                _of_curves(source, name) if isinstance(source, Curves) else _of_points(source, name)
+            )
+            if values is not None:
                 rows = np.ascontiguousarray(values.reshape(len(values), -1), np.float32)
                 attributes[name] = Attribute("POINT", rows)
-        rounds = replace(rounds, attributes=attributes)
-        return _in_own_bounds(rounds) if UNDEFORMED in wanted else rounds
+        source = replace(source, attributes=attributes)
+        return _in_own_bounds(source) if UNDEFORMED in wanted else source
 
 
 def distances_along(positions: Floats, starts: np.ndarray) -> tuple[Floats, Floats]:
@@ -44,27 +44,26 @@ def _random(count: int) -> Floats:
     return unit_floats(hash_pairs(np.arange(count, dtype=np.uint32), 0))
 
 
-def _radii(rounds: Rounds) -> Floats:
-    return np.broadcast_to(np.float32(rounds.radii), len(rounds.positions))
+def _radii(source: PointCloud | Curves) -> Floats:
+    return np.broadcast_to(np.float32(source.radii), len(source.positions))
 
 
-def _of_points(rounds: Rounds, name: str) -> Floats | None:
+def _of_points(source: PointCloud, name: str) -> Floats | None:
     match name:
         case names.POINT_CENTRE:
-            return rounds.positions
+            return source.positions
         case names.POINT_RADIUS:
-            return _radii(rounds)
+            return _radii(source)
         case names.POINT_RANDOM:
-            return _random(len(rounds.positions))
+            return _random(len(source.positions))
     return None
 
 
-def _of_curves(rounds: Rounds, name: str) -> Floats | None:
-    positions, starts = rounds.positions, rounds.curve_starts
-    assert starts is not None
+def _of_curves(source: Curves, name: str) -> Floats | None:
+    positions, starts = source.positions, source.starts
     match name:
         case names.CURVE_RADIUS:
-            return _radii(rounds)
+            return _radii(source)
         case names.CURVE_RANDOM:
             return _random(len(starts) - 1).repeat(np.diff(starts))
         case names.CURVE_INTERCEPT | names.CURVE_LENGTH:
@@ -78,9 +77,9 @@ def _of_curves(rounds: Rounds, name: str) -> Floats | None:
     return positions.take(_firsts(starts), axis=0) if name == UNDEFORMED else None
 
 
-def _in_own_bounds(rounds: Rounds) -> Rounds:
+def _in_own_bounds[S: (PointCloud, Curves)](source: S) -> S:
     """Generated coordinates run from 0 to 1 over its box."""
-    low, high = (bound.reduce(rounds.positions) for bound in (np.fmin, np.fmax))
-    scale = np.nan_to_num(1 / (high - low), posinf=0)
-    offset = np.nan_to_num(0.5 - scale * (low + high) / 2)
-    return replace(rounds, generated_scale=(*scale.tolist(),), generated_offset=(*offset.tolist(),))
+    low, high = (bound.reduce(source.positions) for bound in (np.fmin, np.fmax))
+    scale: Floats = np.nan_to_num(1 / (high - low), posinf=0)
+    offset: Floats = np.nan_to_num(0.5 - scale * (low + high) / 2)
+    return replace(source, generated_scale=(*scale.tolist(),), generated_offset=(*offset.tolist(),))

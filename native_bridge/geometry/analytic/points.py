@@ -10,10 +10,21 @@ from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..meshlets.attributes import finite
 from ..meshlets.packing import pack_normals
-from ..model import DOTS, MAX_TRIANGLES, Array, Bytes, Floats, Geometry, Indices, Rounds, Words
+from ..model import (
+    DOTS,
+    MAX_TRIANGLES,
+    Array,
+    Bytes,
+    Floats,
+    Geometry,
+    Indices,
+    PointCloud,
+    Words,
+    no_geometry,
+)
 from ..workers import STEP_SCALE, parallel_slices
+from .levels import Run, assemble, check_size, filled_up, shading_stream, spheres_around
 from .order import spatial_order
-from .tree import Run, assemble, filled_up, shading_stream, spheres_around
 
 _FAN = 8
 _STEP = STEP_SCALE << 16  # points that one core packs at a time
@@ -38,17 +49,17 @@ class _Points(NamedTuple):
     tables: list[Array]
 
 
-def build_points(rounds: Rounds) -> Geometry | None:
-    """None if no point can be drawn."""
-    tables = [_compact(it.values) for it in dict.fromkeys(rounds.attributes.values())]
-    if rounds.normals:
-        normals = rounds.normals.values
+def build_points(cloud: PointCloud) -> Geometry:
+    check_size(cloud)
+    tables = [_compact(it.values) for it in dict.fromkeys(cloud.attributes.values())]
+    if cloud.normals:
+        normals = cloud.normals.values
         words = parallel_slices(lambda it: pack_normals(finite(normals[it])), len(normals), _STEP)
         tables.append(bulk.concatenate(words)[:, None])
-    radii = None if rounds.kind == DOTS else rounds.radii
-    points, problems = _drawable(_Points(rounds.positions, radii, tables))
+    radii = None if cloud.kind == DOTS else cloud.radii
+    points, problems = _drawable(_Points(cloud.positions, radii, tables))
     if not len(points.places):
-        return None
+        return no_geometry()
     order = spatial_order(points.places)
     levels: list[list[Run]] = []
     rows: list[list[Array]] = []
@@ -60,10 +71,10 @@ def build_points(rounds: Rounds) -> Geometry | None:
         columns = zip(*((it.places, it.radii, *it.tables) for it in merged), strict=True)
         places, merged_radii, *tables = (bulk.concatenate(parts) for parts in columns)
         points, order = _Points(places, merged_radii, tables), np.arange(len(places), dtype="u4")
-    shading = shading_stream(rounds, [list(parts) for parts in zip(*rows, strict=True)])
+    shading = shading_stream(cloud, [list(parts) for parts in zip(*rows, strict=True)])
     arrays = {"positions": np.zeros((0, 3), np.float32), "shading": shading}
-    geometry = assemble(rounds, levels, _FAN, arrays, problems)
-    if rounds.normals:  # they end the stream
+    geometry = assemble(cloud, cloud.kind, levels, _FAN, arrays, problems)
+    if cloud.normals:  # they end the stream
         geometry.header["normals"] = len(shading) - sum(len(own[-1]) for own in rows)
     return geometry
 

@@ -7,11 +7,11 @@ from itertools import chain
 import bpy
 import numpy as np
 
-from ....native_bridge.geometry.model import CURVES, DEFAULT_COLOR, DEFAULT_UV, Attribute, Rounds
+from ....native_bridge.geometry.model import DEFAULT_COLOR, DEFAULT_UV, Attribute, Curves
 from ....native_bridge.scene.solid import ACTIVE_COLOR
 from ..arrays import Floats
 from ..meshes.mesh_reader import texture_space
-from .derived import NO_TRIANGLES, distances_along, with_derived
+from .derived import distances_along, with_derived
 
 
 def strand_modifiers(ob: bpy.types.Object, final: bool) -> Iterator[bpy.types.Modifier]:
@@ -26,7 +26,7 @@ def strand_modifiers(ob: bpy.types.Object, final: bool) -> Iterator[bpy.types.Mo
 
 def read_strands(
     ob: bpy.types.Object, modifier: bpy.types.Modifier, names: frozenset[str], final: bool
-) -> Rounds | None:
+) -> Curves | None:
     """In the emitter's space. Blender gives the points only one by one."""
     system = modifier.particle_system
     settings, parents = system.settings, len(system.particles)
@@ -55,15 +55,8 @@ def read_strands(
         for name in sorted(names)
         if (values := _at_roots(ob.data, modifier, strands, name)) is not None
     }
-    rounds = Rounds(
-        positions,
-        NO_TRIANGLES,
-        attributes=attributes,
-        kind=CURVES,
-        radii=radii,
-        curve_starts=starts,
-    )
-    return replace(with_derived(rounds, names), **texture_space(ob.data))
+    curves = Curves(positions, radii, starts, attributes=attributes)
+    return replace(with_derived(curves, names), **texture_space(ob.data))
 
 
 def _radii(settings: bpy.types.ParticleSettings, shares: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Points and curves, as meshlets with all their levels: see shaders/include/kinds/."""

@@ -1,0 +1,1 @@
+"""How each type of Source becomes Geometry. Only this folder tells the types apart."""
