@@ -15,10 +15,8 @@ class ListCaps(NamedTuple):
 class RayPacing(NamedTuple):
     """How a subgroup shares out its rays: the specialization constants of trace.comp."""
 
-    rays_a_thread: int
     fetch_quorum: int
     leaf_quorum: int
-    entry_quorum: int
     alpha_quorum: int
 
 
@@ -38,7 +36,10 @@ class Profile(NamedTuple):
     least_paths: int = 1 << 20  # of a still picture; a small one traces several a pixel
     most_paths: int = 1 << 22  # of one sample; a larger picture takes its pixels in turns
     draft_paths: int = 1 << 17
-    ray_pacing: RayPacing = RayPacing(64, 4, 4, 2, 4)
+    ray_pacing: RayPacing = RayPacing(4, 4, 4)
+    ray_groups: int = 1024  # whose threads take rays until none is left; enough to fill the device
+    leaf_records: int = 1 << 20  # primitives that the trees hold one by one: see tree.glsl
+    kept_clusters: int = 8  # see merge_clusters.comp
 
     list_caps: ListCaps = ListCaps(1 << 19, 1 << 19, 1 << 19, 1 << 30)
     max_groups: int = 8192  # of a dispatch that loops over a list
@@ -59,6 +60,8 @@ DISCRETE = Profile(
     least_paths=1 << 21,
     most_paths=1 << 24,
     draft_paths=1 << 19,
+    ray_groups=4096,
+    leaf_records=1 << 22,
     list_caps=ListCaps(1 << 23, 1 << 21, 1 << 21, 1 << 32),
 )
 CPU = Profile(
@@ -72,7 +75,10 @@ CPU = Profile(
     least_paths=1 << 19,
     most_paths=1 << 18,
     draft_paths=1 << 13,
-    ray_pacing=RayPacing(1, 16, 0, 0, 4),
+    ray_pacing=RayPacing(8, 8, 4),
+    ray_groups=64,
+    kept_clusters=3,
+    leaf_records=1 << 18,
     list_caps=ListCaps(1 << 18, 1 << 18, 1 << 18, 1 << 27),
     max_groups=64,
     raster_groups=256,

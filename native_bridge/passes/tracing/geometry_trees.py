@@ -1,122 +1,173 @@
 """A tree for each geometry, made on the device from its meshlets at full detail."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...geometry.model import BUNDLE_MESHLETS, DOTS, SPHERES
 from ...layout import constant, struct
 from ...resident.device_scene import DeviceScene
-from ...resident.geometry_pool import Resident
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device
-from ...vulkan.memory import Buffer, Closing, Kind
-from .fitting import Counts, first_leaf, fit_trees, node_bytes, run_jobs
-from .order import tree_order
+from ...vulkan.memory import Closing, Kind
+from .building import GROUP, Forest, ItemList, Items
+from .keeping import Keeper, Shared, primitive_counts
 
-_BLOCK_BYTES, _POINT_BLOCK_BYTES = constant("BLOCK_BYTES"), constant("POINT_BLOCK_BYTES")
-
-
-class _Held:
-    """A buffer that is freed with the last tree that uses it."""
-
-    def __init__(self, buffer: Buffer) -> None:
-        self.buffer = buffer
-
-    def __del__(self) -> None:
-        self.buffer.close()
+_RECORD_BYTES = constant("RECORD_BYTES")
+_TWIG_TRIANGLES = 16
+_BATCH_ITEMS = 1 << 21  # of geometries that are built together
+_BUDGET_BYTES_A_RECORD = 2048  # one takes about 70, and twice that more while it is built
 
 
-class _Storage(NamedTuple):
-    blocks: int  # addresses; the nodes follow the blocks
-    order: int
-    held: tuple[_Held, ...]
+class _Batch(Closing):
+    """The trees of geometries that were built together."""
+
+    def __init__(
+        self,
+        commands: Commands,
+        scene: DeviceScene,
+        view: int,
+        rows: list[int],
+        opens_all: NDArray[np.bool_],
+    ) -> None:
+        device, first = scene.device, scene.residents[rows[0]]
+        # Where geometry did not fit the device, its tree does not either.
+        kind: Kind = "upload" if first.streamed_bytes else "device"
+        meshlets = scene.headers["detailCount"][rows].astype(np.int64)
+        jobs = np.zeros(len(rows), struct("TreeJob"))
+        jobs["geometry"], jobs["firstMeshlet"] = rows, meshlets.cumsum() - meshlets
+        jobs["opensAll"], self.size, total = opens_all[rows], len(rows), int(meshlets.sum())
+        push = np.zeros((), struct("Listing"))
+
+        def dispatch(shader: str, groups: int, *, by_subgroup: bool = False) -> None:
+            kernel = device.pipelines.compute(shader, scene.kinds, by_subgroup=by_subgroup)
+            commands.dispatch(kernel, groups, (view, 0), push.tobytes())
+
+        def run_step(name: str) -> None:
+            push["listingStep"] = constant(name)
+            dispatch("list_records.comp", -(-total // GROUP))
+
+        def list_items(listed: ItemList) -> None:
+            push["items"], push["leaves"] = listed, self.leaves.address
+            device.write(counters, np.array([0, 0, records * _RECORD_BYTES // 4], np.uint32))
+            if self.has_records:
+                run_step("ADD_ITEMS")
+            if self.has_twigs:
+                dispatch("list_twigs.comp", total, by_subgroup=True)
+
+        with (
+            ExitStack() as stack,
+            device.upload(jobs) as table,
+            device.upload(np.zeros(1, struct("ItemCounts"))) as counters,
+        ):
+            push["jobs"], push["jobCount"] = table.address, len(jobs)
+            push["itemCounts"], push["meshletCount"] = counters.address, total
+            for name in "SUM_RADII", "SUM_PRIORITIES", "COUNT_ITEMS":
+                run_step(name)
+            count, records, words = device.read(counters, np.uint32).tolist()
+            self.has_records, self.has_twigs = records > 0, count > records
+            size = _RECORD_BYTES * records + 4 * words
+            self.leaves = stack.enter_context(device.buffer(size, kind))
+            items = Items(count, len(rows), list_items, records, self.leaves.address)
+            self.forest = stack.enter_context(Forest(device, commands, items, kind))
+            self.fit(commands, scene, view, dict(enumerate(rows)))
+            if first.rest is None:
+                self.forest.freeze()
+            self._stack = stack.pop_all()
+
+    def fit(self, commands: Commands, scene: DeviceScene, view: int, rows: dict[int, int]) -> None:
+        """`rows` has the scene's geometry for each tree that is to be fitted."""
+        geometries = np.full(self.size, constant("NONE"), np.uint32)
+        geometries[list(rows)] = list(rows.values())
+        with scene.device.upload(geometries) as table:
+            self.forest.fit(commands, view, scene.kinds, geometries=table.address)
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+class _Tree(NamedTuple):
+    batch: Shared[_Batch]
+    root: int
+    opened: int  # primitives, if all were
 
 
 class GeometryTrees(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._trees: dict[Resident, _Storage] = {}
+        self._keeper: Keeper[_Tree] = Keeper()
+        self.depth = 0  # of the deepest tree
+        self.constants: dict[str, int] = {}  # of trace.comp
 
     def record(self, commands: Commands, scene: DeviceScene, view: int) -> NDArray[np.void]:
         """Builds those that are missing. Returns a GeometryTree for each of the scene's headers."""
-        counts = _leaf_counts(scene.headers)
-        old, self._trees = self._trees, {}
-        missing = []
-        for index, resident in enumerate(scene.residents):
-            if resident in old:
-                self._trees[resident] = old.pop(resident)
-            elif resident not in self._trees:
-                missing.append(index)
-        # A new pose of a mesh takes over the memory and the order of the last.
-        spare = {_meshlets_id(resident): storage for resident, storage in old.items()}
-        posed = []
-        for index in missing:
-            if storage := spare.pop(_meshlets_id(scene.residents[index]), None):
-                self._trees[scene.residents[index]] = storage
-                posed.append(index)
-        del old, spare
-        self._allocate(scene, [i for i in missing if scene.residents[i] not in self._trees], counts)
-
-        storages = [self._trees[resident] for resident in scene.residents]
-        table = np.zeros(len(storages), struct("GeometryTree"))
-        table["blocks"] = [storage.blocks for storage in storages]
-        block_bytes = _block_bytes(scene.headers)
-        table["nodes"] = table["blocks"] + (counts * block_bytes).astype(np.uint64)
-        table["firstBlock"] = first_leaf(counts) * (counts > 0)
-        # A mesh of a few triangles fills only the first corner of its block.
-        triangles = scene.headers["triangleCount"]
-        from_root = (counts > 1) | (triangles > 32) | (scene.headers["kind"] == SPHERES)
-        table["start"] = np.select([from_root, triangles > 8], [1, 4], 16)
-        if rows := [index for index in missing if counts[index]]:
-            jobs = np.zeros(len(rows), struct("BlockJob"))
-            jobs["blocks"], jobs["geometry"] = table["blocks"][rows], rows
-            jobs["order"] = [storages[index].order for index in rows]
-            jobs["isRefit"] = np.isin(rows, posed)
-            device, sizes = self._device, counts[rows]
-            run_jobs(device, commands, "meshlet_trees.comp", (view, 0), jobs, sizes, 1, scene.kinds)
-            fit_trees(
-                device, commands, table["nodes"][rows], jobs["blocks"], sizes, block_bytes[rows]
-            )
-        return table
+        stale, counts = self._keeper.update(scene), primitive_counts(scene)
+        posed: dict[_Batch, dict[int, int]] = defaultdict(dict)
+        for row in stale.posed:
+            if tree := self._keeper.get(scene.residents[row]):
+                posed[tree.batch.held][tree.root] = row
+        for batch, roots in posed.items():
+            batch.fit(commands, scene, view, roots)
+        opens_all = self._choose_opened(scene, stale.missing, counts)
+        for rows in _batches(
+            scene, stale.missing, np.where(opens_all, counts, counts // _TWIG_TRIANGLES)
+        ):
+            shared = Shared(_Batch(commands, scene, view, rows, opens_all))
+            for root, row in enumerate(rows):
+                self._keeper.add(scene, row, _Tree(shared, root, int(counts[row] * opens_all[row])))
+        batches = {tree.batch.held for tree in self._keeper.trees()}
+        self.depth = max((batch.forest.depth for batch in batches), default=0)
+        self.constants = {
+            "HAS_RECORDS": any(batch.has_records for batch in batches),
+            "HAS_TWIGS": any(batch.has_twigs for batch in batches),
+        }
+        return self._table(scene)
 
     def close(self) -> None:
-        self._trees = {}
+        self._keeper.clear()
 
-    def _allocate(self, scene: DeviceScene, rows: list[int], counts: Counts) -> None:
-        """Small trees share a buffer, and keep their meshlets' order."""
-        sizes = (counts * _block_bytes(scene.headers) + node_bytes(counts)).tolist()
-        small = [index for index in rows if counts[index] <= BUNDLE_MESHLETS]
-        if small:
-            kind = _kind([scene.residents[index] for index in small])
-            shared = _Held(self._device.buffer(sum(sizes[index] for index in small), kind))
-            address = shared.buffer.address
-            for index in small:
-                self._trees[scene.residents[index]] = _Storage(address, 0, (shared,))
-                address += sizes[index]
-        for index in sorted(set(rows) - set(small)):
-            resident = scene.residents[index]
-            spheres = resident.geometry.arrays["meshlets"]["sphere"][: counts[index]]
-            order = _Held(self._device.upload(tree_order(spheres, 4), _kind([resident])))
-            own = _Held(self._device.buffer(sizes[index], _kind([resident])))
-            self._trees[resident] = _Storage(own.buffer.address, order.buffer.address, (own, order))
+    def _choose_opened(
+        self, scene: DeviceScene, rows: list[int], counts: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
+        """Records are quicker than twigs, and go first to what has most instances for its size."""
+        opens_all = np.zeros(len(counts), bool)
+        if rows:
+            affordable = self._device.memory.budget // _BUDGET_BYTES_A_RECORD
+            room = min(self._device.profile.leaf_records, affordable)
+            room -= sum(tree.opened for tree in self._keeper.trees())
+            copies = np.bincount(scene.scene.instances.geometry, minlength=len(counts))
+            fitting = np.array(rows)[counts[rows] <= room]
+            ranked = fitting[np.argsort(-copies[fitting] / counts[fitting], kind="stable")]
+            opens_all[ranked] = counts[ranked].cumsum() <= room
+        return opens_all
 
+    def _table(self, scene: DeviceScene) -> NDArray[np.void]:
+        def entry(tree: _Tree | None, slots: int) -> tuple[int, ...]:
+            if tree is None:
+                return 0, 0, 0, slots
+            batch = tree.batch.held
+            return batch.forest.nodes.address, batch.leaves.address, tree.root, slots
 
-def _leaf_counts(headers: NDArray[np.void]) -> Counts:
-    counts: Counts = headers["detailCount"].astype(np.int64) * (headers["kind"] != DOTS)
-    return counts
-
-
-def _block_bytes(headers: NDArray[np.void]) -> Counts:
-    sizes: Counts = np.where(headers["kind"] == SPHERES, _POINT_BLOCK_BYTES, _BLOCK_BYTES)
-    return sizes
+        rows = [entry(self._keeper.get(it), it.geometry.slot_count) for it in scene.residents]
+        return np.array(rows, struct("GeometryTree"))
 
 
-def _meshlets_id(resident: Resident) -> int:
-    return id(resident.geometry.arrays.get("meshlets"))
-
-
-def _kind(residents: list[Resident]) -> Kind:
-    """Where geometry did not fit the device, its tree does not either."""
-    return "upload" if any(resident.streamed_bytes for resident in residents) else "device"
+def _batches(scene: DeviceScene, rows: list[int], items: NDArray[np.int64]) -> Iterator[list[int]]:
+    """Poses are kept apart, and so is what streams, and a large geometry is alone."""
+    groups: dict[tuple[bool, bool], list[int]] = defaultdict(list)
+    totals: dict[tuple[bool, bool], int] = defaultdict(int)
+    for row, count in zip(rows, items[rows].tolist(), strict=True):
+        if count > _BATCH_ITEMS // 8:
+            yield [row]
+            continue
+        resident = scene.residents[row]
+        key = resident.rest is None, resident.streamed_bytes == 0
+        groups[key].append(row)
+        totals[key] += count
+        if totals[key] > _BATCH_ITEMS:
+            del totals[key]
+            yield groups.pop(key)
+    yield from groups.values()

@@ -59,10 +59,20 @@ mat2x3 boundSegment(Primitive primitive) {
     return box;
 }
 
+// Most rays pass a thin segment by more than it strays from its chord, which is quick to see.
+bool passesChord(Segment segment, ObjectRay ray) {
+    vec4 bend = segment.terms[2] + segment.terms[3], chord = segment.terms[1] + bend, endBend = bend + segment.terms[3];
+    vec3 across = cross(chord.xyz, ray.direction);
+    float strays = 0.25 * max(abs(dot(bend.xyz, across)), abs(dot(endBend.xyz, across)));
+    float radius = segment.terms[0].w + max(chord.w, 0.0) + 0.25 * max(abs(bend.w), abs(endBend.w));
+    return abs(dot(toRayStart(ray, segment.terms[0].xyz), across)) > 1.01 * (strays + radius * length(across));
+}
+
 bool meetSegment(Primitive primitive, ObjectRay ray, out float range) {
     Segment segment = loadSegment(primitive);
     float speed = length(ray.direction);
     range = 3e38;
+    if (passesChord(segment, ray)) return false;
     uint part = 0u;
     [[dont_unroll]] do {
         Stroke stroke = strokeOf(segment, part, CURVE_STROKES);

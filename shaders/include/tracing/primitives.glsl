@@ -1,20 +1,16 @@
 // All that the tracer knows of what a meshlet holds: how to bound one primitive, and how to meet it.
 #ifndef TRACING_PRIMITIVES_GLSL
 #define TRACING_PRIMITIVES_GLSL
-#include "tree.glsl"
 #include "../kinds/analytic.glsl"
+#include "parts.glsl"
 
-// A ray in a geometry's space, or the world's. It starts at anchor + offset. The anchor is the camera,
-// and is taken from coordinates first, so that the ray stays exact where they are large.
-struct LocalRay {
-    vec3 anchor;
-    vec3 offset;
-    vec3 direction; // a unit of the world long
-};
+vec3 fromRay(ObjectRay ray, vec3 point) { return -toRayStart(ray, point); }
 
-vec3 fromRay(LocalRay ray, vec3 point) {
-    precise vec3 relative = (point - ray.anchor) - ray.offset;
-    return relative;
+// `toObject` is as in InstanceNode.
+ObjectRay inObject(ObjectRay inWorld, mat3x4 toObject) {
+    mat3 rows = mat3(toObject);
+    precise vec3 anchor = inWorld.anchor - vec3(toObject[0].w, toObject[1].w, toObject[2].w);
+    return ObjectRay(anchor * rows, inWorld.offset * rows, inWorld.direction * rows);
 }
 
 // What the primitives of one geometry are read from
@@ -29,68 +25,66 @@ Source sourceOf(uint geometry) {
     return Source(kind, view.scene.geometries.at[geometry].positions, view.scene.geometries.at[geometry].topology);
 }
 
-Primitive primitiveOf(Source source, BlockHeader block, uint index) {
-    return Primitive(source.kind, source.positions, source.topology, block.topology, index);
+Meshlet meshletOf(uint geometry, uint index) { return view.scene.geometries.at[geometry].meshlets.at[index]; }
+
+Primitive primitiveOf(Source source, uint topology, uint number) { return Primitive(source.kind, source.positions, source.topology, topology, number); }
+
+// Points must stay small, and are in spatial order already. Their twigs have no words, and each of the
+// LEAF_BITS stands for a run of them. The twig's firstLeaf is its first point | its end << 8.
+const uint POINT_RUN = 4;
+bool hasRuns(Source source) { return HAS_POINTS && source.kind == SPHERES; }
+
+// The primitives in each of a twig's slots. A curve's test is costly, so each has a box of its own.
+uint slotSize(Source source) { return hasRuns(source) ? 2u * POINT_RUN : isAnalytic(source.kind) ? 1u : 2u; }
+
+// A twig's word for a primitive: its number in the meshlet, above a triangle's bytes.
+uint wordOf(Source source, Meshlet meshlet, uint number) {
+    return number << 24 | (isAnalytic(source.kind) ? 0u : triangleBytes(source.topology, meshlet.topology, meshlet.counts, number));
 }
 
-bool hasPointBlocks(Source source) { return HAS_POINTS && source.kind == SPHERES; }
-uint blockBytes(Source source) { return hasPointBlocks(source) ? POINT_BLOCK_BYTES : BLOCK_BYTES; }
-uint blockLevels(Source source) { return hasPointBlocks(source) ? 1u : BLOCK_LEVELS; }
-uint headerOffset(Source source) { return hasPointBlocks(source) ? NODE_BYTES : BLOCK_HEADER; }
-
-// A leaf's first word and its last. nextInLeaf steps from one toward the other, and then to NONE.
-uvec2 wordsOfLeaf(Source source, uint64_t address, uint code) {
-    if (!hasPointBlocks(source)) return unpackUint2x32(KeyPtr(address + BLOCK_TRIANGLES).at[code & 63u]);
-    uint first = (code & 3u) * POINT_LEAF, count = triangleCount(BlockHeaderPtr(address + NODE_BYTES).at[0].counts);
-    return uvec2(first, min(first + POINT_LEAF, count) - 1u) << 24;
-}
-
-uvec2 nextInLeaf(Source source, uvec2 words) {
-    return hasPointBlocks(source) && words.x < words.y ? words + uvec2(1u << 24, 0u) : uvec2(hasPointBlocks(source) ? NONE : words.y, NONE);
-}
-
-mat3 loadCorners(Source source, BlockHeader block, uint word) {
-    uvec3 local = localCorners(word) + block.topology;
+mat3 loadCorners(Source source, uint topology, uint word) {
+    uvec3 local = localCorners(word) + topology;
     return mat3(source.positions.at[source.topology.at[local.x]], source.positions.at[source.topology.at[local.y]],
         source.positions.at[source.topology.at[local.z]]);
 }
 
-// `word` is what the block keeps for meetPrimitive. Its top byte is the primitive's number.
-Box boundPrimitive(Source source, BlockHeader block, uint primitive, out uint word) {
-    word = primitive << 24;
-    if (isAnalytic(source.kind)) {
-        mat2x3 box = boundAnalytic(primitiveOf(source, block, primitive));
-        return Box(box[0], box[1]);
-    }
-    word |= triangleBytes(source.topology, block.topology, block.counts, primitive);
-    mat3 corners = loadCorners(source, block, word);
-    return Box(min(min(corners[0], corners[1]), corners[2]), max(max(corners[0], corners[1]), corners[2]));
+Box boundPrimitive(Source source, uint topology, uint word) {
+    if (!isAnalytic(source.kind)) return boundCorners(loadCorners(source, topology, word));
+    mat2x3 box = boundAnalytic(primitiveOf(source, topology, word >> 24));
+    return Box(box[0], box[1]);
+}
+
+// Where a point lies as the ray sees it, with the ray at 0. `along` marks the longest axis of its direction.
+vec2 acrossRay(vec3 point, vec3 direction, bvec2 along) {
+    precise vec3 moment = fma(point.yzx, direction.zxy, -(point.zxy * direction.yzx));
+    return mix(moment.xy, moment.zz, along);
 }
 
 // Which side of an edge the ray passes. The edge's other triangle gets exactly the opposite, and
-// never zero, so no ray slips between the two or meets both.
-float edgeSide(vec3 from, vec3 to, vec3 direction) {
-    precise vec3 along = to - from, middle = to + from;
-    precise vec3 normal = along.yzx * middle.zxy - along.zxy * middle.yzx;
-    precise float side = normal.x * direction.x + normal.y * direction.y + normal.z * direction.z;
-    precise float lean = along.x * 0.5377 + along.y * 0.3187 + along.z * 0.7806;
-    return side != 0.0 ? side : sign(lean) * 1e-36;
+// never zero, so no ray slips between the two or meets both (after Woop, Benthin and Wald, 2013).
+float edgeSide(vec2 from, vec2 to) {
+    precise float side = from.x * to.y - from.y * to.x;
+    return side != 0.0 ? side : 1e-36 * sign(from.x != to.x ? to.x - from.x : to.y - from.y);
 }
 
-// `weights` are those of the second and third corners. For a point or curve they only tell hits apart.
-bool meetPrimitive(Source source, BlockHeader block, uint word, LocalRay ray, out float range, out vec2 weights) {
-    if (isAnalytic(source.kind)) {
-        bool meets = meetAnalytic(primitiveOf(source, block, word >> 24), ObjectRay(ray.anchor, ray.offset, ray.direction), range);
-        weights = vec2(block.meshlet * MAX_TRIANGLES + (word >> 24), range);
-        return meets;
-    }
-    mat3 corners = loadCorners(source, block, word);
-    vec3 a = fromRay(ray, corners[0]), b = fromRay(ray, corners[1]), c = fromRay(ray, corners[2]);
-    vec3 sides = vec3(edgeSide(b, c, ray.direction), edgeSide(c, a, ray.direction), edgeSide(a, b, ray.direction));
+// `weights` are those of the second and third corners.
+bool meetTriangle(mat3 corners, ObjectRay ray, out float range, out vec2 weights) {
+    vec3 sizes = abs(ray.direction), first = fromRay(ray, corners[0]);
+    bvec2 along = bvec2(sizes.x >= max(sizes.y, sizes.z), sizes.y > max(sizes.x, sizes.z));
+    vec2 a = acrossRay(first, ray.direction, along);
+    vec2 b = acrossRay(fromRay(ray, corners[1]), ray.direction, along), c = acrossRay(fromRay(ray, corners[2]), ray.direction, along);
+    vec3 sides = vec3(edgeSide(b, c), edgeSide(c, a), edgeSide(a, b));
     vec3 normal = cross(corners[1] - corners[0], corners[2] - corners[0]);
-    range = dot(a, normal) / dot(ray.direction, normal);
+    range = dot(first, normal) / dot(ray.direction, normal);
     weights = sides.yz / (sides.x + sides.y + sides.z);
     return min(min(sides.x, sides.y), sides.z) > 0.0 || max(max(sides.x, sides.y), sides.z) < 0.0;
+}
+
+// The weights of a point or a curve only tell hits apart.
+bool meetAnalytic(Source source, uint topology, uint primitive, ObjectRay ray, out float range, out vec2 weights) {
+    bool meets = meetAnalytic(primitiveOf(source, topology, primitive % MAX_TRIANGLES), ray, range);
+    weights = vec2(primitive, range);
+    return meets;
 }
 
 #endif

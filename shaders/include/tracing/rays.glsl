@@ -2,7 +2,7 @@
 #ifndef TRACING_RAYS_GLSL
 #define TRACING_RAYS_GLSL
 #include "../hit.glsl"
-#include "tree.glsl"
+#include "words.glsl"
 
 const uint RAY_BYTES = 48;
 const uint RAY_GROUP = 64;
@@ -27,6 +27,7 @@ uint kindOf(Ray ray) { return 1u << findMSB(ray.flags & 0xFFu); }
 struct QueueHeader {
     uvec3 groups;
     uint count;
+    uvec2 ones; // with the count, the size of the driver's launch
     uint taken; // by the threads that trace
 };
 
@@ -44,9 +45,9 @@ struct Found {
     vec2 weights;   // of its second and third corners
 };
 
-// The push constants of trace.comp
+// The push constants of both tracers
 struct Tracing {
-    SceneTree tree;
+    uint64_t tree;  // the top tree's nodes, or the driver's structure
     RayQueue queue;
     uint64_t found; // a Found for each place in the queue
     uint64_t sums;  // a vec4 for each target. No two rays of a queue may share one.
@@ -60,7 +61,7 @@ void pushRay(RayQueue queue, Ray ray) {
         uvec3 groups = inRows(group + 1u);
         if (group < GROUPS_A_ROW) atomicMax(queue.header.at[0].groups.x, groups.x);
         if (group % GROUPS_A_ROW == 0u) atomicMax(queue.header.at[0].groups.y, groups.y);
-        if (group == 0u) queue.header.at[0].groups.z = 1u;
+        if (group == 0u) queue.header.at[0].groups.z = queue.header.at[0].ones.x = queue.header.at[0].ones.y = 1u;
     }
     uint64_t address = queue.rays + place * RAY_BYTES;
     storeWords(address, floatBitsToUint(vec4(ray.origin, ray.reach)));
@@ -88,6 +89,12 @@ Hit hitOf(Found found, Ray ray) {
     hit.backfacing = dot(hit.faceNormal, hit.incoming) < 0.0;
     return hit;
 }
+
+// A transform that flattens an object along none of its own axes leaves rays little precision. They
+// meet it as if it kept this share of its thickness.
+const float CRUSHED_THICKNESS = 1e-3;
+
+bool isCrushed(mat3 axes) { return abs(determinant(axes)) < 1e-6 * length(axes[0]) * length(axes[1]) * length(axes[2]); }
 
 mat3 absoluteAxes(Hit hit) { return mat3(abs(hit.transform[0].xyz), abs(hit.transform[1].xyz), abs(hit.transform[2].xyz)); }
 

@@ -1,69 +1,79 @@
-// The bounding volume hierarchies that rays walk: one over the instances, one over each geometry's
-// meshlets, and one over each meshlet's triangles.
+// The bounding volume hierarchies that rays walk: one over the instances, and one for each geometry.
 //
-// All are balanced, have four children to a node, and are filled from the left, so they need no
-// pointers. A node's code is 1 for the root, and 4 * code + k for its child k.
+// A node has eight slots, whose boxes are bytes on a grid (Ylitie, Karras and Laine, 2017). The three bits
+// of a slot's number say on which side it lies along each axis, so a ray's signs give an order from near to far.
 #ifndef TRACING_TREE_GLSL
 #define TRACING_TREE_GLSL
 #include "../view.glsl"
 #include "words.glsl"
 
-const uint NODE_BYTES = 48;
-const uint FRAME_BYTES = 24;
-// A meshlet's block: 21 nodes, a BlockHeader, then a word for each triangle in the order of the leaves.
-// The word is the triangle's bytes, and above them its number in the meshlet. A leaf holds two.
-const uint BLOCK_BYTES = 1536;
-const uint BLOCK_HEADER = 1008;
-const uint BLOCK_TRIANGLES = 1024;
-const uint BLOCK_LEVELS = 3;
-// Points must stay small, and are in spatial order already. Their block is one node and a BlockHeader,
-// and each leaf is a quarter of the meshlet.
-const uint POINT_BLOCK_BYTES = 64;
-const uint POINT_LEAF = 32;
+const uint NODE_BYTES = 80;
 
-struct BlockHeader {
-    uint topology; // as in Meshlet
-    uint counts;
-    uint meshlet;
-    uint unused;
+// A node's contents: a bit for each slot that holds a node, two for each that holds primitives, and these flags
+const uint CHILD_BITS = 0xFF;
+const uint LEAF_SHIFT = 8;
+const uint LEAF_BITS = 0xFFFF00;
+const uint IS_TWIG = 0x1000000;
+const uint IS_INSTANCE = 0x2000000;
+const uint MAY_BE_SEE_THROUGH = 0x4000000; // an instance, by one of its materials
+
+// There are three sorts of node.
+//  - A branch has children side by side, and LeafRecords side by side.
+//  - A twig has a few neighbouring primitives of one meshlet, at a word each. It takes a fifth of the memory.
+//  - An instance is a leaf of the top tree: see InstanceNode.
+struct NodeLinks {
+    uint firstChild; // a twig's meshlet
+    uint firstLeaf;  // a branch's first record, or a twig's first word
+    uint contents;
+    uint topology;   // of a twig's meshlet
 };
 
-struct GeometryTree {
-    uint64_t nodes;
-    uint64_t blocks;
-    uint firstBlock; // the first block's code, a power of 4; 0 if rays cannot meet this geometry
-    uint start;      // the code of the lowest node that holds everything
+struct Node {
+    uvec4 grid; // its origin, and three steps as floats of ten bits
+    NodeLinks links;
+    uvec4 planes[3]; // for each axis, eight low bytes and eight high ones
 };
 
-// An instance, as a leaf of the top tree
-struct Placed {
-    mat3x4 toObject; // each column is a row of the inverse, then that coordinate of the instance's place
+// The same bytes, in the top tree's leaves
+struct InstanceNode {
+    uint64_t nodes; // of its geometry's tree
+    uint64_t leaves;
     uint instance;
     uint geometry;
-    uint firstSlot;
-    uint flags;      // its object's
+    uint contents;  // its object's flags stand in place of the CHILD_BITS
+    uint root;
+    mat3x4 toObject; // each column is a row of the inverse, then that coordinate of the instance's place
 };
 
-POINTER(BlockHeaderPtr, BlockHeader, 16);
-POINTER(PlacedPtr, Placed, 16);
+// A primitive that a branch holds. Only a triangle has corners.
+const uint RECORD_BYTES = 48;
+struct LeafRecord {
+    mat3 corners;
+    uint primitive; // meshlet * MAX_TRIANGLES + its number there
+    uint part;      // see parts.glsl
+    uint topology;  // of its meshlet
+};
+
+LeafRecord loadRecord(uint64_t address) {
+    uvec4 a = loadWords(address), b = loadWords(address + 16u), c = loadWords(address + 32u);
+    return LeafRecord(mat3(uintBitsToFloat(a.xyz), uintBitsToFloat(b.xyz), uintBitsToFloat(c.xyz)), a.w, b.w, c.w);
+}
+
+void storeRecord(uint64_t address, LeafRecord record) {
+    storeWords(address, uvec4(floatBitsToUint(record.corners[0]), record.primitive));
+    storeWords(address + 16u, uvec4(floatBitsToUint(record.corners[1]), record.part));
+    storeWords(address + 32u, uvec4(floatBitsToUint(record.corners[2]), record.topology));
+}
+
+// Geometries that were built together share their nodes and leaves.
+struct GeometryTree {
+    uint64_t nodes; // 0 if rays cannot meet it
+    uint64_t leaves;
+    uint root;
+    uint slotCount; // of materials
+};
+
 READ_POINTER(GeometryTreePtr, GeometryTree, 8);
-
-struct SceneTree {
-    uint64_t nodes;
-    PlacedPtr placed;
-    GeometryTreePtr geometries;
-    uint firstPlaced; // the first instance's code
-    uint unused;
-};
-
-// A transform that flattens an object along none of its own axes leaves rays little precision. They
-// meet it as if it kept this share of its thickness.
-const float CRUSHED_THICKNESS = 1e-3;
-
-bool isCrushed(mat3 axes) { return abs(determinant(axes)) < 1e-6 * length(axes[0]) * length(axes[1]) * length(axes[2]); }
-
-// Where a node lies among those of its tree, which are stored level by level.
-uint nodeIndex(uint code) { return code - 1u - (0xAAAAAAAAu & ((1u << findMSB(code)) - 1u)); }
 
 struct Box {
     vec3 low;
@@ -73,102 +83,76 @@ struct Box {
 const Box NO_BOX = Box(vec3(3e38), vec3(-3e38));
 
 bool isEmpty(Box box) { return !all(lessThanEqual(box.low, box.high)); }
+bool isSound(Box box) { return !isEmpty(box) && all(lessThan(max(-box.low, box.high), vec3(1e30))); }
 Box joined(Box a, Box b) { return Box(min(a.low, b.low), max(a.high, b.high)); }
+vec3 centreOf(Box box) { return 0.5 * box.low + 0.5 * box.high; }
 
-// A node's box as a grid of 255 steps. The low four bits of step.x say which children exist.
-struct Frame {
-    vec3 origin;
-    vec3 step;
-};
-
-POINTER(FramePtr, Frame, 8);
-
-// Its children's boxes are bytes on that grid (Ylitie, Karras and Laine, 2017).
-struct Node {
-    Frame frame;
-    uvec3 low;
-    uvec3 high;
-};
-
-uint childrenOf(Frame frame) { return floatBitsToUint(frame.step.x) & 15u; }
-
-Frame frameOf(Box box, uint children) {
-    vec3 step = children == 0u ? vec3(0.0) : max((box.high - box.low) / 254.9, 1e-30);
-    step.x = uintBitsToFloat((floatBitsToUint(step.x) + 15u) & ~15u | children);
-    return Frame(box.low, step);
+float halfArea(Box box) {
+    vec3 size = box.high - box.low;
+    return size.x * (size.y + size.z) + size.y * size.z;
 }
 
-Box boxOf(Frame frame) {
-    if (childrenOf(frame) == 0u) return NO_BOX;
-    return Box(frame.origin, frame.origin + 255.0 * frame.step);
+// How many of the bits below this one are set, which is its place among things that lie side by side.
+uint rankOf(uint bits, uint bit) { return uint(bitCount(bits & (1u << bit) - 1u)); }
+
+Node loadNode(uint64_t nodes, uint index) {
+    uint64_t address = nodes + uint64_t(index) * NODE_BYTES;
+    uvec4 links = loadWords(address + 16u);
+    return Node(loadWords(address), NodeLinks(links.x, links.y, links.z, links.w),
+        uvec4[](loadWords(address + 32u), loadWords(address + 48u), loadWords(address + 64u)));
 }
 
-Node loadNode(uint64_t address) {
-    uvec4 a = loadWords(address), b = loadWords(address + 16u), c = loadWords(address + 32u);
-    return Node(Frame(uintBitsToFloat(a.xyz), uintBitsToFloat(uvec3(a.w, b.xy))), uvec3(b.zw, c.x), c.yzw);
+void storeNode(uint64_t nodes, uint index, Node node) {
+    uint64_t address = nodes + uint64_t(index) * NODE_BYTES;
+    storeWords(address, node.grid);
+    storeWords(address + 16u, uvec4(node.links.firstChild, node.links.firstLeaf, node.links.contents, node.links.topology));
+    [[unroll]] for (uint axis = 0u; axis < 3u; axis++) storeWords(address + 32u + 16u * axis, node.planes[axis]);
 }
 
-Box childBox(Node node, uint child) {
-    return Box(node.frame.origin + vec3(node.low >> 8u * child & 255u) * node.frame.step,
-        node.frame.origin + vec3(node.high >> 8u * child & 255u) * node.frame.step);
+InstanceNode asInstance(Node node) {
+    mat3x4 toObject = mat3x4(uintBitsToFloat(node.planes[0]), uintBitsToFloat(node.planes[1]), uintBitsToFloat(node.planes[2]));
+    return InstanceNode(packUint2x32(node.grid.xy), packUint2x32(node.grid.zw), node.links.firstChild, node.links.firstLeaf,
+        node.links.contents, node.links.topology, toObject);
 }
 
-// Returns the box around the children.
-Box storeNode(uint64_t address, Box children[4]) {
-    Box whole = NO_BOX;
-    uint present = 0u;
-    [[unroll]] for (uint child = 0u; child < 4u; child++) {
-        if (isEmpty(children[child])) continue;
-        whole = joined(whole, children[child]);
-        present |= 1u << child;
+Node asNode(InstanceNode it) {
+    return Node(uvec4(unpackUint2x32(it.nodes), unpackUint2x32(it.leaves)), NodeLinks(it.instance, it.geometry, it.contents, it.root),
+        uvec4[](floatBitsToUint(it.toObject[0]), floatBitsToUint(it.toObject[1]), floatBitsToUint(it.toObject[2])));
+}
+
+vec3 originOf(Node node) { return uintBitsToFloat(node.grid.xyz); }
+vec3 stepsOf(Node node) { return uintBitsToFloat(uvec3(node.grid.w) << uvec3(21, 11, 1) & 0x7FE00000u); }
+
+// Empty if the slot is.
+Box slotBox(Node node, uint slot) {
+    uvec3 low, high;
+    [[unroll]] for (uint axis = 0u; axis < 3u; axis++) {
+        uvec2 words = slot < 4u ? node.planes[axis].xz : node.planes[axis].yw;
+        low[axis] = words.x >> 8u * (slot % 4u) & 255u;
+        high[axis] = words.y >> 8u * (slot % 4u) & 255u;
     }
-    Frame frame = frameOf(whole, present);
-    uvec3 low = uvec3(0u), high = uvec3(0u);
-    [[unroll]] for (uint child = 0u; child < 4u; child++) {
-        low |= uvec3(clamp(floor((children[child].low - frame.origin) / frame.step - 0.01), 0.0, 255.0)) % 256u << 8u * child;
-        high |= uvec3(clamp(ceil((children[child].high - frame.origin) / frame.step + 0.01), 0.0, 255.0)) % 256u << 8u * child;
-    }
-    storeWords(address, floatBitsToUint(vec4(frame.origin, frame.step.x)));
-    storeWords(address + 16u, uvec4(floatBitsToUint(frame.step.yz), low.xy));
-    storeWords(address + 32u, uvec4(low.z, high));
-    return whole;
+    if (low.x > high.x) return NO_BOX;
+    return Box(originOf(node) + vec3(low) * stepsOf(node), originOf(node) + vec3(high) * stepsOf(node));
 }
 
-// The blocks of one geometry, for meshlet_trees.comp
-struct BlockJob {
-    uint64_t blocks;
-    WordPtr order;   // the meshlet of each block; null where that is its own number
-    uint geometry;
-    uint first;      // blocks in the jobs before this
-    uint isRefit;    // the blocks are an earlier pose's, and keep the order of their triangles
-    uint padding;
-};
+// Of a step, on each side of a box. It covers the rounding of a ray's test.
+const float GRID_MARGIN = 0.01;
 
-// One level of one tree, for fit_nodes.comp
-struct FitJob {
-    uint64_t nodes;
-    uint64_t children; // each starts with a Frame
-    uint childBytes;
-    uint childCount;
-    uint first;        // nodes in the jobs before this
-    uint unused;
-};
-
-READ_POINTER(BlockJobPtr, BlockJob, 8);
-READ_POINTER(FitJobPtr, FitJob, 8);
-
-// The push constants of those two
-struct JobRange {
-    uint64_t jobs;
-    uint jobCount;
-    uint end; // the number of blocks or nodes
-};
-
-// And of place_instances.comp
-struct Placing {
-    SceneTree tree;
-    WordPtr order;
-    FramePtr frames;
-};
+Node quantized(NodeLinks links, Box whole, Box slots[8]) {
+    if (isEmpty(whole)) whole = Box(vec3(0.0), vec3(0.0));
+    uvec3 codes = floatBitsToUint(max((whole.high - whole.low) / 254.9, 1e-30)) + 0x1FFFFFu >> 21;
+    vec3 steps = uintBitsToFloat(codes << 21), origin = whole.low - 2.0 * GRID_MARGIN * steps;
+    Node node = Node(uvec4(floatBitsToUint(origin), codes.x | codes.y << 10 | codes.z << 20), links, uvec4[](uvec4(0u), uvec4(0u), uvec4(0u)));
+    [[unroll]] for (uint slot = 0u; slot < 8u; slot++) {
+        // An empty box ends up inside out, and no ray meets it.
+        uvec3 low = uvec3(clamp(floor((slots[slot].low - origin) / steps - GRID_MARGIN), 0.0, 255.0));
+        uvec3 high = uvec3(clamp(ceil((slots[slot].high - origin) / steps + GRID_MARGIN), 0.0, 255.0));
+        [[unroll]] for (uint axis = 0u; axis < 3u; axis++) {
+            node.planes[axis][slot / 4u] |= low[axis] << 8u * (slot % 4u);
+            node.planes[axis][slot / 4u + 2u] |= high[axis] << 8u * (slot % 4u);
+        }
+    }
+    return node;
+}
 
 #endif
