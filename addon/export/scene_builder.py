@@ -172,6 +172,7 @@ class SceneBuilder:
             pass_indices=owners.pass_indices,
             flags=flags.take(owners.root) & (owners.flags | HOLDOUT | SHADOW_CATCHER)
             | owners.flags & SHADOW_CATCHER,
+            point_growths=_point_growths(rows, owners),
             **links,
         )
 
@@ -185,6 +186,16 @@ class SceneBuilder:
             lights.append(placed[key])
         self._lights = placed
         return lights + self._suns[1]
+
+
+def _point_growths(rows: InstanceTable, owners: Owners) -> NDArray[np.float32] | None:
+    """Clouds that share an owner get the largest of their point sizes."""
+    if all(part.point_size == 1 for part in rows.parts):
+        return None
+    sizes = np.array([part.point_size for part in rows.parts], np.float32).take(rows.part)
+    largest = np.zeros(len(owners.root), np.float32)
+    np.maximum.at(largest, owners.of_row[sizes != 1], sizes[sizes != 1])
+    return np.where(largest > 0, largest - 1, largest)
 
 
 def _replaced(old: list[Geometry], new: list[Geometry]) -> Rows | None:

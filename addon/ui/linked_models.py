@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatVectorProperty, PointerProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    PointerProperty,
+    StringProperty,
+)
 
 from . import source_paths
 from .source_paths import source_path
@@ -95,6 +101,16 @@ class MeshletObjectSettings(bpy.types.PropertyGroup):
         name="Material",
         description="Without one, the model shows the colors in its file",
         type=bpy.types.Material,
+        override={"LIBRARY_OVERRIDABLE"},
+        update=lambda self, _: self.id_data.update_tag(),
+    )
+    point_size: FloatProperty(  # type: ignore[valid-type]
+        name="Point Size",
+        description="A factor on the size of a scan's points. At 1 they just close its surfaces",
+        default=1.0,
+        min=0.01,
+        soft_max=4.0,
+        max=16.0,
         override={"LIBRARY_OVERRIDABLE"},
         update=lambda self, _: self.id_data.update_tag(),
     )

@@ -30,6 +30,10 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         solid_panel.draw_shading(body, shading, shading, "studio_light")
     if body := _section(layout, "Edges"):
         solid_panel.draw_edges(body, own)
+    if body := _section(layout, "Point Clouds"):
+        body.prop(own, "depth_shading")
+        if active := bpy.context.object:
+            body.prop(active.meshlet, "point_size")
     if body := _section(layout, "Section"):
         body.prop(own, "section", text="Object")
         if own.section:

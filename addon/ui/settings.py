@@ -111,6 +111,15 @@ class MeshletSettings(bpy.types.PropertyGroup):
         description="Draw the meshes' own edges, as the Wireframe overlay does, in renders too",
     )
 
+    depth_shading: FloatProperty(
+        name="Depth Shading",
+        description="How strongly the Solid view shades the slopes and steps of point clouds",
+        default=1.0,
+        min=0.0,
+        soft_max=4.0,
+        max=16.0,
+    )
+
     raster: EnumProperty(
         name="Rasterizer",
         description="What draws the triangles. It changes the speed, never the picture",

@@ -54,6 +54,7 @@ def with_solid_settings(settings: Settings, scene: bpy.types.Scene, space: Space
         single_color=_color(shading.single_color),
         cavity=_cavity(shading, scene.display) if xray_alpha == 1 else None,
         shadow=_shadow(shading, scene.display) if xray_alpha == 1 else None,
+        depth_shading=own.depth_shading,
         **_background(scene, space),
     )
     return replace(

@@ -151,7 +151,7 @@ class DeviceScene(Closing):
         self._table(
             "objects",
             objects.colors, objects.pass_indices, objects.flags, objects.excluded_from,
-            objects.link_sets,
+            objects.link_sets, objects.point_growths,
             record="Object",
         )  # fmt: skip
         self.materials.update(scene)

@@ -39,6 +39,7 @@ class Objects:
     # Light and shadow linking, or None in a scene without it: see Object in scene.glsl
     excluded_from: NDArray[np.uint64] | None = None
     link_sets: NDArray[np.uint32] | None = None
+    point_growths: NDArray[np.float32] | None = None  # its point size less 1; None is all 0
 
     @classmethod
     def named(cls, names: list[str]) -> "Objects":

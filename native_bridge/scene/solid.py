@@ -70,6 +70,7 @@ class Solid:
     single_color: Color = (0.8, 0.8, 0.8)
     cavity: Cavity | None = None
     shadow: Shadow | None = None
+    depth_shading: float = 1.0  # its strength, on dots that have no normals
     background: tuple[Color, Color] = ((0.05,) * 3, (0.05,) * 3)  # bottom and top
     radial_background: bool = False  # the two are the corners and the middle
 

@@ -30,6 +30,7 @@ struct Object {
     uint flags;
     uint64_t excludedFrom; // a bit for each link set that lacks it; set 0 holds every object
     uint linkSets;         // if it glows: the set that it lights | the set that blocks its light << 8
+    float pointGrowth;     // its dots are 1 + this times their own size
 };
 
 struct Slot {

@@ -2,6 +2,7 @@
 // Finds lines in the keys, and leaves them as ink that the film lays over each pixel's colour.
 #include "attributes.glsl"
 #include "pixel_runs.glsl"
+#include "solid/clouds.glsl"
 #include "solid/edges.glsl"
 
 // Without it only outlines are drawn, which need no triangle.
@@ -47,6 +48,27 @@ float outline(ivec2 pixel) {
     return dot(vec4(greaterThanEqual(around - range.x, range.yyyy)), vec4(0.25));
 }
 
+bool isDot(uint64_t key) {
+    if (!HAS_POINTS || key == EMPTY_KEY) return false;
+    return view.scene.geometries.at[view.scene.instances.at[bundleOwner(bundleOf(key))].geometry].kind == DOTS;
+}
+
+// As outline(), for a pixel that has one. A cloud draws its own, and none round its gaps or its tiles.
+float outlineAmongDots(ivec2 pixel) {
+    uint64_t key = keyIn(indexNear(pixel), 0u);
+    uvec2 own = key == EMPTY_KEY ? uvec2(NONE, 1u) : ownBundles;
+    bool ownIsDot = isDot(key);
+    ivec2 direction = ivec2(1, 0);
+    float cover = 0.0;
+    [[dont_unroll]] for (uint side = 0u; side < 4u; side++, direction = ivec2(-direction.y, direction.x)) {
+        uint64_t other = keyIn(indexNear(pixel + direction * WIDTH), 0u);
+        if (bundleOf(other) - own.x < own.y) continue;
+        if (ownIsDot) cover += 0.5 * float(cloudEndsToward(loadHit(key, pixel), key, pixel, direction, WIDTH));
+        else if (key < other || !isDot(other)) cover += 0.25;
+    }
+    return min(cover, 1.0);
+}
+
 // How much of the pixel the mesh's own edges cover. Those that only divide a polygon are left out.
 float wires(Hit hit) {
     // A corner's weight is its distance from the opposite edge.
@@ -87,8 +109,10 @@ uint64_t continuation(Hit hit, uint64_t key, ivec2 neighbour) {
 }
 
 // Of the two pixels along a line, the one with the nearer surface draws it.
-bool endsToward(Hit hit, uint64_t key, ivec2 neighbour) {
+bool endsToward(Hit hit, uint64_t key, ivec2 pixel, ivec2 neighbour) {
     if (any(notEqual(neighbour, clamp(neighbour, ivec2(0), view.size - 1)))) return false;
+    if (HAS_POINTS && hit.kind == DOTS)
+        return style.silhouettes != 0u && cloudEndsToward(hit, key, pixel, (neighbour - pixel) / WIDTH, WIDTH);
     uint64_t other = continuation(hit, key, neighbour);
     if (other == EMPTY_KEY) return style.silhouettes != 0u;
     if (other <= key || ((other ^ key) & view.scene.idMask) == 0ul) return false;
@@ -115,7 +139,7 @@ vec2 linesOn(uint64_t key, ivec2 pixel) {
     ivec2 step = ivec2(WIDTH, 0);
     uint side = 0u;
     [[dont_unroll]] do {
-        cover.x = float(endsToward(hit, key, pixel + step));
+        cover.x = float(endsToward(hit, key, pixel, pixel + step));
         step = ivec2(-step.y, step.x);
     } while (cover.x == 0.0 && ++side < 4u);
     return cover;
@@ -125,6 +149,7 @@ void drawLines(ivec2 pixel) {
     uint index = pixelIndex(pixel), layer = 0u;
     uint64_t key = READS_TRIANGLES ? keyIn(index, 0u) : EMPTY_KEY;
     vec2 cover = vec2(!READS_TRIANGLES || style.outlines != 0u ? outline(pixel) : 0.0, 0.0);
+    if (HAS_POINTS && cover.x > 0.0) cover.x = outlineAmongDots(pixel);
     if (key != EMPTY_KEY) {
         uint64_t opaqueKey = view.keys.at[index];
         bool more;

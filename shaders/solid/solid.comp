@@ -7,7 +7,7 @@
 #include "film.glsl"
 #include "nodes/image.glsl"
 #include "pixel_runs.glsl"
-#include "solid/eye_dome.glsl"
+#include "solid/clouds.glsl"
 #include "solid/lighting.glsl"
 
 layout(constant_id = 0) const uint LIGHT = LIGHT_STUDIO;
@@ -67,7 +67,7 @@ vec4 shade(Facet facet, ivec2 pixel, bool opaque) {
     if (READS_TEXTURES && look.displays.at[hit.material].textured != 0u && readAttribute(hit, look.uvName, value, dx, dy))
         paint.color.rgb = sampleImage(firstTexture(hit.material), value.xy, dx.xy, dy.xy).rgb;
     if (LIGHT == LIGHT_FLAT) return paint.color;
-    if (isDot && facet.curvature.isFlat) return vec4(paint.color.rgb * eyeDome(pixel, dot(hit.position, view.toWorld[2])), paint.color.a);
+    if (isDot && facet.curvature.isFlat) return vec4(paint.color.rgb * depthShade(hit, pixel, look.depthShading), paint.color.a);
 
     vec3 normal = shadingNormal(hit, facet.curvature) * view.toWorld, toEye = hit.incoming * view.toWorld;
     if (isDot && dot(normal, toEye) < 0.0) normal = -normal; // a scan's normals may point either way

@@ -17,6 +17,9 @@ Placement place(uint index, uint geometry, vec4 bounds) {
     placement.flags = determinant(linear) * determinant(view.toWorld) > 0.0 ? MIRRORED : 0u;
     if (HAS_ANALYTIC) placement.flags |= view.scene.geometries.at[geometry].kind << 16;
     placement.scale = greatestStretch(linear);
+    // Every sphere holds its dots, so one that grows with them still does.
+    if (HAS_POINTS && placedKind(placement) == DOTS)
+        placement.scale *= 1.0 + max(view.scene.objects.at[view.scene.instances.at[index].owner].pointGrowth, 0.0);
     float offset = length(vec3(world[0].w, world[1].w, world[2].w));
     placement.slack = 1e-6 * (placement.scale * (length(bounds.xyz) + bounds.w) + offset);
     return placement;

@@ -7,7 +7,7 @@
 
 layout(local_size_x_id = 8) in; // RASTER_THREADS
 
-const float LARGEST_DOT = 0.004;      // its radius, in heights of the frame
+const float SMALL_DOT = 6.0;          // a radius in pixels; larger dots are drawn as strokes are
 const float STRAIGHT_ENOUGH = 0.0625; // pixels that a curve may stray from the stroke that draws it
 
 void drawStroke(Brush brush, Stroke stroke, uint64_t id, uint source) {
@@ -29,21 +29,24 @@ void drawStroke(Brush brush, Stroke stroke, uint64_t id, uint source) {
     listForTiles(Piece(packStroke(stroke), source, 0u), tileCounts(footprint));
 }
 
-// A disc that faces the camera, and covers at least the nearest sample.
-void drawDot(Brush brush, vec4 point, uint64_t id) {
+// A disc that faces the camera, and covers at least the nearest sample. It returns the radius, in
+// object space, of one that is too large to be drawn here, and otherwise 0.
+float drawSmallDot(Brush brush, DotSize size, vec4 point, uint64_t id) {
     vec3 center = toView(brush.toView, point.xyz);
-    if (center.z < view.near) return;
-    float shrink = view.orthographic != 0u ? 1.0 : 1.0 / center.z, depth = screenDepth(center.z);
-    vec2 at = center.xy * shrink * view.focal + view.center - 0.5, nearest = round(at);
-    float radius = point.w * brush.scale * shrink * min(abs(view.focal.x), abs(view.focal.y));
-    radius = min(radius, max(LARGEST_DOT / view.frame.y, 1.5));
+    if (center.z < view.near || (SECTIONED && isCutAway(vec4(center, 0.0)))) return 0.0;
+    float toPixels = pixelsPerUnit(center.z), radius = dotPixels(size, point.w, brush.scale * toPixels);
+    if (radius > SMALL_DOT) return radius / (brush.scale * toPixels);
+    vec2 at = center.xy * (view.orthographic != 0u ? 1.0 : 1.0 / center.z) * view.focal + view.center - 0.5, nearest = round(at);
     ivec4 box = samplesBetween(min(at - radius, nearest), max(at + radius, nearest));
+    float perSquare = 1.0 / max(radius * radius, 1e-20), depthRadius = radius / toPixels;
     ivec2 pixel = box.xy;
     if (!isEmpty(box)) [[dont_unroll]] do {
         vec2 apart = vec2(pixel) - at;
-        if (dot(apart, apart) <= radius * radius || vec2(pixel) == nearest) writeFragment(pixel, depth, id, brush.flags);
+        float squared = dot(apart, apart) * perSquare;
+        if (squared <= 1.0 || vec2(pixel) == nearest) writeFragment(pixel, screenDepth(center.z + dotRecess(depthRadius, squared, brush.flags)), id, brush.flags);
         pixel = pixel.x < box.z ? pixel + ivec2(1, 0) : ivec2(box.x, pixel.y + 1);
     } while (pixel.y <= box.w);
+    return 0.0;
 }
 
 uint strokesNeeded(Brush brush, Segment segment) {
@@ -62,6 +65,8 @@ void drawMeshlet(uint listed) {
     uint geometryKind = placedKind(placement), count = triangleCount(item.counts), start = 0u;
     bool drawsCurves = HAS_CURVES && (!HAS_POINTS || geometryKind == CURVES);
     uint64_t firstId = triangleId(item, 0u);
+    DotSize dotSize;
+    if (brush.drawsDots) dotSize = dotSizeOf(item.instance);
     PointGrid grid;
     if (HAS_POINTS) grid = loadGrid(placement.topology, drawsCurves ? 0u : item.topology);
     [[dont_unroll]] do {
@@ -76,8 +81,8 @@ void drawMeshlet(uint listed) {
         } else {
             stroke = strokeOf(loadPoint(placement.topology, item.topology, grid, index));
         }
-        if (HAS_POINTS && geometryKind == DOTS) drawDot(brush, stroke.from, firstId + index);
-        else [[dont_unroll]] do {
+        if (brush.drawsDots) stroke.from.w = stroke.to.w = drawSmallDot(brush, dotSize, stroke.from, firstId + index);
+        if (!brush.drawsDots || stroke.from.w > 0.0) [[dont_unroll]] do {
             if (drawsCurves) stroke = strokeOf(segment, part, strokes);
             drawStroke(brush, stroke, firstId + index, listed * MAX_TRIANGLES + index);
         } while (HAS_CURVES && ++part < strokes);

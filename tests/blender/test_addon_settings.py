@@ -24,7 +24,7 @@ STORED_DEFAULTS = {
     "bounces": 4, "use_denoising": True,
     "section": None, "show_silhouettes": False, "show_creases": False, "show_wires": False,
     "crease_angle": pytest.approx(math.radians(30)),
-    "use_hover": True, "use_fast_overlays": True,
+    "use_hover": True, "use_fast_overlays": True, "depth_shading": 1.0,
 }  # fmt: skip
 STORED_NUMBERS = {
     "raster": {"AUTO": 0, "SOFTWARE": 1, "HARDWARE": 2},

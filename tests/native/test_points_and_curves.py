@@ -156,19 +156,22 @@ def crowd():
 @pytest.mark.parametrize("lod_error", [0.0, 2.0])
 def test_culling_changes_no_pixel_and_the_counts_add_up(renderer, crowd, lod_error):
     settings = replace(UNLIT, lod_error=lod_error)
+    counts = []
     for step in range(3):
         camera = look_at((0.3 * step, 0, 0), (0, 0, 6), WIDTH, HEIGHT)
         with Renderer() as other:
             expected = other.render(crowd, camera, replace(settings, use_culling=False))
         frame = renderer.render(crowd, camera, settings)
         assert np.array_equal(frame.color, expected.color)
+        counts.append(frame.stats)
         for stats in frame.stats, expected.stats:
             assert_counts_add_up(stats)
             totals = [stats[name]["total"] for name in ("triangles", "points", "segments")]
             assert totals == [20, 180_000, 45_000]
     for name in "points", "segments":
         fates = "frustum", "drawn", "lod" if lod_error else "occluded"
-        assert min(frame.stats[name][fate] for fate in fates) > 0
+        # Occlusion rests after a frame in which it hid little.
+        assert any(min(stats[name][fate] for fate in fates) > 0 for stats in counts)
 
 
 def test_large_spheres_that_overrun_the_lists_are_drawn_in_slices(renderer, emulate):

@@ -31,6 +31,7 @@ class Part(NamedTuple):
     pass_index: int
     flags: int
     values: Values
+    point_size: float
 
 
 @dataclass(slots=True, eq=False)

@@ -389,5 +389,14 @@ class ObjectReader:
         assert record.settings
         pass_index, flags = record.settings[:2]
         values = read_values(needs.instance_attributes, ob, data)
-        part = Part(content, materials, record.name, key, pass_index, flags, values)
+        part = Part(
+            content,
+            materials,
+            record.name,
+            key,
+            pass_index,
+            flags,
+            values,
+            record.settings.point_size,
+        )
         return Assembly.of(part, needs.instance_attributes)

@@ -19,6 +19,7 @@ from ..materials.palette import Palette
 from .assemblies import Color, Values
 
 _NO_VALUES: Values = {}
+_OUTLINED = "WIRE", "BOUNDS"
 
 
 class ObjectSettings(NamedTuple):
@@ -30,6 +31,7 @@ class ObjectSettings(NamedTuple):
     instancing: tuple[str, int, bool, bool] | None  # kind, collection, shows itself, turns copies
     differences: tuple[str, ...]  # warnings about settings that only Cycles honours
     link: Link | None
+    point_size: float
 
 
 def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) -> ObjectSettings:
@@ -45,8 +47,9 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
         | ob.visible_glossy * SEEN_BY_GLOSSY
         | ob.visible_transmission * SEEN_BY_TRANSMISSION
     )
-    # Blender's overlays draw these in a viewport.
-    is_outlined = not final and ob.display_type in ("WIRE", "BOUNDS") and ob.type != "LIGHT"
+    # Blender's overlays draw these in a viewport. The evaluated copy may only be masked from tools.
+    is_outlined = not final and ob.display_type in _OUTLINED and ob.type != "LIGHT"
+    is_outlined = is_outlined and ob.original.display_type in _OUTLINED
     return ObjectSettings(
         ob.pass_index,
         0 if is_outlined else rays | ob.is_shadow_catcher * SHADOW_CATCHER,
@@ -54,6 +57,7 @@ def read_object_settings(ob: bpy.types.Object, palette: Palette, final: bool) ->
         instancing,
         _differences(ob, final),
         Link.of(ob, palette) if ob.type == "EMPTY" else None,
+        ob.meshlet.point_size if ob.is_property_set("meshlet") else 1.0,
     )
 
 

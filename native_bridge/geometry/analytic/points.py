@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...layout import constant, struct
 from .. import bulk
@@ -33,6 +34,8 @@ _RADIUS_SHIFT, _RADIUS_STEPS = constant("RADIUS_SHIFT"), constant("RADIUS_STEPS"
 _LAST_CELL = (1 << _GRID_BITS) - 1
 _SMALLEST_SHARE = 2.0 ** (-((1 << 32 - _RADIUS_SHIFT) - 1) / _RADIUS_STEPS)  # of the largest radius
 _COARSEST_GRID = 1 / 16  # of the mean radius
+_NEIGHBOURS = 8  # meshlets on either side
+_SPARSEST = 16  # times a run's usual spacing; sparser points are a haze of strays
 _CROWDED = 0.3  # the share of overlap
 _SMALLEST_RADIUS = 1e-18  # its square must fit a float
 
@@ -137,9 +140,15 @@ def _pack_run(points: _Points, order: Words, part: slice) -> tuple[Run, list[Arr
 
 def _spacing(places: Floats) -> Floats:
     """For each meshlet, a radius that closes the surface, also where scan lines lie far apart."""
-    # Points four apart in Morton order are about two spacings apart.
+    # Points four apart in Morton order are about two spacings apart. Points that lie at random
+    # leave 1 place in 1,000 bare at a radius of 1.5 spacings.
     distances: Floats = np.sort(np.linalg.norm(places[..., 4::4] - places[..., :-4:4], axis=0))
-    return np.float32(0.6) * distances[:, distances.shape[1] // 2, None]
+    own = distances[:, distances.shape[1] // 2]
+    # A meshlet of strays, or of a sliver that the order cut off, would swell beyond those round it.
+    windows = sliding_window_view(np.pad(own, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
+    usual: Floats = np.minimum(own, np.float32(1.5) * np.median(windows, axis=1))
+    usual = np.minimum(usual, _SPARSEST * np.median(own))
+    return np.float32(0.75) * usual[:, None]
 
 
 def _pack(places: Floats, radii: Floats) -> tuple[Floats, Words, Indices]:

@@ -17,7 +17,7 @@ from .build import write_file
 from .spans import Stamp, UnreadableFileError, read_bytes, reading, stamp_of
 from .survey import Point, glance
 
-_READERS_VERSION = 2  # raise it with any change to what a file is built into
+_READERS_VERSION = 3  # raise it with any change to what a file is built into
 _HASHED_RUNS, _HASHED_BYTES = 16, 4096
 
 

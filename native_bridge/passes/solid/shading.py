@@ -126,6 +126,7 @@ def _look_record(solid: Solid) -> Record:
     look = np.zeros((), struct("SolidLook"))
     look["colorSource"] = constant(f"COLOR_{solid.color}")
     look["colorName"], look["uvName"] = name_hash(ACTIVE_COLOR), name_hash(DEFAULT_UV)
+    look["depthShading"] = solid.depth_shading
     look["singleColor"], look["specular"] = solid.single_color, solid.specular
     look["background"], look["radialBackground"] = solid.background, solid.radial_background
     if isinstance(solid.light, Matcap):

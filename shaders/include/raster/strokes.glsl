@@ -1,6 +1,7 @@
 // Drawing spheres and the straight parts of curves, with a ray for each sample that they may cover.
 #ifndef STROKES_GLSL
 #define STROKES_GLSL
+#include "dots.glsl"
 #include "footprint.glsl"
 #include "fragment.glsl"
 #include "kinds/analytic.glsl"
@@ -11,10 +12,13 @@ struct Brush {
     mat3 toObject; // of directions, as direction * toObject
     float scale;
     uint flags;
+    bool drawsDots;
 };
 
 Brush brushOf(Placement placement, Item item) {
-    return Brush(placement.toView, inverse(mat3(placement.toView)), placement.scale, itemFlags(item));
+    bool drawsDots = HAS_POINTS && placedKind(placement) == DOTS; // whose placement's scale has their point size in it
+    float scale = drawsDots ? greatestStretch(mat3(placement.toView)) : placement.scale;
+    return Brush(placement.toView, inverse(mat3(placement.toView)), scale, itemFlags(item), drawsDots);
 }
 
 // Boxes are a centre and a half size, in pixels whose centres are whole numbers.
@@ -89,6 +93,7 @@ void drawStrokeRows(Brush brush, Stroke stroke, uint64_t id, Footprint footprint
             vec3 offset = vec3(slope * (parallel ? 1.0 : from.z) - from.xy, 0.0), direction = vec3(parallel ? vec2(0.0) : slope, 1.0);
             Approach found = approach(stroke, offset * brush.toObject, direction * brush.toObject);
             float z = from.z + (found.range - found.inside);
+            if (brush.drawsDots) z = from.z + dotRecess(found.radius * brush.scale, dot(found.gap, found.gap) / (found.radius * found.radius), brush.flags);
             if (found.meets && z >= view.near) writeFragment(pixel, screenDepth(z), id, brush.flags);
         } while (++span.x <= span.y);
     } while (++rows.x <= rows.y);

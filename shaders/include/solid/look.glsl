@@ -49,6 +49,7 @@ struct SolidLook {
     float cavityAttenuation;
     uint cavitySamples; // 0 without world cavity
     int lineWidth;
+    float depthShading; // of dots without normals
 };
 
 layout(set = 0, binding = 1, scalar) uniform SolidBlock { SolidLook look; };
