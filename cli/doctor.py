@@ -51,6 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             print(f"  memory: {memory_text(device.memory_bytes)}")
             print(f"  mesh shaders: {'yes' if device.mesh_shaders else 'no, and none are needed'}")
+            print(f"  the driver's ray tracing: {'yes' if device.ray_tracing else 'no'}")
     print()
     for problem in health.problems:
         print(problem)

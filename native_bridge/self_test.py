@@ -16,6 +16,7 @@ from .materials import inputs, plain, shaders
 from .materials.build import build_material
 from .materials.graph import value
 from .materials.model import Image, Material, Texture
+from .passes.tracing import calibration
 from .passes.visibility.path_check import PATHS, wrong_pixels
 from .renderer import Renderer
 from .scene.lights import Light
@@ -34,6 +35,8 @@ def run() -> Iterator[tuple[str, str]]:
         for path in PATHS
         if path != "MESH_SHADER" or devices.shared().report.mesh_shaders
     }
+    tracers = ["COMPUTE", "HARDWARE"][: 1 + devices.shared().report.ray_tracing]
+    checks |= {f"rays in {name.lower()}": partial(_rays, name) for name in tracers}
     checks |= {"translucent layers": _layers, "textures": _texture, "sun and shadow": _shadow}
     for name, check in checks.items():
         try:
@@ -41,12 +44,17 @@ def run() -> Iterator[tuple[str, str]]:
         except MeshletError as error:
             yield name, str(error)
         else:
-            yield name, f"{wrong:,} pixels are wrong" if wrong else ""
+            yield name, f"{wrong:,} samples are wrong" if wrong else ""
 
 
 def _triangles(path: str) -> int:
     with (device := devices.shared()).lock:
         return wrong_pixels(device, path)
+
+
+def _rays(tracer: str) -> int:
+    with (device := devices.shared()).lock:
+        return calibration.faults(device, tracer)
 
 
 def _squares(

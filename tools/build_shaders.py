@@ -13,7 +13,18 @@ from pathlib import Path
 
 SHADERS = Path(__file__).resolve().parent.parent / "shaders"
 MANIFEST = SHADERS / "spv" / "sources.json"
-STAGES = (".comp", ".vert", ".frag", ".task", ".mesh")
+STAGES = (
+    ".comp",
+    ".vert",
+    ".frag",
+    ".task",
+    ".mesh",
+    ".rgen",
+    ".rmiss",
+    ".rchit",
+    ".rahit",
+    ".rint",
+)
 
 
 def _compiler(source: Path, variant: str) -> list[str]:

@@ -75,6 +75,7 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         body.prop(own, "raster")
         _prop_if(body, own.raster == "AUTO", own, "software_limit")
         body.prop(own, "hardware_path")
+        body.prop(own, "tracer")
         body.prop(scene.render, "use_persistent_data")
     if body := _section(layout, "Viewport"):
         body.prop(own, "use_fast_overlays")

@@ -19,6 +19,11 @@ _HARDWARE_PATH = (
     ("MESH_SHADER", "Mesh Shaders", "Task and mesh shaders, where the device has them", 1),
     ("VERTEX_PULLING", "Vertex Pulling", "A vertex shader that reads the meshlets", 2),
 )
+_TRACER = (
+    ("AUTO", "Automatic", "Whichever measured faster on this device", 0),
+    ("COMPUTE", "Compute", "The renderer's own trees, which run on every device", 1),
+    ("HARDWARE", "Hardware", "The driver's ray tracing, where it works and the scene fits", 2),
+)
 _OCCLUSION = (
     ("OFF", "Off", "Draw hidden geometry too", 0),
     ("ID_PREPASS", "ID Prepass", "Draw IDs first, then only what they show", 1),
@@ -130,6 +135,12 @@ class MeshletSettings(bpy.types.PropertyGroup):
         name="Hardware Path",
         description="How meshlets reach the hardware rasterizer",
         items=_HARDWARE_PATH,
+        default="AUTO",
+    )
+    tracer: EnumProperty(
+        name="Ray Tracer",
+        description="What traces the rays. It changes the speed and the noise, and nothing else",
+        items=_TRACER,
         default="AUTO",
     )
     software_limit: IntProperty(
@@ -269,6 +280,7 @@ def read_settings(
         view=own.view,
         raster=own.raster,
         hardware_path=own.hardware_path,
+        tracer=own.tracer,
         software_limit=own.software_limit,
         use_culling=own.use_culling,
         occlusion=own.occlusion,

@@ -9,6 +9,7 @@ from .solid import Edges, Solid
 Raster = Literal["AUTO", "SOFTWARE", "HARDWARE"]
 OcclusionMode = Literal["OFF", "ID_PREPASS", "TWO_PASS"]
 HardwarePath = Literal["AUTO", "MESH_SHADER", "VERTEX_PULLING"]
+TracerChoice = Literal["AUTO", "COMPUTE", "HARDWARE"]
 View = Literal[
     "SHADED", "MESHLET", "TRIANGLE", "INSTANCE", "RASTER",
     "OVERDRAW", "DEPTH", "NORMAL", "LAYERS", "LOD", "SOLID",
@@ -48,6 +49,7 @@ class Settings:
     raster: Raster = "AUTO"
     hardware_path: HardwarePath = "AUTO"
     software_limit: int = 0  # AUTO's largest box for compute, in pixels; 0 is the calibrated one
+    tracer: TracerChoice = "AUTO"
 
     use_culling: bool = True
     occlusion: OcclusionMode = "TWO_PASS"

@@ -16,6 +16,11 @@ from .profile import Profile, profile_of
 VULKAN_1_3 = 1 << 22 | 3 << 12
 MESH_EXTENSION = "VK_EXT_mesh_shader"
 RECONVERGENCE_EXTENSION = "VK_KHR_shader_maximal_reconvergence"
+RAY_TRACING_EXTENSIONS = [
+    "VK_KHR_ray_tracing_pipeline",
+    "VK_KHR_acceleration_structure",
+    "VK_KHR_deferred_host_operations",
+]
 REQUIRED_FEATURES = {
     "VkPhysicalDeviceFeatures": ("shaderInt64", "fragmentStoresAndAtomics"),
     "VkPhysicalDeviceVulkan12Features": (
@@ -66,6 +71,7 @@ class DeviceReport:
     missing: list[str] = field(default_factory=list)  # empty if the renderer can use it
     memory_bytes: int = 0
     mesh_shaders: bool = False
+    ray_tracing: bool = False  # pipelines, whether or not it has hardware for them
     anisotropy: bool = False
     subgroup_size: int = 0  # the one that our kernels ask for
     max_textures: int = 0
@@ -282,5 +288,8 @@ def _read_features(adapter: Adapter) -> None:
     adapter.report.mesh_shaders = bool(mesh.meshShader and mesh.taskShader)
     optional = [BUDGET_EXTENSION, RECONVERGENCE_EXTENSION]
     optional += [MESH_EXTENSION] * adapter.report.mesh_shaders
+    # A device that has these extensions must have the features of theirs that we use.
+    adapter.report.ray_tracing = offered.issuperset(RAY_TRACING_EXTENSIONS)
+    optional += RAY_TRACING_EXTENSIONS * adapter.report.ray_tracing
     adapter.extensions = [name for name in optional if name in offered]
     adapter.report.anisotropy = bool(v10.features.samplerAnisotropy)

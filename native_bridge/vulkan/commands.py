@@ -171,6 +171,10 @@ class Commands:
         region = (source.offset, target.offset, source.size if size < 0 else size)
         self._add(overlap, copy_regions, source.block.handle, target.block.handle, (region,))
 
+    def launch(self, function: Any, *arguments: Any, overlap: bool = False) -> None:
+        """Traces rays with the pipeline that is bound, by vkCmdTraceRaysIndirectKHR."""
+        self._add(overlap, function, *arguments)
+
     def call(self, function: Callable[..., None], *arguments: Any) -> None:
         """Any other command, called with the command buffer first. It is recorded afresh."""
         self.repeatable = False

@@ -123,6 +123,8 @@ class Device(Closing):
 
         They keep their order with every write, read and other submission that is made meanwhile.
         """
+        if outer := self._stream:  # a calibration, in the middle of a frame
+            self._send_recorded()
         self._stream = self.commands(timed=timed, tick=tick)
         try:
             yield self._stream
@@ -132,7 +134,7 @@ class Device(Closing):
         else:
             self._send_recorded()
         finally:
-            self._stream = None
+            self._stream = outer
 
     def submit(self, commands: Commands) -> None:
         """Runs the commands to their end."""
@@ -325,6 +327,18 @@ def _create_device(adapter: Adapter) -> Handle:
     report = adapter.report
     mesh = new("VkPhysicalDeviceMeshShaderFeaturesEXT", meshShader=True, taskShader=True)
     chain = mesh if report.mesh_shaders else vk.ffi.NULL
+    if report.ray_tracing:
+        chain = new(
+            "VkPhysicalDeviceAccelerationStructureFeaturesKHR",
+            pNext=chain,
+            accelerationStructure=True,
+        )
+        chain = new(
+            "VkPhysicalDeviceRayTracingPipelineFeaturesKHR",
+            pNext=chain,
+            rayTracingPipeline=True,
+            rayTracingPipelineTraceRaysIndirect=True,
+        )
     if RECONVERGENCE_EXTENSION in adapter.extensions:
         # The bindings predate it. Every struct of one feature has this layout.
         chain = new("VkPhysicalDeviceMaintenance4Features", pNext=chain, maintenance4=True)

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack
 from time import monotonic
 from types import TracebackType
@@ -53,6 +54,10 @@ class Block:
             | vk.VK_BUFFER_USAGE_INDEX_BUFFER_BIT
             | vk.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT
             | vk.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+        ) | allocator.serves_ray_tracing * (
+            vk.VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR
+            | vk.VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
+            | vk.VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR
         )
         with ExitStack() as stack:
             info = new("VkBufferCreateInfo", size=size + SLACK, usage=usage)
@@ -91,12 +96,13 @@ class Block:
 class Buffer(Closing):
     """A range of a block. Its contents start undefined."""
 
-    __slots__ = ("_released", "address", "block", "offset", "size")
+    __slots__ = ("_released", "address", "block", "offset", "size", "when_freed")
 
     def __init__(self, released: "deque[Buffer]", block: Block, offset: int, size: int) -> None:
         self._released: deque[Buffer] | None = released
         self.block, self.offset, self.size = block, offset, size
         self.address = block.address + offset
+        self.when_freed: Callable[[], None] | None = None  # destroys what was made in it
 
     def array(self, dtype: DTypeLike = np.uint8, count: int = -1) -> NDArray[Any]:
         """A view of an upload or readback buffer. It must not be touched after close()."""
@@ -120,6 +126,7 @@ class Allocator(Closing):
         self.generation = 0  # changes when a VkBuffer dies, which voids recorded commands
         self.max_buffer = adapter.max_allocation - 64 * SLACK
         self.unified = adapter.profile.is_cpu
+        self.serves_ray_tracing = adapter.report.ray_tracing
         self.blocks: list[Block] = []
         self._released: deque[Buffer] = deque()
 
@@ -198,6 +205,8 @@ class Allocator(Closing):
     def collect(self, buffers: list[Buffer]) -> None:
         """Takes back closed buffers, and frees the blocks that they leave empty."""
         for buffer in buffers:
+            if buffer.when_freed:
+                buffer.when_freed()
             block = buffer.block
             block.give_back(buffer.offset, buffer.offset + _padded(buffer.size))
             if block.free == [(0, block.size)]:

@@ -16,6 +16,8 @@ from .pace import Load
 from .spirv import constant_ids, maximally_reconverging
 
 Constants = Mapping[str, int]  # specialization constants, by their names in GLSL
+# Its type, and the indices of its general, closest-hit, any-hit and intersection shaders
+ShaderGroup = tuple[int, int, int, int, int]
 
 PUSH_BYTES = 128
 UNIFORM_BLOCK_BYTES = 16384
@@ -82,6 +84,28 @@ class Pipelines(Closing):
             self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_GRAPHICS, "lists")
         return self._made[key]
 
+    def ray_tracing(
+        self, shaders: tuple[str, ...], constants: Constants, groups: list[ShaderGroup], make: Any
+    ) -> Pipeline:
+        """`make` is vkCreateRayTracingPipelinesKHR."""
+        key = (shaders, *sorted(constants.items()))
+        if key not in self._made:
+            with ExitStack() as modules:
+                stages = self._stages(shaders, constants, modules)
+                kind = vk.VK_STRUCTURE_TYPE_RAY_TRACING_SHADER_GROUP_CREATE_INFO_KHR
+                info = new(
+                    "VkRayTracingPipelineCreateInfoKHR",
+                    stageCount=len(stages),
+                    pStages=stages,
+                    groupCount=len(groups),
+                    pGroups=[(kind, vk.ffi.NULL, *group) for group in groups],
+                    maxPipelineRayRecursionDepth=1,
+                    layout=self.layout,
+                )
+                handle = self._own("Pipeline", make, vk.ffi.NULL, vk.ffi.NULL, 1, info)
+            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR, "pixels")
+        return self._made[key]
+
     def close(self) -> None:
         self._made.clear()
         self._stack.close()
@@ -130,6 +154,11 @@ class Pipelines(Closing):
             "frag": vk.VK_SHADER_STAGE_FRAGMENT_BIT,
             "task": vk.VK_SHADER_STAGE_TASK_BIT_EXT,
             "mesh": vk.VK_SHADER_STAGE_MESH_BIT_EXT,
+            "rgen": vk.VK_SHADER_STAGE_RAYGEN_BIT_KHR,
+            "rmiss": vk.VK_SHADER_STAGE_MISS_BIT_KHR,
+            "rchit": vk.VK_SHADER_STAGE_CLOSEST_HIT_BIT_KHR,
+            "rahit": vk.VK_SHADER_STAGE_ANY_HIT_BIT_KHR,
+            "rint": vk.VK_SHADER_STAGE_INTERSECTION_BIT_KHR,
         }[shader.split(".")[1]]
         return new(
             "VkPipelineShaderStageCreateInfo",

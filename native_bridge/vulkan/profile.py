@@ -39,6 +39,7 @@ class Profile(NamedTuple):
     ray_pacing: RayPacing = RayPacing(4, 4, 4)
     ray_groups: int = 1024  # whose threads take rays until none is left; enough to fill the device
     leaf_records: int = 1 << 20  # primitives that the trees hold one by one: see tree.glsl
+    times_tracers: bool = True  # else AUTO takes our own
     kept_clusters: int = 8  # see merge_clusters.comp
 
     list_caps: ListCaps = ListCaps(1 << 19, 1 << 19, 1 << 19, 1 << 30)
@@ -77,6 +78,7 @@ CPU = Profile(
     draft_paths=1 << 13,
     ray_pacing=RayPacing(8, 8, 4),
     ray_groups=64,
+    times_tracers=False,
     kept_clusters=3,
     leaf_records=1 << 18,
     list_caps=ListCaps(1 << 18, 1 << 18, 1 << 18, 1 << 27),

@@ -9,6 +9,7 @@ from drawing import mesh_of
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.materials import plain
 from meshlet_renderer.native_bridge.passes.tracing.compute_tracer import ComputeTracer
+from meshlet_renderer.native_bridge.passes.tracing.driver_tracer import DriverTracer
 from meshlet_renderer.native_bridge.passes.tracing.tracer_check import (
     NEAREST,
     SHADOW,
@@ -28,11 +29,13 @@ from meshlet_renderer.native_bridge.scene.procedural import (
 VEIL = plain.emissive("Veil", (0, 0, 0), 0.1)
 
 
-@pytest.fixture(params=["records", "twigs"])
+@pytest.fixture(params=["records", "twigs", "driver"])
 def tracer(request, device, emulate):
     if request.param == "twigs":
         emulate(leaf_records=0)
-    with ComputeTracer(device) as made:
+    if request.param == "driver" and not device.report.ray_tracing:
+        pytest.skip("this driver has no ray tracing")
+    with (DriverTracer if request.param == "driver" else ComputeTracer)(device) as made:
         yield made
 
 
@@ -127,6 +130,7 @@ def test_instances_with_nothing_to_meet_leave_the_others_whole(trace):
     scene = make_scene(geometries, transforms, geometry=[0, 0, 0, 1, 0])
     meets = np.isfinite(ranges_to(triangles.astype(float), rays)).any(axis=1)
     assert np.array_equal(trace(scene, rays).instances, np.where(meets, 2, -1))
+    assert (trace(make_scene(geometries[1:]), rays).instances == -1).all()
 
 
 def test_rays_leave_a_slope_cleanly_far_from_its_centre_in_map_coordinates(trace):

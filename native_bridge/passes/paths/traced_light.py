@@ -64,7 +64,9 @@ class TracedLight(Closing):
         has_rays = for_nodes or for_pass or is_foggy or (lit and lighting.is_traced)
         is_traced = has_rays and len(job.scene.scene.instances) > 0
         if is_traced:
-            self._tracer.record_trees(commands, job.scene, commands.uniforms(job.view))
+            self._tracer.record_trees(
+                commands, job.scene, commands.uniforms(job.view), settings.tracer
+            )
         if is_foggy:
             self._fog.record_froxels(commands, job, settings)
         elif not is_traced:

@@ -59,7 +59,7 @@ class SolidPass(Closing):
             look["matcap"] = self._buffers.mirror("matcap", (light,), lambda: light.pixels).address
         elif light and light.world_rotation is not None:
             _aim_lamps(look, light, view_axes(camera) @ _upright(light.world_rotation))
-        self._find_shades(commands, raster, solid)
+        self._find_shades(commands, raster, settings)
 
     def record(self, commands: Commands, raster: Rasterizer, film: Record) -> None:
         solid = self._solid
@@ -80,9 +80,9 @@ class SolidPass(Closing):
         self._shadows.close()
         self._buffers.close()
 
-    def _find_shades(self, commands: Commands, raster: Rasterizer, solid: Solid) -> None:
+    def _find_shades(self, commands: Commands, raster: Rasterizer, settings: Settings) -> None:
         """What cavity and shadow leave of each opaque pixel's colour."""
-        pixels = math.prod(raster.job.size)
+        solid, pixels = settings.solid, math.prod(raster.job.size)
         shadow = solid.shadow if len(raster.job.scene.scene.instances) else None
         if not shadow:
             self._shadows.close()
@@ -101,7 +101,7 @@ class SolidPass(Closing):
         else:
             commands.fill(shades, _BITS_OF_ONE)
         if shadow:
-            self._shadows.record(commands, raster.job, shadow, shades)
+            self._shadows.record(commands, raster.job, shadow, shades, settings.tracer)
 
     def _dispatch(
         self,

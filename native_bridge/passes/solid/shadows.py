@@ -3,6 +3,7 @@
 import math
 
 from ...layout import constant, packer, struct
+from ...scene.settings import TracerChoice
 from ...scene.solid import Shadow
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
@@ -20,10 +21,17 @@ class SolidShadows(Closing):
         self._buffers = Scratch(device)
         self._tracer = Tracer(device)
 
-    def record(self, commands: Commands, job: RasterJob, shadow: Shadow, shades: Buffer) -> None:
+    def record(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        shadow: Shadow,
+        shades: Buffer,
+        tracer: TracerChoice,
+    ) -> None:
         """Multiplies `shades`, a float a pixel, by the light that is left."""
         view, pixels = commands.uniforms(job.view), math.prod(job.size)
-        self._tracer.record_trees(commands, job.scene, view)
+        self._tracer.record_trees(commands, job.scene, view, tracer)
         groups = -(-min(pixels, self._device.profile.rays_at_once) // _GROUP)
         count = groups * _GROUP
         header = self._buffers.get("header", struct("QueueHeader").itemsize)

@@ -10,7 +10,7 @@ from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
 from .building import GROUP, Forest, ItemList, Items
 from .geometry_trees import GeometryTrees
-from .queues import Query
+from .queues import Query, constants_for, variant_for
 
 _WATCHED = 256  # instances, whose drift says when the top tree must be built again
 _LEAST_STACK = 32
@@ -29,6 +29,9 @@ class ComputeTracer(Closing):
     def record_geometries(self, commands: Commands, scene: DeviceScene, view: int) -> None:
         table = self._geometries.record(commands, scene, view)
         self._geometry_trees = self._buffers.mirror("trees", (table,), lambda: table).address
+
+    def anchor_for(self, commands: Commands, view: int) -> None:
+        """Each ray is anchored at the camera instead."""
 
     def record_instances(self, commands: Commands, scene: DeviceScene, view: int) -> None:
         instances = scene.scene.instances
@@ -51,8 +54,8 @@ class ComputeTracer(Closing):
         profile, depth = self._device.profile, self._top.depth + self._geometries.depth
         constants = {name.upper(): it for name, it in profile.ray_pacing._asdict().items()}
         constants["STACK_SIZE"] = max(1 << (depth - 1).bit_length(), _LEAST_STACK)
-        constants |= self._geometries.constants | query.constants
-        kernel = self._device.pipelines.compute("trace.comp" + query.variant, constants)
+        constants |= self._geometries.constants | constants_for(query.scene)
+        kernel = self._device.pipelines.compute("trace.comp" + variant_for(query.scene), constants)
         push = query.push(self._top.nodes.address)
         commands.dispatch(kernel, profile.ray_groups, (query.view, 0), push, overlap=query.overlap)
 

@@ -7,6 +7,8 @@ from ...resident.device_scene import DeviceScene
 from ...vulkan.commands import Commands
 from ...vulkan.memory import Buffer
 
+Vector = tuple[float, float, float]
+
 _SEE_THROUGH = constant("LETS_LIGHT_THROUGH") | constant("THINS_SHADOW")
 
 
@@ -28,25 +30,25 @@ class Query(NamedTuple):
     """One queue to trace."""
 
     scene: DeviceScene
-    kinds: dict[str, int]
     view: int
     queue: RayQueue
     sums: Buffer
     found: Buffer | None
     overlap: bool
 
-    @property
-    def variant(self) -> str:
-        return ".SEE_THROUGH" if self.scene.slot_flags & _SEE_THROUGH else ""
-
-    @property
-    def constants(self) -> dict[str, int]:
-        return self.kinds | (self.scene.materials.alpha_constants if self.variant else {})
-
-    def push(self, tree: int) -> bytes:
+    def push(self, tree: int, anchor: Vector = (0.0, 0.0, 0.0)) -> bytes:
         queue = packer("RayQueue").pack(*self.queue.pointers)
         found = self.found.address if self.found else 0
-        return packer("Tracing").pack(tree, queue, found, self.sums.address)
+        return packer("Tracing").pack(tree, queue, found, self.sums.address, *anchor)
+
+
+def variant_for(scene: DeviceScene) -> str:
+    """Of the shaders that may ask materials."""
+    return ".SEE_THROUGH" if scene.slot_flags & _SEE_THROUGH else ""
+
+
+def constants_for(scene: DeviceScene) -> dict[str, int]:
+    return scene.kinds | (scene.materials.alpha_constants if variant_for(scene) else {})
 
 
 class Backend(Protocol):
@@ -55,8 +57,11 @@ class Backend(Protocol):
     def record_geometries(self, commands: Commands, scene: DeviceScene, view: int) -> None:
         """After any geometry has changed."""
 
+    def anchor_for(self, commands: Commands, view: int) -> Vector | None:
+        """The point that instances are placed about, if that depends on the camera."""
+
     def record_instances(self, commands: Commands, scene: DeviceScene, view: int) -> None:
-        """After anything has."""
+        """After anything in the scene has changed, or the anchor."""
 
     def trace(self, commands: Commands, query: Query) -> None: ...
 

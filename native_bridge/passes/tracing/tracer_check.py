@@ -59,7 +59,7 @@ def trace_rays(
             tracer.record_instances(commands, scene, view)
             commands.stage("rays")
             queue = RayQueue(headers, 0, listed)
-            tracer.trace(commands, Query(scene, scene.kinds, view, queue, sums, found, False))
+            tracer.trace(commands, Query(scene, view, queue, sums, found, False))
         met, light = device.read(found, struct("Found")), device.read(sums, np.float32)[::4]
     return Traced(met["instance"].view(np.int32), met["weights"], light, commands.ms.get("rays", 0))
 

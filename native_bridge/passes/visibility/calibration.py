@@ -3,21 +3,13 @@
 A path is tried only once a render may use it, and what is found is remembered on disk.
 """
 
-import json
-import logging
-import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
-from zlib import crc32
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import devices
-from ...errors import DeviceLostError, MeshletError, OutOfMemoryError, UnsupportedError
+from ...errors import UnsupportedError
 from ...geometry.meshlets.build import build_geometry
 from ...geometry.model import Mesh
 from ...resident.device_scene import DeviceScene
@@ -25,6 +17,7 @@ from ...scene.procedural import grid_triangles, look_at, make_scene, translation
 from ...scene.settings import HardwarePath, Raster, Settings
 from ...vulkan.device import Device
 from ...vulkan.memory import Closing
+from ..findings import Findings
 from .path_check import PATHS, wrong_pixels
 from .rasterizer import NEVER_HARDWARE, Rasterizer
 
@@ -32,7 +25,6 @@ _VERSION = 2  # of the measurement and its file
 _FRAME, _SHEETS, _REPEATS = 1024, 4, 3
 _SIDES = (4, 8, 16, 32, 64, 256)  # of the triangles' boxes, in pixels
 _BRISK_MS = 0.5  # for the finest sheets in software, on a device that the profiles suit
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,13 +54,7 @@ class Calibration(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._completed: dict[Tuning, Tuning] = {}
-        report, folder = device.report, devices.configuration().cache_dir
-        key = crc32(f"{_VERSION} {report.name} {report.driver}".encode())
-        self._file = folder and folder / f"calibration-{key:08x}.json"
-        # By path: whether it "works", and its "ms" for each size of triangle once it is timed
-        self._found: dict[str, dict[str, Any]] = device.history.setdefault("calibration", {})
-        if self._file and not self._found:
-            self._found |= _load(self._file)
+        self._found = Findings(device, "calibration", _VERSION, len(_SIDES))
 
     def close(self) -> None:
         """It holds nothing on the device."""
@@ -110,52 +96,11 @@ class Calibration(Closing):
         return chosen
 
     def _works(self, path: str) -> bool:
-        if path not in self._found:
-            is_optional = path == "MESH_SHADER"
-            if is_optional:  # beforehand, since a driver that crashes takes the process with it
-                self._remember(path, {"works": False})
-            try:
-                works = not wrong_pixels(self._device, path)
-            except OutOfMemoryError:
-                self._remember(path, None)
-                raise
-            except MeshletError as error:
-                if isinstance(error, DeviceLostError) or not is_optional:
-                    raise
-                works = False
-            self._remember(path, {"works": works})
-            if not works:
-                _log.warning("%s is off: it fails on %s.", path, self._device.report.name)
-        return bool(self._found[path]["works"])
+        faults = partial(wrong_pixels, self._device, path)
+        return self._found.works(path, faults, is_optional=path == "MESH_SHADER")
 
     def _times(self, path: str) -> NDArray[np.float64]:
-        if "ms" not in self._found[path]:
-            self._remember(path, {"works": True, "ms": measure(self._device, path)})
-        return np.array(self._found[path]["ms"])
-
-    def _remember(self, path: str, facts: dict[str, Any] | None) -> None:
-        self._found.pop(path, None)
-        if facts:
-            self._found[path] = facts
-        if self._file:
-            with suppress(OSError):  # a read-only cache must not stop a render
-                self._file.parent.mkdir(parents=True, exist_ok=True)
-                unfinished = self._file.with_suffix(f".{os.getpid()}")
-                unfinished.write_text(json.dumps(self._found))
-                unfinished.replace(self._file)
-
-
-def _load(file: Path) -> dict[str, dict[str, Any]]:
-    """Nothing, if it is missing or damaged."""
-    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
-        found: dict[str, dict[str, Any]] = json.loads(file.read_bytes())
-        if all(
-            isinstance(facts["works"], bool)
-            and np.array(facts.get("ms", _SIDES), float).shape == (len(_SIDES),)
-            for facts in found.values()
-        ):
-            return found
-    return {}
+        return self._found.times(path, lambda: measure(self._device, path))
 
 
 def measure(device: Device, path: str) -> list[float]:

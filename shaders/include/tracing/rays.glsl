@@ -51,6 +51,7 @@ struct Tracing {
     RayQueue queue;
     uint64_t found; // a Found for each place in the queue
     uint64_t sums;  // a vec4 for each target. No two rays of a queue may share one.
+    vec3 anchor;    // the origin of the driver's world
 };
 
 // Places in a queue differ from run to run, and nothing may depend on them.
