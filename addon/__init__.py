@@ -18,6 +18,7 @@ from .ui import (
     operators,
     panels,
     preferences,
+    scan_colors,
     settings,
     standard_panels,
     stats_panel,
@@ -68,7 +69,7 @@ def register(command: Callable[[list[str]], int] | None = None) -> None:
         for module in (farm, interrupts, removals, standard_panels):
             module.register()
             undo.callback(module.unregister)
-        for part in (linked_models, link_model, migrations, viewport):
+        for part in (linked_models, link_model, scan_colors, migrations, viewport):
             part.register(undo)
         if command:
             handle = bpy.utils.register_cli_command("meshlet", command)

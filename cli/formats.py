@@ -2,6 +2,8 @@
 
 import argparse
 
+from ..native_bridge.geometry.files.formats import READERS
+
 # Blender's operator, by the file's extension
 IMPORTERS = {
     ".blend": "wm.open_mainfile",
@@ -12,7 +14,7 @@ IMPORTERS = {
     ".fbx": "wm.fbx_import",
     **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "wm.usd_import"),
 }
-LINKED_TYPES = (".ply", ".stl", ".las", ".laz")
+LINKED_TYPES = list(READERS)
 INPUT_TYPES = list(dict.fromkeys([*IMPORTERS, *LINKED_TYPES]))
 OUTPUT_FORMATS = {
     ".png": "PNG",

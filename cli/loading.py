@@ -18,7 +18,7 @@ from ..native_bridge.errors import MeshletError
 from .dressing import choose_solid_look
 from .formats import IMPORTERS
 from .gltf_compression import lend_decoders
-from .linking import link
+from .linking import is_better_linked, link
 
 _SURFACE_TYPES = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 _AXES = {
@@ -118,17 +118,17 @@ def no_geometry(
 
 def load(arguments: argparse.Namespace) -> bpy.types.Scene:
     path = arguments.file
-    if path.suffix.lower() == ".blend":
+    if path.suffix.lower() == ".blend" and not arguments.link:
         _import(path, {"use_scripts": arguments.allow_scripts}, arguments.verbose)
         if not arguments.allow_scripts:
             _disarm_scripts(path)
     else:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-        if arguments.link:
+        if arguments.link or is_better_linked(path):
             link(arguments)
         else:
             _import(path, _AXES.get(arguments.up, {}), arguments.verbose)
-        choose_solid_look(bpy.context.scene)
+            choose_solid_look(bpy.context.scene)
         bpy.context.scene[SHOWS_VERTICES] = True
     if arguments.scene:
         bpy.context.window.scene = by_name(bpy.data.scenes, arguments.scene, "scene", path)

@@ -1,4 +1,4 @@
-"""Renders a .blend, glTF, OBJ, PLY, STL, FBX, USD, LAS or LAZ file.
+"""Renders a .blend, a model or a point cloud, or the tiles of a survey.
 A file with no camera is framed, and one with no light is lit."""
 
 import argparse
@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from ..native_bridge.errors import MeshletError, UnsupportedError
+from ..native_bridge.geometry.files.formats import models_in
 from .formats import IMPORTERS, INPUT_TYPES, LINKED_TYPES, OUTPUT_FORMATS, is_video
 
 _LAST_FRAME = 1_048_574  # Blender's
@@ -34,6 +35,12 @@ def _assignment(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
     return name, value
+
+
+def _class_list(text: str) -> str:
+    if not re.fullmatch(r"\d{1,3}(, *\d{1,3})*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of classes, such as 3,4,5")
+    return text
 
 
 def _frame_count(text: str) -> int:
@@ -67,7 +74,13 @@ def add_picture_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help=" ".join(INPUT_TYPES))
+    add(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help=f"{' '.join(INPUT_TYPES)}; several files, or a folder, are linked side by side",
+    )
     add(
         "-o",
         "--output",
@@ -96,8 +109,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--link",
         action="store_true",
-        help="draw a PLY or STL from the cache without importing it, as LAS and LAZ always are",
+        help="draw an OBJ, PLY or STL from the cache without importing it, as other scans are",
     )
+    add(
+        "--color-by",
+        choices=("RGB", "INTENSITY", "HEIGHT", "CLASSIFICATION"),
+        type=str.upper,
+        help="what colours a linked model",
+    )
+    add("--hide-classes", type=_class_list, metavar="LIST", help="of a linked cloud, such as 3,4,5")
     add("--up", choices=("Y", "Z"), type=str.upper, help="the up axis of an OBJ, PLY or STL")
     add(
         "--lights",
@@ -121,16 +141,32 @@ def check_outputs(arguments: argparse.Namespace) -> None:
         raise MeshletError(f"--stats would overwrite the picture, {arguments.output}.")
 
 
-def _check_input(arguments: argparse.Namespace) -> None:
-    path = arguments.file
+def _check_inputs(arguments: argparse.Namespace) -> None:
+    """`file` then names them in messages, and `files` has no folders."""
+    arguments.file, paths = arguments.files[0], []
+    for path in arguments.files:
+        paths += (models_in(path) if path.is_dir() else []) or [path]
+    arguments.files = paths
+    arguments.link |= paths != [arguments.file] or bool(
+        arguments.color_by or arguments.hide_classes
+    )
+    for path in paths:
+        _check_input(path, arguments)
+
+
+def _check_input(path: Path, arguments: argparse.Namespace) -> None:
     if not path.is_file():
-        reason = "it is not a file" if path.exists() else "there is no such file"
+        reason = (
+            "it is not a file, nor a folder of models" if path.exists() else "there is no such file"
+        )
         raise MeshletError(f"Cannot read {path}: {reason}.")
     if path.suffix.lower() not in INPUT_TYPES:
         raise MeshletError(f"Cannot read {path}: the known types are {', '.join(INPUT_TYPES)}.")
     arguments.link |= path.suffix.lower() not in IMPORTERS
     if arguments.link and path.suffix.lower() not in LINKED_TYPES:
-        raise MeshletError(f"Cannot link {path}: --link takes {', '.join(LINKED_TYPES)}.")
+        raise MeshletError(
+            f"Cannot link {path}: the types that can be linked are {', '.join(LINKED_TYPES)}."
+        )
     if not path.stat().st_size:
         raise MeshletError(f"Cannot read {path}: it is empty.")
     if arguments.up and path.suffix.lower() not in (".obj", ".ply", ".stl"):
@@ -140,7 +176,7 @@ def _check_input(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    _check_input(arguments)
+    _check_inputs(arguments)
     if arguments.turntable:
         if arguments.camera:
             raise MeshletError("--turntable brings its own camera, so it cannot take --camera.")

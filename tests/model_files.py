@@ -6,7 +6,9 @@ import laspy
 import lazrs
 import numpy as np
 import plyfile
+import pye57
 import stl
+from pye57 import libe57
 
 from meshlet_renderer.native_bridge.geometry.files.spans import VertexSpan, Vertices
 from meshlet_renderer.native_bridge.geometry.files.survey import open_model, read_span
@@ -89,9 +91,12 @@ def full_detail(geometry):
     return np.concatenate([corners_of(it, it.meshlets["source"] == NONE) for it in pages])
 
 
-def las_bytes(positions, point_format=6, compress=False, **columns):
+def las_bytes(
+    positions, point_format=6, compress=False, scales=(1 / 1024,) * 3, records=(), **columns
+):
     made = laspy.create(point_format=point_format)
-    made.header.scales, made.header.offsets = [1 / 1024] * 3, positions[0].round()
+    made.vlrs.extend(records)
+    made.header.scales, made.header.offsets = scales, positions[0].round()
     made.x, made.y, made.z = positions.T
     for name, values in columns.items():
         made[name] = values
@@ -109,6 +114,41 @@ def with_uneven_chunks(laz, cuts):
     compressor.compress_chunks([it.tobytes() for it in np.split(points.points.array, cuts)])
     compressor.done()
     return stream.getvalue()
+
+
+def write_e57(path, scans):
+    """Each scan is its columns by name, a quaternion (w, x, y, z) or None, and a translation."""
+    with pye57.E57(str(path), "w") as file:
+        image = file.image_file
+        for columns, rotation, translation in scans:
+            scan, prototype = libe57.StructureNode(image), libe57.StructureNode(image)
+            if rotation is not None:
+                scan.set("pose", pose := libe57.StructureNode(image))
+                for part, names, values in (
+                    ("rotation", "wxyz", rotation),
+                    ("translation", "xyz", translation),
+                ):
+                    pose.set(part, node := libe57.StructureNode(image))
+                    for name, number in reversed(list(zip(names, values, strict=True))):
+                        node.set(name, libe57.FloatNode(image, float(number)))
+            arrays = {name: np.array(it, np.float64) for name, it in columns.items()}
+            buffers = libe57.VectorSourceDestBuffer()
+            for name, it in arrays.items():
+                is_whole = name.startswith("color") or name.endswith("State")
+                prototype.set(
+                    name,
+                    libe57.IntegerNode(image, 0, 0, 255)
+                    if is_whole
+                    else libe57.FloatNode(image, 0.0),
+                )
+                buffers.append(libe57.SourceDestBuffer(image, name, it, len(it), True, True))
+            points = libe57.CompressedVectorNode(image, prototype, libe57.VectorNode(image, True))
+            scan.set("points", points)
+            file.data3d.append(scan)
+            writer = points.writer(buffers)
+            writer.write(len(it))
+            writer.close()
+    return path
 
 
 def vertices_in(path):

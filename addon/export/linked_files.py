@@ -6,11 +6,14 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
+from ...native_bridge.geometry.files.formats import reader_of
 from ...native_bridge.geometry.files.linked import LinkedFile
 from ...native_bridge.geometry.files.spans import Stamp, stamp_of
 from ..ui import linked_models
+from ..ui.scan_colors import hidden_classes
 from ..ui.source_paths import source_path
 from .arrays import Floats
+from .materials.linked_looks import Coloring, Look
 from .materials.palette import Palette
 
 
@@ -21,7 +24,7 @@ class Link(NamedTuple):
     stamp: Stamp
     attempt: int
     origin: tuple[float, ...]
-    material: int  # a key of the palette
+    coloring: Coloring
 
     @classmethod
     def of(cls, empty: bpy.types.Object, palette: Palette) -> "Link | None":
@@ -31,11 +34,19 @@ class Link(NamedTuple):
         path = source_path(empty.original)
         stamp = linked_models.watched[path] = stamp_of(path)
         material = palette.key(own.material) if own.material else 0
-        return cls(path, stamp, linked_models.reloads, tuple(own.origin), material)
+        survey = own.survey or (path.parent, reader_of(path))
+        coloring = Coloring(survey, own.color_by, hidden_classes(empty), material)
+        return cls(path, stamp, linked_models.reloads, tuple(own.origin), coloring)
 
     @property
     def is_outdated(self) -> bool:
         return (self.stamp, self.attempt) != (stamp_of(self.path), linked_models.reloads)
+
+    def looks(self, file: LinkedFile) -> list[Look]:
+        """One for each slot."""
+        return [
+            Look(self.coloring, file.path, file.origin[2], it) for it in (None, *file.materials)
+        ]
 
     def transform(self, file: LinkedFile) -> Floats:
         """From the file's geometry to the Empty's space."""

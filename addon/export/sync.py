@@ -193,6 +193,7 @@ class SceneSync:
             self._looks_changed |= bool(self._scheduler.advance(wait, progress))
             builder, geometries = self._builder, self._scheduler.geometries
             if self._looks_changed:
+                self._palette.describe_files(geometries)
                 builder.build(rows, geometries, self._palette, self._links)
             elif self._moved:
                 builder.move(rows)

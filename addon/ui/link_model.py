@@ -1,8 +1,10 @@
 """File > Import > Link Heavy Model, and a linked model's panel."""
 
+import os
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 from bpy.props import CollectionProperty, StringProperty
@@ -10,7 +12,9 @@ from bpy_extras.io_utils import ImportHelper
 from mathutils import Matrix, Vector
 
 from . import linked_models
+from .source_paths import source_path
 
+FILE_TYPES = "*.ply;*.obj;*.stl;*.las;*.laz;*.e57;*.ptx;*.pts;*.xyz;*.csv;*.txt;*.asc"
 _OUT_OF_SIGHT = 1000  # a view's default Clip End
 _MAP_COORDINATES = 4096  # from here on a float's step is half a thousandth
 _SITE = 100_000  # files farther apart than this share no grid, unless both are on a map
@@ -26,72 +30,141 @@ def _origin_for(positions: Any) -> tuple[float, ...]:
     return tuple((middle.round() * is_far).tolist())
 
 
-def link_model(path: Path, collection: bpy.types.Collection) -> bpy.types.Object:
-    """A new Empty, or a MeshletError. A file in map coordinates comes to the world's origin."""
-    from ...native_bridge.errors import MeshletError
+class _Tile(NamedTuple):
+    empty: bpy.types.Object
+    origin: Vector
+
+    @classmethod
+    def of(cls, empty: bpy.types.Object) -> "_Tile":
+        return cls(empty, empty.meshlet.origin.copy())
+
+    def shares_grid(self, other: "_Tile") -> bool:
+        own, theirs = self.origin, other.origin
+        is_near = (own - theirs).length < _SITE or min(own.length, theirs.length) > _SITE
+        return is_near and bool(own.length or theirs.length)
+
+
+def link_models(
+    chosen: Sequence[Path], context: bpy.types.Context
+) -> tuple[list[bpy.types.Object], list[str]]:
+    """An Empty for each file, also of folders, and a message for each that cannot be read.
+
+    A file in map coordinates comes to the world's origin, or beside those that are there.
+    """
+    from ...native_bridge.geometry.files.formats import models_in
     from ...native_bridge.geometry.files.spans import UnreadableFileError
+
+    found = {it: models_in(it) if it.is_dir() else [it] for it in chosen}
+    errors = [f"Cannot link {it}: it holds no model file." for it in found if not found[it]]
+    context.view_layer.update()
+    linked = (ob for ob in context.scene.objects if ob.type == "EMPTY" and ob.meshlet.source)
+    tiles, made = list(map(_Tile.of, linked)), []
+    earlier = [tile.empty for tile in tiles]
+    for path in dict.fromkeys(path for paths in found.values() for path in paths):
+        try:
+            made.append(_new_empty(path))
+        except UnreadableFileError as error:
+            errors.append(f"Cannot read {path}: {error}.")
+        else:
+            _line_up(tile := _Tile.of(made[-1]), tiles)
+            tiles.append(tile)
+    _gather(made, earlier, context.collection)
+    return made, errors
+
+
+def _new_empty(path: Path) -> bpy.types.Object:
     from ...native_bridge.geometry.files.survey import sampled_positions
 
-    try:
-        origin = _origin_for(sampled_positions(path))
-    except UnreadableFileError as error:
-        raise MeshletError(f"Cannot read {path}: {error}.") from None
-    source = str(path.absolute())
+    origin, source = _origin_for(sampled_positions(path)), str(path.absolute())
     if bpy.data.filepath and bpy.context.preferences.filepaths.use_relative_paths:
         with suppress(ValueError):  # it is on another drive
             source = bpy.path.relpath(source)
     empty = bpy.data.objects.new(path.stem, None)
     empty.meshlet.origin, empty.meshlet.source = origin, source
-    collection.objects.link(empty)
     return empty
 
 
-def _line_up(empty: bpy.types.Object, context: bpy.types.Context) -> None:
+def _line_up(tile: _Tile, others: list[_Tile]) -> None:
     """Tiles of one map must keep their places beside each other."""
-    own = Vector(empty.meshlet.origin)
+    if near := list(filter(tile.shares_grid, others)):
+        other = min(near, key=lambda it: (tile.origin - it.origin).length_squared)
+        tile.empty.matrix_world = other.empty.matrix_world @ _relation(tile, other)
 
-    def shares_grid(other: bpy.types.Object) -> bool:
-        theirs = Vector(other.meshlet.origin)
-        is_near = (own - theirs).length < _SITE or min(own.length, theirs.length) > _SITE
-        return is_near and bool(own.length or theirs.length)
 
-    linked = (ob for ob in context.scene.objects if ob.type == "EMPTY" and ob.meshlet.source)
-    others = [ob for ob in linked if ob != empty and shares_grid(ob)]
-    if others:
-        other = min(others, key=lambda ob: (own - Vector(ob.meshlet.origin)).length)
-        context.view_layer.update()
-        apart = own - Vector(other.meshlet.origin)
-        empty.matrix_world = other.matrix_world @ Matrix.Translation(apart)
+def _relation(tile: _Tile, other: _Tile) -> Matrix:
+    """From one Empty's space to the other's. Files in degrees may lie in different UTM zones."""
+    from ...native_bridge.geometry.files.spans import UnreadableFileError
+    from ...native_bridge.geometry.files.survey import glance
+
+    with suppress(UnreadableFileError):  # the other's file has gone
+        own, theirs = (glance(source_path(it.empty)).units for it in (tile, other))
+        if own.projection and theirs.projection not in (0, own.projection):
+            matrix = own.relation_to(theirs, tuple(tile.origin))
+            matrix[:3, 3] -= other.origin
+            return Matrix(matrix.tolist())
+    return Matrix.Translation(tile.origin - other.origin)
+
+
+def _gather(
+    made: list[bpy.types.Object], earlier: list[bpy.types.Object], parent: bpy.types.Collection
+) -> None:
+    """Several files become a survey, in a collection. Later ones from its folders join it."""
+
+    def kind(empty: bpy.types.Object) -> tuple[Path, str]:
+        return (path := source_path(empty)).parent.resolve(), path.suffix.lower()
+
+    surveys = {kind(it): it for it in earlier if it.meshlet.survey}
+    collection, name = parent, ""
+    if len(new := [it for it in made if kind(it) not in surveys]) > 1:
+        folder = Path(
+            os.path.commonpath([kind(it)[0].relative_to(kind(it)[0].anchor) for it in new])
+        )
+        collection = bpy.data.collections.new(folder.name or "Survey")
+        parent.children.link(collection)
+        name = collection.name
+    for empty in made:
+        if tile := surveys.get(kind(empty)):
+            empty.meshlet.survey = tile.meshlet.survey
+        elif name:
+            empty.meshlet.survey = name
+        (parent if tile else collection).objects.link(empty)
 
 
 class MESHLET_OT_link_model(bpy.types.Operator, ImportHelper):
     bl_idname = "meshlet.link_model"
     bl_label = "Link Heavy Model"
-    bl_description = "Show a PLY, STL, LAS or LAZ file in Meshlet Renderer without importing it"
+    bl_description = "Show scans without importing them. With no file chosen, link the whole folder"
     bl_options = {"REGISTER", "UNDO"}
     filter_glob: StringProperty(  # type: ignore[valid-type]
-        default="*.ply;*.stl;*.las;*.laz", options={"HIDDEN"}
+        default=FILE_TYPES, options={"HIDDEN"}
+    )
+    directory: StringProperty(  # type: ignore[valid-type]
+        subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"}
     )
     files: CollectionProperty(  # type: ignore[valid-type]
         type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}
     )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ...native_bridge.errors import MeshletError
-
-        chosen, made = Path(bpy.path.abspath(self.filepath)), []
-        for path in [chosen.parent / it.name for it in self.files if it.name] or [chosen]:
-            try:
-                made.append(link_model(path, context.collection))
-            except MeshletError as error:
-                self.report({"ERROR"}, str(error))
-            else:
-                _line_up(made[-1], context)
+        chosen = Path(
+            bpy.path.abspath(
+                self.filepath
+                if self.properties.is_property_set("filepath", ghost=False)
+                else self.directory
+            )
+        )
+        folder = Path(bpy.path.abspath(self.directory)) if self.directory else chosen.parent
+        paths = [folder / it.name for it in self.files if it.name]
+        made, errors = link_models(paths or [chosen], context)
+        for error in errors:
+            self.report({"ERROR"}, error)
         if not made:
             return {"CANCELLED"}
         if context.mode == "OBJECT":
-            for ob in [*context.selected_objects, *made]:
-                ob.select_set(ob in made)
+            for ob in context.selected_objects:
+                ob.select_set(False)
+            for ob in made:
+                ob.select_set(True)
             context.view_layer.objects.active = made[-1]
         if context.engine != "MESHLET":
             self.report({"INFO"}, "Other engines than Meshlet Renderer show only a box")
@@ -137,7 +210,7 @@ class MESHLET_PT_linked_model(bpy.types.Panel):
 
 
 def _menu_entry(menu: Any, _context: bpy.types.Context) -> None:
-    text = "Link Heavy Model (.ply, .stl, .las, .laz)"
+    text = "Link Heavy Model (.las, .e57, .ply, .obj, ...)"
     menu.layout.operator(MESHLET_OT_link_model.bl_idname, text=text)
 
 

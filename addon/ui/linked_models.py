@@ -8,13 +8,14 @@ from typing import Any
 import bpy
 from bpy.props import (
     BoolProperty,
+    EnumProperty,
     FloatProperty,
     FloatVectorProperty,
     PointerProperty,
     StringProperty,
 )
 
-from . import source_paths
+from . import scan_colors, source_paths
 from .source_paths import source_path
 
 _BOX_MARK = "meshlet_box"  # a custom property of its collection
@@ -77,7 +78,7 @@ def _box(name: str, ranges: list[tuple[float, float]]) -> bpy.types.Collection:
 class MeshletObjectSettings(bpy.types.PropertyGroup):
     source: StringProperty(  # type: ignore[valid-type]
         name="File",
-        description="A PLY, STL, LAS or LAZ file that is drawn here without being imported",
+        description="A mesh or a point cloud whose file is drawn here without being imported",
         subtype="FILE_PATH",
         options={"PATH_SUPPORTS_BLEND_RELATIVE"},
         override={"LIBRARY_OVERRIDABLE"},
@@ -102,7 +103,26 @@ class MeshletObjectSettings(bpy.types.PropertyGroup):
         description="Without one, the model shows the colors in its file",
         type=bpy.types.Material,
         override={"LIBRARY_OVERRIDABLE"},
-        update=lambda self, _: self.id_data.update_tag(),
+        update=scan_colors.share_settings,
+    )
+    color_by: EnumProperty(  # type: ignore[valid-type]
+        name="Color By",
+        items=scan_colors.COLOR_BY,
+        options=set(),
+        override={"LIBRARY_OVERRIDABLE"},
+        update=scan_colors.share_settings,
+    )
+    hidden_classes: StringProperty(  # type: ignore[valid-type]
+        name="Hidden Classes",
+        description="The numbers of the classes whose points are not drawn, such as 3, 4, 5",
+        override={"LIBRARY_OVERRIDABLE"},
+        update=scan_colors.share_settings,
+    )
+    survey: StringProperty(  # type: ignore[valid-type]
+        name="Survey",
+        description="Tiles with the same name here share their ranges and their display settings",
+        override={"LIBRARY_OVERRIDABLE"},
+        update=scan_colors.join_survey,
     )
     point_size: FloatProperty(  # type: ignore[valid-type]
         name="Point Size",
@@ -112,7 +132,7 @@ class MeshletObjectSettings(bpy.types.PropertyGroup):
         soft_max=4.0,
         max=16.0,
         override={"LIBRARY_OVERRIDABLE"},
-        update=lambda self, _: self.id_data.update_tag(),
+        update=scan_colors.share_settings,
     )
     is_section_plane: BoolProperty(  # type: ignore[valid-type]
         name="Plane",
@@ -143,6 +163,7 @@ def _watch() -> float:
 def _forget_files(*_: Any) -> None:
     watched.clear()
     _last_seen.clear()
+    scan_colors.summaries.clear()
 
 
 def _stop_watching() -> None:

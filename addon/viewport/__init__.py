@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import live, operators, playblast, shading_controls, suspension, view_transform
+from . import legend, live, operators, playblast, shading_controls, suspension, view_transform
 
 
 def _draw_overlays() -> None:
@@ -22,4 +22,5 @@ def register(undo: ExitStack) -> None:
     view_transform.register(undo)  # its handler must run while no object is hidden
     suspension.register(undo)
     live.add_draw_handler(undo, _draw_overlays, "WINDOW", "POST_VIEW")
+    live.add_draw_handler(undo, legend.draw, "WINDOW", "POST_PIXEL")
     undo.callback(live.close_all)

@@ -22,6 +22,7 @@ class _JobState:
     def __init__(self) -> None:
         self.is_cancelled = False
         self.shares_done: list[float] = []  # a list, since many threads add to it
+        self.interim: Any = None
         self.interrupts: list[Callable[[], object]] = []
 
 
@@ -54,6 +55,12 @@ def advance(share: float) -> None:
     """Notes that this share of the running job is done."""
     if job := _job.get():
         job.shares_done.append(share)
+
+
+def offer(interim: object) -> None:
+    """Gives what may stand in for the running job's result, until that comes."""
+    if job := _job.get():
+        job.interim = interim
 
 
 def keep_to_one_thread() -> None:
@@ -165,6 +172,11 @@ class Workers:
         """From 0 to 1. Only long jobs report any before they end."""
         state = self._states.get(future)
         return min(sum(state.shares_done.copy()), 1.0) if state else 1.0
+
+    def interim(self, future: Future[Any]) -> Any:
+        """What a running job has last offered, or None."""
+        state = self._states.get(future)
+        return state.interim if state else None
 
     def close(self) -> None:
         """Cancels every job and joins the threads."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout import struct
+from .ramps import Ramp
 
 Interpolation = Literal["Closest", "Linear", "Cubic"]
 Extension = Literal["REPEAT", "EXTEND", "CLIP", "MIRROR"]
@@ -70,6 +71,8 @@ class Display(NamedTuple):
     roughness: float = 0.4
     metallic: float = 0.0
     textured: bool = False  # its program's first texture takes the place of the colour
+    ramp: Ramp | None = None  # takes the place of the colour attribute
+    shows_colors: bool = False  # that attribute or ramp, also where the view asks for materials
 
 
 class Displacement(NamedTuple):

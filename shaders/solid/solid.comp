@@ -13,6 +13,7 @@
 layout(constant_id = 0) const uint LIGHT = LIGHT_STUDIO;
 layout(constant_id = 1) const bool READS_COLORS = false;
 layout(constant_id = 3) const bool READS_TEXTURES = false;
+layout(constant_id = 4) const bool READS_RAMPS = false;
 
 const float PLAIN_ROUGHNESS = 0.632; // where no material gives one
 const float GOLDEN_TURN = 0.618034;
@@ -56,13 +57,33 @@ TexturePtr firstTexture(uint material) {
     return TexturePtr(table + record.at[0].data * 4u);
 }
 
+// The colour attribute, or a linked model's ramp. Unless `wanted`, only if its material insists.
+bool readColor(Hit hit, bool wanted, out vec4 color) {
+    color = vec4(0.0);
+    uint source = look.colorSource, name = look.colorName, ramp = NONE;
+    if (source == COLOR_SINGLE || source == COLOR_RANDOM || source == COLOR_OBJECT) return false;
+    if (READS_RAMPS) {
+        if (!wanted && look.displays.at[hit.material].showsColors == 0u) return false;
+        ramp = look.displays.at[hit.material].ramp;
+        if (ramp != NONE) name = look.displays.at[hit.material].rampName;
+    }
+    vec4 dx, dy;
+    bool found = readAttribute(hit, name, color, dx, dy);
+    if (ramp == NONE) return found;
+    float amount = name == NONE ? (hit.corners * hit.weights).z : color.x;
+    float place = (amount - look.displays.at[hit.material].rampLow) * look.displays.at[hit.material].rampScale;
+    uint at = 3u * (ramp + uint(clamp(place + 0.5, 0.0, float(RAMP_SIZE - 1u))));
+    color = vec4(look.ramps.at[at], look.ramps.at[at + 1u], look.ramps.at[at + 2u], 1.0);
+    return true;
+}
+
 // Straight colour and alpha.
 vec4 shade(Facet facet, ivec2 pixel, bool opaque) {
     Hit hit = intersect(facet.triangle, pixel);
     Paint paint = facet.paint;
     vec4 value, dx, dy;
     bool isDot = HAS_POINTS && hit.kind == DOTS;
-    if ((READS_COLORS || isDot) && readAttribute(hit, look.colorName, value, dx, dy))
+    if ((READS_COLORS || isDot || READS_RAMPS) && readColor(hit, READS_COLORS || isDot, value))
         paint = Paint(vec4(value.rgb, 1.0), PLAIN_ROUGHNESS, 0.0);
     if (READS_TEXTURES && look.displays.at[hit.material].textured != 0u && readAttribute(hit, look.uvName, value, dx, dy))
         paint.color.rgb = sampleImage(firstTexture(hit.material), value.xy, dx.xy, dy.xy).rgb;

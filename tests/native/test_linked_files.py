@@ -157,7 +157,7 @@ def test_a_file_of_points_keeps_them_all(link, tmp_path, name):
     else:
         write_las(tmp_path / name, POSITIONS + MAP, COLORS)
     geometry, file = link(name), LinkedFile.content(tmp_path / name).mesh
-    assert (file.is_points, geometry.triangle_count) == (True, len(POSITIONS))
+    assert (geometry.notes["is_points"], geometry.triangle_count) == (True, len(POSITIONS))
     low, high = geometry.box + (file.origin - MAP)
     assert ((low <= POSITIONS) & (high >= POSITIONS)).all()
 
@@ -250,13 +250,13 @@ def test_the_partitioner_never_sees_a_place_that_all_meshlets_share(link, monkey
 def test_stray_colours_do_not_change_the_others(
     link, monkeypatch, kind, usual, other, other_count, wanted
 ):
-    found, build_rounds = [], build.build_rounds
+    found, build_points = [], build.build_points
 
     def noting(points):
         found.extend(points.attributes["Col"].values[:, 0].tolist())
-        return build_rounds(points)
+        return build_points(points)
 
-    monkeypatch.setattr(build, "build_rounds", noting)
+    monkeypatch.setattr(build, "build_points", noting)
     colors = np.full(POSITIONS.shape, usual, kind)
     colors[:other_count] = other
     link("colors.ply", ply_bytes(POSITIONS, colors=colors))
@@ -315,7 +315,7 @@ def test_workers_ignore_pythons_variables_and_end_when_cancelled(monkeypatch, tm
 FAULTS = {
     "missing.ply": (None, "no such file"),
     "empty.ply": (b"", "empty"),
-    "model.obj": (b"v 0 0 0", "can be linked"),
+    "model.fbx": (b"v 0 0 0", "can be linked"),
     "other.ply": (STL, "not a PLY file"),
     "header.ply": (BINARY[:60], "header has no end"),
     "type.ply": (BINARY.replace(b"float x", b"real x"), "line 4"),

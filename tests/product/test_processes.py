@@ -157,11 +157,11 @@ assert sys.modules["bl_ext.user_default.meshlet_renderer"].last_stats()["triangl
 assert "meshlet_renderer" not in sys.modules
 assert all("extensions" in sys.modules[name].__file__ for name in ("vulkan", "_cffi_backend"))
 
-import laspy, mapbox_earcut, plyfile
+import laspy, mapbox_earcut, plyfile, pye57, pyproj
 points = laspy.create()
 points.x = points.y = points.z = range(50)
 points.write("points.laz")
-assert all("extensions" in it.__file__ for it in (laspy, mapbox_earcut, plyfile))
+assert all("extensions" in it.__file__ for it in (laspy, mapbox_earcut, plyfile, pye57, pyproj))
 assert "extensions" in sys.modules["lazrs"].__file__
 addon = "bl_ext.user_default.meshlet_renderer"
 sys.modules[addon + ".native_bridge.geometry.processes"].WORTHWHILE = True

@@ -117,8 +117,10 @@ class ObjectReader:
             return EMPTY
         self._files[link.path], file, palette = content, content.mesh, self._palette
         assert isinstance(file, LinkedFile)
-        materials = (link.material or (palette.dots() if file.is_points else palette.painted()),)
-        record.uses += materials
+        material = self._depsgraph.view_layer_eval.material_override or ob.meshlet.material
+        materials = tuple(palette.linked(look, material) for look in link.looks(file))
+        record.uses += (*materials, link.coloring.material)
+        record.problems += tuple(f"{file.path}: {text}" for text in file.problems)
         record.shapes.append(shape := store.shape(content, self._shown_before(key, record)))
         part = self._part(ob, key, record, shape, materials, palette.needs(materials), None)
         if file.origin == link.origin:

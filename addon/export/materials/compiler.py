@@ -14,6 +14,7 @@ from ....native_bridge.materials.functions import mix
 from ....native_bridge.materials.graph import Value, value
 from ....native_bridge.materials.lamps import LampShape, build_lamp, build_sun
 from ....native_bridge.materials.model import Displacement, Material
+from ....native_bridge.materials.scans import without_classes
 from ....native_bridge.materials.shaders import Shader
 from ....native_bridge.materials.volumes import build_volume
 from .images import ImageCache
@@ -34,7 +35,11 @@ from .tree import NodeView, TreeReader
 _DISPLACEMENT_NODES = "DISPLACEMENT", "VECTOR_DISPLACEMENT"
 
 
-def compile_material(material: Any, images: ImageCache) -> Material:
+def compile_material(
+    material: Any, images: ImageCache, hidden: frozenset[int] = frozenset()
+) -> Material:
+    """It is clear on a scan's `hidden` classes."""
+
     def from_viewport_display() -> Material:
         *color, alpha = material.diffuse_color
         finish = {"roughness": material.roughness, "metallic": material.metallic}
@@ -42,7 +47,9 @@ def compile_material(material: Any, images: ImageCache) -> Material:
 
     try:
         made = (
-            _compile_material(material, images) if material.node_tree else from_viewport_display()
+            _compile_material(material, images, hidden)
+            if material.node_tree
+            else from_viewport_display()
         )
     except LimitError as error:
         made = replace(from_viewport_display(), problems=(_too_large(error),))
@@ -110,11 +117,11 @@ def _flat_output(owner: Any) -> Iterator[Any]:
     yield output
 
 
-def _compile_material(material: Any, images: ImageCache) -> Material:
+def _compile_material(material: Any, images: ImageCache, hidden: frozenset[int]) -> Material:
     reader = TreeReader(images, material)
     with _flat_output(material) as output:
         displacement = _displacement(NodeView(reader, output)) if output else None
-        shader = _surface(reader, output)
+        shader = without_classes(_surface(reader, output), hidden)
         volume = _volume(reader, output, material.name)
     solid_shadow = not material.use_transparent_shadow
     made = build_material(material.name, shader, False, solid_shadow, reader.occlusion_distance)

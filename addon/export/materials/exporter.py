@@ -44,6 +44,10 @@ class MaterialExporter:
         shown = partial(display_material, style=self._display) if self._display else None
         return self._get(material, shown or compile_material)
 
+    def without_classes(self, material: Any, hidden: frozenset[int]) -> Material:
+        """Compiled anew. It changes only when `material` gives another."""
+        return compile_material(material, self._images, hidden)
+
     def world(self, world: Any) -> Material:
         return self._no_world if world is None or self._display else self._get(world, compile_world)
 

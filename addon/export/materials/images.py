@@ -117,13 +117,13 @@ def _read_file(image: Any, path: str, packed: Any = None) -> tuple[Image, list[s
     if decoded := decode_byte_file(image, path, packed, name):
         return decoded
     with bpy.data.temp_data() as data:  # which leaves the user's file as it is
-        made = _unpacked(data, packed) if packed else _loaded(data, path)
+        made = _unpacked(data, packed) if packed else load_image(data, path)
         _make_like(made, image)
         pixels = pixels_in_blender(made, name)
     return convert(image, pixels, name)
 
 
-def _loaded(data: Any, path: str) -> Any:
+def load_image(data: Any, path: str) -> Any:
     try:
         return data.images.load(path)
     except RuntimeError as error:

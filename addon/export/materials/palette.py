@@ -1,27 +1,26 @@
 """The materials in use, by uid, and what each asks of the geometry."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import bpy
 
-from ....native_bridge.geometry.model import DEFAULT_UV
-from ....native_bridge.materials import inputs, shaders
-from ....native_bridge.materials.build import build_material
-from ....native_bridge.materials.functions import mix
-from ....native_bridge.materials.graph import value
+from ....native_bridge.geometry.files.linked import LinkedFile
+from ....native_bridge.geometry.model import DEFAULT_UV, Geometry
+from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ....native_bridge.geometry.storage.page_file import PagedGeometry
+from ....native_bridge.materials import scans
 from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.scene.solid import ACTIVE_COLOR, POLYGON_CORNER
 from ...ui.solid_settings import shading_of, wire_opacity
 from ..arrays import uid
 from . import MaterialExporter
+from .linked_looks import LinkedLooks, Look
 from .viewport_display import DisplayStyle
 
-# The key of the material for meshes of only vertices. It glows: scans hold their own light.
+# The key of the material for meshes of only vertices.
 DOTS = -1
-_PAINTED = -2  # for a linked mesh with no material, which shows its colours
 SHOWS_VERTICES = "meshlet_shows_vertices"  # a scene's custom property, for its final renders
 VELOCITY = "velocity"  # the attribute of fluids and caches, in object space and a second
 
@@ -60,26 +59,6 @@ class Style(NamedTuple):
         return cls(display, wire_opacity(scene, space) > 0, space is not None, shows_vertices)
 
 
-@cache
-def _dots_material() -> Material:
-    color, _, found = inputs.attribute(ACTIVE_COLOR)
-    return build_material("Vertices", shaders.emission(mix(0.5, color, found)))
-
-
-@cache
-def _painted_material() -> Material:
-    """An empty slot's, but for its base colour."""
-    color, _, found = inputs.attribute(ACTIVE_COLOR)
-    normal, base_color = inputs.normal(), mix(0.8, color, found)
-    surface = shaders.Principled(normal, normal, base_color, roughness=value(0.5))
-    return replace(build_material("Default", surface.shader()), is_default=True)
-
-
-def _painted_if_default(material: Material) -> Material:
-    """The Solid view and a material override still have their way."""
-    return _painted_material() if material.is_default else material
-
-
 class Palette:
     """Key 0 is an empty slot."""
 
@@ -87,6 +66,7 @@ class Palette:
         self._exporter = MaterialExporter()
         self._needs: dict[int, Needs] = {}
         self._joined: dict[tuple[int, ...], Needs] = {}
+        self._linked = LinkedLooks()
         self._override = 0
         self._stale = False
         self._style = Style()
@@ -103,13 +83,28 @@ class Palette:
     def dots(self) -> int:
         """The key for dots. It needs their colours only while they are shown."""
         if DOTS not in self.materials:
-            self._enter(DOTS, _dots_material(), exact=True)
+            self._enter(DOTS, scans.dots(), exact=True)
         return DOTS
 
-    def painted(self) -> int:
-        if _PAINTED not in self.materials:
-            self._enter(_PAINTED, _painted_if_default(self.materials[self.key(None)]), exact=True)
-        return _PAINTED
+    def linked(self, look: Look, material: bpy.types.Material | None) -> int:
+        """The key for a slot of a linked file. `material` is its Empty's, or the override."""
+        key = self._linked.key(look)
+        if key not in self.materials:
+            self._enter(key, self._linked_material(key, material), exact=True)
+        return key
+
+    def describe_files(self, geometries: Mapping[StoredMesh, Geometry]) -> None:
+        """Colours linked files by what their builds have found. It never touches bpy."""
+        if not self._linked.entries:
+            return
+        notes = {
+            file.path: geometry.notes
+            for mesh, geometry in geometries.items()
+            if isinstance(file := mesh.content.mesh, LinkedFile)
+            and isinstance(geometry, PagedGeometry)
+        }
+        if self._linked.describe(notes):
+            self.materials |= {key: self._linked.material(key) for key in self._linked.entries}
 
     @property
     def shows_vertices(self) -> bool:
@@ -158,10 +153,13 @@ class Palette:
         originals = {block.session_uid: block for block in blocks}
         changed = []
         for key in [*self.materials, override] if override else [*self.materials]:
-            original = originals.get(override or key)
-            material = self._exporter.material(original and original.evaluated_get(depsgraph))
-            material = _dots_material() if key == DOTS else material
-            material = _painted_if_default(material) if key == _PAINTED else material
+            linked = self._linked.entries.get(key)
+            original = originals.get(override or (linked.look.coloring.material if linked else key))
+            block = original and original.evaluated_get(depsgraph)
+            material = (
+                self._linked_material(key, block) if linked else self._exporter.material(block)
+            )
+            material = scans.dots() if key == DOTS else material
             # The viewport keeps attributes that are no longer read, to leave the geometry alone.
             if self._enter(key, material, exact=depsgraph.mode == "RENDER"):
                 changed.append(key)
@@ -172,9 +170,15 @@ class Palette:
         """Forgets all other materials."""
         for key in self.materials.keys() - {*keys, self._override}:
             del self.materials[key], self._needs[key]
+        self._linked.keep(self.materials)
         self._stale = True
         self.refresh(depsgraph)  # the exporter keeps what it is asked for
         self._exporter.prune()
+
+    def _linked_material(self, key: int, block: bpy.types.Material | None) -> Material:
+        hiding = partial(self._exporter.without_classes, block)
+        self._linked.prepare(key, self._exporter.material(block), self._style.display, hiding)
+        return self._linked.material(key)
 
     def _enter(self, key: int, material: Material, exact: bool) -> bool:
         old = self._needs.get(key, Needs())

@@ -31,6 +31,7 @@ class Workshop(NamedTuple):
 
     cache: GeometryCache = _NO_CACHE
     count_built: Callable[[int], object] = int  # takes a number of sources that were built
+    is_watched: bool = False  # a viewport would show what a slow build offers meanwhile
 
 
 class Builder[S: Source]:
@@ -43,6 +44,10 @@ class Builder[S: Source]:
 
     def details(self, orders: Sequence[Order[S]], workshop: Workshop) -> list[Geometry]:
         """Each at full detail."""
+        raise NotImplementedError
+
+    def preview(self, source: S, workshop: Workshop) -> Geometry:
+        """Of a slow type: something to show at once. `details` may then `offer` better ones."""
         raise NotImplementedError
 
     def triangle_count(self, source: S) -> int:

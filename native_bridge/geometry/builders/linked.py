@@ -1,13 +1,15 @@
 """Linked files, whose detail is their pages."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from ..files.linked import LinkedFile, linked_geometry
+from ..files.linked import LinkedFile, first_draft, linked_geometry
 from ..files.spans import UnreadableFileError
 from ..files.survey import sampled_positions
 from ..model import Floats, Geometry
+from ..workers import offer
 from .base import Builder, Order, Workshop
 
 
@@ -15,8 +17,14 @@ class FileBuilder(Builder[LinkedFile]):
     is_slow = True
 
     def details(self, orders: Sequence[Order[LinkedFile]], workshop: Workshop) -> list[Geometry]:
-        cache, count_built = workshop
-        return [linked_geometry(order.source, cache, lambda: count_built(1)) for order in orders]
+        on_built, on_draft = (
+            partial(workshop.count_built, 1),
+            offer if workshop.is_watched else None,
+        )
+        return [linked_geometry(it.source, workshop.cache, on_built, on_draft) for it in orders]
+
+    def preview(self, source: LinkedFile, workshop: Workshop) -> Geometry:
+        return first_draft(source, workshop.cache)
 
     def landmarks(self, source: LinkedFile) -> tuple[Floats, Floats]:
         try:

@@ -5,6 +5,7 @@
 3. Each region becomes a chunk, and hierarchy/chunks.py takes those on. Points need no more.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,21 +15,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import meshopt
-from ..analytic.points import LINEAR_OF_BYTE, build_points, srgb_bytes
-from ..checks import checked
+from ..analytic.points import build_points, srgb_bytes
 from ..hierarchy import chunks
-from ..hierarchy.simplify import distinct
 from ..meshlets.attributes import Shading, name_hash
-from ..model import DEFAULT_COLOR, DOTS, Floats, Geometry, Indices, Mesh, PointCloud, Records, Words
+from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records
 from ..processes import pool
 from ..shelf import Kept, Shelf
-from ..workers import check_cancelled, map_with_progress
-from .census import Census
-from .polygons import triangulate
-from .records import attributes_of, records_of
+from ..workers import check_cancelled, map_with_progress, parallel_map
+from .census import Census, Summary
+from .drafts import Sharpener
+from .faces import Patch, Tables, triangle_rows
+from .records import cloud_of, records_from, records_of
 from .regions import Batch, Batches, Block, Regions, SortedBlock, gather
-from .spans import FaceSpan, UnreadableFileError, VertexSpan, reading
+from .spans import CornerSpan, FaceSpan, Span, UnreadableFileError, VertexSpan, reading
 from .survey import Point, open_model, read_span, usable, without_missing_returns
 
 MOST_POINTS = 1 << 19  # in a region
@@ -48,39 +47,43 @@ class _Copied(NamedTuple):
 
 
 class _Gathered(NamedTuple):
-    mesh: Kept[tuple[Records, Words]]
+    patch: Kept[Patch]
     positions: Kept[Floats]
     box: Floats
     triangle_count: int
 
 
-def write_file(path: Path, origin: Point, shelf: Shelf, output: chunks.Output) -> tuple[str, ...]:
-    """Returns what was wrong with it, unless that raises UnreadableFileError."""
+class _Written(NamedTuple):
+    total: int  # triangles or points
+    drawn: int
+    census: Census
+
+
+def write_file(
+    path: Path, origin: Point, shelf: Shelf, output: chunks.Output, drafts: Sharpener | None
+) -> tuple[Summary, tuple[str, ...]]:
+    """Also returns what was wrong with it, unless that raises UnreadableFileError."""
     model = open_model(path)
     with reading():
         block_count = path.stat().st_size // _BLOCK_BYTES
     with pool.session(block_count):
-        vertices: list[VertexSpan] = []
-        faces: list[FaceSpan] = []
+        spans: dict[type, list[Any]] = defaultdict(list)
         with reading():
             for span in model.spans():
                 check_cancelled()
-                if isinstance(span, FaceSpan):
-                    faces.append(span)
-                else:
-                    vertices.append(span)
-        copy = partial(_copy, origin, model.use == "POINTS", shelf)
-        copied = list(chain.from_iterable(_each(copy, _in_blocks(vertices))))
-        if not copied:
-            raise UnreadableFileError("it has no vertices")
-        if model.use != "POINTS":
-            kind, (count, drawn) = "triangles", _write_triangles(copied, faces, shelf, output)
+                spans[type(span)].append(span)
+        is_points = not (spans[FaceSpan] or model.use == "FACETS")
+        copied = _copy_all(spans[VertexSpan], partial(_copy, origin, is_points, shelf), drafts)
+        if is_points:
+            total, drawn, census = _write_points(copied, shelf, output)
         else:
-            kind, (count, drawn) = "points", _write_points(copied, shelf, output)
+            tables = _corner_tables(spans[CornerSpan], shelf)
+            total, drawn, census = _write_triangles(copied, tables, spans[FaceSpan], shelf, output)
+    kind = "points" if is_points else "triangles"
     if not drawn:
         raise UnreadableFileError(f"it has no valid {kind}")
-    problem = f"{count - drawn:,} of its {count:,} {kind} are not valid, and are left out"
-    return (problem,)[: count - drawn]
+    problem = f"{total - drawn:,} of its {total:,} {kind} are not valid, and are left out"
+    return Summary.of(census, is_points, origin[2]), (problem,)[: total - drawn]
 
 
 def _grouped[T](items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
@@ -95,7 +98,7 @@ def _grouped[T](items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[lis
         yield group
 
 
-def _in_blocks[T: (VertexSpan, FaceSpan)](spans: list[T]) -> list[list[T]]:
+def _in_blocks[T: Span](spans: list[T]) -> list[list[T]]:
     return list(_grouped(spans, lambda it: it.size))
 
 
@@ -117,6 +120,27 @@ def _generated(copied: list[_Copied]) -> _Generated:
 def _remove(blocks: list[Block]) -> None:
     for block in blocks:
         block.path.unlink()
+
+
+def _copy_all(
+    spans: list[VertexSpan],
+    copy: Callable[[list[VertexSpan]], list[_Copied]],
+    drafts: Sharpener | None,
+) -> list[_Copied]:
+    def copy_and_show(own: list[VertexSpan]) -> list[_Copied]:
+        made = pool.run(copy, own)
+        if drafts:
+            drafts.add([it.block for it in made])
+        return made
+
+    copied = list(
+        chain.from_iterable(map_with_progress(copy_and_show, _in_blocks(spans), _PASS_SHARE))
+    )
+    if not copied:
+        raise UnreadableFileError("it has no vertices")
+    if drafts:
+        drafts.finish()
+    return copied
 
 
 def _copy(origin: Point, is_points: bool, shelf: Shelf, spans: list[VertexSpan]) -> list[_Copied]:
@@ -141,8 +165,7 @@ def _sort_own_rows(regions: Regions, shelf: Shelf, width: int, block: Block) -> 
     return regions.sort(rows, rows["position"][:, 0], shelf)
 
 
-def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) -> tuple[int, int]:
-    """Returns how many there are, and how many are drawn."""
+def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) -> _Written:
     blocks = [it.block for it in copied]
     count, generated = sum(it.row_count for it in blocks), _generated(copied)
     regions = _regions(copied, -(-count // MOST_POINTS))
@@ -157,36 +180,49 @@ def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) ->
         return chunks.Result(piece) if own_count else None
 
     chunks.write_in_order(make, len(batches), output.writer, 1 - 2 * _PASS_SHARE)
-    return count, sum(drawn)
+    return _Written(count, sum(drawn), census)
 
 
 def _points_piece(
     batch: Batch, census: Census, generated: _Generated, prepare: Callable[[Geometry, bool], Any]
 ) -> tuple[Any, int]:
-    records = batch.read()[:, 0]
-    cloud = PointCloud(
-        records["position"].copy(),
-        generated_scale=generated[0],
-        generated_offset=generated[1],
-        kind=DOTS,
-        **attributes_of(records, census, np.asarray),
+    cloud = cloud_of(batch.read()[:, 0], census)
+    piece = build_points(
+        replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
     )
-    piece = build_points(cloud)
     return prepare(piece, True) if piece.triangle_count else None, piece.triangle_count
 
 
+def _corner_tables(spans: list[CornerSpan], shelf: Shelf) -> Tables:
+    def copied(field: str) -> list[Block]:
+        own = _in_blocks([it for it in spans if it.field == field])
+        return parallel_map(partial(pool.run, _copy_corners, shelf), own)
+
+    return {field: copied(field) for field in {it.field for it in spans}}
+
+
+def _copy_corners(shelf: Shelf, spans: list[CornerSpan]) -> Block:
+    with reading():
+        values = np.concatenate([span.read() for span in spans])
+    return Block.write(records_from({spans[0].field: values}), shelf)
+
+
 def _write_triangles(
-    copied: list[_Copied], faces: list[FaceSpan], shelf: Shelf, output: chunks.Output
-) -> tuple[int, int]:
-    """Returns how many there are, and how many are drawn."""
-    blocks = [it.block for it in copied]
+    copied: list[_Copied],
+    tables: Tables,
+    faces: list[FaceSpan],
+    shelf: Shelf,
+    output: chunks.Output,
+) -> _Written:
+    blocks, corners = [it.block for it in copied], [Census.of(np.zeros(0, []))]
     if faces:
         if sum(it.row_count for it in blocks) >> 32:
             raise UnreadableFileError("it has more than the limit of 4,294,967,295 vertices")
         regions = _regions(copied, -(-_estimated_triangles(faces) // chunks.MOST_TRIANGLES))
-        sort = partial(_sort_faces, regions, shelf, blocks)
-        in_order, counts = map(list, zip(*_each(sort, _in_blocks(faces)), strict=True))
+        sort = partial(_sort_faces, regions, shelf, {"vertex": blocks, **tables})
+        in_order, counts, corners = map(list, zip(*_each(sort, _in_blocks(faces)), strict=True))
         count = sum(counts)
+        _remove([block for table in tables.values() for block in table])
     else:
         count = sum(it.row_count for it in blocks) // 3
         regions = _regions(copied, -(-count // chunks.MOST_TRIANGLES))
@@ -198,15 +234,16 @@ def _write_triangles(
 
     found = list(filter(None, map_with_progress(gather_chunk, range(len(batches)), _PASS_SHARE)))
     _remove(blocks + [it.block for it in in_order])
+    censuses = Census.join([it.census for it in copied]), Census.join(corners)
     if found:
-        mesh = partial(_chunk_mesh, Census.join([it.census for it in copied]))
+        mesh = partial(_chunk_mesh, *censuses)
         own = [
-            chunks.Chunk(partial(mesh, it.mesh), it.positions, it.box, it.triangle_count)
+            chunks.Chunk(partial(mesh, it.patch), it.positions, it.box, it.triangle_count)
             for it in found
         ]
         output = output._replace(prepare=partial(_with_byte_colors, output.prepare))
         chunks.build_chunks(own, _generated(copied), shelf, output, 1 - 3 * _PASS_SHARE)
-    return count, sum(it.triangle_count for it in found)
+    return _Written(count, sum(it.triangle_count for it in found), Census.join(censuses))
 
 
 def _estimated_triangles(faces: list[FaceSpan]) -> int:
@@ -217,53 +254,29 @@ def _estimated_triangles(faces: list[FaceSpan]) -> int:
 
 
 def _sort_faces(
-    regions: Regions, shelf: Shelf, vertices: list[Block], spans: list[FaceSpan]
-) -> tuple[SortedBlock, int]:
-    """Also returns how many triangles they had, valid or not."""
-    triangles = np.concatenate([_triangles_of(span, vertices) for span in spans])
-    a, b, c = sum(it.row_count for it in vertices) > triangles.view(np.uint64).T
-    valid = triangles.compress(a & b & c, axis=0).astype(np.uint32)
-    places = gather(vertices, valid[:, 0])["position"]
-    return regions.sort(valid, places, shelf), len(triangles)
-
-
-def _triangles_of(span: FaceSpan, vertices: list[Block]) -> Indices:
-    check_cancelled()
-    with reading():
-        faces = span.read()
-    last = sum(it.row_count for it in vertices) - 1
-    corners = triangulate(
-        faces.lengths, lambda: gather(vertices, faces.vertices.clip(0, last))["position"]
-    )
-    return faces.vertices.take(corners)
+    regions: Regions, shelf: Shelf, tables: Tables, spans: list[FaceSpan]
+) -> tuple[SortedBlock, int, Census]:
+    """Also returns how many triangles they had, valid or not, and the census of their corners."""
+    parts, counts = zip(*(triangle_rows(span, tables) for span in spans), strict=True)
+    rows = np.concatenate(parts)
+    places = gather(tables["vertex"], rows["vertices"][:, 0])["position"]
+    corners = rows["corners"].ravel() if "corners" in rows.dtype.names else np.zeros(0, [])
+    return regions.sort(rows, places, shelf), sum(counts), Census.of(corners)
 
 
 def _gather_chunk(batch: Batch, vertices: list[Block], shelf: Shelf) -> _Gathered | None:
-    """With no `vertices`, the batch holds three of them for each triangle."""
-    rows = batch.read()
-    if vertices:
-        triangles, numbers = distinct(rows)
-        records = gather(vertices, numbers)
-    else:
-        triangles, numbers = distinct(meshopt.weld(rows.ravel()["position"]).reshape(-1, 3))
-        records = rows.ravel().take(numbers)
-    mesh, problems = checked(Mesh(records["position"], triangles))
-    if not len(triangles := mesh.triangles):
+    patch = Patch.of(batch.read(), vertices)
+    if not len(patch.triangles):
         return None
-    if problems:
-        triangles, numbers = distinct(triangles)
-        records = records.take(numbers)
-    positions = records["position"].copy()
-    kept = shelf.keep((records, triangles)), shelf.keep(positions)
-    return _Gathered(*kept, chunks.box_of(positions), len(triangles))
+    positions = patch.vertices["position"].copy()
+    kept = shelf.keep(patch), shelf.keep(positions)
+    return _Gathered(*kept, chunks.box_of(positions), len(patch.triangles))
 
 
-def _chunk_mesh(census: Census, kept: Kept[tuple[Records, Words]]) -> Mesh:
-    records, triangles = kept.load()
+def _chunk_mesh(census: Census, corner_census: Census, kept: Kept[Patch]) -> Mesh:
+    patch = kept.load()
     kept.discard()
-    linear = LINEAR_OF_BYTE.astype(np.float32)
-    mesh = Mesh(records["position"].copy(), triangles)
-    return replace(mesh, **attributes_of(records, census, lambda it: linear.take(it[:, :3])))
+    return patch.mesh(census, corner_census)
 
 
 def _with_byte_colors(

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from ..shelf import Shelf
 from ..storage.cache import GeometryCache
 from ..storage.pages import paginate
 from .build import write_file
-from .spans import Stamp, UnreadableFileError, read_bytes, reading, stamp_of
+from .drafts import Sharpener, draft_of, first_sample
+from .spans import FileMaterial, Stamp, UnreadableFileError, read_bytes, reading, stamp_of
 from .survey import Point, glance
 
 _READERS_VERSION = 3  # raise it with any change to what a file is built into
@@ -29,20 +31,22 @@ class LinkedFile(Source):
     stamp: Stamp
     attempt: int  # another makes it another mesh, so that a build which failed is tried again
     origin: Point  # where in the file's coordinates its geometry has its own origin
-    is_points: bool
+    materials: tuple[FileMaterial, ...]
+    problems: tuple[str, ...]
 
     @classmethod
     def content(cls, path: Path, attempt: int = 0) -> MeshContent:
         """It reads only a sample of the file, and raises UnreadableFileError if that is wrong."""
         stamp = stamp_of(path)
-        origin, is_points = glance(path)
+        seen = glance(path, attempt)
         own = cls(
             np.zeros((0, 3), np.float32),
             path=path.parent.resolve() / path.name,  # a symbolic link's own suffix gives the format
             stamp=stamp,
             attempt=attempt,
-            origin=origin,
-            is_points=is_points,
+            origin=seen.origin,
+            materials=seen.materials,
+            problems=seen.problems,
         )
         return MeshContent(own, hash((own.path, stamp)))
 
@@ -51,11 +55,22 @@ def cannot_read(path: Path, error: Exception) -> str:
     return f"cannot read {path}: {str(error).rstrip('.')}"
 
 
+def first_draft(file: LinkedFile, cache: GeometryCache) -> Geometry:
+    """What can be shown at once, whatever the file's size. The build reports any fault."""
+    with suppress(UnreadableFileError, OSError, ValueError):
+        found = cache.open_pages(_key(file))
+        return found or draft_of(first_sample(file.path, file.origin), file.origin) or no_geometry()
+    return no_geometry()
+
+
 def linked_geometry(
-    file: LinkedFile, cache: GeometryCache, on_built: Callable[[], object] = lambda: None
+    file: LinkedFile,
+    cache: GeometryCache,
+    on_built: Callable[[], object] = lambda: None,
+    on_draft: Callable[[Geometry], object] | None = None,
 ) -> Geometry:
     """One that cannot be had is empty, and its problem says why."""
-    geometry = _found_or_built(file, cache, on_built)
+    geometry = _found_or_built(file, cache, on_built, on_draft)
     if not 0 < cache.size_cap < geometry.nbytes:
         return geometry
     problem = (
@@ -66,17 +81,23 @@ def linked_geometry(
 
 
 def _found_or_built(
-    file: LinkedFile, cache: GeometryCache, on_built: Callable[[], object]
+    file: LinkedFile,
+    cache: GeometryCache,
+    on_built: Callable[[], object],
+    on_draft: Callable[[Geometry], object] | None,
 ) -> Geometry:
     try:
         key = _key(file)
         if found := cache.open_pages(key):
             return found
         with cache.work_folder() as folder, cache.write_pages(key) as writer:
-            problems = write_file(file.path, file.origin, Shelf(folder), Output(paginate, writer))
+            output = Output(paginate, writer)
+            drafts = Sharpener(file.path, file.origin, on_draft) if on_draft else None
+            summary, problems = write_file(file.path, file.origin, Shelf(folder), output, drafts)
             if stamp_of(file.path) != file.stamp:
                 raise UnreadableFileError("it changed while it was read")
-            built = writer.finish(tuple(f"{file.path}: {text}" for text in problems))
+            problems = tuple(f"{file.path}: {text}" for text in problems)
+            built = writer.finish(problems, summary._asdict())
     except (UnreadableFileError, LimitError) as error:
         return no_geometry(cannot_read(file.path, error))
     except OSError as error:
@@ -93,6 +114,7 @@ def _key(file: LinkedFile) -> str:
     digest = hashlib.sha256(
         repr((_READERS_VERSION, str(file.path.resolve()), file.stamp, file.origin)).encode()
     )
+    digest.update(repr([it.name for it in file.materials]).encode())  # which number the slots
     with reading():
         last = max(file.path.stat().st_size - _HASHED_BYTES, 0)
         for run in range(_HASHED_RUNS):

@@ -39,7 +39,8 @@ class Regions(NamedTuple):
             is_above = coordinates.take(firsts + self.axes.take(nodes)) >= self.splits.take(nodes)
             nodes = 2 * nodes + is_above
         regions = (nodes - count).astype(np.min_scalar_type(count))  # small keys sort fastest
-        block = Block.write(rows.take(np.argsort(regions, kind="stable"), axis=0), shelf)
+        order = np.argsort(regions, kind="stable")
+        block = Block.write(_plain(rows).take(order, axis=0).view(rows.dtype), shelf)
         return SortedBlock(block, np.bincount(regions, minlength=count).astype(np.uint32))
 
 
@@ -110,11 +111,14 @@ def gather(blocks: Sequence[Block], indices: Indices) -> Array:
     ordered = indices.take(order).astype(np.int64)
     firsts = np.cumsum([0, *(it.row_count for it in blocks)])
     cuts = ordered.searchsorted(firsts)
-    # NumPy copies plain bytes several times faster than records.
-    plain = np.dtype((np.void, blocks[0].row_dtype.itemsize))
-    rows = np.empty(len(indices), plain)
+    rows = _plain(np.empty(len(indices), blocks[0].row_dtype))
     for index in np.flatnonzero(np.diff(cuts)).tolist():
         wanted = slice(cuts[index], cuts[index + 1])
-        mapped = np.memmap(blocks[index].path, plain, "r")
+        mapped = np.memmap(blocks[index].path, rows.dtype, "r")
         rows[order[wanted]] = mapped.take(ordered[wanted] - firsts[index])
     return rows.view(blocks[0].row_dtype)
+
+
+def _plain(records: Array) -> Array:
+    """NumPy copies plain bytes several times faster than records."""
+    return records.view(np.dtype((np.void, records.itemsize)))

@@ -1,7 +1,7 @@
 """A model file as spans: short runs of its rows, which any process can read on its own."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...errors import MeshletError
 from ..model import Array, Indices
+from .units import Units
 
 SPAN_BYTES = 1 << 19
 
@@ -23,18 +24,33 @@ class Vertices(NamedTuple):
     """As the file has them. All of one file's have the same parts, in the same types of number."""
 
     positions: Array  # (n, 3)
-    colors: Array | None = None  # (n, 3) sRGB, from 0 to 1, 255 or 65,535
+    colors: Array | None = None  # (n, 3) sRGB, from 0 to 1, 255 or 65,535; NaN is unknown
     intensities: Array | None = None  # (n, 1)
     normals: Array | None = None
     uvs: Array | None = None
+    classes: Array | None = None  # (n, 1)
+    return_numbers: Array | None = None  # (n, 1)
 
     def take(self, rows: Array | slice) -> "Vertices":
         return Vertices(self.positions[rows], *(it if it is None else it[rows] for it in self[1:]))
 
 
 class Faces(NamedTuple):
+    """All of one file's have the same parts."""
+
     lengths: Indices  # how many corners each has
     vertices: NDArray[np.int64]  # of all corners, unchecked
+    slots: Indices | None = None  # 0 is no material, and 1 the file's first
+    # "uv", "normal" or "color" of all corners: a row each, or an index into the CornerSpans' rows
+    corners: Mapping[str, Array] = {}
+
+
+class FileMaterial(NamedTuple):
+    name: str
+    color: tuple[float, ...] = (0.8, 0.8, 0.8)  # linear
+    image: Path | None = None  # which takes the colour's place
+    uv_scale: tuple[float, ...] = (1.0, 1.0)
+    uv_offset: tuple[float, ...] = (0.0, 0.0)
 
 
 class VertexSpan(NamedTuple):
@@ -47,7 +63,13 @@ class FaceSpan(NamedTuple):
     size: int
 
 
-type Span = VertexSpan | FaceSpan
+class CornerSpan(NamedTuple):
+    read: Callable[[], Array]
+    size: int
+    field: str
+
+
+type Span = VertexSpan | FaceSpan | CornerSpan
 type Stamp = tuple[int, ...]
 
 
@@ -57,6 +79,9 @@ class ModelFile(NamedTuple):
     spans: Callable[[], Iterator[Span]]  # finding them may take reading the whole file
     # About this many vertices from all over the file, in a time that its size does not change
     sample: Callable[[int], Iterable[Vertices]]
+    materials: tuple[FileMaterial, ...] = ()
+    problems: tuple[str, ...] = ()  # that do not keep it from being drawn
+    units: Units = Units()
 
 
 def spread(total: int, wanted: int, row_size: int = 1) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """Opens a model file, and looks at a sample of it. No look takes longer for a larger file."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from ..checks import MAX_COORDINATE
 from ..model import Array
 from ..workers import check_cancelled
+from .formats import READERS, reader_of
 from .spans import (
+    FileMaterial,
     ModelFile,
+    Span,
     Stamp,
     UnreadableFileError,
     VertexSpan,
@@ -21,8 +24,8 @@ from .spans import (
     reading,
     stamp_of,
 )
+from .units import Units
 
-_READERS = {".ply": "ply", ".stl": "stl", ".las": "las", ".laz": "las"}
 _FAR = 4096  # from here on a float's step is half a thousandth
 _GLANCED_VERTICES, _SAMPLED_VERTICES = 1 << 12, 1 << 18
 _FEWEST_PLACES = 16  # a sample with fewer has met only placeholders, or the file is tiny
@@ -32,23 +35,42 @@ type Point = tuple[float, float, float]
 
 class Glance(NamedTuple):
     origin: Point  # to subtract from its coordinates
-    is_points: bool
+    units: Units
+    materials: tuple[FileMaterial, ...]
+    problems: tuple[str, ...]
 
 
 def open_model(path: Path) -> ModelFile:
+    """Its positions come in true proportions."""
     with reading():
         if not path.is_file():
             raise UnreadableFileError(
                 "it is not a file" if path.exists() else "there is no such file"
             )
-        # A symbolic link or its target may have no suffix.
-        reader = _READERS.get(path.suffix.lower()) or _READERS.get(path.resolve().suffix.lower())
-        if not reader:
-            raise UnreadableFileError(f"the types that can be linked are {', '.join(_READERS)}")
+        if not (reader := reader_of(path)):
+            raise UnreadableFileError(f"the types that can be linked are {', '.join(READERS)}")
         if not path.stat().st_size:
             raise UnreadableFileError("it is empty")
         model: ModelFile = import_module(f"..readers.{reader}", __name__).open_model(path)
-        return model
+    units = model.units
+    if units.in_degrees is not False:
+        units = units.fitted(_places(model, _GLANCED_VERTICES))
+    if units == Units():
+        return model._replace(units=units)
+
+    def spans() -> Iterator[Span]:
+        for span in model.spans():
+            assert isinstance(span, VertexSpan), "only files of points state units"
+            yield span._replace(read=partial(_converted, units, span.read))
+
+    return model._replace(spans=spans, sample=partial(_converted, units, model.sample), units=units)
+
+
+def _converted(
+    units: Units, read: Callable[..., Iterable[Vertices]], *arguments: int
+) -> Iterator[Vertices]:
+    for vertices in map(without_missing_returns, read(*arguments)):
+        yield vertices._replace(positions=units.from_file(vertices.positions))
 
 
 def read_span(span: VertexSpan) -> Iterator[Vertices]:
@@ -58,14 +80,16 @@ def read_span(span: VertexSpan) -> Iterator[Vertices]:
             yield vertices
 
 
-def glance(path: Path) -> Glance:
-    return _glance(path, stamp_of(path))
+def glance(path: Path, attempt: int = 0) -> Glance:
+    """Another `attempt` looks again, also at the files that it names."""
+    return _glance(path, stamp_of(path), attempt)
 
 
 @lru_cache(maxsize=1 << 13)  # each move of a survey's tiles asks again
-def _glance(path: Path, _stamp: Stamp) -> Glance:
+def _glance(path: Path, _stamp: Stamp, _attempt: int) -> Glance:
     model = open_model(path)
-    return Glance(origin_for(_places(model, _GLANCED_VERTICES)), model.use == "POINTS")
+    origin = origin_for(_places(model, _GLANCED_VERTICES))
+    return Glance(origin, model.units, model.materials, model.problems)
 
 
 def origin_for(positions: Array) -> Point:
@@ -83,12 +107,6 @@ def sampled_positions(path: Path) -> NDArray[np.float64]:
 @lru_cache(maxsize=1)  # linking a file, fitting its box and framing it all ask
 def _sampled_positions(path: Path, _stamp: Stamp) -> NDArray[np.float64]:
     return _places(open_model(path), _SAMPLED_VERTICES)
-
-
-def has_colors(path: Path) -> bool:
-    with reading():
-        sample = list(open_model(path).sample(_GLANCED_VERTICES))
-    return any(np.any(it.colors) or np.any(it.intensities) for it in sample)
 
 
 def usable(positions: Array) -> Array:

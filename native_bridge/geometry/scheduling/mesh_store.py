@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from weakref import WeakValueDictionary, finalize
 
 import numpy as np
@@ -40,6 +40,10 @@ class BuildJob:
     @property
     def progress(self) -> float:
         return self._workers.progress(self.future)
+
+    @property
+    def interim(self) -> Geometry | None:
+        return cast(Geometry | None, self._workers.interim(self.future))
 
     @property
     def failed(self) -> bool:

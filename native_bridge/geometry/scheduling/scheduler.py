@@ -48,6 +48,7 @@ class _State:
     best: Geometry | None = None
     is_complete: bool = False  # `best` is its own, and no draft
     hierarchy: Geometry | None = None
+    preview: Build | None = None  # of a slow build, in a viewport
 
 
 class Scheduler:
@@ -206,7 +207,7 @@ class Scheduler:
 
     def _workshop(self, counts: bool) -> Workshop:
         cache = GeometryCache(self._policy.cache_dir / "geometry", self._policy.cache_size)
-        return Workshop(cache, self._built.append) if counts else Workshop(cache)
+        return Workshop(cache, self._built.append if counts else int, not self._policy.final)
 
     def _start_details(self, states: list[_State]) -> None:
         poses: list[_State] = []  # apart, so that no pose waits for a new mesh
@@ -214,6 +215,11 @@ class Scheduler:
         for state in states:
             mesh = state.mesh
             (slow if mesh.builder.is_slow else poses if mesh.is_new_pose else others).append(state)
+        for state in () if self._policy.final else slow:
+            preview = partial(state.mesh.builder.preview, state.mesh.content.mesh)
+            state.preview = Build(
+                store.start(partial(_in_turn, [preview], self._workshop(False)), True), 0
+            )
         for batch in [*_batches(poses), *_batches(others), *([state] for state in slow)]:
             orders = [Order(state.mesh.content.mesh, state.mesh.draft) for state in batch]
             is_urgent = self._policy.final or not batch[0].mesh.builder.is_slow
@@ -250,12 +256,24 @@ class Scheduler:
         else:
             best = state.hierarchy or detail
         state.is_complete = best is not None
-        if best is None and mesh.draft and not self._policy.final:
-            best = mesh.draft.geometry
+        if best is None and not self._policy.final:
+            best = self._stand_in(state)
+        else:
+            state.preview = None
         if best and best is not state.best:
             self._nbytes += (nbytes := best.nbytes) - state.nbytes
             state.nbytes = nbytes
         state.best = best
+
+    def _stand_in(self, state: _State) -> Geometry | None:
+        mesh = state.mesh
+        if mesh.builder.is_slow and mesh.detail:
+            self._wake_at = min(self._wake_at, time.monotonic() + _PROGRESS_SECONDS)
+            if interim := mesh.detail.job.interim:
+                state.preview = None
+            if found := interim or _result(state.preview) or state.best:
+                return found
+        return mesh.draft.geometry if mesh.draft else None
 
     def _choose_paged(self) -> None:
         """The largest meshes, where not all fit the memory budget."""

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from ...geometry.meshlets.attributes import name_hash
-from ...geometry.model import DEFAULT_UV
+from ...geometry.model import DEFAULT_UV, NONE, Floats
 from ...layout import constant, struct
 from ...materials.model import Material
+from ...materials.ramps import ATTRIBUTES, RAMP_SIZE, Ramp, colors_of
 from ...scene.camera import Camera
 from ...scene.settings import Settings
 from ...scene.solid import ACTIVE_COLOR, Cavity, Matcap, Solid, Studio
@@ -41,6 +42,7 @@ class SolidPass(Closing):
         self._buffers = Scratch(device)
         self._shadows = SolidShadows(device)
         self._solid: Solid | None = None
+        self._reads_ramps = False
         self._look = np.zeros((), struct("SolidLook"))
 
     def prepare(
@@ -55,6 +57,9 @@ class SolidPass(Closing):
         look, light = self._look, solid.light
         displays = self._buffers.mirror("displays", (materials,), lambda: _displays(materials))
         look["displays"], look["lineWidth"] = displays.address, settings.edges.width
+        self._reads_ramps = any(it.display.ramp or it.display.shows_colors for it in materials)
+        if self._reads_ramps:
+            look["ramps"] = self._buffers.mirror("ramps", (), _ramps).address
         if isinstance(light, Matcap):
             look["matcap"] = self._buffers.mirror("matcap", (light,), lambda: light.pixels).address
         elif light and light.world_rotation is not None:
@@ -69,6 +74,7 @@ class SolidPass(Closing):
             "LIGHT": constant(f"LIGHT_{light}"),
             "READS_COLORS": solid.color in ("VERTEX", "PARTS"),
             "READS_TEXTURES": solid.color == "TEXTURE",
+            "READS_RAMPS": self._reads_ramps,
             "ANISOTROPIC": raster.job.scene.materials.constants["ANISOTROPIC"],
         }
         commands.stage("shade")
@@ -118,7 +124,22 @@ class SolidPass(Closing):
 
 
 def _displays(materials: list[Material]) -> Record:
-    return np.array([tuple(material.display) for material in materials], struct("Display"))
+    rows = []
+    for material in materials:
+        *plain, ramp, shows_colors = material.display
+        numbers: tuple[float, ...] = NONE, NONE, 0, 0
+        if isinstance(ramp, Ramp):
+            first, name = (
+                list(ATTRIBUTES).index(ramp.quantity) * RAMP_SIZE,
+                ATTRIBUTES[ramp.quantity],
+            )
+            numbers = first, name_hash(name) if name else NONE, ramp.low, ramp.scale
+        rows.append((*plain, shows_colors, *numbers))
+    return np.array(rows, struct("Display"))
+
+
+def _ramps() -> Floats:
+    return np.concatenate([colors_of(quantity) for quantity in ATTRIBUTES])
 
 
 def _look_record(solid: Solid) -> Record:

@@ -21,12 +21,20 @@ struct Display {
     float roughness;
     float metallic;
     uint textured; // its program's first texture takes the place of the colour
+    uint showsColors; // the colour attribute or the ramp, also where the view asks for materials
+    uint ramp;        // its first colour in look.ramps; NONE if the colour attribute shows
+    uint rampName;    // the hash of the attribute that picks a colour; NONE for a position's Z
+    float rampLow;
+    float rampScale;  // colours for each unit
 };
+
+const uint RAMP_SIZE = 256;
 
 READ_POINTER(DisplayPtr, Display, 4);
 
 struct SolidLook {
     DisplayPtr displays;
+    FloatPtr ramps;   // three floats a colour
     KeyPtr matcap;    // two texels of four half floats a pixel: diffuse and specular
     FloatPtr shades;  // what cavity and shadow leave of each opaque pixel; null without them
     KeyPtr normals;   // see packNormal; only with cavity

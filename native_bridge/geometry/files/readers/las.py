@@ -24,6 +24,7 @@ from ..spans import (
     spread,
 )
 from . import laz
+from .las_units import stated_units
 
 _SPAN_POINTS = 50_000
 _POINTS_OFFSET_AT, _RECORD_COUNT_AT, _RECORD_HEADER_BYTES = 96, 100, 54
@@ -40,7 +41,13 @@ class _Encoding(NamedTuple):
         if "red" in self.point_format.dimension_names:
             colors = np.column_stack([points.red, points.green, points.blue])
         positions = np.column_stack([points.X, points.Y, points.Z]) * self.scales + self.offsets
-        vertices = Vertices(positions, colors, points.intensity[:, None])
+        vertices = Vertices(
+            positions,
+            colors,
+            points.intensity[:, None],
+            classes=np.asarray(points.classification, np.uint8)[:, None],
+            return_numbers=np.asarray(points.return_number, np.uint8)[:, None],
+        )
         is_withheld = np.asarray(points.withheld, np.bool_)  # which the format says is deleted
         return vertices.take(~is_withheld) if is_withheld.any() else vertices
 
@@ -50,7 +57,8 @@ def open_model(path: Path) -> ModelFile:
     with _as_las_fault(), path.open("rb") as file:
         header = laspy.LasHeader.read_from(file)
     encoding = _Encoding(header.point_format, header.scales, header.offsets)
-    return (_compressed if header.are_points_compressed else _plain)(path, header, encoding)
+    model = (_compressed if header.are_points_compressed else _plain)(path, header, encoding)
+    return model._replace(units=stated_units(path, header))
 
 
 def _plain(path: Path, header: Any, encoding: _Encoding) -> ModelFile:

@@ -16,6 +16,7 @@ from ..spans import (
     SPAN_BYTES,
     Faces,
     FaceSpan,
+    FileMaterial,
     ModelFile,
     Span,
     UnreadableFileError,
@@ -25,8 +26,9 @@ from ..spans import (
     read_bytes,
     spread,
 )
-from .ply_rows import Element, Property, Rows, find_rows
-from .text import lines_within, numbers, word_counts
+from .mtl import find_beside
+from .ply_rows import Element, Lists, Property, Rows, find_rows
+from .text import PADDING, lines_within, numbers, word_counts
 
 # The names that each part of a vertex goes by
 _POSITIONS = [("x", "y", "z")]
@@ -38,11 +40,14 @@ _COLORS = [
 _INTENSITIES = [("intensity",), ("scalar_intensity",)]
 _NORMALS = [("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z")]
 _UVS = [("s", "t"), ("u", "v"), ("texture_u", "texture_v")]
-_PARTS = _POSITIONS, _COLORS, _INTENSITIES, _NORMALS, _UVS
+_CLASSES = [("classification",), ("scalar_classification",), ("class",)]
+_RETURNS = [("return_number",), ("scalar_return_number",), ("scalar_returnnumber",)]
+_PARTS = _POSITIONS, _COLORS, _INTENSITIES, _NORMALS, _UVS, _CLASSES, _RETURNS
+_FACE_PARTS = {"texcoord", "texnumber", *_COLORS[0]}
+_TEXTURE = re.compile(rb"[\r\n]\s*comment\s+TextureFile\s+([^\r\n]+)", re.IGNORECASE)
 _CORNERS = {"vertex_indices", "vertex_index"}
 _HEADER_END = re.compile(rb"(?<=[\r\n])[ \t]*end_header[ \t]*(\r\n|\n|\r)")
 _KEYWORDS = {b"ply", b"format", b"element", b"property", b"end_header"}
-_PADDING = b" \t\r\n\0\x1a"
 _TEXT_NUMBER_BYTES = 8  # usually
 
 
@@ -71,6 +76,10 @@ class _File:
         filled = {it.name: it for it in self._elements if it.row_count}
         if "vertex" not in filled:
             raise UnreadableFileError("it has no vertices")
+        images = [
+            find_beside(path, it) for it in _TEXTURE.findall(read_bytes(path, 0, self._start))
+        ]
+        self.materials = tuple(FileMaterial(it.name, image=it) for it in images)
         self._vertex, self.has_faces = filled["vertex"], "face" in filled
         scalars = {it.name for it in self._vertex.properties if it.length_dtype is None}
         self._parts = _VertexParts([next(filter(scalars.issuperset, it), ()) for it in _PARTS])
@@ -82,7 +91,9 @@ class _File:
             if rows.element.name == "vertex":
                 yield VertexSpan(partial(self._parts.read, rows), rows.end - rows.start)
             elif rows.element.name == "face":
-                yield FaceSpan(partial(_read_faces, rows), rows.end - rows.start)
+                yield FaceSpan(
+                    partial(_read_faces, rows, len(self.materials)), rows.end - rows.start
+                )
 
     def sample(self, wanted: int) -> Iterator[Vertices]:
         vertex = self._vertex
@@ -109,7 +120,7 @@ class _File:
         names = [it.name for it in self._vertex.properties]
         room, row_size = self._path.stat().st_size - first.start, _TEXT_NUMBER_BYTES * len(names)
         for start, length in spread(room, wanted, row_size):
-            text = lines_within(self._path, first.start + start, length).rstrip(_PADDING)
+            text = lines_within(self._path, first.start + start, length).rstrip(PADDING)
             counts = word_counts(text)
             rows = numbers(text)[(counts == len(names)).repeat(counts)].reshape(-1, len(names))
             if self.has_faces:
@@ -122,13 +133,15 @@ class _File:
             for rows in find_rows(self._path, element, start):
                 start = rows.end
                 yield rows
-        if read_bytes(self._path, start, SPAN_BYTES).strip(_PADDING):
+        if read_bytes(self._path, start, SPAN_BYTES).strip(PADDING):
             raise UnreadableFileError("it holds more rows than its header says")
 
 
 def open_model(path: Path) -> ModelFile:
     file = _File(path)
-    return ModelFile("INDEXED" if file.has_faces else "POINTS", file.spans, file.sample)
+    return ModelFile(
+        "INDEXED" if file.has_faces else "POINTS", file.spans, file.sample, file.materials
+    )
 
 
 def _header(path: Path) -> tuple[list[Element], int]:
@@ -174,7 +187,22 @@ def _check(element: Element) -> None:
         raise UnreadableFileError("it holds triangle strips. Save it with faces instead")
 
 
-def _read_faces(rows: Rows) -> Faces:
-    lengths, corners = next(iter(rows.read(_CORNERS).values()))
+def _read_faces(rows: Rows, image_count: int) -> Faces:
+    columns = rows.read(_CORNERS | _FACE_PARTS)
+    lengths, vertices = columns[min(_CORNERS & columns.keys())]
+    corners, slots = {}, None
+    if isinstance(uvs := columns.get("texcoord"), Lists):
+        is_whole = uvs.lengths == 2 * lengths  # a face without a texture may have none
+        corners["uv"] = np.zeros((len(vertices), 2), np.float32)
+        corners["uv"][is_whole.repeat(lengths)] = uvs.values[is_whole.repeat(uvs.lengths)].reshape(
+            -1, 2
+        )
+    if columns.keys() >= set(_COLORS[0]):
+        corners["color"] = np.column_stack([columns[it] for it in _COLORS[0]]).repeat(
+            lengths, axis=0
+        )
+    if image_count:
+        images = columns.get("texnumber", np.zeros(len(lengths)))
+        slots = np.where((images >= 0) & (images < image_count), images + 1.0, 0).astype(np.intp)
     with np.errstate(invalid="ignore"):
-        return Faces(lengths, corners.astype(np.int64))
+        return Faces(lengths, vertices.astype(np.int64), slots, corners)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...model import Array, Indices
 from ..spans import SPAN_BYTES, UnreadableFileError, cut_off, read_bytes
-from .text import numbers, word_counts
+from .text import line_runs, numbers, word_counts
 
 
 class Property(NamedTuple):
@@ -82,25 +82,34 @@ class Rows(NamedTuple):
 
 def find_rows(path: Path, element: Element, start: int) -> Iterator[Rows]:
     """All of an element that begins at this byte. Only rows that may differ in size are read."""
-    left = element.row_count if element.properties else 0
+    left, end = element.row_count if element.properties else 0, start
+    if element.is_text:
+        runs = line_runs(path, start, left, SPAN_BYTES)
+    else:
+        runs = _binary_runs(path, element, start, left)
+    for first, end, count in runs:
+        yield Rows(path, element, first, end, count)
+        left -= count
+    if left:
+        is_last = end + SPAN_BYTES >= path.stat().st_size
+        raise cut_off(element.promise) if is_last else _misfit(element)
+
+
+def _binary_runs(
+    path: Path, element: Element, start: int, left: int
+) -> Iterator[tuple[int, int, int]]:
     file_size = path.stat().st_size
-    is_fixed = not (element.is_text or element.has_lists)
     while left:
-        if is_fixed:
+        if element.has_lists:
+            ends = _row_starts(read_bytes(path, start, SPAN_BYTES), element, left)
+            count, size = len(ends) - 1, int(ends[-1])
+        else:
             row_bytes = element.least_bytes // element.row_count
             count = min(left, min(SPAN_BYTES, file_size - start) // row_bytes)
             size = count * row_bytes
-        else:
-            data = read_bytes(path, start, SPAN_BYTES)
-            if element.is_text:
-                ends = _line_ends(data + b"\n" * (start + len(data) == file_size))[:left]
-            else:
-                ends = _row_starts(data, element, left)[1:]
-            count, size = len(ends), min(int(ends.max(initial=0)), len(data))
         if not count:
-            is_last = start + SPAN_BYTES >= file_size
-            raise cut_off(element.promise) if is_last else _misfit(element)
-        yield Rows(path, element, start, start + size, count)
+            return
+        yield start, start + size, count
         start, left = start + size, left - count
 
 
@@ -108,16 +117,6 @@ def _misfit(element: Element) -> UnreadableFileError:
     return UnreadableFileError(
         f"its rows of '{element.name}' are not as its header describes, or are cut off"
     )
-
-
-def _line_ends(text: bytes) -> Indices:
-    """Of the whole lines that are not blank."""
-    codes = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r"))) + 1
-    if not len(ends):
-        return ends
-    is_filled = np.maximum.reduceat(codes[: ends[-1]], np.append(0, ends[:-1])) > ord(" ")
-    return ends.compress(is_filled)
 
 
 def _at_any_byte(data: bytes, dtype: np.dtype[Any]) -> Array:

@@ -1,6 +1,8 @@
 """Numbers and lines of text, many at a time."""
 
+import codecs
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import NDArray
 from ..spans import UnreadableFileError, read_bytes
 
 LONGEST_LINE = 1 << 20
+BYTE_ORDER_MARK = codecs.BOM_UTF8
+PADDING = b" \t\r\n\0\x1a"  # what may follow a file's last line
 _LINE_END = re.compile(rb"[\r\n]")
 # As C libraries print them, those of Windows above all: 1.#QNAN, -1.#IND00, 1.#INF, -nan(ind)
 _NOT_FINITE = re.compile(rb"[-+]?(?:\d\.#\S*|nan\(\w*\))", re.IGNORECASE)
@@ -42,6 +46,40 @@ def word_counts(text: bytes) -> NDArray[np.intp]:
     ends = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
     counts = np.diff(starts.searchsorted(ends), prepend=0)
     return counts[counts > 0]
+
+
+def padded_rows(
+    values: NDArray[np.float64], counts: NDArray[np.intp], width: int
+) -> NDArray[np.float64]:
+    """Rows of so many values each, cut to one width or filled up with NaN."""
+    rows = np.full((len(counts), width), np.nan)
+    if len(counts) and not np.ptp(counts):
+        rows[:, : counts[0]] = values.reshape(len(counts), -1)[:, :width]
+        return rows
+    is_held = np.arange(width) < counts[:, None]
+    rows[is_held] = values[((counts.cumsum() - counts)[:, None] + np.arange(width))[is_held]]
+    return rows
+
+
+def line_ends(text: bytes) -> NDArray[np.intp]:
+    """Of the whole lines that are not blank."""
+    codes = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r"))) + 1
+    if not len(ends):
+        return ends
+    is_filled = np.maximum.reduceat(codes[: ends[-1]], np.append(0, ends[:-1])) > ord(" ")
+    return ends.compress(is_filled)
+
+
+def line_runs(path: Path, start: int, count: int, step: int) -> Iterator[tuple[int, int, int]]:
+    """The start, end and number of lines of each run of the next `count`, while there are any."""
+    while count:
+        data = read_bytes(path, start, step)
+        if not len(ends := line_ends(data + b"\n" * (len(data) < step))[:count]):
+            return
+        end = start + min(int(ends[-1]), len(data))
+        yield start, end, len(ends)
+        start, count = end, count - len(ends)
 
 
 def lines_within(path: Path, start: int, length: int) -> bytes:
