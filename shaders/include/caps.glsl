@@ -2,37 +2,46 @@
 #ifndef CAPS_GLSL
 #define CAPS_GLSL
 #include "clipping.glsl"
+#include "closed_parts.glsl"
 #include "raster/draw.glsl"
 
-// A geometry is closed where every edge has a partner. The first two fields sum a hash of all the edges.
-struct Closedness {
-    uint opposed; // 0 if the partners run the other way, so that crossings can be counted with signs
-    uint paired;  // 0 if they run either way, so that only the parity of crossings means anything
-    // A mat4x3 in signed fixed point: the sum of each triangle's area vector times (its centre, 1), with the
-    // bounding sphere scaled to a unit one. By the divergence theorem, a closed mesh gives its volume times the identity.
-    uint64_t moments[12];
-};
-
-const float MOMENT_UNIT = 4294967296.0;
-
-// A closed or nearly closed instance that planes facing the camera pass through.
+// An instance that may have a cap, where planes facing the camera pass through.
 struct Cut {
     uint instance;
     uint planes; // a bit each
     ivec4 box;   // the first and the last pixel that it may cover
 };
 
-POINTER(ClosednessPtr, Closedness, 8);
+// What one plane makes of one instance's part with holes: an entry of a hash table.
+struct OpenCut {
+    uint name;      // 0 while the entry is free
+    uint looseEnds; // the hashes of the edges that rise through the plane, less those that sink: 0 if the loops close
+    uint64_t area;  // that the loops enclose, signed, in SUM_UNITs
+};
+
 POINTER(CutPtr, Cut, 4);
+POINTER(OpenCutPtr, OpenCut, 8);
 
 const uint CAP_TILE_WIDTH = 128; // the bits of a uvec4
 
 layout(push_constant, scalar) uniform CapBuffers {
-    ClosednessPtr closedness; // for each geometry
+    EnclosurePtr enclosures; // for each geometry
     CutPtr cuts;
     UintPtr cutCount;
-    uint geometryCount;
+    OpenCutPtr openCuts;
+    uint openCutMask;
 };
+
+const uint MOST_PROBES = 32; // of the hash table
+
+uint nameOfCut(uint instance, uint plane, uint part) { return scramble(scramble(scramble(instance) + plane) + part) | 1u; }
+uint placeOfCut(uint instance, uint plane, uint part) { return scramble(scramble(scramble(part) + instance) + plane); }
+
+Role roleOf(uint geometry, uint meshlet, uint triangle) {
+    Enclosure enclosure = enclosures.at[geometry];
+    if (enclosure.kind == BY_PARTS) return enclosure.roles.at[meshlet * MAX_TRIANGLES + triangle];
+    return Role(enclosure.kind == SMALL_HOLES ? FIRST_OPEN_PART : FACES_OUT, ANY_CUT);
+}
 
 // Object space to view space, and the most that it stretches a length.
 struct Pose {
@@ -53,23 +62,9 @@ vec4 sphereInView(Pose pose, vec4 sphere) {
 
 bool isCutBy(vec4 plane, vec4 sphere) { return abs(dot(plane, vec4(sphere.xyz, 1.0))) <= sphere.w; }
 
-// A triangle of a meshlet, in object space.
-mat3 cornersOf(uint geometry, uint meshlet, uint triangle) {
-    WordPtr topology = view.scene.geometries.at[geometry].topology;
-    Vec3Ptr positions = view.scene.geometries.at[geometry].positions;
-    MeshletPtr meshlets = view.scene.geometries.at[geometry].meshlets;
-    uint offset = meshlets.at[meshlet].topology;
-    uvec3 local = localCorners(triangleBytes(topology, offset, meshlets.at[meshlet].counts, triangle)) + offset;
-    return mat3(positions.at[topology.at[local.x]], positions.at[topology.at[local.y]], positions.at[topology.at[local.z]]);
-}
-
 uint bundlesIn(uint geometry) { return (view.scene.geometries.at[geometry].detailCount - 1u) / BUNDLE_MESHLETS + 1u; }
 
 uint meshletsInBundle(uint geometry, uint first) { return min(view.scene.geometries.at[geometry].detailCount - first, BUNDLE_MESHLETS); }
-
-uint trianglesIn(uint geometry, uint meshlet) {
-    return triangleCount(view.scene.geometries.at[geometry].meshlets.at[meshlet].counts);
-}
 
 #define LANE gl_SubgroupInvocationID
 
@@ -96,19 +91,27 @@ vec4 withHeight(Pose pose, vec4 plane, vec3 corner) {
     return vec4(point, height);
 }
 
-uint scramble(uint word) {
-    word = (word ^ word >> 16) * 0x7FEB352Du;
-    word = (word ^ word >> 15) * 0x846CA68Bu;
-    return word ^ word >> 16;
+vec3 onPlane(vec4 below, vec4 above) {
+    precise vec3 point = below.xyz + (above.xyz - below.xyz) * (below.w / (below.w - above.w));
+    return point;
 }
 
-uint hashPoint(vec3 point) {
-    uvec3 bits = mix(floatBitsToUint(point), uvec3(0u), equal(point, vec3(0.0))); // -0 is 0
-    return scramble(scramble(scramble(bits.x + 1u) + bits.y) + bits.z);
+// A triangle's piece of a loop runs from the edge that rises through the plane to the one that sinks.
+struct Segment {
+    bvec3 above; // of each corner
+    vec3 from;
+    vec3 to;
+};
+
+Segment segmentOf(Pose pose, vec4 plane, mat3 corners) {
+    vec4 a = withHeight(pose, plane, corners[0]), b = withHeight(pose, plane, corners[1]), c = withHeight(pose, plane, corners[2]);
+    bvec3 above = greaterThan(vec3(a.w, b.w, c.w), vec3(0.0));
+    bvec2 rises = bvec2(!above.x && above.y, !above.y && above.z), sinks = bvec2(above.x && !above.y, above.y && !above.z);
+    return Segment(
+        above, onPlane(rises.x ? a : rises.y ? b : c, rises.x ? b : rises.y ? c : a),
+        onPlane(sinks.x ? b : sinks.y ? c : a, sinks.x ? a : sinks.y ? b : c));
 }
 
-uint hashEdge(uint from, uint to) { return from == to ? 0u : scramble(min(from, to) * 0x9E3779B1u + max(from, to)); }
-
-bool isClosed(uint geometry) { return closedness.at[geometry].opposed == 0u || closedness.at[geometry].paired == 0u; }
+bool exists(Segment segment) { return any(segment.above) && !all(segment.above); }
 
 #endif

@@ -67,33 +67,35 @@ void wind(vec3 from, vec3 to) {
     }
 }
 
-vec3 onPlane(vec4 below, vec4 above) {
-    precise vec3 point = below.xyz + (above.xyz - below.xyz) * (below.w / (below.w - above.w));
-    return point;
+bool closesWithin(Role role, uint instance, uint planeIndex) {
+    uint name = nameOfCut(instance, planeIndex, role.part), place = placeOfCut(instance, planeIndex, role.part), probe = 0u;
+    OpenCut found;
+    do found = openCuts.at[place + probe & openCutMask];
+    while (found.name != name && found.name != 0u && ++probe < MOST_PROBES);
+    float area = fromSum(found.area);
+    return found.name == name && found.looseEnds == 0u && (role.largestCut == ANY_CUT || area > 0.0 && area <= role.largestCut);
 }
 
-void windMeshlet(Pose pose, vec4 plane, uint geometry, uint meshlet) {
-    vec3 from, to;
+void windMeshlet(Pose pose, uint instance, uint planeIndex, uint geometry, uint meshlet) {
     uint start = 0u, count = trianglesIn(geometry, meshlet);
     [[dont_unroll]] do {
-        mat3 corners = cornersOf(geometry, meshlet, min(start + LANE, count - 1u));
-        vec4 a = withHeight(pose, plane, corners[0]), b = withHeight(pose, plane, corners[1]), c = withHeight(pose, plane, corners[2]);
-        bvec3 above = greaterThan(vec3(a.w, b.w, c.w), vec3(0.0));
-        // The loop runs from the edge that rises through the plane to the one that sinks.
-        bvec2 rises = bvec2(!above.x && above.y, !above.y && above.z), sinks = bvec2(above.x && !above.y, above.y && !above.z);
-        from = onPlane(rises.x ? a : rises.y ? b : c, rises.x ? b : rises.y ? c : a);
-        to = onPlane(sinks.x ? b : sinks.y ? c : a, sinks.x ? a : sinks.y ? b : c);
-        uint64_t lanes = packUint2x32(subgroupBallot(start + LANE < count && any(above) && !all(above)).xy);
+        uint triangle = min(start + LANE, count - 1u);
+        Segment segment = segmentOf(pose, view.clipPlanes[planeIndex], cornersOf(geometry, meshlet, triangle));
+        Role role = roleOf(geometry, meshlet, triangle);
+        bool counts = start + LANE < count && exists(segment) && role.part != ENCLOSES_NOTHING;
+        if (counts && role.part >= FIRST_OPEN_PART) counts = closesWithin(role, instance, planeIndex);
+        vec3 from = role.part == FACES_IN ? segment.to : segment.from, to = role.part == FACES_IN ? segment.from : segment.to;
+        uint64_t lanes = packUint2x32(subgroupBallot(counts).xy);
         if (lanes != 0ul) [[dont_unroll]] do wind(subgroupShuffle(from, lowestBit(lanes)), subgroupShuffle(to, lowestBit(lanes)));
         while ((lanes &= lanes - 1ul) != 0ul);
     } while ((start += SUBGROUP_SIZE) < count);
 }
 
-void windBundle(Pose pose, vec4 plane, uint geometry, uint first) {
+void windBundle(Pose pose, uint instance, uint planeIndex, uint geometry, uint first) {
     MeshletPtr meshlets = view.scene.geometries.at[geometry].meshlets;
     FOR_THOSE(meshlet, meshletsInBundle(geometry, first),
-        matters(plane, sphereInView(pose, meshlets.at[first + meshlet].sphere)),
-        windMeshlet(pose, plane, geometry, first + meshlet));
+        matters(view.clipPlanes[planeIndex], sphereInView(pose, meshlets.at[first + meshlet].sphere)),
+        windMeshlet(pose, instance, planeIndex, geometry, first + meshlet));
 }
 
 // The depth at which a pixel's ray meets a plane, and how fast it then moves to the kept side.
@@ -124,9 +126,9 @@ void capInstance(Cut cut) {
         vec4 plane = view.clipPlanes[planeIndex];
         [[unroll]] for (uint digit = 0u; digit < 4u; digit++) winding[digit] = uvec4(0u);
         FOR_THOSE(bundle, bundlesIn(geometry), matters(plane, sphereInView(pose, bundles.at[bundle].sphere)),
-            windBundle(pose, plane, geometry, bundle * BUNDLE_MESHLETS));
+            windBundle(pose, cut.instance, planeIndex, geometry, bundle * BUNDLE_MESHLETS));
         uvec4 inside = winding[0];
-        if (closedness.at[geometry].opposed == 0u || !isClosed(geometry)) inside |= winding[1] | winding[2] | winding[3];
+        if (enclosures.at[geometry].kind != UNORIENTED) inside |= winding[1] | winding[2] | winding[3];
         inside &= ~pixelsFrom(rowStart.y < view.size.y ? view.size.x : 0);
         uint64_t key = packUint2x32(uvec2(0u, size)) & ~view.scene.idMask | capId(cut.instance, planeIndex);
         FOR_PIXELS(pixel, inside, offer(pixel, planeIndex, key));
@@ -159,6 +161,6 @@ void main() {
     if (cutCount.at[0] == 0u) return;
     tileStart = ivec2(gl_WorkGroupID.xy * uvec2(CAP_TILE_WIDTH, SUBGROUP_SIZE));
     rowStart = tileStart + ivec2(0, LANE);
-    FOR_THOSE(cut, cutCount.at[0], cuts.at[cut].planes != 0u && touchesTile(cuts.at[cut].box), capInstance(cuts.at[cut]));
+    FOR_THOSE(cut, cutCount.at[0], touchesTile(cuts.at[cut].box), capInstance(cuts.at[cut]));
     FOR_PIXELS(pixel, capped, finish(pixel));
 }

@@ -5,25 +5,12 @@
 
 layout(local_size_x = 128) in;
 
-// How far the moments may be from a closed mesh's, as a share of the volume. A ball that lacks a tenth of its
-// surface gives about 0.5, and a tube without ends 1.2.
-const float MOST_OPENNESS = 0.5;
-
-// It must face outward, or the scan of a room would be filled.
-bool hasOnlySmallHoles(uint geometry) {
-    mat4x3 moments;
-    [[unroll]] for (uint i = 0u; i < 12u; i++) moments[i / 3u][i % 3u] = float(int64_t(closedness.at[geometry].moments[i])) / MOMENT_UNIT;
-    float volume = (moments[0].x + moments[1].y + moments[2].z) / 3.0;
-    mat3 apart = mat3(moments) - mat3(volume);
-    return length(vec3(length(apart[0]), length(apart[1]), length(apart[2]))) + length(moments[3]) < MOST_OPENNESS * volume;
-}
-
 void main() {
     uint index = THREAD_INDEX;
     if (index >= view.scene.instanceCount) return;
     Instance instance = view.scene.instances.at[index];
     if (!has(view.scene.objects.at[instance.owner].flags, SEEN_BY_CAMERA)) return;
-    if (view.scene.geometries.at[instance.geometry].kind != TRIANGLES) return;
+    if (enclosures.at[instance.geometry].kind == OPEN) return;
     vec4 sphere = sphereInView(poseOf(index), view.scene.geometries.at[instance.geometry].sphere);
     if (isCutAway(sphere) || sphere.z + sphere.w < view.near) return;
 
@@ -33,7 +20,7 @@ void main() {
         bool facesCamera = view.orthographic != 0u ? plane.z > 0.0 : plane.w < 0.0;
         planes |= uint(facesCamera && isCutBy(plane, sphere)) << i;
     }
-    if (planes == 0u || !(isClosed(instance.geometry) || hasOnlySmallHoles(instance.geometry))) return;
+    if (planes == 0u) return;
     vec4 box = view.orthographic != 0u ? sphere.xyxy + vec4(-1, -1, 1, 1) * sphere.w : projectedBox(sphere, view.near);
     box = clamp(box * view.focal.xyxy + view.center.xyxy, vec4(-1.0), vec4(view.size.xyxy));
     ivec4 pixels = ivec4(max(ceil(box.xy - 0.5), 0.0), floor(box.zw - 0.5));
