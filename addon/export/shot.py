@@ -11,7 +11,7 @@ from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from ...native_bridge.scene.settings import Settings
 from .camera import render_camera, within_border
-from .instances.motion import Snapshot, with_motion
+from .instances.motion import Snapshot, unblurred, with_motion
 from .motion_blur import MovingScene, Shutter, blurred_samples, moving_camera
 from .sync import SceneSync
 
@@ -47,8 +47,9 @@ def export_shot(
             cameras[view] = replace(cameras[view], motion=(earlier, later))
         return Shot(with_motion(scene, now, *snapshots), cameras, settings)
     render = depsgraph.scene_eval.render
+    switches = unblurred(depsgraph, sync.rows(), sync.drawn_rows)
     timed = [
-        it._replace(seconds=offset * render.fps_base / render.fps)
+        now.held(it, *switches)._replace(seconds=offset * render.fps_base / render.fps)
         for it, offset in zip(snapshots, offsets, strict=True)
     ]
     moving = MovingScene(scene, now, timed)

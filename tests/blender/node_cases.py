@@ -153,6 +153,13 @@ def procedural():
         sidebar["texture_mapping__vector_type"] = mode
         yield f"sidebar mapping {mode}", node("TexGradient", point, **sidebar)
 
+    for depth, distortion in (0, 0), (0, 1.4), (2, NUMBERS[1]), (5, 0), (10, 0.8):
+        magic = node("TexMagic", point, 0.3, distortion, turbulence_depth=depth)
+        yield f"Magic {depth} {distortion == 0}", magic["Fac" if depth == 2 else "Color"]
+    for size, output in product(modes("TexGabor", "gabor_type"), ("Value", "Phase", "Intensity")):
+        waves = {"Scale": 0.6, "Frequency": 0.7, "Anisotropy": 0.4 + 0.6 * (output == "Value")}
+        yield f"Gabor {size} {output}", node("TexGabor", point, gabor_type=size, **waves)[output]
+
     shape = {"Vector": point, "W": NUMBERS[1], "Scale": 1.3, "Roughness": 0.6, "Lacunarity": 1.7}
     for size in modes("TexNoise", "noise_dimensions"):
         for kind, detail in product(modes("TexNoise", "noise_type"), (0, 1.6)):

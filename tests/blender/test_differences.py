@@ -97,12 +97,9 @@ CASES = {
     "Shader to RGB": shown(node("ShaderToRGB", node("BsdfDiffuse"))),
     "A phase function": lambda: volume("VolumeScatter", phase="RAYLEIGH"),
     "The Bevel": shown(node("Bevel")),
-    "The Gabor": shown(node("TexGabor")),
-    "The Magic": shown(node("TexMagic")),
     "The Radial Tiling": shown(node("RadialTiling", node("TexCoord"))),
     "The Raycast": shown(node("Raycast")),
     "The Hosek": world(node("TexSky", sky_type="HOSEK_WILKIE")),
-    "From Instancer": shown(node("UVMap", from_instancer=True)),
     "An attribute of": shown(node("Attribute", attribute_type="VIEW_LAYER")),
     "An attribute named": shown(node("Attribute", attribute_name="N")),
     "A Normal Map": changed(

@@ -106,6 +106,26 @@ def test_instancer_attributes_match_cycles():
     assert len(np.unique(support.render()[..., 0])) == 4
 
 
+@pytest.mark.parametrize("kind", ["FACES", "HAIR"])
+def test_coordinates_from_the_instancer_match_cycles(kind):
+    place = node("TexCoord", from_instancer=True)["Generated"]
+    place = node("VectorMath", place, node("UVMap", from_instancer=True))
+    sheet = Sheet([material(glowing(place))], pixels=32)
+    tile = sheet.objects[0]
+    ground = support.add_primitive("grid", x_subdivisions=3, y_subdivisions=3, size=1)
+    ground.show_instancer_for_render = False
+    if kind == "FACES":
+        tile.parent, ground.instance_type, ground.use_instance_faces_scale = ground, kind, True
+    else:
+        tile.location.x, tile.rotation_euler.y = 9, 1
+        ground.modifiers.new("", "PARTICLE_SYSTEM")
+        grass = ground.particle_systems[0].settings
+        grass.type, grass.render_type, grass.instance_object = kind, "OBJECT", tile
+        grass.count, grass.use_rotation_instance, grass.particle_size = 9, True, 0.08
+    assert sheet.differences() == {}
+    assert len(np.unique(support.render()[..., 0].round(3))) >= 3
+
+
 def test_window_coordinates_span_the_whole_frame_in_a_border_render(scene):
     Sheet([material(node("Emission", node("TexCoord")["Window"]))], pixels=32)
     scene.render.use_border = True

@@ -111,6 +111,23 @@ def test_blur_is_as_in_cycles(build):
     assert (scene.frame_current, scene.frame_subframe) == (1, 0)
 
 
+@pytest.mark.parametrize(
+    ("build", "switch"),
+    [(mover, "motion_blur"), (instances, "motion_blur"), (velocities, "deform_motion")],
+)
+def test_an_object_may_turn_its_own_blur_off(build, switch):
+    scene = support.reset(48, 32)
+    support.add_camera()
+    build(scene)
+    scene.frame_set(1)
+    sharp = support.render(samples=2)
+    scene.render.use_motion_blur = True
+    assert np.abs(support.render() - sharp).max() > 0.3
+    for ob in scene.objects:
+        setattr(ob.cycles, f"use_{switch}", ob.hide_render)
+    np.testing.assert_allclose(support.render(), sharp, atol=1e-3)
+
+
 def test_a_shadow_catcher_catches_a_blurred_shadow(scene):
     scene.render.film_transparent, scene.meshlet.samples = True, 4
     support.add_camera()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import bpy
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,10 +11,13 @@ from ....native_bridge.geometry.equality import same
 from ....native_bridge.geometry.model import Attribute, MeshContent, Source
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ....native_bridge.scene.model import Moment, Scene
-from ..arrays import Floats
+from ..arrays import Floats, uid
 from ..materials.palette import VELOCITY
 from .instance_table import InstanceTable
 from .transforms import take
+
+type Mask = NDArray[np.bool_]
+_RIGID = -2  # in place of a part: not even velocities move its vertices
 
 
 class Snapshot(NamedTuple):
@@ -48,6 +52,37 @@ class Snapshot(NamedTuple):
             transforms[found], parts[found] = other.transforms[theirs], other.parts[theirs]
         return other._replace(identities=self.identities, transforms=transforms, parts=parts)
 
+    def held(self, other: "Snapshot", still: Mask, rigid: Mask) -> "Snapshot":
+        """The other, in these rows, of which some keep their place and some their shape."""
+        match = self.matched(other)
+        if not (still.any() or rigid.any()):
+            return match
+        transforms = np.where(still[:, None, None], self.transforms, match.transforms)
+        return match._replace(transforms=transforms, parts=np.where(rigid, _RIGID, match.parts))
+
+
+def unblurred(
+    depsgraph: bpy.types.Depsgraph, rows: InstanceTable, chosen: NDArray[np.intp] | slice
+) -> tuple[Mask, Mask]:
+    """The instances whose object or instancer turns motion blur off, and those that do not deform.
+
+    The switches are Cycles', and absent while that is disabled.
+    """
+    switches = (
+        [
+            (uid(it), it.cycles)
+            for it in depsgraph.ids
+            if isinstance(it, bpy.types.Object) and it.is_property_set("cycles")
+        ]
+        if "cycles" in bpy.types.Object.bl_rna.properties
+        else []
+    )
+    parts = np.array([it.uid for it in rows.parts], np.uint32).take(take(rows.part, chosen))
+    objects = np.stack([parts, rows.uids.take(take(rows.root_of_row, chosen))])
+    still = np.isin(objects, [key for key, it in switches if not it.use_motion_blur]).any(axis=0)
+    rigid = np.isin(objects, [key for key, it in switches if not it.use_deform_motion]).any(axis=0)
+    return still, still | rigid
+
 
 class Deformation(NamedTuple):
     instance: int  # the first that deforms in this way
@@ -61,7 +96,7 @@ def deformations(
     """The ways in which instances deform, and each instance's place among them, or -1."""
     kinds = now.parts
     for match in matches:
-        pairs = kinds * (len(match.contents) + 1) + match.parts + 1
+        pairs = kinds * (len(match.contents) - _RIGID) + match.parts - _RIGID
         _, firsts, kinds = np.unique(pairs, return_index=True, return_inverse=True)
     numbers = np.full(len(firsts), -1, np.intp)
     found: list[Deformation] = []
@@ -77,7 +112,7 @@ def deformations(
 
 def _counterpart(own: Source, match: Snapshot, row: int) -> Source:
     """As in Cycles, a mesh whose number of vertices changes moves only by its velocities."""
-    velocity = own.attributes.get(VELOCITY)
+    velocity = own.attributes.get(VELOCITY) if match.parts[row] != _RIGID else None
     if velocity and match.seconds is not None and _is_vector_of_points(velocity):
         return replace(own, positions=own.positions + velocity.values * np.float32(match.seconds))
     other = match.contents[match.parts[row]] if match.parts[row] >= 0 else None

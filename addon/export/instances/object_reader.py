@@ -30,6 +30,7 @@ from ..points_and_hair.particle_hair import read_strands, strand_modifiers
 from ..points_and_hair.reader import has_only_vertices, read_points_or_curves
 from . import instancers
 from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
+from .instancer_places import InstancerPlaces
 from .object_cache import CachedObject, ObjectCache
 from .object_settings import ObjectSettings, bare_mesh, is_hidden, read_object_settings, read_values
 from .random_ids import hash_name
@@ -64,6 +65,7 @@ class ObjectReader:
     ) -> None:
         self._depsgraph, self._records, self._palette = depsgraph, records, palette
         self._final = depsgraph.mode == "RENDER"
+        self._places = InstancerPlaces(depsgraph)
         self._open: set[int] = set()
         self._in_collection: set[int] = set()  # what the collection being read shows
         self._linked: dict[tuple[int, Needs, object], StoredMesh] = {}
@@ -190,8 +192,15 @@ class ObjectReader:
             systems = instancers.particle_placements(
                 ob, bulk, self._depsgraph.scene_eval.frame_current_final
             )
-            return join(*[numbered(place(children, it), number) for number, it in systems])
+            return join(
+                *[
+                    numbered(place(children, self._places.given_to(it, ob.particle_systems[n])), n)
+                    for n, it in systems
+                ]
+            )
         children = [self._reference(ob, key, record, it) for it in references]
+        if not nested and ob.instance_type in {"VERTS", "FACES"}:
+            bulk = self._places.given_to(bulk, ob)
         instances = place(children, bulk)
         if not nested and ob.type == "FONT" and ob.instance_type == "VERTS":
             return instances  # objects stand in for its letters
@@ -254,7 +263,7 @@ class ObjectReader:
         for original in ob.original.children_recursive:
             child, key = original.evaluated_get(self._depsgraph), uid(original)
             if (key in self._in_scene or key in beside) and not is_hidden(child, self._final):
-                placement = instancers.stamp_placement(ob, mesh, child)
+                placement = self._places.given_to(instancers.stamp_placement(ob, mesh, child), ob)
                 placed.append(place([self._instance(child, record)], placement))
         return join(*placed)
 

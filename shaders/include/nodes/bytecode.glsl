@@ -22,6 +22,7 @@ const uint OP_ATAN2 = 12;
 const uint OP_LOOKUP = 13; // entry a of the table that starts b floats into the material's data
 
 // The rest give up to four vectors: see interpreter.glsl and inputs.glsl
+const uint OP_GABOR = 14;
 const uint OP_ATTRIBUTE = 15;
 const uint OP_HASH = 16;
 const uint OP_IMAGE = 17;
@@ -55,6 +56,7 @@ const uint FEATURE_IMAGE = 64;
 const uint FEATURE_ATTRIBUTE = 128;
 const uint FEATURE_OBJECT = 256;
 const uint FEATURE_GIVEN = 512;
+const uint FEATURE_GABOR = 1024;
 
 // Parts of a Closure, which are zero at compile time where the scene does not use them
 const uint LOBE_EMISSION = 1;

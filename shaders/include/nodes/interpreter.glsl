@@ -2,6 +2,7 @@
 // drops what the scene does not use.
 #ifndef INTERPRETER_GLSL
 #define INTERPRETER_GLSL
+#include "nodes/gabor.glsl"
 #include "nodes/image.glsl"
 #include "nodes/inputs.glsl"
 #include "nodes/noise.glsl"
@@ -104,6 +105,8 @@ void run(uint features, MaterialRecordPtr material, Slice slice, ShadingPoint po
         } else if (has(features, FEATURE_VORONOI) && op == OP_VORONOI) {
             Site site = fractalVoronoi(immediate, vec4(a, b.x), c, d);
             result = mat4x3(vec3(site.range, site.position.w, 0.0), site.color, site.position.xyz, vec3(0.0));
+        } else if (has(features, FEATURE_GABOR) && op == OP_GABOR) {
+            result[0].xy = gaborPhasor(immediate, a, b.x, c.xy, b.y);
         } else if (has(features, FEATURE_RAY) && op < OP_POSITION) {
             result = readRay(point, op);
         } else if (has(features, FEATURE_GIVEN)) {

@@ -28,6 +28,7 @@ from ..tree import NodeView, default_of, handles
 
 RANDOM_PER_ISLAND = ".random_per_island"  # an attribute that is worked out from the mesh
 PARTICLE_INFO = "INSTANCER:.particle "  # before the name of an output, an instance attribute
+FROM_INSTANCER = "INSTANCER:.place "  # likewise, before Generated or UV
 
 
 def position(view: NodeView) -> Value:
@@ -76,6 +77,8 @@ def _typed_constant(view: NodeView) -> Value:
 def _coordinates(view: NodeView) -> Value:
     is_world, normal, incoming = view.reader.is_world, view.reader.normal, inputs.incoming()
     match view.wanted:
+        case "Generated" | "UV" if view.node.from_instancer:
+            return _from_instancer(view)
         case "Generated":
             return generated(view)
         case "UV":
@@ -96,7 +99,14 @@ def _coordinates(view: NodeView) -> Value:
 
 @handles("UVMAP")
 def _uv_map(view: NodeView) -> Value:
-    return uv(view, view.node.uv_map)
+    return _from_instancer(view) if view.node.from_instancer else uv(view, view.node.uv_map)
+
+
+def _from_instancer(view: NodeView) -> Value:
+    """Where on its instancer's surface an instance stands."""
+    if view.reader.is_world:
+        return generated(view) if view.wanted == "Generated" else value(0.0)
+    return call("INSTANCE_ATTRIBUTE", payload=FROM_INSTANCER + view.wanted)[0]
 
 
 @handles("NEW_GEOMETRY")

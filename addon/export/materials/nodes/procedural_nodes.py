@@ -5,16 +5,21 @@ import math
 from .....native_bridge.layout import constant
 from .....native_bridge.materials.functions import (
     absolute,
+    acos,
     atan2,
+    average,
     clamp,
+    cos,
     dot,
     floor,
     fract,
     if_less,
+    if_zero,
     length,
     maximum,
     minimum,
     mix,
+    normalize,
     sin,
 )
 from .....native_bridge.materials.graph import Operand, Value, call, value, vector
@@ -23,6 +28,19 @@ from ..tree import NodeView, handles
 from .input_nodes import generated
 
 _NORMALIZE = 256  # in the immediates of noise.glsl and voronoi.glsl
+# Each level of the Magic Texture replaces one axis by a wave of a signed sum of all three.
+_MAGIC_LEVELS = (
+    (1, -1, cos, (1, -1, 1)),
+    (0, 1, cos, (1, -1, -1)),
+    (2, 1, sin, (-1, -1, -1)),
+    (0, -1, cos, (-1, 1, -1)),
+    (1, -1, sin, (-1, 1, 1)),
+    (1, -1, cos, (-1, 1, 1)),
+    (0, 1, cos, (1, 1, 1)),
+    (2, 1, sin, (1, 1, -1)),
+    (0, -1, cos, (-1, -1, 1)),
+    (1, -1, sin, (1, -1, 1)),
+)
 
 
 def coordinates(view: NodeView, default: Value) -> Value:
@@ -177,3 +195,38 @@ def _brick(view: NodeView) -> Value:
     return mix(
         mix(view["Color1"], view["Color2"], clamp(shade + view["Bias"])), view["Mortar"], mortar
     )
+
+
+@handles("TEX_MAGIC")
+def _magic(view: NodeView) -> Value:
+    point, distortion = _point(view) * (5 * view["Scale"]), view["Distortion"]
+    x, y, z = (dot(point, value(signs)) for signs in ((1, 1, 1), (-1, 1, -1), (-1, -1, 1)))
+    waves, depth = [sin(x), cos(y), -cos(z)], view.node.turbulence_depth
+    if depth:
+        waves = [it * distortion for it in waves]
+    for axis, sign, wave, signs in _MAGIC_LEVELS[:depth]:
+        waves[axis] = wave(dot(vector(*waves), value(signs))) * (sign * distortion)
+    color = 0.5 - vector(*waves) / if_zero(distortion, 1.0, 2 * distortion)
+    return color if view.wanted == "Color" else average(color)
+
+
+@handles("TEX_GABOR")
+def _gabor(view: NodeView) -> Value:
+    dimensions = int(view.node.gabor_type[0])
+    if dimensions == 2:
+        heading = vector(math.pi / 2, view["Orientation 2D"], 0)
+    else:
+        x, y, z = normalize(view["Orientation 3D"])
+        heading = vector(acos(z), atan2(y, x), 0)
+    real, imaginary, _ = phasor = call(
+        "GABOR",
+        _scaled_point(view, dimensions)[0],
+        vector(maximum(view["Frequency"], 0.001), 1 - clamp(view["Anisotropy"]), 0),
+        heading / math.tau,
+        payload=dimensions,
+    )[0]
+    if view.wanted == "Phase":
+        return atan2(imaginary, real) / math.tau + 0.5
+    # Blender takes six standard deviations for the whole range.
+    extent = 6 * math.sqrt(constant("GABOR_IMPULSES") / 4 * 2 ** (-dimensions / 2))
+    return length(phasor) / extent if view.wanted == "Intensity" else imaginary / (2 * extent) + 0.5
