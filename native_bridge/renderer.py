@@ -259,7 +259,7 @@ class Renderer(Closing):
         share = pace.shares["pixels"]
         max_pixels = min(max(int(max_pixels * share), tiling.MIN_TILE_PIXELS), max_pixels)
         margin = depth_of_field.margin(camera, settings) + traced_light.margin(settings)
-        margin += solid_shading.margin(settings)
+        margin += solid_shading.margin(camera, settings)
         tile_stats: list[Stats] = []
         with self._use() as frame:
             fit_textures(frame, scene, camera, settings, _ticker(progress, 0.0), exactly=True)

@@ -41,6 +41,8 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         row = body.row(align=True)
         row.operator("meshlet.add_section", text="Add Box", icon="MESH_CUBE").shape = "BOX"
         row.operator("meshlet.add_section", text="Add Plane", icon="MESH_PLANE").shape = "PLANE"
+        body.prop(own, "cap_style")
+        _prop_if(body, own.cap_style != "OWN", own, "cap_color")
     if body := _section(layout, "Level of Detail"):
         body.prop(own, "lod_error")
         body.prop(own, "viewport_lod_error")

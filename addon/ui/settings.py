@@ -4,7 +4,14 @@ import math
 from typing import TYPE_CHECKING
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+)
 
 if TYPE_CHECKING:
     from ...native_bridge.scene.settings import Settings
@@ -46,6 +53,11 @@ _VIEW = (
     ("NORMAL", "Normals", "Shading normals", 7),
     ("LAYERS", "Translucent Layers", "How many translucent surfaces cover each pixel", 8),
     ("LOD", "Level of Detail", "A color for each level of the hierarchy", 9),
+)
+_CAP_STYLE = (
+    ("OWN", "Own Color", "Each part's own color or material", 0),
+    ("COLOR", "Filled", "One color for all parts, with a heavy outline", 1),
+    ("HATCH", "Hatched", "Lines in another direction for each neighboring part", 2),
 )
 
 # Scenes whose culling is frozen. Kept out of the file, which would open with geometry missing.
@@ -98,6 +110,16 @@ class MeshletSettings(bpy.types.PropertyGroup):
         description="Only what lies in this object's local cube, from -1 to 1, is drawn",
         type=bpy.types.Object,
     )
+    cap_style: EnumProperty(
+        name="Caps", description="How a section fills what it cuts", items=_CAP_STYLE, default="OWN"
+    )
+    cap_color: FloatVectorProperty(
+        name="Cap Color",
+        description="The color of filled caps, and of hatching",
+        subtype="COLOR",
+        min=0.0,
+        max=1.0,
+    )
 
     show_silhouettes: BoolProperty(
         name="Silhouettes", description="Draw a line where a surface ends, or passes behind another"
@@ -114,6 +136,15 @@ class MeshletSettings(bpy.types.PropertyGroup):
     show_wires: BoolProperty(
         name="Wires",
         description="Draw the meshes' own edges, as the Wireframe overlay does, in renders too",
+    )
+    line_width: FloatProperty(
+        name="Line Width",
+        description="Of silhouettes, creases, wires and cuts, in pixels at 1080p. "
+        "Lines grow with the picture",
+        default=1.0,
+        min=0.1,
+        soft_max=4.0,
+        max=8.0,
     )
 
     depth_shading: FloatProperty(

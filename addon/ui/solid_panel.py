@@ -38,6 +38,7 @@ def draw_edges(layout: bpy.types.UILayout, own: bpy.types.PropertyGroup) -> None
     angle.active = own.show_creases
     angle.prop(own, "crease_angle")
     layout.prop(own, "show_wires")
+    layout.prop(own, "line_width")
 
 
 def _optional(layout: bpy.types.UILayout, owner: object, switch: str, detail: str) -> None:

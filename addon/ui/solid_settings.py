@@ -43,6 +43,9 @@ def with_solid_settings(settings: Settings, scene: bpy.types.Scene, space: Space
         wire_opacity=wire_opacity(scene, space),
         wire_color=_from_theme(_theme().wire) if space else _color(shading.object_outline_color),
         width=max(round(bpy.context.preferences.system.pixel_size), 1) if space else 1,
+        line_width=own.line_width,
+        cap_style=own.cap_style,
+        cap_color=_color(own.cap_color),
     )
     if not is_solid:
         return replace(settings, edges=edges) if edges else settings

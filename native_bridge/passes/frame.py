@@ -77,7 +77,7 @@ class Frame(Closing):
         open_shares = self._traced.record_occlusion(commands, self.raster, camera, settings)
         self.passes.record(commands, self.raster, self.lighting, camera, settings, open_shares)
         sharp = self._lens.intercept(camera, settings, outputs)
-        ink = self._edges.record(commands, self.raster, settings)
+        ink = self._edges.record(commands, self.raster, camera, settings)
         self._solid.prepare(commands, self.raster, camera, settings)
         inked = replace(sharp, ink=ink)
         exact = self._traced.intercept(self.raster, camera, settings, inked)

@@ -84,7 +84,15 @@ class Edges:
     color: Color = (0.0, 0.0, 0.0)
     wire_opacity: float = 0.0  # of the meshes' own edges
     wire_color: Color = (0.0, 0.0, 0.0)
-    width: int = 1  # pixels, for a dense screen
+    width: int = 1  # of outlines, in pixels: more on a dense screen
+    line_width: float = 1.0  # of the other lines, in pixels of the reference picture
+    reference_side: float = 1080.0  # that picture's shorter side
+    cap_style: Literal["OWN", "COLOR", "HATCH"] = "OWN"
+    cap_color: Color = (0.0, 0.0, 0.0)
+
+    @property
+    def reads_triangles(self) -> bool:
+        return self.silhouettes or self.creases or self.wire_opacity > 0
 
     def __bool__(self) -> bool:
-        return self.outlines or self.silhouettes or self.creases or self.wire_opacity > 0
+        return self.outlines or self.reads_triangles or self.cap_style != "OWN"

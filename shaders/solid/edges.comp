@@ -8,7 +8,9 @@
 // Without it only outlines are drawn, which need no triangle.
 layout(constant_id = 0) const bool READS_TRIANGLES = false;
 layout(constant_id = 1) const bool HAS_LAYERS = false;
-layout(constant_id = 3) const int WIDTH = 1; // of lines, in pixels
+layout(constant_id = 3) const int WIDTH = 1; // of outlines, in pixels
+layout(constant_id = 4) const bool MARKS_CAPS = false;
+layout(constant_id = 5) const bool WIDENS = false; // leaves its thin lines to widen_lines.comp
 
 const float LEAST_GAP = 3.0; // pixels; smaller steps are the roughness of a scan
 const float HIDDEN_OPACITY = 0.6; // of lines behind the nearest surface
@@ -73,7 +75,7 @@ float outlineAmongDots(ivec2 pixel) {
 float wires(Hit hit) {
     // A corner's weight is its distance from the opposite edge.
     vec3 pixels = hit.weights * inversesqrt(max(hit.weightsDx * hit.weightsDx + hit.weightsDy * hit.weightsDy, 1e-30));
-    vec3 covered = clamp(0.5 * float(WIDTH) + 0.8 - pixels, 0.0, 1.0);
+    vec3 covered = clamp(0.5 * style.lineWidth + 0.8 - pixels, 0.0, 1.0);
     // With these weights, the attribute's value and changes give its three corners.
     hit.weights = vec3(1.0, 0.0, 0.0);
     hit.weightsDx = vec3(-1.0, 1.0, 0.0);
@@ -112,7 +114,7 @@ uint64_t continuation(Hit hit, uint64_t key, ivec2 neighbour) {
 bool endsToward(Hit hit, uint64_t key, ivec2 pixel, ivec2 neighbour) {
     if (any(notEqual(neighbour, clamp(neighbour, ivec2(0), view.size - 1)))) return false;
     if (HAS_POINTS && hit.kind == DOTS)
-        return style.silhouettes != 0u && cloudEndsToward(hit, key, pixel, (neighbour - pixel) / WIDTH, WIDTH);
+        return style.silhouettes != 0u && cloudEndsToward(hit, key, pixel, neighbour - pixel, 1);
     uint64_t other = continuation(hit, key, neighbour);
     if (other == EMPTY_KEY) return style.silhouettes != 0u;
     if (other <= key || ((other ^ key) & view.scene.idMask) == 0ul) return false;
@@ -123,7 +125,7 @@ bool endsToward(Hit hit, uint64_t key, ivec2 pixel, ivec2 neighbour) {
     // Across a gap the far point is below this plane, and this point above the far one's. Across a
     // fold only one of those holds.
     float gap = -max(dot(toNext, normal), dot(toNext, nextNormal));
-    float pixelSize = (view.orthographic != 0u ? 1.0 : keyZ(key)) / view.focal.x * float(WIDTH);
+    float pixelSize = (view.orthographic != 0u ? 1.0 : keyZ(key)) / view.focal.x * style.lineWidth;
     bool isGap = gap > 0.5 * LEAST_GAP * pixelSize && dot(toNext, nextNormal) < -LEAST_GAP * pixelSize;
     if (isGap || next.instance != hit.instance) return style.silhouettes != 0u;
     if (dot(normal, nextNormal) >= style.creaseCosine) return false;
@@ -136,7 +138,7 @@ vec2 linesOn(uint64_t key, ivec2 pixel) {
     Hit hit = loadHit(key, pixel);
     vec2 cover = vec2(0.0, style.wireColor.a > 0.0 && !isAnalytic(hit.kind) ? wires(hit) : 0.0);
     if (style.silhouettes == 0u && style.creaseCosine < -1.0) return cover;
-    ivec2 step = ivec2(WIDTH, 0);
+    ivec2 step = ivec2(1, 0);
     uint side = 0u;
     [[dont_unroll]] do {
         cover.x = float(endsToward(hit, key, pixel, pixel + step));
@@ -145,11 +147,32 @@ vec2 linesOn(uint64_t key, ivec2 pixel) {
     return cover;
 }
 
+// A cap ends where anything else shows. Between two caps, the one with the lower ID draws the line.
+bool capEnds(uint64_t key, ivec2 pixel) {
+    ivec2 step = ivec2(1, 0);
+    bool ends = false;
+    [[unroll]] for (uint side = 0u; side < 4u; side++, step = ivec2(-step.y, step.x)) {
+        uint64_t other = keyIn(indexNear(pixel + step), 0u);
+        ends = ends || other == EMPTY_KEY || !isCap(other) || (other & view.scene.idMask) > (key & view.scene.idMask);
+    }
+    return ends;
+}
+
+// Hatching is fixed to the whole frame, so it runs on from tile to tile.
+vec4 capInk(uint64_t key, ivec2 pixel) {
+    if (uint64_t(style.hatches) == 0ul) return style.capInk;
+    float angle = uintBitsToFloat(style.hatches.at[bundleOwner(bundleOf(key))]);
+    float across = dot(vec2(pixel) + 0.5 + view.frame.zw / view.frame.xy, vec2(-sin(angle), cos(angle)));
+    float away = abs(fract(across / style.hatchSpacing) - 0.5) * style.hatchSpacing;
+    return style.capInk * clamp(0.5 * style.lineWidth + 0.5 - away, 0.0, 1.0);
+}
+
 void drawLines(ivec2 pixel) {
     uint index = pixelIndex(pixel), layer = 0u;
     uint64_t key = READS_TRIANGLES ? keyIn(index, 0u) : EMPTY_KEY;
-    vec2 cover = vec2(!READS_TRIANGLES || style.outlines != 0u ? outline(pixel) : 0.0, 0.0);
-    if (HAS_POINTS && cover.x > 0.0) cover.x = outlineAmongDots(pixel);
+    float outlined = !(READS_TRIANGLES || MARKS_CAPS) || style.outlines != 0u ? outline(pixel) : 0.0, cut = 0.0;
+    if (HAS_POINTS && outlined > 0.0) outlined = outlineAmongDots(pixel);
+    vec2 cover = vec2(0.0);
     if (key != EMPTY_KEY) {
         uint64_t opaqueKey = view.keys.at[index];
         bool more;
@@ -159,8 +182,13 @@ void drawLines(ivec2 pixel) {
             key = keyIn(index, ++layer);
         } while (more && key != EMPTY_KEY);
     }
-    vec4 wire = vec4(style.wireColor.rgb, 1.0) * (cover.y * style.wireColor.a);
-    style.ink.at[index] = packUnorm4x8(mix(wire, vec4(style.color, 1.0), cover.x));
+    vec4 ink = vec4(style.wireColor.rgb, 1.0) * (cover.y * style.wireColor.a);
+    if (MARKS_CAPS && (key = keyIn(index, 0u)) != EMPTY_KEY && isCap(key)) {
+        ink = capInk(key, pixel);
+        cut = float(style.cutWidth > 0.0 && capEnds(key, pixel));
+    }
+    if (WIDENS) style.marks.at[index] = packUnorm4x8(vec4(cover.x, cut, 0.0, 0.0));
+    style.ink.at[index] = packUnorm4x8(mix(ink, vec4(style.color, 1.0), WIDENS ? outlined : max(outlined, max(cover.x, cut))));
 }
 
 void main() {

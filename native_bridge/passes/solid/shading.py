@@ -18,6 +18,7 @@ from ...vulkan.memory import Closing
 from ..pixel_runs import run_groups
 from ..view import Record, view_axes
 from ..visibility.rasterizer import Rasterizer
+from .edges import Pens
 from .shadows import SolidShadows
 
 # For ridges and valleys at a strength of 1, the bend at which Solid mode's curvature is strongest
@@ -26,12 +27,13 @@ _CAVITY_MARGIN = 128  # pixels; its samples crowd toward the middle, so few reac
 _BITS_OF_ONE = int(np.float32(1).view(np.uint32))
 
 
-def margin(settings: Settings) -> int:
+def margin(camera: Camera, settings: Settings) -> int:
     """How many pixels a tile needs around it, for its lines and cavity to match its neighbours'."""
     cavity = settings.solid.cavity if settings.view == "SOLID" else None
     if cavity and cavity.world:
         return _CAVITY_MARGIN
-    return settings.edges.width * bool(cavity or settings.edges)
+    widest = max(settings.edges.width, *Pens.of(camera, settings.edges)[:2])
+    return math.ceil(widest) * bool(cavity or settings.edges)
 
 
 class SolidPass(Closing):

@@ -5,6 +5,8 @@
 
 struct EdgeStyle {
     UintPtr ink; // see Film
+    UintPtr marks; // for widen_lines.comp: the cover of thin lines and of cuts' outlines, a byte each
+    WordPtr hatches; // for each instance, the angle of its hatching as a float; or null
     KeyPtr layers;
     uint layerCount;
     uint seesThrough; // finds the edges of every layer, and not only of the nearest
@@ -14,6 +16,11 @@ struct EdgeStyle {
     vec3 color;
     vec4 wireColor;
     uint cornerName;
+    vec4 capInk; // fills caps or hatches them; premultiplied
+    // In pixels
+    float lineWidth;
+    float cutWidth; // 0 leaves cuts without an outline
+    float hatchSpacing;
 };
 
 layout(set = 0, binding = 1, scalar) uniform EdgeBlock { EdgeStyle style; };
