@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import bpy
 
+from ..native_bridge import devices
 from ..native_bridge.errors import CancelledError, MeshletError
 from ..native_bridge.results import Stats
 from ..native_bridge.scene.camera import Camera
@@ -79,9 +80,8 @@ class FinalRender:
             from ..native_bridge.renderer import Renderer
 
             self._renderer = Renderer()
-        engine.update_stats("", "Exporting")
         scene, cameras, settings = export_shot(
-            engine, depsgraph, self._sync, settings, self._progress(engine)
+            engine, depsgraph, self._sync, settings, self._progress(engine, "Exporting")
         )
         if lost := self._sync.lost_files():  # a farm must not take the frame for done
             more = f", and {len(lost) - 1:,} more" if lost[1:] else ""
@@ -98,9 +98,10 @@ class FinalRender:
 
         for view, camera in cameras.items():
             engine.active_view_set(view)
-            engine.update_stats("", "Rendering")
             writer = ResultWriter(engine, depsgraph.view_layer_eval, view)
-            stats = _draw(self._renderer, scene, camera, settings, writer, self._progress(engine))
+            stats = _draw(
+                self._renderer, scene, camera, settings, writer, self._progress(engine, "Rendering")
+            )
             stats["meshes_built"], stats["ms"]["export"] = self._built, self._export_ms
             costliest = self._renderer.costliest(_COSTLIEST)
             number = depsgraph.scene_eval.frame_current
@@ -109,10 +110,14 @@ class FinalRender:
             if not _is_blenders_own(depsgraph):
                 last_frame.publish(stats, self._sync.problems, costliest, number)
 
-    def _progress(self, engine: bpy.types.RenderEngine) -> Callable[[float], bool]:
+    def _progress(self, engine: bpy.types.RenderEngine, step: str) -> Callable[[float], bool]:
         engine = weakref.proxy(engine)  # the renderer keeps this function, and the engine keeps us
+        engine.update_stats("", shown := step)
 
         def report(fraction: float) -> bool:
+            nonlocal shown
+            if (status := devices.waiting_for() or step) != shown:
+                engine.update_stats("", shown := status)
             engine.update_progress(fraction)
             return not (self._closing or interrupts.pending() or engine.test_break())
 

@@ -79,5 +79,11 @@ def survey() -> list[DeviceReport]:
         return [adapter.report for adapter in list_adapters(instance)]
 
 
+def waiting_for() -> str:
+    """For a status line: what a frame now waits for other than the device's work, if anything."""
+    count = _device.pipelines.awaited if _device else 0
+    return f"Compiling {count} {'shader' if count == 1 else 'shaders'}" if count else ""
+
+
 def memory_budget() -> int:
     return shared().memory.budget

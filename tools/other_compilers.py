@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ..native_bridge import devices
-from ..native_bridge.geometry.meshlets.build import build_geometry
+from ..native_bridge.geometry.hierarchy.build import build_hierarchy
 from ..native_bridge.layout import SHADERS
 from ..native_bridge.materials import inputs, plain, shaders
 from ..native_bridge.materials.build import build_material
@@ -70,12 +70,18 @@ class Reporter:
         self._wrap(vk, "vkCreateComputePipelines", self._create_pipeline)
         self._wrap(vk, "vkCreateGraphicsPipelines", self._create_pipeline)
         self._wrap(Pipelines, "_stages", self._note_shaders)
+        self._wrap(Pipelines, "_start", self._compile_now)
         self._wrap(Queue, "submit", lambda *given: [done() for done in given[-1].callbacks])
 
     @staticmethod
     def _wrap(owner: Any, name: str, wrapper: Any) -> None:
         real = getattr(owner, name)
         setattr(owner, name, lambda *arguments: wrapper(real, *arguments))
+
+    @staticmethod
+    def _compile_now(real: Any, *arguments: Any) -> Any:
+        (compiled := real(*arguments)).exception()  # so that rows come one at a time
+        return compiled
 
     def _note_shaders(self, real: Any, *arguments: Any) -> Any:
         self._shaders = arguments[1]
@@ -136,7 +142,7 @@ def _compile_all() -> None:
     device.profile = device.profile._replace(software_limit=256)  # nothing could be calibrated
     print(f"\n{device.report.name}, subgroups of {device.report.subgroup_size}")
     print(_row("shader", "scene", *_COLUMNS))
-    sphere, camera = build_geometry(bumpy_sphere(8)), look_at((0, 0, 4), (0, 0, 0), 64, 64)
+    sphere, camera = build_hierarchy(bumpy_sphere(8)), look_at((0, 0, 4), (0, 0, 0), 64, 64)
     lights = [Light("SUN", np.eye(4)), Light("POINT", camera.to_world)]
     with Renderer() as renderer:
         for reporter.scene, material in _materials():

@@ -38,6 +38,9 @@ class SceneBuilder:
         self._suns: tuple[Material | None, list[Light]] = None, []  # a world, and its suns
         self._lights: dict[tuple[Light, bytes], Light] = {}
         self._material_keys: list[int] = []
+        self._numbers: dict[Geometry, int] = {}  # the scene's geometries
+        self._of_part = np.zeros(0, np.int32)  # each one's number, or -1
+        self._part_counts: list[int] = []  # for each geometry
         self._held: dict[str, Any] = {}
 
     def build(
@@ -52,6 +55,8 @@ class SceneBuilder:
         shown = [usable.get(content) for content in contents]  # type: ignore[arg-type]
         numbers = {it: number for number, it in enumerate(dict.fromkeys(filter(None, shown)))}
         of_part = np.array([numbers.get(it, -1) for it in shown], np.int32)  # type: ignore[arg-type]
+        self._numbers, self._of_part = numbers, of_part
+        self._part_counts = np.bincount(of_part + 1)[1:].tolist()
         of_row = of_part.take(rows.part)
         kept = _chosen(rows.drawable & (of_row >= 0))
         same_rows, self.kept = same(self.kept, kept), kept
@@ -107,6 +112,34 @@ class SceneBuilder:
             world=palette.world,
             lights=self._placed_lights(rows),
         )
+
+    def reshape(
+        self, rows: InstanceTable, meshes: list[StoredMesh], geometries: dict[StoredMesh, Geometry]
+    ) -> bool:
+        """Only these meshes have other geometries, or other parts. It looks at no others.
+
+        False if a geometry cannot simply take the place of one other, and `build` must follow.
+        """
+        assert self.scene
+        shown = self.scene.geometries
+        for mesh in meshes:
+            if not (parts := rows.parts_of(mesh)):
+                continue
+            new, numbers = geometries.get(mesh), self._of_part[parts]
+            number = int(numbers[0])
+            if new is None or number < 0 or (numbers != number).any():
+                return False
+            if new is (old := shown[number]):
+                continue
+            is_alike = new.slot_count <= old.slot_count and new.problems == old.problems
+            is_alone = self._part_counts[number] == len(parts) and new not in self._numbers
+            if not (is_alike and is_alone and new.triangle_count):
+                return False
+            shown = shown.copy() if shown is self.scene.geometries else shown
+            shown[number], self._numbers[new] = new, self._numbers.pop(old)
+        if shown is not self.scene.geometries:
+            self._publish(NO_ROWS, geometries=shown)
+        return True
 
     def move(self, rows: InstanceTable) -> None:
         """Only transforms changed, and the same rows are drawn."""

@@ -172,7 +172,8 @@ class SceneSync:
         elif rows.shows(new.uid):
             if old.matrix != new.matrix:
                 self._moved.add(new.uid)
-            self._shapes_changed |= old.record is not new.record
+            if old.record is not new.record:
+                self._shapes_changed |= not new.record.differs_only_in_mesh(old.record)
             self._looks_changed |= old.color != new.color or old.flags != new.flags
         else:
             self._looks_changed |= old.record.problems != new.record.problems
@@ -190,8 +191,12 @@ class SceneSync:
                 editing = {key for key, it in self._records.valid.items() if it.editing}
                 self._scheduler.want(rows.usage(editing), self._policy)
                 self._shapes_changed, self._looks_changed = False, True
-            self._looks_changed |= bool(self._scheduler.advance(wait, progress))
+            if changes := rows.take_usage_changes():
+                self._scheduler.change(changes)
             builder, geometries = self._builder, self._scheduler.geometries
+            is_known, self._looks_changed = not self._looks_changed, True  # if waiting is cancelled
+            reshaped = [*changes, *self._scheduler.advance(wait, progress)]
+            self._looks_changed = not (is_known and builder.reshape(rows, reshaped, geometries))
             if self._looks_changed:
                 self._palette.describe_files(geometries)
                 builder.build(rows, geometries, self._palette, self._links)

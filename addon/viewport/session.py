@@ -9,6 +9,7 @@ from typing import NamedTuple
 import bpy
 import gpu
 
+from ...native_bridge import devices
 from ...native_bridge.errors import MeshletError
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
@@ -305,7 +306,9 @@ class ViewportSession:
         if self._request is None:
             return "".join(notes)
         settings = self._request.still
-        if picture is None:
+        if waiting := devices.waiting_for():
+            notes.append(waiting)
+        elif picture is None:
             notes.append("Starting")
         elif self.is_current and 0 < picture.samples < settings.samples:
             notes.append(f"Sample {picture.samples}/{settings.samples}")

@@ -12,6 +12,27 @@ from .workers import parallel_map, parallel_slices, slices
 
 _STEP_BYTES = 4 << 20
 _GATHERED_A_STEP = 1 << 17  # `take` first widens all its indices to 64 bits
+_SAMPLE = np.arange(1 << 14) * 0.6180339887498949 % 1
+
+
+def sample_of(count: int) -> Indices:
+    """Row numbers, of which any first few are spread evenly too."""
+    return (_SAMPLE * count).astype(np.intp)
+
+
+def starts(counts: Indices) -> Indices:
+    """Where each run starts, and where the last ends."""
+    found = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=found[1:])
+    return found
+
+
+def bincount(numbers: Indices, length: int) -> Indices:
+    def count(part: slice) -> Indices:
+        return np.bincount(numbers[part], minlength=length)
+
+    counts: Indices = np.sum(parallel_slices(count, len(numbers), _STEP_BYTES // 4), axis=0)
+    return counts
 
 
 def gather[T: np.generic](values: NDArray[T], indices: Indices) -> NDArray[T]:
@@ -32,15 +53,15 @@ def gather[T: np.generic](values: NDArray[T], indices: Indices) -> NDArray[T]:
 def concatenate[T: np.generic](parts: Sequence[NDArray[T]]) -> NDArray[T]:
     if sum(part.nbytes for part in parts) <= _STEP_BYTES:
         return np.concatenate(parts)
-    starts = list(accumulate(map(len, parts), initial=0))
-    result = np.empty((starts[-1], *parts[0].shape[1:]), parts[0].dtype)
+    firsts = list(accumulate(map(len, parts), initial=0))
+    result = np.empty((firsts[-1], *parts[0].shape[1:]), parts[0].dtype)
     step = _STEP_BYTES // result[:1].nbytes
 
     def copy(job: tuple[int, NDArray[Any]]) -> None:
         start, rows = job
         result[start : start + len(rows)] = rows
 
-    pairs = zip(starts, parts, strict=False)
+    pairs = zip(firsts, parts, strict=False)
     parallel_map(copy, [(at + it.start, p[it]) for at, p in pairs for it in slices(len(p), step)])
     return result
 

@@ -1,18 +1,20 @@
 """Makes any mesh safe for native code and for the device."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import LimitError
 from . import bulk, meshopt
-from .model import MAX_VERTICES, Attribute, Mesh, Words
+from .model import MAX_VERTICES, Attribute, Floats, Mesh, QuadMesh, Words
 
 MAX_COORDINATE = 1e18  # squared distances must fit a float
 MAX_SLOTS = 1 << 16
 MAX_MESH_TRIANGLES = 250_000_000  # corners and words are numbered in 32 bits
 # A connected surface has half a vertex per triangle. Far more means that faces were split apart.
 _SPLIT_VERTICES_A_TRIANGLE = 0.75
+_ANY_WIDTH = 1, 2, 3, 4
 
 
 def checked(mesh: Mesh) -> tuple[Mesh, tuple[str, ...]]:
@@ -72,8 +74,7 @@ def checked(mesh: Mesh) -> tuple[Mesh, tuple[str, ...]]:
     def fits(name: str, attribute: Attribute | None, widths: tuple[int, ...]) -> bool:
         if attribute is None:
             return False
-        shape = attribute.values.shape
-        if len(shape) == 2 and shape[0] >= needed[attribute.domain] and shape[1] in widths:
+        if _fits(attribute, needed, widths):
             return True
         problems.append(f"{name} left out: the values do not match the mesh")
         return False
@@ -93,16 +94,58 @@ def checked(mesh: Mesh) -> tuple[Mesh, tuple[str, ...]]:
         attributes={
             name: attribute
             for name, attribute in mesh.attributes.items()
-            if fits(f"attribute {name!r}", attribute, (1, 2, 3, 4))
+            if fits(f"attribute {name!r}", attribute, _ANY_WIDTH)
         },
     )
     return result, tuple(problems)
 
 
-def welded(mesh: Mesh) -> Words | None:
+def triangle_count(mesh: Mesh | QuadMesh) -> int:
+    faces, size = mesh.face_vertices.shape
+    return int(faces * (size - 2))
+
+
+def is_sound(positions: Floats, faces: Words) -> bool:
+    if not (len(positions) and len(faces)):
+        return False
+    least, most = bulk.extremes(positions)
+    is_finite = -MAX_COORDINATE < least <= most < MAX_COORDINATE
+    return bool(is_finite) and bulk.greatest(faces) < len(positions)
+
+
+def may_be_split(vertices: int, triangles: int) -> bool:
+    return vertices > MAX_VERTICES and vertices > _SPLIT_VERTICES_A_TRIANGLE * triangles
+
+
+def is_regular(mesh: Mesh | QuadMesh) -> bool:
+    """Whether `checked` would change nothing, if its positions and its vertex indices are sound."""
+    faces, slots, flat, corners = mesh.face_vertices, mesh.slots, mesh.flat, mesh.corners
+    if not (len(mesh.positions) and 0 < triangle_count(mesh) <= MAX_MESH_TRIANGLES):
+        return False
+    if slots is not None and (slots.shape != faces.shape[:1] or slots.max() >= MAX_SLOTS):
+        return False
+    if flat is not None and (flat.shape != faces.shape[:1] or flat.all() or not mesh.normals):
+        return False
+    if mesh.tangents or (corners is not None and corners.shape != faces.shape):
+        return False
+    if not (mesh.normals or mesh.attributes):
+        return True
+    corner_count = faces.size if corners is None else bulk.greatest(corners) + 1
+    needed = {"POINT": len(mesh.positions), "CORNER": corner_count}
+    return (not mesh.normals or _fits(mesh.normals, needed, (3,))) and all(
+        _fits(attribute, needed, _ANY_WIDTH) for attribute in mesh.attributes.values()
+    )
+
+
+def _fits(attribute: Attribute, needed: Mapping[str, float], widths: tuple[int, ...]) -> bool:
+    shape = attribute.values.shape
+    return len(shape) == 2 and shape[0] >= needed[attribute.domain] and shape[1] in widths
+
+
+def welded(mesh: Mesh | QuadMesh) -> Words | None:
     """For a checked mesh whose faces were split apart, the first vertex at each one's position."""
     count = len(mesh.positions)
-    if count <= max(MAX_VERTICES, _SPLIT_VERTICES_A_TRIANGLE * len(mesh.triangles)):
+    if not may_be_split(count, triangle_count(mesh)):
         return None
     first = meshopt.weld(mesh.positions)
     return first if np.count_nonzero(first != np.arange(count)) > count // 8 else None

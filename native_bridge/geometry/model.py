@@ -1,7 +1,7 @@
 """Geometry as it arrives, and as the device reads it."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ UNDEFORMED = ".undeformed"  # positions before modifiers, for Generated coordina
 @dataclass(frozen=True, eq=False)
 class Attribute:
     domain: Literal["POINT", "CORNER"]
-    values: NDArray[np.float32]  # (n, 1 to 4)
+    values: NDArray[Any]  # (n, 1 to 4) floats, or a colour's (n, 4) sRGB bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,12 @@ class Mesh(Source):
     slots: Words | None = None  # material slot per triangle; None is all 0
     _: KW_ONLY
     flat: Mask | None = None  # triangles that ignore normals
+    derives_normals: bool = False  # smooth ones from its faces, in place of `normals`
     tangents: Attribute | None = None  # of DEFAULT_UV: xyz, and the bitangent's sign
+
+    @property
+    def face_vertices(self) -> Words:
+        return self.triangles
 
     @property
     def topology(self) -> tuple[Array | None, ...]:
@@ -72,6 +77,24 @@ class Mesh(Source):
     @property
     def slot_count(self) -> int:
         return 1 if self.slots is None else int(self.slots.max()) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class QuadMesh(Source):
+    """As Blender stores it. Each quad is split as Blender would, and has four corners in order."""
+
+    quads: Words  # (quads, 4) vertex indices
+    slots: Words | None = None  # these two are as in Mesh, for each quad
+    _: KW_ONLY
+    flat: Mask | None = None
+    derives_normals: bool = False
+
+    corners: ClassVar[None] = None
+    tangents: ClassVar[None] = None
+
+    @property
+    def face_vertices(self) -> Words:
+        return self.quads
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +119,8 @@ class MeshContent(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where a geometry's vertices and triangles came from, so that it can follow a deformation."""
+    """Where a geometry's vertices and triangles came from on the host."""
 
-    topology: tuple[Array | None, ...]  # the checked mesh's
     vertex_count: int  # of the mesh
     welded: Words | None  # for each of the mesh's vertices, the one that stands for it
     vertices: Words  # the mesh's vertex for each position
@@ -113,7 +135,6 @@ class Geometry:
     arrays: dict[str, NDArray[Any]]  # what each pointer points to, by field name; contiguous
     slot_count: int
     problems: tuple[str, ...] = ()  # what was wrong with the mesh, for a warning
-    origin: Origin | None = None  # None where it cannot be deformed
 
     @property
     def kind(self) -> int:
@@ -128,6 +149,14 @@ class Geometry:
     def detail_positions(self) -> Floats:
         """Without the vertices that coarser levels add."""
         return self.arrays["positions"].reshape(-1, 3)[: self.header["detailVertices"][0]]
+
+    @property
+    def has_levels(self) -> bool:
+        return bool(self.header["levelCount"][0] > 1)
+
+    def own_positions(self, of_source: Floats) -> Floats | None:
+        """Other positions of its source's vertices, in its own order. None if that is lost."""
+        return None
 
     @property
     def nbytes(self) -> int:

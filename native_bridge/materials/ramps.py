@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..geometry.analytic.points import LINEAR_OF_BYTE
+from ..geometry.colors import LINEAR_OF_BYTE
 from ..geometry.files.census import CLASSIFICATION, INTENSITY, Summary
 from ..geometry.model import Floats
 from ..layout import constant

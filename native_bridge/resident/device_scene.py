@@ -52,7 +52,7 @@ class DeviceScene(Closing):
         self._switches = switches(())
         self._buffers = Scratch(device)
         self._transforms, self._headers = RowTable(device), RowTable(device)
-        self._poses: list[PoseWork] = []  # that have yet to be recorded
+        self._poses: dict[int, PoseWork] = {}  # by row; they have yet to be recorded
         self._first_bundles = np.zeros(1, np.uint32)
         self._totals: dict[int, Totals] = {}
         self._uploaded: Scene | None = None
@@ -70,7 +70,7 @@ class DeviceScene(Closing):
 
     def record(self, commands: Commands) -> None:
         """Completes the poses that came with the last update. It goes before any pass."""
-        poses, self._poses = self._poses, []
+        poses, self._poses = [work for work in self._poses.values() if not work.is_done], {}
         if poses:
             record_poses(self.device, commands, poses)
 
@@ -105,7 +105,7 @@ class DeviceScene(Closing):
 
     def close(self) -> None:
         self._uploaded = None
-        self.residents, self._poses = [], []
+        self.residents, self._poses = [], {}
         self._transforms.close()
         self._headers.close()
         self._buffers.close()
@@ -164,21 +164,24 @@ class DeviceScene(Closing):
     def _hold(self, scene: Scene, changed: Rows | None) -> bool:
         """Makes the geometries resident. Returns whether any has another size than before."""
         pool, before = self.device.singleton(GeometryPool), self.headers
-        rows = [] if changed is None else changed.tolist()
+        rows = range(len(scene.geometries)) if changed is None else changed.tolist()
         wanted = scene.geometries if changed is None else [scene.geometries[row] for row in rows]
         if self._cuts:
             wanted = [self._cuts.get(it, it) for it in wanted]
         news = pool.residents(wanted, self._geometry_share)
         if changed is None:
             self.residents, self.headers = news, _headers_of(news)
+            self._poses, self.streamed_bytes = {}, 0
         else:
             self.residents, self.headers = self.residents.copy(), before.copy()
             self.headers[changed] = _headers_of(news)
             for row, resident in zip(rows, news, strict=True):
+                self.streamed_bytes -= self.residents[row].streamed_bytes
                 self.residents[row] = resident
+                self._poses.pop(row, None)
         self._switches = switches(np.unique(self.headers["kind"]).tolist())
-        self._poses = [it.work for it in self.residents if it.work and not it.work.is_done]
-        self.streamed_bytes = sum(resident.streamed_bytes for resident in self.residents)
+        self._poses |= {row: it.work for row, it in zip(rows, news, strict=True) if it.work}
+        self.streamed_bytes += sum(resident.streamed_bytes for resident in news)
         self.tables["geometries"] = self._headers.update(self.headers, changed)
         sizes = "meshletCount", "detailCount", "triangleCount", "kind"
         return not all(np.array_equal(before[name], self.headers[name]) for name in sizes)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from ..errors import OutOfMemoryError
 from ..geometry.model import Geometry
+from ..geometry.on_device.deferred import Batch, DeferredGeometry
 from ..geometry.poses.model import Pose, Rig
 from ..geometry.storage.cuts import Cut
 from ..geometry.workers import slices
@@ -30,6 +31,7 @@ _SMALL_BYTES = 1 << 16
 _PACKED_TOGETHER = 64  # small geometries
 _POINTERS = [n for n in offsets("GeometryHeader") if struct("GeometryHeader")[n] == np.uint64]
 _POINTERS.remove("places")  # which must stay null in all but a Cut
+_HEADER_BYTES = struct("GeometryHeader").itemsize
 _NOTHING = np.zeros(0, np.uint8)
 
 
@@ -45,6 +47,14 @@ class Stored:
         self.buffer.close()
 
 
+class BuiltBatch:
+    """What the device made of a batch. It lasts as long as any of its members' residents."""
+
+    def __init__(self, headers: bytes, stored: list[Stored], sizes: list[int]) -> None:
+        self.headers, self.stored = headers, stored
+        self.streamed_share = _streamed(stored) / sum(sizes)
+
+
 class Rest:
     """Stands for all poses of one mesh, and passes the buffers of past ones to the next."""
 
@@ -56,7 +66,7 @@ class Resident:
     """A geometry's header with its pointers filled in. Its memory lasts as long as this does."""
 
     def __init__(
-        self, geometry: Geometry, header: bytes, stored: list[Stored], streamed_bytes: int
+        self, geometry: Geometry, header: bytes, stored: object, streamed_bytes: int
     ) -> None:
         self.geometry, self.header = geometry, header  # it keeps the ids of its arrays from reuse
         self.streamed_bytes = streamed_bytes
@@ -71,6 +81,7 @@ class GeometryPool(Closing):
         self._held: Counter[Kind] = Counter()  # bytes
         self._geometries: WeakValueDictionary[Geometry, Resident] = WeakValueDictionary()
         self._arrays: WeakValueDictionary[int, Stored] = WeakValueDictionary()
+        self._batches: WeakValueDictionary[Batch, BuiltBatch] = WeakValueDictionary()
         self._rests: WeakValueDictionary[Rig, Rest] = WeakValueDictionary()
 
     @property
@@ -82,8 +93,11 @@ class GeometryPool(Closing):
         found = {geometry: self._geometries.get(geometry) for geometry in geometries}
         made: list[Resident] = []
         small: list[Geometry] = []
+        batches: dict[Batch, list[DeferredGeometry]] = {}
         for geometry in [geometry for geometry, resident in found.items() if resident is None]:
-            if isinstance(geometry, Pose):
+            if isinstance(geometry, DeferredGeometry):
+                batches.setdefault(geometry.batch, []).append(geometry)
+            elif isinstance(geometry, Pose):
                 made.append(self._upload_pose(geometry, share))
             elif geometry.nbytes < _SMALL_BYTES and not isinstance(geometry, Cut):
                 small.append(geometry)
@@ -91,6 +105,8 @@ class GeometryPool(Closing):
                 made.append(self._upload(geometry, share))
         for part in slices(len(small), _PACKED_TOGETHER):
             made += self._upload_together(small[part], share)
+        for batch, members in batches.items():
+            made += self._build(batch, members, share)
         news = {resident.geometry: resident for resident in made}
         self._geometries.update(news)
         return [found[geometry] or news[geometry] for geometry in geometries]
@@ -102,6 +118,7 @@ class GeometryPool(Closing):
     def close(self) -> None:
         self._geometries.clear()
         self._arrays.clear()
+        self._batches.clear()
         self._rests.clear()
 
     def _place(self, make: Callable[[Kind], Buffer], size: int, share: float) -> Stored:
@@ -117,6 +134,28 @@ class GeometryPool(Closing):
         stored = self._arrays.get(id(array)) or self._store(array, share)
         self._arrays[id(array)] = stored
         return stored
+
+    def _build(self, batch: Batch, members: list[DeferredGeometry], share: float) -> list[Resident]:
+        built = self._batches.get(batch)
+        if built is None:
+            stored: list[Stored] = []
+
+            def reserve(size: int) -> Buffer:
+                stored.append(self.reserve(size, share))
+                return stored[-1].buffer
+
+            headers = batch.build(self._device, reserve).tobytes()
+            built = self._batches[batch] = BuiltBatch(headers, stored, batch.sizes)
+        size, headers, streamed = _HEADER_BYTES, built.headers, built.streamed_share
+        return [
+            Resident(
+                it,
+                headers[size * it.member : size * (it.member + 1)],
+                built,
+                round(streamed * it.nbytes),
+            )
+            for it in members
+        ]
 
     def _upload(self, geometry: Geometry, share: float) -> Resident:
         large = {n: it for n, it in geometry.arrays.items() if it.nbytes >= _SMALL_BYTES}

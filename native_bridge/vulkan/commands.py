@@ -213,6 +213,11 @@ def each_command(steps: list[Step]) -> list[list[Step]]:
     return [part for part in parts if part]
 
 
+def pipelines_of(steps: list[Step]) -> list[Pipeline]:
+    """Without those of a replayed recording, which has been submitted before."""
+    return [step[2] for step in steps if step[0] is _bind]
+
+
 def load_of(steps: list[Step]) -> Load | None:
     return next((step[2].load for step in reversed(steps) if step[0] is _bind), None)
 

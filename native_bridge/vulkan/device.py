@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, cast
 
@@ -20,7 +20,7 @@ from .adapters import (
     validates,
 )
 from .api import Handle, create, extension_function, new, vk
-from .commands import Commands, Tick, copy_regions
+from .commands import Commands, Tick, copy_regions, pipelines_of
 from .memory import Allocator, Buffer, Closing, Kind
 from .pace import Pace
 from .pipelines import Pipelines
@@ -205,6 +205,10 @@ class Device(Closing):
 
     def _enqueue(self, commands: Commands) -> None:
         if commands.steps:
+            if self.pipelines.unready:
+                self.pipelines.wait_for(
+                    pipelines_of(commands.steps), partial(self._report, commands)
+                )
             self._watched(self._queue.submit, commands)
         elif commands.callbacks:
             for callback in commands.callbacks:
@@ -212,6 +216,11 @@ class Device(Closing):
         else:
             return
         commands.restart()
+
+    def _report(self, commands: Commands) -> None:
+        """Lets the user's status line follow. What is recorded must run, even if they cancel."""
+        with suppress(CancelledError):
+            (self._stream or commands).tick()
 
     def _watched(self, call: Callable[..., None], *arguments: Any) -> None:
         try:

@@ -1,11 +1,17 @@
-"""Pipelines, made at first use. All share one layout.
+"""Pipelines, which share one layout. Asking for one starts to compile it, on any free core.
+
+Only a submission that uses it waits. So all those of a submission compile at once, and a pass that
+knows what it will need later may ask early.
 
 Set 0 holds two uniform blocks: the View, and one for the pass. Set 1 holds every texture.
 """
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
+from concurrent import futures
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..layout import SHADERS
@@ -21,19 +27,27 @@ ShaderGroup = tuple[int, int, int, int, int]
 
 PUSH_BYTES = 128
 UNIFORM_BLOCK_BYTES = 16384
+_REPORT_SECONDS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Pipeline:
-    handle: Handle
+    compiled: futures.Future[Handle]
     bind_point: int
-    load: Load
+    load: Load | None  # what to halve if it runs too long
+
+    @property
+    def handle(self) -> Handle:
+        return self.compiled.result()
 
 
 class Pipelines(Closing):
     def __init__(self, adapter: Adapter, device: Handle) -> None:
         self._adapter, self._device = adapter, device
         self._made: dict[Any, Pipeline] = {}
+        self.unready: set[futures.Future[Handle]] = set()  # compiling, or failed
+        self.awaited = 0  # how many a submission is now waiting for
+        self._compilers = futures.ThreadPoolExecutor(os.process_cpu_count(), "meshlet-compiler")
         with ExitStack() as self._stack:
             self._make_layout()
             self._stack = self._stack.pop_all()
@@ -44,7 +58,7 @@ class Pipelines(Closing):
         constants: Constants | None = None,
         *,
         by_subgroup: bool = False,
-        load: Load = "pixels",
+        load: Load | None = "pixels",
     ) -> Pipeline:
         """`shader` is like "raster.comp", or "raster.comp.VARIANT".
 
@@ -53,35 +67,17 @@ class Pipelines(Closing):
         """
         key = (shader, *sorted((constants or {}).items()))
         if key not in self._made:
-            with ExitStack() as modules:
-                (stage,) = self._stages((shader,), constants or {}, modules, by_subgroup)
-                size = new(
-                    "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
-                    requiredSubgroupSize=self._adapter.report.subgroup_size,
-                )
-                if by_subgroup:
-                    stage.flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
-                    stage.pNext = size if self._adapter.fixes_subgroup_size else vk.ffi.NULL
-                info = new("VkComputePipelineCreateInfo", stage=stage, layout=self.layout)
-                handle = self._own("Pipeline", vk.vkCreateComputePipelines, vk.ffi.NULL, 1, info)
-            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_COMPUTE, load)
+            work = partial(self._compute, shader, dict(constants or {}), by_subgroup)
+            compiled = self._start(work)
+            self._made[key] = Pipeline(compiled, vk.VK_PIPELINE_BIND_POINT_COMPUTE, load)
         return self._made[key]
 
     def graphics(self, shaders: tuple[str, ...], constants: Constants, **state: Handle) -> Pipeline:
         """Draws triangles, with no attachments unless `state` replaces create-info fields."""
         key = (shaders, *sorted(constants.items()))
         if key not in self._made:
-            with ExitStack() as modules:
-                stages = self._stages(shaders, constants, modules)
-                info = new(
-                    "VkGraphicsPipelineCreateInfo",
-                    stageCount=len(stages),
-                    pStages=stages,
-                    layout=self.layout,
-                    **_fixed_function_state() | state,
-                )
-                handle = self._own("Pipeline", vk.vkCreateGraphicsPipelines, vk.ffi.NULL, 1, info)
-            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_GRAPHICS, "lists")
+            compiled = self._start(partial(self._graphics, shaders, dict(constants), state))
+            self._made[key] = Pipeline(compiled, vk.VK_PIPELINE_BIND_POINT_GRAPHICS, "lists")
         return self._made[key]
 
     def ray_tracing(
@@ -90,25 +86,83 @@ class Pipelines(Closing):
         """`make` is vkCreateRayTracingPipelinesKHR."""
         key = (shaders, *sorted(constants.items()))
         if key not in self._made:
-            with ExitStack() as modules:
-                stages = self._stages(shaders, constants, modules)
-                kind = vk.VK_STRUCTURE_TYPE_RAY_TRACING_SHADER_GROUP_CREATE_INFO_KHR
-                info = new(
-                    "VkRayTracingPipelineCreateInfoKHR",
-                    stageCount=len(stages),
-                    pStages=stages,
-                    groupCount=len(groups),
-                    pGroups=[(kind, vk.ffi.NULL, *group) for group in groups],
-                    maxPipelineRayRecursionDepth=1,
-                    layout=self.layout,
-                )
-                handle = self._own("Pipeline", make, vk.ffi.NULL, vk.ffi.NULL, 1, info)
-            self._made[key] = Pipeline(handle, vk.VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR, "pixels")
+            work = partial(self._ray_tracing, shaders, dict(constants), groups, make)
+            bind_point = vk.VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR
+            self._made[key] = Pipeline(self._start(work), bind_point, "pixels")
         return self._made[key]
 
+    def wait_for(self, pipelines: Iterable[Pipeline], report: Callable[[], object]) -> None:
+        """Calls `report` now and then. A failure is raised, and the next use tries again."""
+        wanted = waiting = {pipeline.compiled for pipeline in pipelines} & self.unready.copy()
+        try:
+            while waiting := futures.wait(waiting, _REPORT_SECONDS).not_done:
+                self.awaited = len(waiting)
+                report()
+        finally:
+            self.awaited = 0
+        for error in filter(None, (compiled.exception() for compiled in wanted)):
+            failed = {it for it in self.unready.copy() if it.exception()}
+            self._made = {key: it for key, it in self._made.items() if it.compiled not in failed}
+            self.unready -= failed
+            raise error
+
     def close(self) -> None:
+        self._compilers.shutdown(cancel_futures=True)
         self._made.clear()
         self._stack.close()
+
+    def _start(self, work: Callable[[], Handle]) -> futures.Future[Handle]:
+        def note(done: futures.Future[Handle]) -> None:
+            if not (done.cancelled() or done.exception()):
+                self.unready.discard(done)
+
+        self.unready.add(compiled := self._compilers.submit(work))
+        compiled.add_done_callback(note)
+        return compiled
+
+    def _compute(self, shader: str, constants: Constants, by_subgroup: bool) -> Handle:
+        with ExitStack() as modules:
+            (stage,) = self._stages((shader,), constants, modules, by_subgroup)
+            size = new(
+                "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
+                requiredSubgroupSize=self._adapter.report.subgroup_size,
+            )
+            if by_subgroup:
+                stage.flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+                stage.pNext = size if self._adapter.fixes_subgroup_size else vk.ffi.NULL
+            info = new("VkComputePipelineCreateInfo", stage=stage, layout=self.layout)
+            return self._own("Pipeline", vk.vkCreateComputePipelines, vk.ffi.NULL, 1, info)
+
+    def _graphics(
+        self, shaders: tuple[str, ...], constants: Constants, state: dict[str, Handle]
+    ) -> Handle:
+        with ExitStack() as modules:
+            stages = self._stages(shaders, constants, modules)
+            info = new(
+                "VkGraphicsPipelineCreateInfo",
+                stageCount=len(stages),
+                pStages=stages,
+                layout=self.layout,
+                **_fixed_function_state() | state,
+            )
+            return self._own("Pipeline", vk.vkCreateGraphicsPipelines, vk.ffi.NULL, 1, info)
+
+    def _ray_tracing(
+        self, shaders: tuple[str, ...], constants: Constants, groups: list[ShaderGroup], make: Any
+    ) -> Handle:
+        with ExitStack() as modules:
+            stages = self._stages(shaders, constants, modules)
+            kind = vk.VK_STRUCTURE_TYPE_RAY_TRACING_SHADER_GROUP_CREATE_INFO_KHR
+            info = new(
+                "VkRayTracingPipelineCreateInfoKHR",
+                stageCount=len(stages),
+                pStages=stages,
+                groupCount=len(groups),
+                pGroups=[(kind, vk.ffi.NULL, *group) for group in groups],
+                maxPipelineRayRecursionDepth=1,
+                layout=self.layout,
+            )
+            return self._own("Pipeline", make, vk.ffi.NULL, vk.ffi.NULL, 1, info)
 
     def _own(self, kind: str, function: Any, *arguments: Any) -> Handle:
         handle = create(f"Vk{kind}", function, self._device, *arguments)

@@ -2,7 +2,7 @@
 //
 // A geometry's shading stream starts with three words per attribute: its name's hash, the offset of
 // its rows of floats, and the floats in a row. Vertex i reads row i, except on a seam. A row of no
-// floats is a colour in four sRGB bytes, which only points and linked files have.
+// floats is a colour in four sRGB bytes.
 #ifndef ATTRIBUTES_GLSL
 #define ATTRIBUTES_GLSL
 #include "hit.glsl"
@@ -107,10 +107,10 @@ bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4
     if (!found) return false;
 
     uint width = shading.at[entry - 1u];
-    if ((HAS_POINTS || HAS_PAGES) && width == 0u) {
-        uvec3 rows = (HAS_PAGES ? shadingRows(hit, stream) : stream.vertices) + shading.at[entry - 2u];
+    if (width == 0u) {
+        uvec3 rows = shadingRows(hit, stream) + shading.at[entry - 2u];
         value = unpackColor(shading.at[rows.x]);
-        if (HAS_PAGES && !isAnalytic(hit.kind)) {
+        if (!isAnalytic(hit.kind)) {
             mat2x4 steps = mat2x4(unpackColor(shading.at[rows.y]) - value, unpackColor(shading.at[rows.z]) - value);
             value += steps * hit.weights.yz;
             dx = steps * hit.weightsDx.yz;

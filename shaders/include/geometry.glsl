@@ -87,6 +87,9 @@ uint triangleBytes(WordPtr topology, uint offset, uint counts, uint triangle) {
     return uint(pair >> ((triangle * 3u & 3u) * 8u)) & 0xFFFFFFu;
 }
 
+// Of a triangle's bytes: it ignores the stored normals.
+const uint FLAT_BIT = 0x80;
+
 uvec3 localCorners(uint bytes) { return uvec3(bytes, bytes >> 8, bytes >> 16) & 0x7Fu; }
 
 #endif

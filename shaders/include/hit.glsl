@@ -4,9 +4,6 @@
 #include "kinds/analytic.glsl"
 #include "clipping.glsl"
 
-// Of a triangle's bytes: it ignores the stored normals.
-const uint FLAT_BIT = 0x80;
-
 // Vectors are on world axes. An analytic primitive has a triangle only once it is intersected.
 struct Hit {
     uint instance;

@@ -1,4 +1,4 @@
-// Unpacks n20t11b1. The layout is described in native_bridge/geometry/packing.py.
+// n20t11b1. The layout is described in native_bridge/geometry/meshlets/packing.py.
 #ifndef PACKING_GLSL
 #define PACKING_GLSL
 
@@ -7,6 +7,14 @@ const uint NORMAL_V_STEPS = 255;
 const uint TANGENT_QUARTER_TURN = 512;
 
 float hemisphere(uint word) { return (word & 0x80000u) != 0u ? -1.0 : 1.0; }
+
+// As pack_normals in native_bridge/geometry/meshlets/packing.py
+uint packNormal(vec3 normal) {
+    vec2 uv = vec2(normal.x + normal.y, normal.y - normal.x) / (dot(abs(normal), vec3(1.0)) + 1e-30);
+    vec2 steps = vec2(NORMAL_U_STEPS, NORMAL_V_STEPS);
+    ivec2 rounded = ivec2(uv * steps + (steps + 0.5));
+    return uint(rounded.x | rounded.y << 10 | int(normal.z < 0.0) << 19);
+}
 
 vec3 unpackNormal(uint word) {
     vec2 steps = vec2(NORMAL_U_STEPS, NORMAL_V_STEPS);

@@ -3,14 +3,6 @@
 #include "posing.glsl"
 #include "packing.glsl"
 
-// As pack_normals in native_bridge/geometry/meshlets/packing.py
-uint packNormal(vec3 normal) {
-    vec2 uv = vec2(normal.x + normal.y, normal.y - normal.x) / (dot(abs(normal), vec3(1.0)) + 1e-30);
-    vec2 steps = vec2(NORMAL_U_STEPS, NORMAL_V_STEPS);
-    ivec2 rounded = ivec2(uv * steps + (steps + 0.5));
-    return uint(rounded.x | rounded.y << 10 | int(normal.z < 0.0) << 19);
-}
-
 void main() {
     uint row = THREAD_INDEX;
     if (row >= rowCount) return;

@@ -25,8 +25,10 @@ from export_support import (
 import meshlet_renderer
 from meshlet_renderer.addon.export.camera import render_camera
 from meshlet_renderer.addon.export.instances import object_reader
+from meshlet_renderer.addon.export.scene_builder import SceneBuilder
 from meshlet_renderer.native_bridge.geometry.builders import meshes
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV
+from meshlet_renderer.native_bridge.geometry.scheduling.scheduler import Scheduler
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
 
@@ -96,7 +98,7 @@ def test_material_and_light_edits_touch_no_geometry(live, reads):
     assert not reads
 
 
-def test_a_new_attribute_is_read_but_keeps_the_meshlets(live, reads):
+def test_a_new_attribute_is_read_and_then_kept(live, reads):
     sync, current = live
     before = current().geometries[0]
     tree = bpy.data.materials["Emissive"].node_tree
@@ -105,7 +107,7 @@ def test_a_new_attribute_is_read_but_keeps_the_meshlets(live, reads):
     after = current()
     assert DEFAULT_UV in after.materials[0].attributes
     assert after.geometries[0].nbytes > before.nbytes
-    assert sync.take_stats()[0] == 0
+    assert sync.take_stats()[0] == 2
     reads.clear()
     tree.links.remove(link)
     assert current().geometries is after.geometries
@@ -123,6 +125,21 @@ def test_a_small_deforming_mesh_shows_at_once_however_long_its_build(live, reads
     assert moving.geometries[0].arrays["positions"].max() == 5
     assert moving.geometries[1] is before.geometries[1]
     assert (reads, sync.pending) == (["Monkey"], 0)
+
+
+def test_editing_one_mesh_goes_over_no_others(live, monkeypatch):
+    _, current = live
+    before = current()
+    monkeypatch.delattr(SceneBuilder, "build")
+    monkeypatch.delattr(Scheduler, "want")
+    for height in (5, 6):
+        mesh = bpy.data.objects["Monkey"].data
+        mesh.vertices[0].co.z = height
+        mesh.update()
+        after = current()
+        assert after.geometries[0].arrays["positions"].max() == height
+        assert after.rows_changed_since(before).geometries.tolist() == [0]
+        assert changed_fields(before, after) == {"geometries"}
 
 
 def test_a_topology_edit_shows_the_old_mesh_until_the_new_is_built(live, monkeypatch):
@@ -253,8 +270,10 @@ def test_persistent_data_builds_only_what_changed(scene):
     assert built() == 2
     assert meshlet_renderer.last_stats()["ms"]["export"] > 0
     monkey.location.x = scene.camera.location.y = 0.5
-    monkey.data.materials[0] = support.showing("ShaderNodeTexCoord", "UV")
+    monkey.data.materials[0] = support.emissive((0, 1, 0))
     assert built() == 0
+    monkey.data.materials[0] = support.showing("ShaderNodeTexCoord", "UV")
+    assert built() == 1
     monkey.data.vertices[0].co.z += 1
     assert built() == 1
     scene.render.use_persistent_data = False

@@ -102,7 +102,7 @@ def test_meshlets_that_graze_an_outline_change_no_pixel(renderer, seed, monkeypa
 
 
 def test_meshlets_just_behind_an_outline_are_found_hidden_by_their_flatness(renderer):
-    geometry = build_geometry(bumpy_sphere(300))
+    geometry = build_geometry(bumpy_sphere(300)).on_host()
     meshlets = geometry.arrays["meshlets"].copy()
     meshlets["slab"] = np.array([-32767, 32767], np.int16).view(np.uint32)  # the whole sphere
     round_ones = replace(geometry, arrays=geometry.arrays | {"meshlets": meshlets})

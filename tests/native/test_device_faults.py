@@ -137,15 +137,12 @@ def test_a_short_budget_draws_the_same_picture_in_tiles(renderer, scene, configu
 
 
 def test_geometry_over_the_budget_is_streamed_at_full_detail(renderer, configure):
-    mesh = build_geometry(bumpy_sphere(500))
-    copies = [
-        replace(mesh, arrays={k: v.copy() for k, v in mesh.arrays.items()}) for _ in range(16)
-    ]
+    copies = [build_geometry(bumpy_sphere(500)) for _ in range(16)]
     offsets = [(2.1 * (index % 4) - 3, 2.1 * (index // 4) - 2.5, 9) for index in range(16)]
     sun = distant_light(np.array([0.3, 0.5, -1.0]), (1, 1, 1), 3.0, 0.01)
     scene = make_scene(copies, translations(offsets), geometry=np.arange(16), lights=[sun])
     settings, budget = Settings(use_shadows=False, use_ambient_occlusion=False), 48 << 20
-    assert 16 * mesh.nbytes > 1.5 * budget
+    assert 16 * copies[0].nbytes > 1.5 * budget
     whole = renderer.render(scene, CAMERA, settings)
     configure(memory_budget=budget)
     streamed = renderer.render(scene, CAMERA, settings)

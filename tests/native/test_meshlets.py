@@ -9,15 +9,26 @@ from meshlet_renderer.native_bridge.errors import CancelledError, LimitError, Un
 from meshlet_renderer.native_bridge.geometry import meshopt, workers
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.meshlets import pieces
-from meshlet_renderer.native_bridge.geometry.meshlets.build import (
-    build_geometries,
-    build_geometry,
-    with_attributes,
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometries, build_geometry
+from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh, QuadMesh
+from meshlet_renderer.native_bridge.geometry.poses.model import (
+    DeformingMesh,
+    Faces,
+    bounding_sphere,
 )
-from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh
+from meshlet_renderer.native_bridge.geometry.poses.rig import build_pose
+from meshlet_renderer.native_bridge.geometry.quads import triangulated
 from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def rest_pose(mesh):
+    """The host cuts these, by regions."""
+    none = np.zeros(0, np.uint32)
+    faces, sphere = Faces(none, none, none, none, none, 0), bounding_sphere(mesh.positions)
+    fields = {"faces": faces, "rest_positions": mesh.positions, "sphere": sphere}
+    return build_pose(DeformingMesh(mesh.positions, mesh.triangles, **fields))
 
 
 @pytest.fixture
@@ -33,16 +44,33 @@ def test_meshlets_hold_each_triangle_once_with_its_attributes(seed):
     assert geometry.problems == ()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_quads_are_split_as_on_the_host_with_all_that_they_carry(seed):
+    rng = np.random.default_rng(seed)
+    plain = torus(rng, 90, 50, noise=0.03) if seed % 2 else foliage(rng, 700, 0.1, 0.1)
+    quads = plain.triangles.reshape(-1, 6)[:, [0, 1, 2, 5]]
+    positions = plain.positions + rng.normal(0, 0.03, plain.positions.shape).astype(np.float32)
+    mesh = QuadMesh(
+        positions,
+        quads,
+        rng.integers(3, size=len(quads), dtype=np.uint32) if seed > 1 else None,
+        flat=rng.random(len(quads)) < 0.3 if seed > 3 else None,
+        normals=Attribute("CORNER", rng.random((quads.size, 3), np.float32).round() + 1),
+        attributes={"paint": Attribute("CORNER", rng.random((quads.size, 2), np.float32) // 0.9)},
+    )
+    assert (triangulated(mesh).triangles != plain.triangles).any()
+    assert_shows(build_geometry(mesh), triangulated(mesh))
+
+
 def test_a_batch_equals_separate_builds(rng):
     meshes = [random_mesh(rng, largest=rng.choice([5, 14, 40])) for _ in range(150)]
     meshes += [torus(rng, 4, 4) for _ in range(600)]
+    meshes += [bumpy_sphere(70), torus(rng, 80, 60), bumpy_sphere(75)]  # these are sorted
     meshes.append(Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint32)))
     meshes.append(replace(meshes[200], slots=np.arange(32, dtype=np.uint32)))
     meshes.append(replace(torus(rng, 5, 5), slots=np.arange(50, dtype=np.uint32)))
     for mesh, geometry in zip(meshes, build_geometries(meshes), strict=True):
         assert_identical(geometry, build_geometry(mesh))
-        if geometry.triangle_count:
-            assert_identical(geometry, with_attributes(geometry, mesh))
     assert build_geometries([]) == []
 
 
@@ -55,13 +83,24 @@ def test_meshlets_are_full_and_bundles_compact_whatever_the_input_order(rng):
         assert arrays[name]["sphere"][:, 3].mean() < 1.6 * disc
 
 
+def test_a_fine_model_on_a_vast_ground_gets_compact_meshlets(rng):
+    fine, ground = bumpy_sphere(200), bumpy_sphere(100)
+    triangles = np.concatenate([fine.triangles, ground.triangles + len(fine.positions)])
+    mesh = Mesh(
+        np.concatenate([fine.positions, 2000 * ground.positions]), rng.permutation(triangles)
+    )
+    radii = build_geometry(mesh).arrays["meshlets"]["sphere"][:, 3]
+    assert np.median(radii) < 1.6 * np.sqrt(14.5 * 128 / len(fine.triangles) / np.pi)
+
+
 @pytest.mark.parametrize("shuffled", ["quads", "triangles"])
-def test_a_huge_mesh_is_cut_into_compact_meshlets_by_regions(rng, shuffled, monkeypatch):
+@pytest.mark.parametrize("build", [build_geometry, rest_pose])
+def test_a_huge_mesh_is_cut_into_compact_meshlets(rng, shuffled, build, monkeypatch):
     monkeypatch.setattr(pieces, "_PIECE", 1 << 14)
     mesh = bumpy_sphere(370)
     items = mesh.triangles.reshape(-1, 6 if shuffled == "quads" else 3)
     mesh = replace(mesh, triangles=rng.permutation(items).reshape(-1, 3))
-    geometry = build_geometry(mesh)
+    geometry = build(mesh)
     drawn = read(geometry).corners.reshape(-1, 9)
     wanted = mesh.positions[mesh.triangles].reshape(-1, 9)
     np.testing.assert_array_equal(drawn[np.lexsort(drawn.T)], wanted[np.lexsort(wanted.T)])
@@ -203,16 +242,6 @@ def test_bad_attributes_are_named_or_zeroed(rng, build):
     assert "material" in geometry.problems[0]
     assert "'short'" in geometry.problems[1]
     assert (read(geometry).attribute("nan") == 0).all()
-
-
-def test_new_attributes_keep_the_meshlets_unless_they_flatten_faces(rng):
-    mesh = torus(rng)
-    geometry, count = build_geometry(mesh), len(mesh.triangles)
-    torn = replace(mesh, normals=Attribute("CORNER", rng.random((2 * count, 3), np.float32)))
-    assert_shows(after := with_attributes(geometry, torn), torn)
-    assert after.arrays["topology"] is geometry.arrays["topology"]
-    flattened = replace(mesh, flat=np.arange(count) < 5)
-    assert_shows(with_attributes(geometry, flattened), flattened)
 
 
 def test_closing_workers_stops_a_running_build():

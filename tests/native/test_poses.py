@@ -25,11 +25,10 @@ def posed(quads, positions):
     starts, owners = 4 * np.arange(count + 1, dtype="u4"), np.arange(count, dtype="u4").repeat(2)
     positions = positions.astype(np.float32)
     return DeformingMesh(
-        **vars(quads) | {"positions": positions, "normals": None},
+        **vars(quads) | {"positions": positions, "normals": None, "derives_normals": True},
         faces=Faces(vertices.ravel(), starts, corners, quads.triangles, owners, count),
         rest_positions=quads.positions,
         sphere=bounding_sphere(positions),
-        derives_normals=True,
     )
 
 

@@ -1,10 +1,9 @@
 """Every instance in the scene, in an order that depends on the scene alone and not on its edits."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from ....native_bridge.geometry.scheduling.level_policy import Usage
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ....native_bridge.scene.changes import NO_ROWS, Rows
+from ....native_bridge.scene.lights import Light
 from ..arrays import Floats
 from ..hashes import hash_pairs
 from .assemblies import EMPTY, Assembly, Placement, place
@@ -51,6 +51,9 @@ class InstanceTable:
         self._lent = False
         self._moved: list[Rows] | None = None  # None where any row may have
         self._replaced: set[int] = set()  # numbers of assemblies
+        self._swapped: dict[int, StoredMesh | Light] = {}  # parts, and what each showed before
+        self._parts_of: dict[StoredMesh, list[int]] = {}  # as of the last usage
+        self._editing: set[int] = set()
         self.drawable = drawable(self.transforms)
         self._attributes: dict[str, Floats] = {}
 
@@ -82,7 +85,9 @@ class InstanceTable:
             if before.wanted != after.wanted:
                 return False
             number = int(self._choice[index])
-            self._assemblies[number], self.parts[self._first_parts[number]] = after, after.parts[0]
+            part = int(self._first_parts[number])
+            self._swapped.setdefault(part, self.parts[part].content)
+            self._assemblies[number], self.parts[part] = after, after.parts[0]
             self._replaced.add(number)
         self.roots[index] = new
         return True
@@ -146,15 +151,35 @@ class InstanceTable:
 
     @cached_property
     def _copies(self) -> list[int]:
-        return [int(count) for count in np.bincount(self.part, minlength=len(self.parts))]
+        return cast(list[int], np.bincount(self.part, minlength=len(self.parts)).tolist())
 
     def usage(self, editing: set[int]) -> dict[StoredMesh, Usage]:
-        counts: Counter[StoredMesh] = Counter()
-        for part, copies in zip(self.parts, self._copies, strict=True):
+        """Of every mesh. `editing` has the uids of the objects in Edit Mode."""
+        self._swapped, self._parts_of, self._editing = {}, {}, editing
+        for number, (part, copies) in enumerate(zip(self.parts, self._copies, strict=True)):
             if copies and isinstance(part.content, StoredMesh):
-                counts[part.content] += copies
-        edited = {part.content for part in self.parts if part.uid in editing} if editing else ()
-        return {shape: Usage(count, shape in edited) for shape, count in counts.items()}
+                self._parts_of.setdefault(part.content, []).append(number)
+        return dict(zip(self._parts_of, map(self._usage_of, self._parts_of.values()), strict=True))
+
+    def take_usage_changes(self) -> dict[StoredMesh, Usage | None]:
+        """What `replace` has changed in the last usage."""
+        swapped, self._swapped, changed = self._swapped, {}, set()
+        for number, old in swapped.items():
+            new = self.parts[number].content
+            if isinstance(old, StoredMesh) and isinstance(new, StoredMesh):
+                self._parts_of[old].remove(number)
+                self._parts_of.setdefault(new, []).append(number)
+                changed |= {old, new}
+        for mesh in [mesh for mesh in changed if not self._parts_of[mesh]]:
+            del self._parts_of[mesh]
+        return {it: self._usage_of(own) if (own := self.parts_of(it)) else None for it in changed}
+
+    def parts_of(self, mesh: StoredMesh) -> list[int]:
+        return self._parts_of.get(mesh, [])
+
+    def _usage_of(self, parts: list[int]) -> Usage:
+        is_edited = bool(self._editing) and any(self.parts[it].uid in self._editing for it in parts)
+        return Usage(sum(map(self._copies.__getitem__, parts)), is_edited)
 
     @cached_property
     def owners(self) -> Owners:

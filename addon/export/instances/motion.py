@@ -130,9 +130,7 @@ def with_motion(scene: Scene, now: Snapshot, before: Snapshot, after: Snapshot) 
 
 def _moment(scene: Scene, now: Snapshot, match: Snapshot) -> Moment:
     of_instance, found = deformations(now, [match])
-    origins = [scene.geometries[scene.instances.geometry[it.instance]].origin for it in found]
-    positions = [
-        None if origin is None else it.others[0].positions.take(origin.vertices, axis=0)
-        for it, origin in zip(found, origins, strict=True)
-    ]
+    shown = [scene.geometries[scene.instances.geometry[it.instance]] for it in found]
+    pairs = zip(shown, found, strict=True)
+    positions = [geometry.own_positions(it.others[0].positions) for geometry, it in pairs]
     return Moment(match.transforms, of_instance, positions)

@@ -32,6 +32,13 @@ class CachedObject:
     bare_mesh: int = 0  # the uid of its mesh, if it shows that as it is
     mesh_state: MeshState | None = None  # if it shows a large mesh
 
+    def differs_only_in_mesh(self, other: "CachedObject") -> bool:
+        """Whether each is one plain mesh, and all that is known of the two objects is alike."""
+        if not all(len(it.shapes) == 1 and it.whole.lineage is None for it in (self, other)):
+            return False
+        own, theirs = ((it.settings, it.problems, it.editing) for it in (self, other))
+        return own == theirs and not (self.settings and self.settings.link)
+
     def renamed(self, name: str, key: int) -> "CachedObject":
         """For another object that shows the same bare mesh."""
         part = self.own.parts[0]._replace(name=name, uid=key)

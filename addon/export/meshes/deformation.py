@@ -7,12 +7,12 @@ import numpy as np
 
 from ....native_bridge.geometry.checks import MAX_MESH_TRIANGLES
 from ....native_bridge.geometry.equality import checksum, same
-from ....native_bridge.geometry.meshlets.batch import BATCHED_TRIANGLES
 from ....native_bridge.geometry.model import Mask, MeshContent, Words
 from ....native_bridge.geometry.poses.model import Creases, DeformingMesh, Faces, bounding_sphere
 from ..arrays import Floats, read
 from .mesh_edits import MeshState
 
+_REBUILT_TRIANGLES = 2048
 _REST_SAMPLES = 64
 _QUAD_HALVES = np.array([0, 1, 2, 0, 2, 3], np.uint32)
 
@@ -36,7 +36,7 @@ class Past(NamedTuple):
 
 def is_large(data: bpy.types.Mesh) -> bool:
     """Small meshes are built again in batches, which is as quick as posing them."""
-    return BATCHED_TRIANGLES < len(data.loops) - 2 * len(data.polygons) <= MAX_MESH_TRIANGLES
+    return _REBUILT_TRIANGLES < len(data.loops) - 2 * len(data.polygons) <= MAX_MESH_TRIANGLES
 
 
 def faces_checksum(vertices: Words, face_count: int) -> int:

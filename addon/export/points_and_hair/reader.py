@@ -1,6 +1,5 @@
 """One evaluated point cloud, mesh of vertices or set of curves, with what its material needs."""
 
-import ctypes
 from typing import Any
 
 import bpy
@@ -17,19 +16,12 @@ from ....native_bridge.geometry.model import (
     Curves,
     PointCloud,
 )
-from ....native_bridge.geometry.workers import parallel_slices
 from ....native_bridge.scene.solid import ACTIVE_COLOR
-from ..arrays import read, read_attribute
+from ..arrays import read, read_attribute, read_stored
 from .derived import with_derived
 
 _DEFAULT_RADII = {SPHERES: 0.01, DOTS: 0.0, CURVES: 0.005}  # as in Cycles
 _POLY = 1  # a curve's type. Cycles smooths the others alike, through their control points.
-_STORED_AS: dict[str, tuple[type[np.generic], int]] = {
-    "FLOAT": (np.float32, 1),
-    "FLOAT_VECTOR": (np.float32, 3),
-    "FLOAT_COLOR": (np.float32, 4),
-    "BYTE_COLOR": (np.uint8, 4),
-}
 
 
 def has_only_vertices(mesh: bpy.types.Mesh) -> bool:
@@ -92,28 +84,7 @@ def _values(
     """A row for each point: floats, or the sRGB bytes of a colour that is not on curves."""
     if attribute is None or not attribute.data or attribute.domain not in ("POINT", "CURVE"):
         return None
-    values = None
-    if curve_starts is None or attribute.data_type != "BYTE_COLOR":
-        values = _copied(attribute)
-    values = read_attribute(attribute) if values is None else values
+    values = read_stored(attribute) if curve_starts is None else read_attribute(attribute)
     if values is None or curve_starts is None or attribute.domain == "POINT":
         return values
     return values.repeat(np.diff(curve_starts), axis=0)
-
-
-def _copied(attribute: bpy.types.Attribute) -> NDArray[Any] | None:
-    """Blender's own array, copied on all cores. None unless it is laid out as expected.
-
-    `foreach_get` uses one core, and turns byte colours into floats at 20 ns each.
-    """
-    if attribute.data_type not in _STORED_AS:
-        return None
-    (dtype, channels), data = _STORED_AS[attribute.data_type], attribute.data
-    values = np.empty((len(data), channels), dtype)
-    start, stride = data[0].as_pointer(), values.strides[0]
-    if len(values) < 2 or data[len(values) - 1].as_pointer() != start + values.nbytes - stride:
-        return None
-    source = np.frombuffer((ctypes.c_byte * values.nbytes).from_address(start), dtype)
-    source = source.reshape(values.shape)
-    parallel_slices(lambda part: np.copyto(values[part], source[part]), len(values), 1 << 19)
-    return values

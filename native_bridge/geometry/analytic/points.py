@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...layout import constant, struct
 from .. import bulk
 from ..checks import MAX_COORDINATE
+from ..colors import LINEAR_OF_BYTE, srgb_bytes
 from ..meshlets.attributes import finite
 from ..meshlets.packing import pack_normals
 from ..model import (
@@ -38,12 +39,6 @@ _NEIGHBOURS = 8  # meshlets on either side
 _SPARSEST = 16  # times a run's usual spacing; sparser points are a haze of strays
 _CROWDED = 0.3  # the share of overlap
 _SMALLEST_RADIUS = 1e-18  # its square must fit a float
-
-_BYTES = np.arange(256) / 255
-LINEAR_OF_BYTE = np.where(_BYTES < 0.04045, _BYTES / 12.92, ((_BYTES + 0.055) / 1.055) ** 2.4)
-_ENCODED = np.searchsorted(
-    (LINEAR_OF_BYTE[1:] + LINEAR_OF_BYTE[:-1]) / 2, np.arange(1 << 16) / 0xFFFF
-)
 
 
 class _Points(NamedTuple):
@@ -112,12 +107,6 @@ def _compact(values: Array) -> Array:
 
     parts = [it for it in parallel_slices(encode, len(values), _STEP) if it is not None]
     return bulk.concatenate(parts) if sum(map(len, parts)) == len(values) else values
-
-
-def srgb_bytes(colors: Floats) -> Bytes:
-    encoded: Bytes = _ENCODED.astype(np.uint8).take((colors * 0xFFFF + 0.5).astype(np.uint16))
-    encoded[:, 3] = colors[:, 3] * 255 + 0.5
-    return encoded
 
 
 def _pack_run(points: _Points, order: Words, part: slice) -> tuple[Run, list[Array], _Points]:

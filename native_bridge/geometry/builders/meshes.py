@@ -1,32 +1,33 @@
-"""Meshes of triangles, at rest or deforming."""
+"""Meshes of triangles or quads, at rest or deforming."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..equality import same_fields
+from ..checks import triangle_count
+from ..colors import with_float_colors
 from ..hierarchy.build import build_hierarchy, is_chunked, write_hierarchy
 from ..hierarchy.chunks import Output
-from ..meshlets.build import build_geometries, with_attributes
-from ..model import Floats, Geometry, Mesh
+from ..meshlets.build import build_geometries
+from ..meshlets.smooth_normals import with_normals
+from ..model import Floats, Geometry, Mesh, QuadMesh
 from ..poses.frozen import frozen
 from ..poses.model import DeformingMesh, Pose
 from ..poses.rig import build_pose
+from ..quads import triangulated
 from ..storage.cache import content_key
 from ..storage.pages import paginate
-from .base import CACHED_PRIMITIVES, Builder, Draft, Order, Workshop
-
-_CUT_BY = "positions", "triangles", "slots", "flat"
+from .base import CACHED_PRIMITIVES, Builder, Order, Workshop
 
 
-class SurfaceBuilder[M: Mesh](Builder[M]):
+class SurfaceBuilder[M: Mesh | QuadMesh](Builder[M]):
     """Levels and pages are built on the host, from plain triangles."""
 
     def plain(self, source: M) -> Mesh:
-        return source
+        raise NotImplementedError
 
     def triangle_count(self, source: M) -> int:
-        return len(source.triangles)
+        return triangle_count(source)
 
     def levels(self, source: M, workshop: Workshop) -> Geometry:
         mesh = self.plain(source)
@@ -43,7 +44,7 @@ class SurfaceBuilder[M: Mesh](Builder[M]):
         if found := workshop.cache.open_pages(key := content_key(mesh)):
             return found
         with workshop.cache.write_pages(key) as writer:
-            if built.header["levelCount"][0] > 1:
+            if built.has_levels:
                 writer.add(paginate(built))
             elif is_chunked(mesh):
                 write_hierarchy(mesh, Output(paginate, writer))
@@ -54,23 +55,22 @@ class SurfaceBuilder[M: Mesh](Builder[M]):
 
     def landmarks(self, source: M) -> tuple[Floats, Floats]:
         sound = np.isfinite(source.positions).all(axis=1)
-        triangles = source.triangles[(source.triangles < len(sound)).all(axis=1)]
+        faces = source.face_vertices[(source.face_vertices < len(sound)).all(axis=1)]
         used = np.zeros_like(sound)
-        used[triangles[sound[triangles].all(axis=1)]] = True
+        used[faces[sound[faces].all(axis=1)]] = True
         return source.positions[used], np.zeros(np.count_nonzero(used), np.float32)
 
 
-class MeshBuilder(SurfaceBuilder[Mesh]):
-    def details(self, orders: Sequence[Order[Mesh]], workshop: Workshop) -> list[Geometry]:
-        found = {
-            index: with_attributes(draft.geometry, mesh)
-            for index, (mesh, draft) in enumerate(orders)
-            if draft and _has_same_meshlets(draft, mesh)
-        }
-        fresh = [index for index in range(len(orders)) if index not in found]
-        found.update(zip(fresh, build_geometries([orders[i].source for i in fresh]), strict=True))
-        workshop.count_built(len(fresh))
-        return [found[index] for index in range(len(orders))]
+class MeshBuilder(SurfaceBuilder[Mesh | QuadMesh]):
+    def details(
+        self, orders: Sequence[Order[Mesh | QuadMesh]], workshop: Workshop
+    ) -> list[Geometry]:
+        workshop.count_built(len(orders))
+        return build_geometries([order.source for order in orders])
+
+    def plain(self, source: Mesh | QuadMesh) -> Mesh:
+        mesh = with_float_colors(with_normals(source))
+        return triangulated(mesh) if isinstance(mesh, QuadMesh) else mesh
 
 
 class PoseBuilder(SurfaceBuilder[DeformingMesh]):
@@ -88,8 +88,3 @@ class PoseBuilder(SurfaceBuilder[DeformingMesh]):
     def has_pages(self, source: DeformingMesh, final: bool) -> bool:
         """In a final render, a pose lasts for one frame."""
         return not final and super().has_pages(source, final)
-
-
-def _has_same_meshlets(draft: Draft, mesh: Mesh) -> bool:
-    cut_alike = draft.geometry.origin is not None and not isinstance(draft.geometry, Pose)
-    return cut_alike and same_fields(draft.content.mesh, mesh, _CUT_BY)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..files.linked import LinkedFile
-from ..model import Curves, Geometry, Mesh, PointCloud, Source
+from ..model import Curves, Geometry, Mesh, PointCloud, QuadMesh, Source
 from ..poses.model import DeformingMesh
 from .base import Builder, Order, Workshop
 from .linked import FileBuilder
@@ -13,6 +13,7 @@ from .points_and_curves import CurveBuilder, PointBuilder
 
 BUILDERS: dict[type[Source], Builder[Any]] = {
     Mesh: MeshBuilder(),
+    QuadMesh: MeshBuilder(),
     DeformingMesh: PoseBuilder(),
     PointCloud: PointBuilder(),
     Curves: CurveBuilder(),

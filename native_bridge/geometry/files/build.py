@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analytic.points import build_points, srgb_bytes
+from ..analytic.points import build_points
+from ..colors import srgb_bytes
 from ..hierarchy import chunks
 from ..meshlets.attributes import Shading, name_hash
 from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records

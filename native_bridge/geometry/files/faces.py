@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import meshopt
-from ..analytic.points import LINEAR_OF_BYTE
 from ..checks import MAX_COORDINATE, checked
+from ..colors import LINEAR_OF_BYTE
 from ..hierarchy.simplify import distinct
 from ..model import Array, Attribute, Indices, Mesh, Records, Words
 from ..workers import check_cancelled

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from ..checks import checked
-from ..meshlets.build import build_checked
 from ..meshlets.pieces import parted, triangle_points
-from ..model import Attribute, Floats, Geometry, Mesh, Words
+from ..model import Attribute, Floats, Geometry, Mesh, Words, no_geometry
 from ..processes import pool
 from ..shelf import Shelf
 from ..workers import map_with_progress
 from . import chunks
-from .climb import ROOT_TRIANGLES, Climb, base_of
+from .climb import Climb, base_of
 from .joining import Joiner, without_top
 from .simplify import distinct
 
@@ -22,7 +21,6 @@ _PARTING_SHARE = 0.05  # of the time
 
 
 def is_chunked(mesh: Mesh) -> bool:
-    """If not, its hierarchy's first level is the meshlets of build_geometry, in the same order."""
     return len(mesh.triangles) > _FEWEST_CHUNKS * chunks.MOST_TRIANGLES
 
 
@@ -47,8 +45,8 @@ def write_hierarchy(mesh: Mesh, output: chunks.Output) -> tuple[str, ...]:
 
 def _build_whole(mesh: Mesh) -> Geometry:
     mesh, problems = checked(mesh)
-    if len(mesh.triangles) <= ROOT_TRIANGLES:
-        return build_checked(mesh, problems)
+    if not len(mesh.triangles):
+        return no_geometry(*problems)
     climb = Climb(base_of(mesh))
     climb.to_root()
     geometry = climb.geometry(is_whole=True)

@@ -5,8 +5,8 @@ import numpy as np
 from ...layout import struct
 from ..meshlets.attributes import Shading
 from ..meshlets.bounds import spheres_of
-from ..meshlets.build import full_detail
 from ..meshlets.clusters import bundle_order
+from ..meshlets.host_build import full_detail
 from ..model import NONE, Geometry, Indices, Mask, Mesh
 from .assembly import Base, Level, assemble
 from .facets import mean_normals

@@ -38,7 +38,7 @@ class Shading:
         """For a checked mesh. Normals that are one word each are stored as they are."""
         frames = None
         if mesh.tangents is not None and mesh.corners is not None:
-            frames = _frames(mesh, mesh.tangents, mesh.corners)
+            frames = packed_frames(mesh, mesh.tangents, mesh.corners)
         normals = frames or mesh.normals
         distinct = list(dict.fromkeys(mesh.attributes.values()))
         rows = find_rows(mesh, origin, [normals, *distinct] if normals else distinct)
@@ -128,7 +128,7 @@ def finite(values: Floats) -> Floats:
     return values if usable.all() else np.where(usable, values, np.float32(0))
 
 
-def _frames(mesh: Mesh, tangents: Attribute, corners: Words) -> Attribute:
+def packed_frames(mesh: Mesh, tangents: Attribute, corners: Words) -> Attribute:
     """A tangent is stored as an angle about a normal, so here flat faces need one too."""
     points = np.zeros(int(corners.max()) + 1, np.uint32)
     points[corners] = mesh.triangles

@@ -1,211 +1,204 @@
-"""Builds many small meshes as one and takes the result apart, to share the overhead of NumPy."""
+"""Meshes with the same kinds of arrays, joined into one of each. No index in them is changed."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ...layout import struct
-from .. import meshopt
-from ..checks import MAX_SLOTS, welded
+from ...layout import constant, struct
+from .. import bulk
+from ..checks import is_sound
 from ..model import (
-    BUNDLE_MESHLETS,
     MAX_TRIANGLES,
+    MAX_VERTICES,
+    TRIANGLES,
     Array,
     Attribute,
-    Geometry,
     Indices,
     Mesh,
-    Origin,
+    QuadMesh,
     Records,
-    Words,
 )
-from ..workers import STEP_SCALE, check_cancelled
-from . import topology
-from .attributes import Shading
-from .bounds import bound_bundles
-from .clusters import Clusters, cluster_parts
-from .header import NO_GROUPS, single_level
-from .seams import seam_triangles
+from ..on_device.deferred import Batch, Section
+from ..on_device.order import BLOCK_LEAVES, curve_grid
+from ..on_device.workspace import Reserve, Workspace
+from .attributes import name_hash
+from .device_build import BatchArrays, Table, build_meshlets
+from .smooth_normals import AS_SUMMED_NORMAL
 
-BATCHED_TRIANGLES = 2048
-_MESHLETS_A_BATCH = 512 * STEP_SCALE
+type AnyMesh = Mesh | QuadMesh
 
-
-@dataclass(frozen=True, eq=False)
-class _Member:
-    mesh: Mesh
-    problems: tuple[str, ...]
-    welded: Words | None
+_AS_FLOATS, _AS_NORMAL, _AS_WORD = map(constant, ("AS_FLOATS", "AS_NORMAL", "AS_WORD"))
+_SHARED_VERTICES = 0.1  # of a leaf's, which other leaves use too, where vertices limit its size
 
 
-def build_small(inputs: Sequence[tuple[Mesh, tuple[str, ...]]]) -> list[Geometry | None]:
-    """Takes checked meshes with their problems. One that needs several bundles gives None."""
-    members = [_Member(mesh, problems, welded(mesh)) for mesh, problems in inputs]
-    batches: list[list[_Member]] = []
-    filling: dict[Hashable, list[_Member]] = {}
-    room: dict[Hashable, int] = defaultdict(int)
-    for member in members:
-        kind = _kind(member)
-        if room[kind] <= 0:
-            filling[kind], room[kind] = [], _MESHLETS_A_BATCH
-            batches.append(filling[kind])
-        filling[kind].append(member)
-        room[kind] -= len(member.mesh.triangles) // MAX_TRIANGLES + 1
-    built: dict[_Member, Geometry | None] = {}
-    for batch in batches:
-        check_cancelled()
-        built.update(zip(batch, _build(batch), strict=True))
-    return [built[member] for member in members]
+class _Parts(NamedTuple):
+    """The faces of one mesh and slot."""
+
+    of_faces: Array | None
+    counts: Indices
+    meshes: Indices
+    slots: Indices
 
 
-def _kind(member: _Member) -> Hashable:
-    """Meshes of one kind have the same arrays, and differ only in their lengths."""
-    mesh = member.mesh
+def layout_of(mesh: AnyMesh) -> Hashable:
+    """Equal for meshes that may share a batch."""
+    if not (mesh.normals or mesh.attributes):
+        return mesh.face_vertices.shape[1], mesh.derives_normals
     named = list(mesh.attributes.values())
-    return (
-        *(member.welded is None, mesh.flat is None, mesh.corners is None),
-        *(mesh.normals and mesh.normals.domain, mesh.tangents and mesh.tangents.domain),
-        *mesh.attributes,
-        *[(a.domain, a.values.shape[1], named.index(a)) for a in named],
-    )
+    tables = [
+        it and (it.domain, it.values.shape[1], it.values.dtype) for it in (mesh.normals, *named)
+    ]
+    names = *mesh.attributes, *map(named.index, named)
+    return mesh.face_vertices.shape[1], mesh.derives_normals, mesh.corners is None, *tables, *names
 
 
-def _starts(counts: Sequence[int] | Indices) -> Words:
-    """Where each run starts, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(counts)]).astype(np.uint32)
+class MeshBatch(Batch):
+    """Of meshes that are regular or checked, with any tangents packed into their normals."""
 
+    kind = TRIANGLES
 
-def _merge(meshes: list[Mesh], owners: Indices, vertex_starts: Words) -> Mesh:
-    first = meshes[0]
-    lengths = {"POINT": np.diff(vertex_starts).tolist()}
-    corners = None
-    if first.corners is not None:
-        corners = np.concatenate([mesh.corners for mesh in meshes if mesh.corners is not None])
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        lengths["CORNER"] = (np.maximum.reduceat(corners.ravel(), firsts * 3) + 1).tolist()
-        corners += _starts(lengths["CORNER"])[owners, None]
+    def __init__(self, meshes: Sequence[AnyMesh]) -> None:
+        super().__init__()
+        faces, positions = [it.face_vertices for it in meshes], [it.positions for it in meshes]
+        self._face_counts, self._vertex_counts = _lengths(faces), _lengths(positions)
+        self._faces, self._positions = _join(faces, np.uint32), _join(positions, np.float32)
+        self._generated = [(it.generated_scale, it.generated_offset) for it in meshes]
+        self._flats = self._of_faces([it.flat for it in meshes], np.bool_)
+        self._slots = self._of_faces([it.slots for it in meshes], np.uint32)
+        self._corners, self._corner_counts = self._join_corners(meshes)
+        self._tables, self._names = self._join_tables(meshes)
 
-    def join(attributes: list[Attribute | None]) -> Attribute:
-        present = [attribute for attribute in attributes if attribute]
-        pairs = zip(present, lengths[present[0].domain], strict=True)
-        return Attribute(present[0].domain, np.concatenate([a.values[:n] for a, n in pairs]))
-
-    names = {attribute: name for name, attribute in first.attributes.items()}
-    joined = {a: join([mesh.attributes[name] for mesh in meshes]) for a, name in names.items()}
-    zeros = np.zeros(BATCHED_TRIANGLES, np.uint32)
-    flat = [mesh.flat for mesh in meshes if mesh.flat is not None]
-    return Mesh(
-        np.concatenate([mesh.positions for mesh in meshes]),
-        np.concatenate([mesh.triangles for mesh in meshes]) + vertex_starts[owners, None],
-        corners,
-        np.concatenate([zeros[: len(m.triangles)] if m.slots is None else m.slots for m in meshes]),
-        normals=first.normals and join([mesh.normals for mesh in meshes]),
-        flat=np.concatenate(flat) if flat else None,
-        tangents=first.tangents and join([mesh.tangents for mesh in meshes]),
-        attributes={name: joined[attribute] for name, attribute in first.attributes.items()},
-    )
-
-
-def _build(members: list[_Member]) -> list[Geometry | None]:
-    meshes = [member.mesh for member in members]
-    numbers = np.arange(len(meshes))
-    triangle_starts = _starts([len(mesh.triangles) for mesh in meshes])
-    point_starts = _starts([len(mesh.positions) for mesh in meshes])
-    owners = numbers.repeat(np.diff(triangle_starts))
-    whole = _merge(meshes, owners, point_starts)
-    assert whole.slots is not None
-    triangles, first = whole.triangles, None
-    if welds := [member.welded for member in members if member.welded is not None]:
-        first = np.concatenate(welds) + point_starts[:-1].repeat(np.diff(point_starts))
-        triangles = first.take(triangles)
-
-    # Meshlets come mesh by mesh, so vertices numbered by first use do too.
-    clusters = cluster_parts(whole.positions, triangles, owners * MAX_SLOTS + whole.slots)
-    vertices, points = meshopt.number_by_use(clusters.vertices, len(whole.positions))
-    positions = whole.positions.take(points, axis=0)
-    mesh_of = owners[clusters.triangles[:, 0]]
-    meshlet_starts = _starts(np.bincount(mesh_of))
-    firsts = meshlet_starts[:-1].astype(np.intp)
-    vertex_starts = np.append(vertices[firsts, 0], np.uint32(len(points)))
-
-    own_vertices = replace(clusters, vertices=vertices - vertex_starts[mesh_of, None])
-    meshlets, words = topology.pack(own_vertices, whole.slots, whole.flat)
-    word_starts = _starts(topology.word_counts(meshlets))[meshlet_starts]
-    meshlets["topology"] -= word_starts[mesh_of]
-    bundles = bound_bundles(meshlets, vertices, clusters.local, positions, firsts)
-
-    headers = np.zeros(len(meshes), struct("GeometryHeader"))
-    headers["sphere"] = headers["groupSphere"] = headers["detailSphere"] = bundles["sphere"]
-    headers["detailVertices"] = np.diff(vertex_starts)
-    headers["generatedScale"] = [mesh.generated_scale for mesh in meshes]
-    headers["generatedOffset"] = [mesh.generated_offset for mesh in meshes]
-    headers["triangleCount"] = bundles["triangleCount"]
-    headers["detailCount"] = headers["meshletCount"] = np.diff(meshlet_starts)
-    headers["levelCount"] = 1
-    origin = Origin((), len(whole.positions), first, points, clusters.triangles)
-    streams = _shade(whole, origin, clusters, headers, point_starts, vertex_starts, meshlet_starts)
-
-    own_points = points - point_starts[:-1].repeat(np.diff(vertex_starts))
-    own_triangles = clusters.triangles - triangle_starts[mesh_of, None]
-    spans = zip(_spans(meshlet_starts), _spans(vertex_starts), _spans(word_starts), strict=True)
-    geometries: list[Geometry | None] = []
-    for i, (its_meshlets, its_vertices, its_words) in enumerate(spans):
-        mesh, count = meshes[i], its_meshlets.stop - its_meshlets.start
-        arrays: dict[str, Array] = {
-            "positions": positions[its_vertices],
-            "topology": words[its_words.start : its_words.stop + topology.SPARE_WORDS],
-            "meshlets": meshlets[its_meshlets],
-            "bundles": bundles[i : i + 1],
-            "groups": NO_GROUPS,
-            "levels": single_level(count),
-            "shading": streams[i],
-        }
-        came_from = own_points[its_vertices], own_triangles[its_meshlets]
-        origin = Origin(mesh.topology, len(mesh.positions), members[i].welded, *came_from)
-        geometry = Geometry(
-            headers[i : i + 1], arrays, mesh.slot_count, members[i].problems, origin
+        self._face_starts, self._vertex_starts = (
+            bulk.starts(self._face_counts),
+            bulk.starts(self._vertex_counts),
         )
-        geometries.append(geometry if count <= BUNDLE_MESHLETS else None)
-    return geometries
+        self._slot_counts = np.ones(len(meshes), np.intp)
+        if self._slots is not None:
+            self._slot_counts += np.maximum.reduceat(self._slots, self._face_starts[:-1])
+        self.slot_counts: list[int] = self._slot_counts.tolist()
+        triangles = self._face_counts * (self._faces.shape[1] - 2)
+        self.primitive_counts = triangles.tolist()
+        # Seams, and vertices that meshlets share, come on top.
+        row_bytes = 4 * sum(table.row_words for table in self._tables)
+        meshlets = -(-self._face_counts // self._leaf_sizes())
+        sizes = self._vertex_counts * (16 + row_bytes) + 3 * triangles
+        self.sizes = (sizes + meshlets * struct("Meshlet").itemsize).tolist()
+
+    def is_sound(self) -> bool:
+        if not is_sound(self._positions, self._faces):
+            return False
+        if len(self._face_counts) == 1:
+            return True
+        firsts = self._face_starts[:-1] * self._faces.shape[1]
+        return bool((np.maximum.reduceat(self._faces.ravel(), firsts) < self._vertex_counts).all())
+
+    def record(self, work: Workspace, reserve: Reserve) -> tuple[Records, dict[str, Section]]:
+        meshes = np.zeros(len(self._face_counts), struct("BatchMesh"))
+        meshes["firstFace"], meshes["firstVertex"] = (
+            self._face_starts[:-1],
+            self._vertex_starts[:-1],
+        )
+        meshes["firstCorner"] = bulk.starts(self._corner_counts)[:-1]
+        leaf_sizes, parts = self._leaf_sizes(), self._parts()
+        arrays = BatchArrays(
+            meshes,
+            self._positions,
+            self._faces,
+            self._corners,
+            self._flats,
+            self._tables,
+            self._names,
+            self._grids(leaf_sizes),
+            *parts,
+            leaf_sizes[parts.meshes],
+        )
+        headers, sections = build_meshlets(work, reserve, arrays)
+        generated = np.array(self._generated, np.float32)
+        headers["generatedScale"], headers["generatedOffset"] = generated.swapaxes(0, 1)
+        headers["triangleCount"] = self.primitive_counts
+        return headers, sections
+
+    def _of_faces(self, columns: list[Array | None], dtype: type[np.generic]) -> Array | None:
+        """Zeros stand in for those that are missing."""
+        if all(column is None for column in columns):
+            return None
+        zeros = np.zeros(self._face_counts.max(), dtype)
+        pairs = zip(columns, self._face_counts.tolist(), strict=True)
+        return _join([zeros[:count] if it is None else it for it, count in pairs], dtype)
+
+    def _join_corners(self, meshes: Sequence[AnyMesh]) -> tuple[Array | None, Indices]:
+        first = meshes[0]
+        is_read = any(
+            it and it.domain == "CORNER" for it in (first.normals, *first.attributes.values())
+        )
+        if first.corners is None or not is_read:
+            return None, self._face_counts * self._faces.shape[1]
+        corners = _join([it.corners for it in meshes if it.corners is not None], np.uint32)
+        firsts = 3 * bulk.starts(self._face_counts)[:-1]
+        return corners, np.maximum.reduceat(corners.ravel(), firsts).astype(np.intp) + 1
+
+    def _join_tables(self, meshes: Sequence[AnyMesh]) -> tuple[list[Table], list[tuple[int, int]]]:
+        """The tables, with the normals first, and each name's hash and table."""
+        first = meshes[0]
+
+        def table(attributes: Sequence[Attribute], conversion: int) -> Table:
+            own = attributes[0]
+            counts = self._corner_counts if own.domain == "CORNER" else self._vertex_counts
+            rows = [
+                it.values[:count] for it, count in zip(attributes, counts.tolist(), strict=True)
+            ]
+            is_bytes = own.values.dtype == np.uint8
+            words = _join(rows, np.uint8 if is_bytes else np.float32).view(np.uint32)
+            return Table(words, _AS_WORD if is_bytes else conversion, own.domain == "CORNER")
+
+        tables = []
+        if first.derives_normals:
+            tables.append(Table(np.zeros((0, 3), np.uint32), AS_SUMMED_NORMAL, False))
+        elif first.normals:
+            conversion = _AS_NORMAL if first.normals.values.shape[1] == 3 else _AS_WORD
+            tables.append(table([it.normals for it in meshes if it.normals], conversion))
+        numbers: dict[Attribute, int] = {}
+        for name, attribute in first.attributes.items():
+            if numbers.setdefault(attribute, len(tables)) == len(tables):
+                tables.append(table([it.attributes[name] for it in meshes], _AS_FLOATS))
+        return tables, [(name_hash(name), numbers[it]) for name, it in first.attributes.items()]
+
+    def _leaf_sizes(self) -> Indices:
+        """For each mesh, the faces of a meshlet: fewer where they share few vertices."""
+        corners = self._faces.shape[1]
+        most, always_fit = MAX_TRIANGLES // (corners - 2), MAX_VERTICES // corners
+        fitting = (1 - _SHARED_VERTICES) * MAX_VERTICES * self._face_counts / self._vertex_counts
+        sizes = fitting.astype(np.intp).clip(always_fit, most)
+        return np.where(self._vertex_counts <= MAX_VERTICES, most, sizes)
+
+    def _parts(self) -> _Parts:
+        meshes = np.arange(len(self._face_counts))
+        if self._slots is None or self._slot_counts.max() == 1:
+            return _Parts(None, self._face_counts, meshes, np.zeros_like(meshes))
+        firsts, of_faces = bulk.starts(self._slot_counts), self._slots
+        if len(meshes) > 1:
+            of_faces = of_faces + firsts[:-1].astype(np.uint32).repeat(self._face_counts)
+        owners = meshes.repeat(self._slot_counts)
+        counts = bulk.bincount(of_faces, len(owners))
+        return _Parts(of_faces, counts, owners, np.arange(len(owners)) - firsts[owners])
+
+    def _grids(self, leaf_sizes: Indices) -> Records:
+        """A mesh of one block needs no curve."""
+        grids = np.zeros(len(leaf_sizes), struct("CurveGrid"))
+        grids["first"] = self._face_starts[:-1]
+        for mesh in np.flatnonzero(self._face_counts > leaf_sizes * BLOCK_LEAVES).tolist():
+            positions = self._positions[slice(*self._vertex_starts[mesh : mesh + 2])]
+            low, scale, mask = curve_grid(positions, self._face_counts[mesh], leaf_sizes[mesh])
+            grids[mesh] = low, scale, grids["first"][mesh], mask
+        return grids
 
 
-def _spans(starts: Words) -> list[slice]:
-    return [slice(*pair) for pair in pairwise(starts.tolist())]
+def _lengths(arrays: Sequence[Array]) -> Indices:
+    return np.fromiter(map(len, arrays), np.intp, len(arrays))
 
 
-def _shade(
-    whole: Mesh,
-    origin: Origin,
-    clusters: Clusters,
-    headers: Records,
-    point_starts: Words,
-    vertex_starts: Words,
-    meshlet_starts: Words,
-) -> list[Words]:
-    """Each mesh's shading stream. Fills in the headers' part of it."""
-    shading, rows = Shading.of(whole, origin)
-    row_starts = vertex_starts
-    tables: list[list[Words]] = [[]] * len(headers)
-    if rows.of_triangles is not None:
-        # Bring each mesh's further rows next to those of its vertices.
-        owners = np.searchsorted(point_starts, rows.points, "right") - 1
-        order = np.argsort(owners, kind="stable")
-        shading, row_starts = shading.take(order), _starts(np.bincount(owners))
-        own_rows = np.empty(len(order), np.uint32)
-        own_rows[order] = np.arange(len(order)) - row_starts[owners[order]]
-
-        odd = rows.of_triangles >= len(origin.vertices)
-        seams = seam_triangles(rows.of_triangles, odd, clusters.triangles, clusters.triangle_counts)
-        index, listed = seams.index(), own_rows.take(seams.rows)
-        index_starts = meshlet_starts * np.uint32(MAX_TRIANGLES // 32)
-        listed_starts = np.append(index[index_starts[:-1], 1], np.uint32(len(listed)))
-        index[:, 1] -= listed_starts[:-1].repeat(np.diff(index_starts))
-        pairs = zip(_spans(index_starts), _spans(listed_starts), strict=True)
-        tables = [[index[a], listed[b]] if b.stop > b.start else [] for a, b in pairs]
-    joined = map(shading.join, tables, _spans(row_starts))
-    streams, headers["normals"], headers["seams"] = zip(*joined, strict=True)
-    shading.describe(headers)
-    return list(streams)
+def _join(arrays: Sequence[Array], dtype: type[np.generic]) -> Array:
+    """One that is alone is not copied."""
+    whole = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    return np.ascontiguousarray(whole, dtype)

@@ -1,102 +1,95 @@
-"""A mesh into meshlets at full detail."""
+"""Meshes into meshlets at full detail. The host checks and batches them, and the device builds."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from .. import bulk, meshopt
-from ..checks import checked, welded
-from ..equality import same
-from ..model import Array, Geometry, Mesh, Origin, Records, Words, no_geometry
-from ..workers import THREADS_FOR_SMALL_CALLS
-from . import topology
-from .attributes import Shading
-from .batch import BATCHED_TRIANGLES, build_small
-from .bounds import bound_meshlets
-from .clusters import Clusters, cluster_mesh
-from .header import NO_GROUPS, header_of, single_level
-from .seams import ShadingRows, seam_triangles
+import numpy as np
 
-_small_builds = threading.Semaphore(THREADS_FOR_SMALL_CALLS)
+from .. import bulk
+from ..checks import checked, is_regular, welded
+from ..model import Attribute, Geometry, Mesh, QuadMesh, Words, no_geometry
+from ..on_device.deferred import DeferredGeometry
+from ..quads import triangulated
+from ..workers import check_cancelled
+from .attributes import packed_frames
+from .batch import AnyMesh, MeshBatch, layout_of
+from .smooth_normals import with_normals
 
 
-def build_geometry(mesh: Mesh) -> Geometry:
-    """Thread-safe, and the same on any number of cores. An empty mesh gives no triangles."""
-    return build_checked(*checked(mesh))
+def build_geometry(mesh: AnyMesh) -> Geometry:
+    """Thread-safe. An empty mesh gives no triangles."""
+    return build_geometries([mesh])[0]
 
 
-def build_geometries(meshes: Sequence[Mesh]) -> list[Geometry]:
-    """What build_geometry gives for each, at a tenth of its fixed cost."""
-    built: dict[int, Geometry | None] = {}
-    if small := [i for i, mesh in enumerate(meshes) if len(mesh.triangles) <= BATCHED_TRIANGLES]:
-        with _small_builds:
-            inputs = {i: it for i in small if len((it := checked(meshes[i]))[0].triangles)}
-            built.update(zip(inputs, build_small(list(inputs.values())), strict=True))
-    return [built.get(i) or build_geometry(mesh) for i, mesh in enumerate(meshes)]
+def build_geometries(meshes: Sequence[AnyMesh]) -> list[Geometry]:
+    """What build_geometry gives for each. Those with the same kinds of arrays are one batch."""
+    built: dict[int, Geometry] = {}
+    doubtful = [index for index, mesh in enumerate(meshes) if not is_regular(mesh)]
+    regular = dict(enumerate(meshes))
+    for index in doubtful:
+        del regular[index]
+    doubtful += _batch(regular, {}, built)
+
+    mended, problems = {}, {}
+    for index in doubtful:
+        mesh = with_normals(meshes[index])
+        mesh, problems[index] = checked(triangulated(mesh) if isinstance(mesh, QuadMesh) else mesh)
+        if len(mesh.triangles):
+            mended[index] = _with_frames(mesh)
+        else:
+            built[index] = no_geometry(*problems[index])
+    _batch(mended, problems, built)
+    return [built[index] for index in range(len(meshes))]
 
 
-def build_checked(mesh: Mesh, problems: tuple[str, ...]) -> Geometry:
-    if len(mesh.triangles) == 0:
-        return no_geometry(*problems)
-    clusters, origin = full_detail(mesh)
-    meshlets, words = topology.pack(clusters, mesh.slots, mesh.flat)
-    positions = bulk.gather(mesh.positions, origin.vertices)
-    bundles = bound_meshlets(meshlets, words, positions, clusters)
-    levels = single_level(len(meshlets))
-    arrays: dict[str, Array] = {
-        "positions": positions,
-        "topology": words,
-        "meshlets": meshlets,
-        "bundles": bundles,
-        "groups": NO_GROUPS,
-        "levels": levels,
-    }
-    header = header_of(positions, meshlets, bundles, NO_GROUPS, levels)
-    return _shaded(mesh, problems, origin, header, arrays)
+def _batch(
+    meshes: dict[int, AnyMesh], problems: dict[int, tuple[str, ...]], built: dict[int, Geometry]
+) -> list[int]:
+    """Adds their geometries to `built`. Returns the members of batches that are not sound."""
+    layouts: dict[Hashable, list[int]] = {}
+    kept: dict[int, Words] = {}
+    for index, mesh in meshes.items():
+        if (firsts := welded(mesh)) is not None and bulk.greatest(mesh.face_vertices) < len(firsts):
+            meshes[index], kept[index] = _joined(with_normals(mesh), firsts)
+        layouts.setdefault(layout_of(meshes[index]), []).append(index)
+    faulty = []
+    for indices in layouts.values():
+        check_cancelled()
+        batch = MeshBatch([meshes[index] for index in indices])
+        if not batch.is_sound():
+            faulty += indices
+            continue
+        for member, (index, slots) in enumerate(zip(indices, batch.slot_counts, strict=True)):
+            own = problems.get(index, ())
+            built[index] = DeferredGeometry(batch, member, slots, own, kept.get(index))
+    return faulty
 
 
-def with_attributes(geometry: Geometry, mesh: Mesh) -> Geometry:
-    """What build_geometry gives, for a mesh with the positions and triangles of this geometry's."""
-    origin = geometry.origin
-    mesh, problems = checked(mesh)
-    if origin is None or not same(origin.topology, mesh.topology):
-        return build_checked(mesh, problems)
-    return _shaded(mesh, problems, origin, geometry.header.copy(), geometry.arrays)
+def _with_frames(mesh: Mesh) -> AnyMesh:
+    """Tangents are stored with the normals, in one word."""
+    if mesh.tangents is None or mesh.corners is None:
+        return replace(mesh, tangents=None)
+    return replace(mesh, normals=packed_frames(mesh, mesh.tangents, mesh.corners), tangents=None)
 
 
-def full_detail(mesh: Mesh) -> tuple[Clusters, Origin]:
-    """The meshlets of a checked mesh, with vertices numbered by first use."""
-    first = welded(mesh)
-    triangles = mesh.triangles if first is None else first.take(mesh.triangles)
-    clusters = cluster_mesh(mesh.positions, triangles, mesh.slots)
-    vertices, old = meshopt.number_by_use(clusters.vertices, len(mesh.positions))
-    origin = Origin(mesh.topology, len(mesh.positions), first, old, clusters.triangles)
-    return replace(clusters, vertices=vertices), origin
+def _joined(mesh: AnyMesh, firsts: Words) -> tuple[AnyMesh, Words]:
+    """With one vertex at each position, and which those are. Its values move to its corners."""
+    is_kept = firsts == np.arange(len(firsts))
+    numbers = (np.cumsum(is_kept, dtype=np.uint32) - np.uint32(1)).take(firsts)
+    kept, faces = np.flatnonzero(is_kept).astype(np.uint32), mesh.face_vertices
 
+    def on_corners(attribute: Attribute) -> Attribute:
+        rows = faces if attribute.domain == "POINT" else mesh.corners
+        values = attribute.values if rows is None else bulk.gather(attribute.values, rows.ravel())
+        return Attribute("CORNER", values)
 
-def shading_stream(
-    shading: Shading,
-    rows: ShadingRows,
-    origin: Origin,
-    meshlets: Records,
-    header: Records,
-    quad_count: int = 0,
-) -> Words:
-    """Also fills in the header's part. The mesh's first triangles may be quads that poses turn."""
-    seams = None
-    if rows.of_triangles is not None:
-        odd = rows.of_triangles >= len(origin.vertices)
-        quads = odd[: 2 * quad_count].reshape(-1, 2, 3)
-        quads |= quads[:, ::-1]  # a turn trades corners, so both halves list their rows
-        counts = topology.triangle_counts(meshlets)
-        seams = seam_triangles(rows.of_triangles, odd, origin.triangles, counts)
-    return shading.write(header, seams)
-
-
-def _shaded(
-    mesh: Mesh, problems: tuple[str, ...], origin: Origin, header: Records, arrays: dict[str, Array]
-) -> Geometry:
-    header["generatedScale"] = mesh.generated_scale
-    header["generatedOffset"] = mesh.generated_offset
-    stream = shading_stream(*Shading.of(mesh, origin), origin, arrays["meshlets"], header)
-    return Geometry(header, arrays | {"shading": stream}, mesh.slot_count, problems, origin)
+    moved = {it: on_corners(it) for it in {mesh.normals, *mesh.attributes.values()} if it}
+    joined = replace(
+        mesh,
+        positions=bulk.gather(mesh.positions, kept),
+        normals=mesh.normals and moved[mesh.normals],
+        attributes={name: moved[it] for name, it in mesh.attributes.items()},
+    )
+    if isinstance(joined, QuadMesh):
+        return replace(joined, quads=bulk.gather(numbers, faces)), kept
+    return replace(joined, triangles=bulk.gather(numbers, faces), corners=None), kept

@@ -17,7 +17,7 @@ from ..model import (
     Words,
 )
 from ..workers import STEP_SCALE, parallel_map
-from .pieces import pieces_of, sample_of, triangle_points
+from .pieces import pieces_of, triangle_points
 
 CHUNK = STEP_SCALE << 15  # triangles in one step of work
 LANES = np.arange(MAX_TRIANGLES, dtype=np.uint32)
@@ -94,34 +94,6 @@ def cluster_mesh(
     return _joined_in_order(parts, bundle_order(centres))
 
 
-def cluster_parts(positions: Floats, triangles: Words, parts: Indices) -> Clusters:
-    """The meshlets that cluster_mesh would cut from each small part, in the order of the parts."""
-    order = np.argsort(parts, kind="stable")
-    points = triangle_points(positions, triangles).take(order, axis=0)
-    firsts = np.flatnonzero(np.diff(parts[order], prepend=-1))
-    sizes = np.diff(firsts, append=len(points))
-    ordered = points.copy()
-    large = sizes > MAX_TRIANGLES
-    for first, size in zip(firsts[large].tolist(), sizes[large].tolist(), strict=True):
-        ordered[first : first + size] = _leaves(points[first : first + size], MAX_TRIANGLES)
-    ranks = np.arange(len(points)) - firsts.repeat(sizes)
-    starts = np.flatnonzero(ranks % MAX_TRIANGLES == 0)
-    result = _fill(ordered, starts, np.diff(starts, append=len(points)), triangles, len(positions))
-    if isinstance(result, Clusters):
-        return result
-
-    owners = np.searchsorted(firsts, starts, "right") - 1
-    crowded = np.unique(owners[result > MAX_VERTICES])
-    pieces = [_cut(points[firsts[i] :][: sizes[i]], triangles, len(positions)) for i in crowded]
-    if (fitting := ~np.isin(owners, crowded)).any():
-        counts = np.diff(starts, append=len(points))[fitting]
-        rest = _fill(ordered, starts[fitting], counts, triangles, len(positions))
-        assert isinstance(rest, Clusters)
-        pieces.append(rest)
-    clusters = Clusters.join(pieces)
-    return clusters[np.argsort(parts[clusters.triangles[:, 0]], kind="stable")]
-
-
 def fitting_size(triangles: int, vertices: int) -> int:
     """Triangles a meshlet, where so many use so many vertices. It is even, to keep quads whole."""
     return min(max(triangles * MAX_VERTICES // vertices // 2 * 2, _ALWAYS_FITS), MAX_TRIANGLES)
@@ -141,7 +113,7 @@ def _is_large_and_of_quads(triangles: Words, slots: Words | None) -> bool:
     """By a sample. Sorting pairs halves the work, and a pair that is no quad only fits worse."""
     if len(triangles) < _MANY_TRIANGLES or len(triangles) % 2:
         return False
-    firsts = 2 * sample_of(len(triangles) // 2)
+    firsts = 2 * bulk.sample_of(len(triangles) // 2)
     shared = (triangles[firsts, :, None] == triangles[firsts + 1, None, :]).sum(axis=(1, 2))
     return bool((shared >= 2).all()) and (slots is None or np.array_equal(slots[::2], slots[1::2]))
 

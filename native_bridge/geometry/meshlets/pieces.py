@@ -5,19 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..bulk import sample_of
 from ..model import Array, Bytes, Floats, Indices, Words
 from ..workers import STEP_SCALE, parallel_map, parallel_slices, slices
 
 _PIECE = 1 << 17
 _LOCATED_A_STEP = STEP_SCALE << 14  # triangles
-_SAMPLE = np.arange(1 << 14) * 0.6180339887498949 % 1
 # A huge mesh is first sorted into regions, which are boxes of a grid's cells.
 _CELLS, _REGION_LEVELS = 64, 7
-
-
-def sample_of(count: int) -> Indices:
-    """Row numbers, of which any first few are spread evenly too."""
-    return (_SAMPLE * count).astype(np.intp)
 
 
 def split_by(rows: Array, keys: Indices) -> list[Array]:

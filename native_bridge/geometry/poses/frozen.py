@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model import Attribute, Mesh, Words
+from ..quads import are_folded
 from .fans import corner_fans, next_corners
 from .model import DeformingMesh
 
@@ -17,14 +18,13 @@ def frozen(mesh: DeformingMesh) -> Mesh:
     values["triangles"] = mesh.faces.corner_vertices[corners]
     values["corners"] = None if mesh.corners is None else corners
     if mesh.derives_normals:
-        values["normals"] = _smooth_normals(mesh)
+        values["normals"], values["derives_normals"] = _smooth_normals(mesh), False
     return Mesh(**values)
 
 
 def _split_quads(mesh: DeformingMesh) -> Words:
     corners, halves = mesh.faces.triangle_corners.copy(), 2 * mesh.faces.quad_count
-    a, b, c, _, _, d = mesh.positions.take(mesh.triangles[:halves].reshape(-1, 6).T, axis=0)
-    folded = (np.cross(b - a, c - a) * np.cross(d - a, c - a)).sum(axis=1) > 0
+    folded = are_folded(mesh.positions, mesh.triangles[:halves].reshape(-1, 6)[:, [0, 1, 2, 5]])
     quads = corners[:halves].reshape(-1, 6)
     quads[folded] = quads[folded][:, [0, 1, 5, 1, 4, 5]]
     return corners

@@ -38,7 +38,6 @@ class DeformingMesh(Mesh):
     faces: Faces
     rest_positions: Floats  # these cut the meshlets, so that no pose does
     sphere: Floats  # holds `positions`
-    derives_normals: bool  # from its faces, in place of `normals`
     creases: Creases | None = None
 
 
@@ -63,6 +62,9 @@ class Pose(Geometry):
     mesh: DeformingMesh
     normal_sources: dict[str, Words]  # by their names in posing.glsl; empty unless it derives them
     shading_rows: int
+
+    def own_positions(self, of_source: Floats) -> Floats:
+        return of_source
 
 
 def bounding_sphere(positions: Floats) -> Floats | None:

@@ -8,9 +8,9 @@ from ..equality import same_fields
 from ..meshlets import topology
 from ..meshlets.attributes import Shading
 from ..meshlets.bounds import bound_meshlets
-from ..meshlets.build import shading_stream
 from ..meshlets.clusters import Clusters, cluster_mesh
 from ..meshlets.header import NO_GROUPS, header_of, single_level
+from ..meshlets.host_build import shading_stream
 from ..model import Attribute, Geometry, Origin, Words
 from .fans import corner_fans, grouped
 from .model import DeformingMesh, Pose, Rig
@@ -56,7 +56,7 @@ def _cut(mesh: DeformingMesh) -> Rig:
     return Rig(
         header_of(positions, meshlets, bundles, NO_GROUPS, levels),
         arrays | {"groups": NO_GROUPS, "levels": levels},
-        Origin(mesh.topology, len(positions), None, vertices, clusters.triangles),
+        Origin(len(positions), None, vertices, clusters.triangles),
         sum(map(len, quads)),
     )
 
@@ -78,7 +78,6 @@ def _shaded(mesh: DeformingMesh, rig: Rig) -> Pose:
         header,
         rig.arrays | {"shading": stream},
         mesh.slot_count,
-        origin=rig.origin,
         rig=rig,
         mesh=mesh,
         normal_sources=sources,

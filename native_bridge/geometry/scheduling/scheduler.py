@@ -26,7 +26,8 @@ from .mesh_store import Build, BuildJob, StoredMesh, store
 
 Progress = Callable[[float], bool]  # False cancels
 
-_BATCH_TRIANGLES = 250_000
+_DEVICE_BATCH_TRIANGLES = 2_000_000  # a batch stays on the device until its last mesh has gone
+_HOST_BATCH_TRIANGLES = 250_000
 _SAME_FRAME_SECONDS = 0.02  # an edit that builds this fast shows at once
 _PROGRESS_SECONDS = 0.1
 _LEVELS_SECONDS = 3.0  # of rest, before an edited mesh gets a hierarchy
@@ -220,7 +221,11 @@ class Scheduler:
             state.preview = Build(
                 store.start(partial(_in_turn, [preview], self._workshop(False)), True), 0
             )
-        for batch in [*_batches(poses), *_batches(others), *([state] for state in slow)]:
+        for batch in [
+            *_batches(poses, _HOST_BATCH_TRIANGLES),
+            *_batches(others, _DEVICE_BATCH_TRIANGLES),
+            *([state] for state in slow),
+        ]:
             orders = [Order(state.mesh.content.mesh, state.mesh.draft) for state in batch]
             is_urgent = self._policy.final or not batch[0].mesh.builder.is_slow
             job = store.start(partial(build_details, orders, self._workshop(True)), is_urgent)
@@ -230,7 +235,7 @@ class Scheduler:
     def _start_levels(self, states: list[_State]) -> None:
         final = self._policy.final
         states.sort(key=lambda state: -state.triangles * state.usage.instances)
-        for batch in _batches(states):
+        for batch in _batches(states, _HOST_BATCH_TRIANGLES):
             works = [partial(it.mesh.builder.levels, it.mesh.content.mesh) for it in batch]
             job = store.start(partial(_in_turn, works, self._workshop(final)), urgent=final)
             for position, state in enumerate(batch):
@@ -332,13 +337,16 @@ def _paged(pages: Callable[[], Geometry], built: Geometry) -> list[Geometry]:
         return [built]
 
 
-def _batches(states: list[_State]) -> Iterator[list[_State]]:
-    batch, triangles = [], 0
+def _batches(states: list[_State], most_triangles: int) -> Iterator[list[_State]]:
+    """A larger mesh is a batch by itself, and so is not copied."""
+    batch: list[_State] = []
+    triangles = 0
     for state in states:
-        batch.append(state)
-        triangles += state.triangles or len(state.mesh.content.mesh.positions)
-        if triangles >= _BATCH_TRIANGLES:
+        own = state.triangles or len(state.mesh.content.mesh.positions)
+        if batch and triangles + own > most_triangles:
             yield batch
             batch, triangles = [], 0
+        batch.append(state)
+        triangles += own
     if batch:
         yield batch

@@ -1,0 +1,1 @@
+"""What all builds on the device share: see shaders/building/."""
