@@ -10,10 +10,10 @@ import numpy as np
 from . import devices, tiling
 from .errors import CancelledError, DeviceLostError, MeshletError, OutOfMemoryError
 from .geometry.model import GEOMETRY_SHARE
+from .passes.camera import depth_of_field, jitter
 from .passes.film import Outputs
 from .passes.frame import Frame
-from .passes.paths import traced_light
-from .passes.post import depth_of_field
+from .passes.paths import denoising
 from .passes.post.compositor import empty_passes
 from .passes.post.screen import Outlines
 from .passes.solid import shading as solid_shading
@@ -258,13 +258,16 @@ class Renderer(Closing):
         pace = devices.shared().pace
         share = pace.shares["pixels"]
         max_pixels = min(max(int(max_pixels * share), tiling.MIN_TILE_PIXELS), max_pixels)
-        margin = depth_of_field.margin(camera, settings) + traced_light.margin(settings)
-        margin += solid_shading.margin(camera, settings)
+        margin = depth_of_field.margin(camera, settings) + denoising.margin(settings)
+        margin += solid_shading.margin(camera, settings) + jitter.margin(settings)
         tile_stats: list[Stats] = []
         with self._use() as frame:
             fit_textures(frame, scene, camera, settings, _ticker(progress, 0.0), exactly=True)
             shortfall = partial(frame.scene.pages.shortfall_in, scene, settings)
-            tiles = tiling.cut_for_pages(camera, max_pixels, margin, shortfall)
+            if camera.panorama:  # every tile of it takes the same pages
+                tiles = tiling.cut(camera.width, camera.height, max_pixels, margin)
+            else:
+                tiles = tiling.cut_for_pages(camera, max_pixels, margin, shortfall)
         for index, tile in enumerate(tiles):
             part, kept = tiling.view_of(tile, camera, margin)
             pixels = part.width * part.height

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge.errors import MeshletError
-from ...native_bridge.scene.camera import Camera
+from ...native_bridge.scene.camera import Camera, Lens
+from .panorama import panorama_of
 from .section import section_planes
+
+_AHEAD_OF_PANORAMA = 4.0  # the width of the window whose caps it shows: 127 degrees
 
 
 def render_camera(
@@ -20,10 +23,10 @@ def render_camera(
     if camera is None or camera.type != "CAMERA":
         raise MeshletError("The scene has no camera. Set one in Scene Properties.")
     data = camera.data
-    if data.type not in {"PERSP", "ORTHO"}:
+    if data.type == "CUSTOM":
         raise MeshletError(
-            f'Camera "{camera.name}" is panoramic or custom. Meshlet Renderer draws perspective '
-            "and orthographic cameras only."
+            f'Camera "{camera.name}" is a custom one. Meshlet Renderer draws perspective, '
+            "orthographic and panoramic cameras only."
         )
     if engine is None:
         width = max(render.resolution_x * render.resolution_percentage // 100, 1)
@@ -36,7 +39,9 @@ def render_camera(
     across, up = width * render.pixel_aspect_x, height * render.pixel_aspect_y
     fitted = {"AUTO": max(across, up), "HORIZONTAL": across, "VERTICAL": up}[data.sensor_fit]
     sensor = data.sensor_height if data.sensor_fit == "VERTICAL" else data.sensor_width
-    size = data.ortho_scale if data.type == "ORTHO" else sensor / data.lens
+    size = {"ORTHO": data.ortho_scale, "PANO": _AHEAD_OF_PANORAMA}.get(
+        data.type, sensor / data.lens
+    )
     x, y = shift_x * size, data.shift_y * size
     half_x, half_y = size * across / fitted / 2, size * up / fitted / 2
     if size <= 0 or data.clip_start >= data.clip_end:
@@ -52,6 +57,7 @@ def render_camera(
         far=data.clip_end,
         orthographic=data.type == "ORTHO",
         clip_planes=section_planes(render.id_data, final=True),
+        panorama=panorama_of(data, across, up) if data.type == "PANO" else None,
     )
     return _with_lens(_without_shear(pinhole), data)
 
@@ -105,7 +111,21 @@ def viewport_camera(
             *section_planes(depsgraph.scene_eval, final=False),
         ),
     )
+    if data and data.type == "PANO":
+        pinhole = _with_panorama(pinhole, data, depsgraph.scene_eval)
     return _with_lens(_without_shear(pinhole), data) if data else pinhole
+
+
+def _with_panorama(region: Camera, data: bpy.types.Camera, scene: bpy.types.Scene) -> Camera:
+    """It fills the camera's frame, and goes on to the region's edges."""
+    corners = np.array(data.view_frame(scene=scene))
+    frame = corners[:, :2] / -corners[:, 2:]
+    low, size = frame.min(axis=0), np.ptp(frame, axis=0)
+    panorama = panorama_of(data, *size)
+    edges = np.reshape(panorama.window, (2, 2))
+    shares = (np.reshape(region.window, (2, 2)) - low[:, None]) / size[:, None]
+    window = tuple((edges[:, :1] + shares * np.diff(edges)).ravel().tolist())
+    return replace(region, panorama=panorama._replace(window=window))
 
 
 def _without_scale(matrix: NDArray[np.float64], subject: str) -> NDArray[np.float64]:
@@ -149,4 +169,6 @@ def _with_lens(camera: Camera, data: bpy.types.Camera) -> Camera:
         distance = abs(float(offset @ camera.to_world[:3, 2]))
     focal_length = 1.0 if camera.orthographic else data.lens * 1e-3
     radius = focal_length / (2 * max(dof.aperture_fstop, 1e-5))
-    return replace(camera, focus_distance=max(distance, 1e-5), aperture_radius=radius)
+    blades = dof.aperture_blades if dof.aperture_blades > 2 else 0
+    lens = Lens(max(distance, 1e-5), radius, blades, dof.aperture_rotation, dof.aperture_ratio)
+    return replace(camera, lens=lens)

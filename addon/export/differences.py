@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from ..ui.render_passes import blender_pass, enabled_mattes, enabled_passes
-
 
 class Difference(NamedTuple):
     name: str
@@ -39,20 +37,16 @@ def _camera(graph: Any) -> Any:
     return camera.data if camera and camera.type == "CAMERA" else None
 
 
-def _has_shaped_aperture(graph: Any) -> bool:
-    dof = _camera(graph) and _camera(graph).dof
-    return bool(dof and dof.use_dof and (dof.aperture_blades > 2 or dof.aperture_ratio != 1))
-
-
 def _sculpts_multires(graph: Any) -> bool:
     ob = graph.view_layer.objects.active
     return bool(ob and ob.mode == "SCULPT" and any(it.type == "MULTIRES" for it in ob.modifiers))
 
 
-def _blurs_passes(graph: Any) -> bool:
-    layer, camera = graph.view_layer_eval, _camera(graph)
-    colors = any(blender_pass(it).socket == "COLOR" for it in enabled_passes(layer))
-    return bool(camera and camera.dof.use_dof and (colors or enabled_mattes(layer)))
+def _has_filter_for_lens(graph: Any) -> bool:
+    camera, own = _camera(graph), graph.scene_eval.meshlet
+    traces = own.use_shadows or own.use_ambient_occlusion
+    has_lines = own.show_silhouettes or own.show_creases
+    return bool(camera and camera.dof.use_dof and (has_lines or not traces))
 
 
 def _composites_passes(graph: Any) -> bool:
@@ -147,19 +141,14 @@ DIFFERENCES = (
     Difference("Adaptive Subdivision", "uses the modifier's fixed levels", "OBJECT",
                lambda ob: any(it.type == "SUBSURF" and it.show_render
                               and it.use_adaptive_subdivision for it in ob.modifiers)),
-    Difference("A lamp's Camera visibility", "is ignored: the camera sees only its light", "LAMP",
-               lambda ob: ob.visible_camera),
     Difference("Shadow Caustics", "are ignored", "LAMP",
                lambda ob: _cycles(ob.data, "is_caustics_light")),
     # The scene
     Difference("Rolling Shutter", "is ignored", "RENDER",
                lambda graph: graph.scene_eval.render.use_motion_blur
                and _cycles(graph.scene_eval, "rolling_shutter_type", "NONE") != "NONE"),
-    Difference("An aperture with blades or a ratio", "is round", "RENDER VIEWPORT",
-               _has_shaped_aperture),
-    Difference("A panoramic or custom camera", "shows in perspective, and cannot render",
-               "VIEWPORT",
-               lambda graph: _camera(graph) and _camera(graph).type not in ("PERSP", "ORTHO")),
+    Difference("A custom camera", "shows in perspective, and cannot render", "VIEWPORT",
+               lambda graph: _camera(graph) and _camera(graph).type == "CUSTOM"),
     Difference("Multires in Sculpt Mode", "shows its strokes only once the mode is left",
                "VIEWPORT", _sculpts_multires),
     Difference("Transparent Glass", "stays opaque on the film", "RENDER VIEWPORT",
@@ -176,7 +165,8 @@ DIFFERENCES = (
                lambda graph: graph.view_layer_eval.lightgroups),
     Difference("Volume Indirect, Denoising Data and Sample Count", "are not written", "RENDER",
                lambda graph: any(_cycles(graph.view_layer_eval, it) for it in _UNWRITTEN_PASSES)),
-    Difference("Depth of field", "blurs only Combined, and no other pass", "RENDER", _blurs_passes),
+    Difference("Depth of field with lines or without rays", "is a round blur of Combined alone",
+               "RENDER", _has_filter_for_lens),
     Difference("A pass in the viewport's compositor", "is empty, as under Cycles", "VIEWPORT",
                _composites_passes),
 )  # fmt: skip

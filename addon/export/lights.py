@@ -29,6 +29,8 @@ def export_light(
         normalize=data.normalize,
         diffuse_factor=float(ob.visible_diffuse),
         specular_factor=float(ob.visible_glossy),
+        transmission_factor=float(ob.visible_transmission),
+        seen_by_camera=ob.visible_camera,
         volume_factor=float(ob.visible_volume_scatter),
         **_shape(data),
     )

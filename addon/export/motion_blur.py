@@ -13,16 +13,24 @@ from ...native_bridge.geometry.builders.table import build_details
 from ...native_bridge.geometry.model import Attribute, Geometry, Source
 from ...native_bridge.geometry.poses.model import DeformingMesh, bounding_sphere
 from ...native_bridge.scene.camera import Camera
-from ...native_bridge.scene.model import Instances, Scene
+from ...native_bridge.scene.model import Instances, Moment, Scene
 from ...native_bridge.scene.motion import Sweep
 from .instances.motion import Snapshot, deformations
 
 _OPENINGS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}  # from the frame, in shutter times
 _CURVE_STEPS = 256
-_COPY_SPACING = 2  # pixels, at which the copies of what moves merge
+_COPY_SPACING = 1  # pixels, at which the samples' copies of what moves merge
 _MOST_SAMPLES = 4  # times those of a still frame
 _LANDMARKS = 256  # instances, and vertices of each deforming mesh, whose speed is measured
 _ON_A_SPHERE = np.array([(0, 0, 0), (1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]) / 3**0.5
+
+
+class Slice(NamedTuple):
+    """One sample's part of the shutter's time, from 0 to 2 along the keys."""
+
+    start: float
+    middle: float
+    end: float
 
 
 class Shutter(NamedTuple):
@@ -44,12 +52,12 @@ class Shutter(NamedTuple):
         keys = tuple(length * (opening + it) for it in (0, 0.5, 1))
         return cls(keys, np.append(0, light / light[-1]))
 
-    def times(self, samples: int) -> list[float]:
-        """Of each sample, from 0 to 2 along the keys."""
-        # Each stands for an equal share of the light. The first gives the depth pass.
-        shares = sorted((np.arange(samples) + 0.5) / samples, key=lambda it: abs(it - 0.5))
+    def slices(self, samples: int) -> list[Slice]:
+        """Each stands for an equal share of the light. The first gives the depth pass."""
+        middles = sorted((np.arange(samples) + 0.5) / samples, key=lambda it: abs(it - 0.5))
+        shares = np.add.outer(middles, np.array([-0.5, 0, 0.5]) / samples)
         steps = np.linspace(0, 2, len(self.light))
-        return [float(it) for it in np.interp(shares, self.light, steps)]
+        return [Slice(*times) for times in np.interp(shares, self.light, steps).tolist()]
 
 
 class MovingScene:
@@ -68,6 +76,7 @@ class MovingScene:
         geometries = [scene.geometries[scene.instances.geometry[it.instance]] for it in found]
         self._meshes = [(it.content.mesh, it.others) for it in found]
         self._deforming = [it.instance for it in found]
+        self._shapes = of_instance
         self._own_geometries = scene.instances.geometry
         self._drafts = [
             Draft(shown, it.content) for shown, it in zip(geometries, found, strict=True)
@@ -102,33 +111,58 @@ class MovingScene:
             found.append(np.concatenate(points))
         return np.stack(found)
 
-    def at_sample(self, times: list[float], sample: int) -> tuple[list[Geometry], Instances]:
-        key, share = _split(times[sample])
-        instances = self._instances
+    def at_sample(
+        self, slices: list[Slice], smears: bool, sample: int
+    ) -> tuple[list[Geometry], Instances]:
+        """If it `smears`, the instances also say where they are at the ends of the slice."""
+        start, middle, end = slices[sample]
+        geometries = self._geometries_at(middle)
+        motion = (self._moment(start), self._moment(end)) if smears else None
+        return geometries, replace(
+            self._instances, transforms=self._transforms_at(middle), motion=motion
+        )
+
+    def _transforms_at(self, time: float) -> NDArray[np.float32]:
+        transforms, (key, share) = self._instances.transforms, _split(time)
         if len(self._moving):
-            transforms = instances.transforms.copy()
+            transforms = transforms.copy()
             transforms[self._moving] = self._sweeps[key].at(share)
-            instances = replace(instances, transforms=transforms)
+        return transforms
+
+    def _moment(self, time: float) -> Moment:
+        key, share = _split(time)
+        ends = ((keys[key].positions, keys[key + 1].positions) for _, keys in self._meshes)
+        positions = [
+            draft.geometry.own_positions(start + share * (end - start))
+            for draft, (start, end) in zip(self._drafts, ends, strict=True)
+        ]
+        return Moment(self._transforms_at(time), self._shapes, positions)
+
+    def _geometries_at(self, time: float) -> list[Geometry]:
         if not self._meshes:
-            return self._still, instances
+            return self._still
+        key, share = _split(time)
         meshes = [_between(own, keys[key], keys[key + 1], share) for own, keys in self._meshes]
         built = build_details(list(map(Order, meshes, self._drafts)), Workshop())
         self._drafts = [
             Draft(geometry, draft.content._replace(mesh=mesh))
             for geometry, draft, mesh in zip(built, self._drafts, meshes, strict=True)
         ]
-        return self._still + built, instances
+        return self._still + built
 
 
-def blurred_samples(samples: int, scene: MovingScene, views: list[list[Camera]]) -> int:
-    """Each sample shows as a copy of what moves, so a long streak takes more of them."""
+def blurred_samples(
+    samples: int, scene: MovingScene, views: list[list[Camera]]
+) -> tuple[int, bool]:
+    """A long streak takes more samples. Returns how many, and whether they must be smeared too."""
     # What is nearest to a moving camera may be part of something whose landmarks are out of view.
     camera_moves = any(map(_moves, views))
     if not (camera_moves or scene.moves):
-        return samples
+        return samples, False
     landmarks = scene.landmarks(with_still=camera_moves)
     wanted = math.ceil(max(_longest_streak(landmarks, keys) for keys in views) / _COPY_SPACING)
-    return max(min(wanted, _MOST_SAMPLES * samples), samples + camera_moves * samples // 2)
+    taken = max(min(wanted, _MOST_SAMPLES * samples), samples + camera_moves * samples // 2)
+    return taken, wanted > taken
 
 
 def _longest_streak(landmarks: NDArray[np.floating], keys: list[Camera]) -> float:
@@ -153,10 +187,15 @@ def _moves(keys: list[Camera]) -> bool:
     return any(it.window != first.window or (it.to_world != first.to_world).any() for it in keys)
 
 
-def moving_camera(own: Camera, keys: list[Camera], times: list[float]) -> Camera:
+def moving_camera(own: Camera, keys: list[Camera], slices: list[Slice]) -> Camera:
     if not _moves([own, *keys]):
         return own
-    return replace(own, by_sample=tuple(_camera_at(own, keys, time) for time in times))
+    whole, x, y = own.in_frame
+    wholes, by_sample = [it.in_frame[0] for it in keys], []
+    for times in slices:
+        start, middle, end = (_camera_at(whole, wholes, time) for time in times)
+        by_sample.append(replace(middle, motion=(start, end)).cropped(x, y, own.width, own.height))
+    return replace(own, by_sample=tuple(by_sample))
 
 
 def _camera_at(own: Camera, keys: list[Camera], time: float) -> Camera:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import bpy
 
+from ...native_bridge.errors import MeshletError
 from ...native_bridge.geometry.scheduling.scheduler import Progress
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
@@ -33,6 +34,8 @@ def export_shot(
 ) -> Shot:
     """As in Cycles, motion blur rules out vectors."""
     cameras, shutter = _cameras(engine, depsgraph), Shutter.of(depsgraph, settings.samples)
+    if settings.view != "SHADED" and any(it.panorama for it in cameras.values()):
+        raise MeshletError("A panoramic camera renders only the lit picture. Set View to Shaded.")
     offsets = shutter.keys if shutter else (-1, 1) if "VECTOR" in settings.passes else ()
     others = _at_other_times(engine, depsgraph, sync, [it for it in offsets if it])
     sync.update(depsgraph)
@@ -53,11 +56,13 @@ def export_shot(
         for it, offset in zip(snapshots, offsets, strict=True)
     ]
     moving = MovingScene(scene, now, timed)
-    times = shutter.times(blurred_samples(settings.samples, moving, list(keys.values())))
+    samples, smears = blurred_samples(settings.samples, moving, list(keys.values()))
+    slices = shutter.slices(samples)
     if moving.moves:
-        scene = replace(scene, by_sample=partial(moving.at_sample, times))
-    cameras = {view: moving_camera(own, keys[view], times) for view, own in cameras.items()}
-    return Shot(scene, cameras, replace(settings, samples=len(times)))
+        scene = replace(scene, by_sample=partial(moving.at_sample, slices, smears))
+    cameras = {view: moving_camera(own, keys[view], slices) for view, own in cameras.items()}
+    settings = replace(settings, samples=samples, has_motion_blur=True, smears_motion=smears)
+    return Shot(scene, cameras, settings)
 
 
 def _at_other_times(

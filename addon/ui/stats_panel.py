@@ -76,6 +76,7 @@ def _draw_counts(layout: bpy.types.UILayout, stats: Mapping[str, Any]) -> None:
     if body := _section(layout, "Time", f"{total:,.1f} ms"):
         _bars(body, times, total, "{:,.2f} ms")
         _value(body, "Meshes built", f"{stats['meshes_built']:,}")
+    layout.label(text=f"First hits:  {_title(stats['first_hits'])}", icon="CAMERA_DATA")
     layout.label(text=f"Memory:  {memory_text(stats['memory_bytes'])}", icon="MEMORY")
     if streamed := stats["streamed_bytes"]:
         layout.label(text=f"Streamed geometry:  {memory_text(streamed)}", icon="INFO")

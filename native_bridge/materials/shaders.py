@@ -103,7 +103,7 @@ def glass(
         ONE,
         glassTint=tint,
         glassIor=ior,
-        glassMirror=value(reflects),
+        glassMirror=tint * float(reflects),
         roughness=clamp(roughness),
     )
     return _solid(normal) + lobe

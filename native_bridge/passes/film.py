@@ -1,6 +1,6 @@
 """Where a sample is shaded to, whichever pass shades it: see shaders/include/film.glsl."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from ..scene.settings import Settings
 from ..vulkan.commands import Commands
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Buffer, Closing
+from .camera.first_hits import FirstHits
 from .view import Record
-from .visibility.rasterizer import MAX_FRAME, Rasterizer
+from .visibility.rasterizer import MAX_FRAME
 
 _TRANSPARENT, _RESUMES, _LAST_PEEL = map(
     constant, ("FILM_TRANSPARENT", "FILM_RESUMES", "FILM_LAST_PEEL")
@@ -28,6 +29,20 @@ class Outputs:
     depths: Buffer | None = None
     instances: Buffer | None = None
     ink: Buffer | None = None
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether anything but the next sample will read this one's picture."""
+        return self.halves is not None or self.result is not self.mean
+
+    def unshown(self) -> "Outputs":
+        return replace(self, result=self.mean, halves=None)
+
+    def without_surfaces(self) -> "Outputs":
+        return replace(self, depths=None, instances=None)
+
+    def without_mean(self) -> "Outputs":
+        return replace(self, mean=None, result=None if self.result is self.mean else self.result)
 
     def film(self) -> Record:
         film = np.zeros((), struct("Film"))
@@ -49,7 +64,7 @@ class Film(Closing):
     def begin_peel(
         self,
         commands: Commands,
-        raster: Rasterizer,
+        hits: FirstHits,
         settings: Settings,
         outputs: Outputs,
         peel: int,
@@ -59,11 +74,11 @@ class Film(Closing):
             self.stats = {"fragments": 0, "overflowing": 0, "passes": 0}
         film = outputs.film()
         for field in ("layers", "floors", "overdraw", "layerCount"):
-            film[field] = raster.job.draw[field]
+            film[field] = hits.job.draw[field]
         film["xrayAlpha"] = settings.xray_alpha
         flags = _TRANSPARENT * settings.transparent_film
-        if raster.layers:
-            width, height = raster.job.size
+        if hits.layers:
+            width, height = hits.job.size
             size = width * height * struct("Blend").itemsize
             film["blends"] = self._buffers.get("blends", size).address
             self._counters = self._buffers.get("counters", 8 * _COLUMNS)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..errors import CancelledError
-from ..scene.camera import Camera
+from ..scene.camera import Camera, Lens
 from ..scene.model import Scene
 from ..scene.settings import Settings
 from ..vulkan.commands import Tick
@@ -22,7 +22,7 @@ def fit_textures(
     if not materials.textures.is_short:
         return
     coarseness = ((max(camera.width, camera.height) - 1) // _LONGEST_SIDE).bit_length()
-    small = replace(camera.coarser(2**coarseness), aperture_radius=0.0)
+    small = replace(camera.coarser(2**coarseness), lens=Lens())
     # Only what the camera sees is counted, so no ray goes further.
     plain = replace(settings, samples=1, passes=(), use_shadows=False, use_ambient_occlusion=False)
     if exactly:

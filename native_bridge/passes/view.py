@@ -1,5 +1,6 @@
 """A Camera as the View that shaders read."""
 
+from collections.abc import Sequence
 from struct import Struct
 
 import numpy as np
@@ -28,6 +29,11 @@ _FORWARD = np.array([[1.0], [1.0], [-1.0]])  # view space looks along +z, a Came
 def view_axes(camera: Camera) -> NDArray[np.float64]:
     """View space's x, y and z in the world, one a row."""
     return camera.to_world[:3, :3].T * _FORWARD
+
+
+def pixel_groups(size: Sequence[int]) -> tuple[int, int, int]:
+    """The workgroups of 16x8 that cover a frame."""
+    return -(-size[0] // 16), -(-size[1] // 8), 1
 
 
 def resized(view: Record, size: tuple[int, int]) -> Record:

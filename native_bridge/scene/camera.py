@@ -2,9 +2,27 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class Lens(NamedTuple):
+    focus: float = 10.0  # its distance
+    radius: float = 0.0  # of the aperture, in world units; 0 is a pinhole
+    blades: int = 0  # 0 is round
+    rotation: float = 0.0  # of the blades
+    ratio: float = 1.0  # of the aperture's height to its width
+
+
+class Panorama(NamedTuple):
+    """See the projections in camera_rays.glsl."""
+
+    projection: Literal["EQUIRECTANGULAR", "CYLINDER", "CUBE_FACE", "POLYNOMIAL", "EQUISOLID"]
+    window: tuple[float, float, float, float]  # of the whole frame, in about radians
+    field_of_view: float = math.tau  # of a fisheye
+    polynomial: tuple[float, ...] = (0.0, 1.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +39,10 @@ class Camera:
     orthographic: bool = False
     # At most twelve world planes (a, b, c, d); points with ax + by + cz + d < 0 are cut away
     clip_planes: tuple[tuple[float, float, float, float], ...] = ()
-    focus_distance: float = 10.0
-    aperture_radius: float = 0.0  # in world units; 0 is a pinhole
-    # The camera one frame earlier and later, for the Vector pass
+    lens: Lens = Lens()  # noqa: RUF009
+    panorama: Panorama | None = None  # `window` is then a wide view ahead, for the rasterizer
+    # The camera one frame earlier and later, for the Vector pass.
+    # See also Settings.smears_motion.
     motion: "tuple[Camera, Camera] | None" = None
     by_sample: "tuple[Camera, ...]" = ()  # for motion blur: where it is at each sample's time
     # For a crop: the camera of the whole frame, and this one's first pixel in it
@@ -36,6 +55,13 @@ class Camera:
 
     def at_sample(self, sample: int) -> "Camera":
         return self.by_sample[sample] if self.by_sample else self
+
+    def on_film(self) -> "Camera":
+        """With the window that its rays are made from, which a panorama keeps apart."""
+        if self.panorama is None:
+            return self
+        whole, x, y = self.in_frame
+        return replace(whole, window=self.panorama.window).cropped(x, y, self.width, self.height)
 
     def project(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
         """Where points of the world are in the frame, in pixels. NaN if they are behind it."""

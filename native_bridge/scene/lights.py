@@ -30,9 +30,12 @@ class Light:
     normalize: bool = True  # False multiplies power by the lamp's area
     diffuse_factor: float = 1.0
     specular_factor: float = 1.0
+    transmission_factor: float = 1.0
     volume_factor: float = 1.0
+    seen_by_camera: bool = False
     emission: Material | None = None  # nodes that scale its light, if they vary
     of_world: bool = False  # the sun of a Sky Texture, which the camera sees in the background
+    in_world_nodes: bool = False  # the sun of an image, which rays that run those see there
     # It lights, and is blocked by, the objects in these sets: see Objects.excluded_from
     receiver_set: int = 0
     blocker_set: int = 0

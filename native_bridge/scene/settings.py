@@ -68,6 +68,8 @@ class Settings:
     bounces: int = 4  # 0 is direct light
     use_denoising: bool = True
     use_depth_of_field: bool = True
+    has_motion_blur: bool = False  # `motion` of the camera and the instances spans a sample's time
+    smears_motion: bool = False  # the samples are too few for their copies to merge
     studio_light: bool = False  # lights that follow the camera, in place of the scene's
 
     passes: tuple[Pass, ...] = ()

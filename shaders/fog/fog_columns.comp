@@ -40,8 +40,8 @@ void main() {
     int corner = 0;
     [[dont_unroll]] do {
         vec2 at = (vec2(cell) + (corner < 4 ? vec2(corner & 1, corner >> 1) : vec2(0.5))) * float(lighting.fog.cell);
-        vec3 origin = view.toWorld * unproject(at, 0.0);
-        vec2 part = foggyPart(volumes, origin, view.toWorld * unproject(at, 1.0) - origin, range, SEEN_BY_CAMERA);
+        CameraRay ray = cameraRay(at);
+        vec2 part = foggyPart(ray.origin, ray.direction / max(depthOf(ray.direction), 1e-9), range, SEEN_BY_CAMERA);
         if (part.x < part.y) depths = vec2(min(depths.x, part.x), max(depths.y, part.y));
     } while (++corner < 5);
     lighting.fog.depths.at[2u * column] = depths.x;

@@ -16,15 +16,15 @@ void main() {
     vec4 even = fract(vec4(nextNoise(), nextNoise(), nextNoise(), nextNoise()) + float(view.sampleIndex) * vec4(0.754878, 0.569840, 0.618034, 0.414214));
     noiseState += mixBits(view.sampleIndex);
     vec2 at = (vec2(cell) + even.xy) * float(lighting.fog.cell);
-    vec3 origin = view.toWorld * unproject(at, 0.0), direction = view.toWorld * unproject(at, 1.0) - origin;
-    float stretch = length(direction);
-    direction /= stretch;
+    CameraRay ray = cameraRay(at);
+    vec3 origin = ray.origin, direction = ray.direction;
+    float stretch = 1.0 / max(depthOf(direction), 1e-9);
     vec2 range = vec2(sliceStart(depths, float(slice)), sliceStart(depths, float(slice + 1u))) * stretch;
-    if (depths.x < depths.y) medium = march(volumes, origin, direction, range, SEEN_BY_CAMERA, 2u, false);
+    if (depths.x < depths.y && direction != vec3(0.0)) medium = march(origin, direction, range, SEEN_BY_CAMERA, 2u, false);
     storeVector(lighting.fog.densities, index, vec4(medium.extinction, 0.0));
     storeVector(lighting.fog.lights, index, vec4(medium.emission, 0.0));
     if (largest(medium.scattering) <= 0.0) return;
-    range = foggyPart(volumes, origin, direction, range, SEEN_BY_CAMERA);
+    range = foggyPart(origin, direction, range, SEEN_BY_CAMERA);
     // Deep in a dense slice little is seen, so the point is drawn by what the slice lets through.
     float density = max(meanOf(medium.extinction), 1e-2), share = -log(1.0 - even.z * (1.0 - exp(-min(density, 80.0)))) / density;
     vec3 position = origin + direction * mix(range.x, range.y, share);

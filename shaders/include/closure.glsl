@@ -24,7 +24,7 @@ struct Closure {
     float glass;      // Glass nodes and Principled's transmission
     vec3 glassTint;   // of the light that crosses one surface
     float glassIor;
-    float glassMirror; // the share of glass that reflects too; Refraction nodes do not
+    vec3 glassMirror; // the tint of its reflection; Refraction nodes have none
 
     float coat;
     float coatRoughness;
@@ -46,5 +46,8 @@ struct Closure {
     float anisotropy;
     vec3 tangent;           // unit, on world axes, or zero
 };
+
+// Rays that look for a surface pass by this share of its transparency before they are shaded.
+float greyTransparency(Closure closure) { return clamp(min(min(closure.transparent.r, closure.transparent.g), closure.transparent.b), 0.0, 0.999); }
 
 #endif

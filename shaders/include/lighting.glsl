@@ -1,44 +1,49 @@
-// The light that a shaded point sends to the camera.
+// The light that reaches the camera from what it sees, as far as that is known without paths.
 #ifndef LIGHTING_GLSL
 #define LIGHTING_GLSL
-#include "hit.glsl"
-#include "material.glsl"
-#include "lighting/ambient.glsl"
+#include "camera.glsl"
+#include "fog/froxels.glsl"
+#include "lighting/estimates.glsl"
+#include "lighting/lamp_nodes.glsl"
 #include "paths/reflected.glsl"
 
-// A surface's light, as far as it is known without rays
+// See reflected.glsl.
 struct Lit {
     vec3 exact;
-    vec3 lamps;  // the key lamps', which shadows will dim
-    vec3 albedo; // which paths will light
+    vec3 lamps;
+    vec3 albedo;
 };
-
-vec3 lightFromKeyLamps(Surface surface, Hit hit) {
-    vec3 light = vec3(0.0);
-    uint index = 0u;
-    if (lighting.keyCount != 0u) do {
-        Lamp lamp = lighting.lamps.at[index];
-        Incident incident = seeLamp(lamp, hit.position);
-        if (facesLamp(surface, incident) && inLinkSet(hit.owner, lamp.receiverSet)) light += reflectLamp(surface, lamp, incident);
-    } while (++index < lighting.keyCount);
-    return light;
-}
 
 Lit lightSurface(Surface surface, Hit hit) {
     Lit lit = Lit(surface.emission, vec3(0.0), albedoOf(surface));
     if (largest(lit.albedo) <= 0.0) return lit;
-    vec3 lamps = lightFromKeyLamps(surface, hit);
-    if (TRACED && has(lighting.flags, SHADOWS_KEY_LAMPS)) lit.lamps = lamps;
-    else lit.exact += lamps;
-    if (!TRACED) lit.exact += mirrorWorld(surface);
-    if (!TRACED || !has(lighting.flags, OCCLUDES_WORLD)) lit.exact += scatterWorld(surface);
+    vec3 lamps = !TRACED || has(lighting.flags, ESTIMATES_KEY_LAMPS) ? estimateKeyLamps(surface, hit.position, hit.owner) : lit.albedo;
+    if (TRACED && has(lighting.flags, TRACES_KEY_LAMPS)) lit.lamps = lamps;
+    else if (!TRACED || has(lighting.flags, ESTIMATES_KEY_LAMPS)) lit.exact += lamps;
+    if (!TRACED) lit.exact += estimateWorld(surface);
     return lit;
 }
 
+// What lies between the camera and a depth: fog, and lamps that it may see.
+Haze hazeUpTo(ivec2 pixel, float depth) {
+    Haze haze = HAS_FOG ? hazeAt(pixel, min(depth, view.far)) : Haze(vec3(0.0), vec3(1.0));
+    if (!SHOWS_LAMPS) return haze;
+    CameraRay ray = cameraRay(vec2(pixel) + 0.5);
+    LampWalk walk = startLampWalk();
+    uint index = nextLamp(walk, ray.origin, ray.direction);
+    if (index != NONE && ray.direction != vec3(0.0)) do {
+        Lamp lamp = lighting.lamps.at[index];
+        LampRay met = meetLamp(lamp, ray.origin, ray.direction);
+        if (has(lamp.flags, LAMP_SEEN_BY_CAMERA) && met.light > 0.0 && met.range * depthOf(ray.direction) < depth)
+            haze.light += haze.through * lamp.intensity * met.light * lampNodes(lamp, ray.origin, met);
+    } while ((index = nextLamp(walk, ray.origin, ray.direction)) != NONE);
+    return haze;
+}
+
 vec3 background(ivec2 pixel) {
-    vec3 through = unproject(vec2(pixel) + 0.5, 1.0);
-    vec3 direction = view.orthographic != 0u ? vec3(0.0, 0.0, 1.0) : normalize(through);
-    return evaluateWorld(view.toWorld * direction, view.toWorld * through, true);
+    CameraRay ray = cameraRay(vec2(pixel) + 0.5);
+    if (ray.direction == vec3(0.0)) return vec3(0.0);
+    return evaluateWorld(ray.direction, ray.origin + ray.direction / depthOf(ray.direction), true);
 }
 
 #endif

@@ -29,7 +29,7 @@ Closure readClosure(MaterialRecordPtr material) {
         none, none, none,
         none, none, 0.0, vec3(0.04), 1.5, 0.5,
         0.0, white, none, 0.5,
-        0.0, white, 1.5, 1.0,
+        0.0, white, 1.5, white,
         0.0, 0.0, 1.5, white, none, none, 0.5,
         none, none, none,
         0.0,
@@ -102,15 +102,6 @@ vec3 emissionOf(uint features, MaterialRecordPtr material, vec3 direction, vec3 
 // The light that comes from a unit direction. `through` is a point of its ray, from the camera.
 vec3 evaluateWorld(vec3 direction, vec3 through, bool cameraRay) {
     return emissionOf(WORLD_FEATURES, worldRecord(), direction, through, cameraRay);
-}
-
-// What a lamp's nodes multiply the light of one of its points by. `record` is from
-// MaterialTable.lamp_record, `axes` are scaled as the lamp is, and positions are about the camera.
-vec3 evaluateLamp(uint record, mat3 axes, vec3 centre, vec3 onLamp, vec3 toLamp, float distance) {
-    if (LAMP_FEATURES == 0u || record == 0u) return vec3(1.0);
-    givenInputs[0] = mat4x3(axes[0], axes[1], axes[2], centre);
-    givenInputs[1] = mat4x3(onLamp, vec3(distance), vec3(0.0), vec3(0.0));
-    return max(emissionOf(LAMP_FEATURES, recordAt(record), toLamp, onLamp, false), 0.0);
 }
 
 #endif

@@ -21,6 +21,8 @@ struct View {
     uint sampleIndex;
     uint clipCount;
     vec4 clipPlanes[12]; // in view space, with unit normals that point to what is kept
+    uint panoramic;      // depth is then the distance from the camera
+    uint64_t cameraRays; // see camera.glsl
 };
 
 layout(set = 0, binding = 0, scalar) uniform ViewBlock { View view; };

@@ -6,7 +6,6 @@
 // Where light is TRACED, the film gets only what needs no rays, and resolve.comp adds the rest.
 // LAYERED is no specialization constant, since a driver inlines both sides before it drops one.
 #include "film.glsl"
-#include "fog/froxels.glsl"
 #include "lighting.glsl"
 #include "pixel_runs.glsl"
 #include "tracing/random.glsl"
@@ -41,20 +40,20 @@ void offerStart(uint64_t key, vec3 through, float albedo) {
 
 // `kept` is what X-ray leaves of the surface.
 void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, bool opaque, float kept) {
-    Hit hit = intersect(facet.triangle, pixel);
+    Hit hit = firstHit(facet.triangle, pixel);
     if (SURFACE_FEATURES != 0u) pixelOcclusion = occlusionAt(pixel);
     Closure closure = evaluateMaterial(hit, shadingNormal(hit, facet.curvature), facet.closure);
-    Surface surface = flatten(closure, hit.incoming, hit.backfacing);
+    Surface surface = flatten(closure, hit.incoming, hit.backfacing ? -hit.faceNormal : hit.faceNormal, hit.backfacing);
+    if (CAMERA_RAYS) kept /= 1.0 - greyTransparency(closure);
     Lit lit = lightSurface(surface, hit);
     vec3 light = lit.exact, transmittance = surface.transmittance;
-    Haze haze = Haze(vec3(0.0), vec3(1.0));
-    if (HAS_FOG) haze = hazeAt(pixel, dot(hit.position, view.toWorld[2]));
+    Haze haze = hazeUpTo(pixel, depthOf(hit.position));
     if (TRACED) {
         vec3 through = facet.holdout ? vec3(0.0) : blend.through * haze.through * kept;
         float albedo = meanOf(through * lit.albedo);
         reflected.lamps += through * lit.lamps;
         reflected.albedo += through * lit.albedo;
-        reflected.shape += albedo * vec4(closure.normal * view.toWorld, dot(hit.position, view.toWorld[2]));
+        reflected.shape += albedo * vec4(closure.normal * view.toWorld, depthOf(hit.position));
 #ifdef LAYERED
         offerStart(key, through, albedo);
 #endif
@@ -70,7 +69,7 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
     blend.holdout += meanOf(blend.through * haze.through) * holdout * kept;
     transmittance = opaque ? vec3(0.0) : mix(vec3(1.0), transmittance, kept);
     // The fog up to here counts for the share of the view that ends here.
-    if (HAS_FOG) blend.color += blend.through * (1.0 - transmittance) * haze.light;
+    if (HAS_FOG || SHOWS_LAMPS) blend.color += blend.through * (1.0 - transmittance) * haze.light;
     blend.through *= transmittance;
     blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
 }
@@ -85,8 +84,8 @@ vec4 overEmptyFilm(Blend blend, float empty) {
 }
 
 vec4 overBackground(Blend blend, ivec2 pixel) {
-    if (HAS_FOG) {
-        Haze haze = hazeAt(pixel, view.far);
+    if (HAS_FOG || SHOWS_LAMPS) {
+        Haze haze = hazeUpTo(pixel, 1e30);
         blend.color += blend.through * haze.light;
         blend.through *= haze.through;
     }
@@ -182,7 +181,7 @@ void shadeRun(ivec2 pixel, int end) {
                 writePixel(pixelIndex(pixel), color);
                 key = nextKey(pixel, end);
                 more = ++pixel.x < end;
-            } while (WORLD_FEATURES == 0u && !HAS_FOG && more && key == EMPTY_KEY);
+            } while (WORLD_FEATURES == 0u && !(HAS_FOG || SHOWS_LAMPS || CAMERA_RAYS) && more && key == EMPTY_KEY);
         }
         if (more && key != EMPTY_KEY) {
             uint64_t id = key & view.scene.idMask;

@@ -19,34 +19,43 @@ void addSignal(uint signal, vec3 light, vec4 whole) {
 
 vec3 loadSplit(uint slot, uint path) { return SPLITS_LIGHT ? loadSlot(splitSlot(slot), path).rgb : vec3(0.0); }
 
+// The slot has the diffuse part's share of a ray's light, and then 1 if the rest was refracted.
 vec3 partShare(uint slot, uint path) {
     vec4 share = loadSlot(splitSlot(slot), path);
-    return batch.part == DIFFUSE_PART ? share.rgb : batch.part == GLOSSY_PART ? 1.0 - share.rgb - share.w : share.www;
+    return batch.part == DIFFUSE_PART ? share.rgb : (1.0 - share.rgb) * float(batch.part == TRANSMISSION_PART == (share.w > 0.0));
+}
+
+// What the first surface's rays to the key lamps found
+vec3 keyLight(uint path) {
+    vec3 light = vec3(0.0);
+    uint key = 0u;
+    if (has(lighting.flags, TRACES_KEY_LAMPS)) do {
+        vec3 own = loadSlot(SLOT_KEY_LAMPS + key, path).rgb;
+#ifdef ONE_PART
+        own *= partShare(SPLIT_SHADOW_SHARES + key, path);
+#endif
+        light += own;
+    } while (++key < lighting.keyCount);
+    return light;
 }
 
 void addPath(uint path) {
-    vec3 light = loadSlot(SLOT_LIGHT, path).rgb + loadSlot(SLOT_LAST_RAY, path).rgb;
-    vec3 byShadowRay = loadSplit(SPLIT_SHADOW_LIGHT, path), byRay = loadSplit(SPLIT_RAY_LIGHT, path);
-    vec4 albedo = loadSlot(SLOT_ALBEDO, path);
+    vec3 light = loadSlot(SLOT_LIGHT, path).rgb + loadSlot(SLOT_LAST_RAY, path).rgb + clampedIndirect(loadSlot(SLOT_SHADOW_RAY, path).rgb);
+    vec3 byShadowRay = loadSplit(SPLIT_SHADOW_LIGHT, path), byRay = loadSplit(SPLIT_RAY_LIGHT, path), ambient = loadSplit(SPLIT_AMBIENT_LIGHT, path);
 #ifdef ONE_PART
-    albedo.rgb = loadSplit(SPLIT_ALBEDOS + batch.part, path);
-    vec3 share = partShare(SPLIT_RAY_SHARE, path);
-    addSignal(DIRECT_SIGNAL, byShadowRay * partShare(SPLIT_SHADOW_SHARE, path) + byRay * share, albedo);
+    vec4 albedo = loadSlot(splitSlot(SPLIT_ALBEDOS + batch.part), path);
+    vec3 share = partShare(SPLIT_RAY_SHARE, path), direct = keyLight(path) + byRay * share + ambient * float(batch.part == DIFFUSE_PART);
+    addSignal(DIRECT_SIGNAL, direct + byShadowRay * partShare(SPLIT_SHADOW_SHARES + lighting.keyCount, path), albedo);
     addSignal(INDIRECT_SIGNAL, light * share, albedo);
 #else
-    if (has(lighting.flags, SHADOWS_KEY_LAMPS)) {
-        vec3 lamps = vec3(0.0);
-        uint key = 0u;
-        do lamps += loadSlot(SLOT_KEY_LAMPS + key, path).rgb;
-        while (++key < lighting.keyCount);
-        addSignal(LAMP_SIGNAL, lamps, loadSlot(SLOT_UNSHADOWED, path));
-    }
-    if (!has(lighting.flags, FOLLOWS_PATHS)) return;
-    addSignal(PATH_SIGNAL, light + byShadowRay + byRay, albedo);
+    vec4 albedo = loadSlot(SLOT_ALBEDO, path);
+    if (has(lighting.flags, TRACES_KEY_LAMPS)) addSignal(LAMP_SIGNAL, keyLight(path), loadSlot(SLOT_LAMP_WEIGHT, path));
+    if (has(lighting.flags, FOLLOWS_PATHS)) addSignal(PATH_SIGNAL, light + byShadowRay + byRay + ambient, albedo);
 #endif
-    uvec4 guide = loadWords(batch.slots + uint64_t(slotOf(SLOT_GUIDE, path)) * 16u);
-    totals[TOTAL_GUIDES] += vec4(unpackDirection(guide.x), 1.0) * float(guide.z);
-    totals[TOTAL_GUIDES + 1u].rgb += unpackDirection(guide.y) * float(guide.z);
+    Guide guide = loadGuide(path);
+    if (!has(lighting.flags, FOLLOWS_PATHS) || guide.deferred != vec3(0.0)) return;
+    totals[TOTAL_GUIDES] += vec4(guide.normal, 1.0);
+    totals[TOTAL_GUIDES + 1u] += vec4(guide.albedo, meanOf(loadSlot(SLOT_ALBEDO, path).rgb));
 }
 
 void main() {

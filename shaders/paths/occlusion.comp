@@ -25,7 +25,7 @@ void main() {
     float reach = 0.0;
     Hit hit;
     if (key != EMPTY_KEY) {
-        hit = loadHit(key, pixel);
+        hit = firstHit(loadTriangle(key), pixel);
         reach = batch.reach > 0.0 ? batch.reach : materialRecord(hit.material).at[0].occlusionDistance;
     }
     if (reach <= 0.0) {

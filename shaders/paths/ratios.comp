@@ -13,7 +13,7 @@ vec4 ratioOf(vec4 light, vec4 whole, bool measured) {
     vec3 ratio = light.rgb / whole.rgb;
     ratio = mix(ratio, vec3(meanOf(light.rgb) / meanOf(whole.rgb)), lessThan(abs(whole.rgb), vec3(1e-6 * weight)));
     float variance = max(light.w - weightedSquare(light.rgb, whole.rgb), 0.0) / weight / max(count - 1.0, 1.0);
-    return vec4(finite(ratio), whole.w < 0.0 ? 0.0 : measured ? clamp(variance, LEAST_VARIANCE, 1e30) : 1.0);
+    return vec4(finite(ratio), whole.w < 0.0 ? 0.0 : measured ? min(variance, 1e30) : 1.0);
 }
 
 void main() {
@@ -23,18 +23,16 @@ void main() {
     [[unroll]] for (uint signal = 0u; signal < 2u; signal++) {
         if (!has(filtering.signals, 1u << signal)) continue;
         vec4 whole = loadVector(filtering.totals, first + 2u * signal + 1u);
-        bool measured = knowsVariance(filtering, signal);
-        // Even a small lamp has a penumbra, which a measured variance tells from a sharp edge.
-        if (signal == LAMP_SIGNAL && measured) whole.w = abs(whole.w);
-        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), whole, measured);
-        // Shadow rays are spread so evenly over a lamp that they err less than random ones.
-        if (signal == LAMP_SIGNAL && measured) ratio.w *= 0.7;
+        vec4 ratio = ratioOf(loadVector(filtering.totals, first + 2u * signal), whole, knowsVariance(filtering, signal));
         storeVector(filtering.target, signalIndex(filtering, signal, index), ratio);
     }
     vec4 shape = shapeOf(loadReflected(pixelIndex(middleOf(filtering, cell))));
-    vec4 guides = loadVector(filtering.totals, first + TOTAL_GUIDES);
-    vec3 albedo = loadVector(filtering.totals, first + TOTAL_GUIDES + 1u).rgb / max(guides.w, 1.0);
-    uint normal = packDirection(shape.xyz * inversesqrt(max(dot(shape.xyz, shape.xyz), 1e-6)));
-    uint guideNormal = guides.w > 0.0 ? packDirection(guides.xyz / guides.w) : NONE;
-    storeWords(filtering.surfaces + uint64_t(index) * 16u, uvec4(floatBitsToUint(shape.w), normal, guideNormal, packDirection(guides.w > 0.0 ? albedo : vec3(1.0))));
+    vec3 normal = shape.xyz * inversesqrt(max(dot(shape.xyz, shape.xyz), 1e-6)), guideNormal = normal, guideAlbedo = vec3(1.0);
+    vec4 normals = loadVector(filtering.totals, first + TOTAL_GUIDES), shown = loadVector(filtering.totals, first + TOTAL_GUIDES + 1u);
+    if (shown.w > 0.0) {
+        vec3 own = loadVector(filtering.totals, first + 2u * PATH_SIGNAL + 1u).rgb;
+        guideNormal = normals.xyz / normals.w;
+        guideAlbedo = (shown.rgb + 1e-4) / (own * shown.w / meanOf(own) + 1e-4);
+    }
+    storeWords(filtering.surfaces + uint64_t(index) * 16u, uvec4(floatBitsToUint(shape.w), packDirection(normal), packDirection(guideNormal), packDirection(guideAlbedo)));
 }

@@ -1,7 +1,6 @@
 #version 460
 // Adds one sample to the compositor's passes, as Cycles defines them. Colours, mist and mattes blend
 // through translucent layers. The rest describe the first surface that is opaque enough.
-#include "fog/froxels.glsl"
 #include "lighting.glsl"
 #include "lighting/compositor.glsl"
 
@@ -89,28 +88,12 @@ void addToMattes(Hit hit, uint index, float share) {
     }
 }
 
-vec2 pixelAt(Moment moment, Hit hit) {
-    mat3x4 transform = moment.transforms.at[hit.instance];
-    vec3 offset = aboutCamera(vec3(transform[0].w, transform[1].w, transform[2].w)) + moment.shift;
-    mat3 corners = hit.corners;
-    uint64_t address = uint64_t(moment.positions) == 0ul ? 0ul : moment.positions.at[hit.instance];
-    if (address != 0ul) {
-        Vec3Ptr positions = Vec3Ptr(address);
-        corners = mat3(positions.at[hit.vertices.x], positions.at[hit.vertices.y], positions.at[hit.vertices.z]);
-    }
-    vec3 point = (corners * hit.weights * mat3(transform) + offset) * moment.toWorld;
-    return point.xy / (view.orthographic != 0u ? 1.0 : max(point.z, view.near)) * moment.focal + moment.center;
-}
-
-Haze hazeUpTo(ivec2 pixel, float z) { return HAS_FOG ? hazeAt(pixel, z) : Haze(vec3(0.0), vec3(1.0)); }
-
 void addLight(inout Values values, Surface surface, Hit hit, vec3 through) {
     values.emission += through * surface.emission;
     [[unroll]] for (uint part = 0u; part < PARTS; part++) {
         Lit lit = Lit(vec3(0.0), vec3(0.0), albedoOf(partOf(surface, part)));
         if (SPLITS_LIGHT && part != TRANSMISSION_PART) lit = lightSurface(partOf(surface, part), hit);
         values.parts[part].exact += through * lit.exact;
-        values.parts[part].lamps += through * lit.lamps;
         values.parts[part].albedo += through * lit.albedo;
     }
 }
@@ -124,23 +107,23 @@ void storeLight(Values values, uint index) {
     if (SPLITS_LIGHT) [[unroll]] for (uint part = 0u; part < PARTS; part++) {
         uint first = (index * PARTS + part) * LIT_COLORS;
         store(uint64_t(passes.lit), first + LIT_EXACT, 3u, values.parts[part].exact.rgbb, true);
-        store(uint64_t(passes.lit), first + LIT_LAMPS, 3u, values.parts[part].lamps.rgbb, true);
         store(uint64_t(passes.lit), first + LIT_ALBEDO, 3u, values.parts[part].albedo.rgbb, true);
     }
 }
 
 void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
-    Hit hit = loadHit(key, pixel);
+    Hit hit = firstHit(loadTriangle(key), pixel);
     pixelOcclusion = occlusionAt(pixel);
     Closure closure = evaluateMaterial(hit);
-    Surface surface = flatten(closure, hit.incoming, hit.backfacing);
-    vec3 transparent = opaque ? vec3(0.0) : closure.transparent;
+    Surface surface = flatten(closure, hit.incoming, hit.backfacing ? -hit.faceNormal : hit.faceNormal, hit.backfacing);
+    float kept = CAMERA_RAYS ? 1.0 / (1.0 - greyTransparency(closure)) : 1.0;
+    vec3 transparent = opaque ? vec3(0.0) : mix(vec3(1.0), closure.transparent, kept);
     float alpha = 1.0 - dot(transparent, vec3(1.0 / 3.0)), share = alpha * dot(values.through, vec3(1.0 / 3.0));
-    float z = dot(hit.position, view.toWorld[2]);
+    float z = depthOf(hit.position);
     bool holdout = has(view.scene.objects.at[hit.owner].flags, HOLDOUT) || closure.holdout == 1.0;
-    vec3 transmittance = opaque || holdout ? transparent : surface.transmittance;
+    vec3 transmittance = opaque || holdout ? transparent : mix(vec3(1.0), surface.transmittance, kept);
     Haze haze = hazeUpTo(pixel, z);
-    if (!holdout) addLight(values, surface, hit, values.lightThrough * haze.through);
+    if (!holdout) addLight(values, surface, hit, values.lightThrough * haze.through * kept);
     values.volume += values.lightThrough * (1.0 - transmittance) * haze.light;
     values.lightThrough *= transmittance;
     if (holdout) {
@@ -186,7 +169,7 @@ void main() {
         if (key != EMPTY_KEY) addSurface(values, key, pixel, key == opaqueKey);
         layer++;
     } while (key != opaqueKey && largest(values.lightThrough) > 0.0);
-    Haze haze = hazeUpTo(pixel, view.far);
+    Haze haze = hazeUpTo(pixel, 1e30);
     values.volume += values.lightThrough * haze.light;
     storeLight(values, index);
     store(uint64_t(passes.depth), index, 1u, vec4(values.depth), false);

@@ -133,7 +133,7 @@ def test_focus_follows_an_object_along_the_view_axis(scene):
     camera.data.dof.use_dof, camera.data.dof.aperture_fstop = True, 2.0
     camera.data.dof.focus_object = support.add_object("Focus", location=(3, 4, 1))
     lens = render_camera(camera.evaluated_get(bpy.context.evaluated_depsgraph_get()), scene.render)
-    assert (lens.focus_distance, lens.aperture_radius) == pytest.approx((4.0, 0.02))
+    assert lens.lens[:2] == pytest.approx((4.0, 0.02))
 
 
 @pytest.mark.parametrize("kind", ["PERSP", "ORTHO"])

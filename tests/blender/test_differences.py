@@ -72,8 +72,9 @@ def subdivision():
     return support.add_plane().modifiers.new("", "SUBSURF")
 
 
-def blurred_passes():
-    the_camera().dof.use_dof = the_layer().use_pass_glossy_direct = True
+def lens_without_rays():
+    the_camera().dof.use_dof = True
+    the_scene().meshlet.use_shadows = the_scene().meshlet.use_ambient_occlusion = False
 
 
 def mist_in_the_viewport():
@@ -113,13 +114,11 @@ CASES = {
     "Shadow Catcher": changed(support.add_plane, is_shadow_catcher=True),
     "The shadow terminator": changed(support.add_plane, shadow_terminator_shading_offset=0.2),
     "Adaptive": changed(subdivision, use_adaptive_subdivision=True),
-    "A lamp's Camera": changed(support.add_light, visible_camera=True),
     "Shadow Caustics": changed(support.add_light, data__cycles__is_caustics_light=True),
     "Rolling Shutter": changed(
         the_scene, render__use_motion_blur=True, cycles__rolling_shutter_type="TOP"
     ),
-    "An aperture": changed(the_camera, dof__use_dof=True, dof__aperture_blades=5),
-    "A panoramic": changed(the_camera, type="PANO"),
+    "A custom camera": changed(the_camera, type="CUSTOM"),
     "Multires": sculpting,
     "Transparent Glass": changed(
         the_scene, render__film_transparent=True, cycles__film_transparent_glass=True
@@ -130,7 +129,7 @@ CASES = {
     "A world's AOV": lambda: the_scene().world.node_tree.nodes.new("ShaderNodeOutputAOV"),
     "Light groups": lambda: the_layer().lightgroups.add(),
     "Volume Indirect": changed(the_layer, cycles__use_pass_volume_indirect=True),
-    "Depth of field": blurred_passes,
+    "Depth of field": lens_without_rays,
     "A pass in the viewport": mist_in_the_viewport,
 }
 

@@ -134,9 +134,9 @@ def test_the_compositor_works_on_our_result(scene, monkey):
     assert np.allclose(support.render()[..., :3], 1 - plain[..., :3])
 
 
-def test_a_panoramic_camera_is_refused_by_name(scene, monkey):
-    scene.camera.data.type = "PANO"
-    with pytest.raises(RuntimeError, match='"Camera" is panoramic'):
+def test_a_custom_camera_is_refused_by_name(scene, monkey):
+    scene.camera.data.type = "CUSTOM"
+    with pytest.raises(RuntimeError, match='"Camera" is a custom one'):
         support.render()
 
 

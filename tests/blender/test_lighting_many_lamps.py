@@ -82,9 +82,6 @@ def add_room(windows, sill=0.9, lintel=2.4):
 
 
 def add_window_lamp(gap, width=7, height=2.5, shape="RECTANGLE"):
-    """A few pixels of the windows' reveals hold much of the light, and need more samples."""
-    scene = bpy.context.scene
-    scene.meshlet.samples, scene.render.filter_size = 4, 0.01
     place = (0, 3.2 + gap, 1.65)
     sizes = {"shape": shape, "size": width, "size_y": height}
     return support.add_light("AREA", place, (0, 0, 1.65), energy=300, **sizes)
@@ -112,13 +109,13 @@ def test_a_large_lamp_shines_through_windows(name):
     windows, *lamp = WALLS[name]
     add_room(windows)
     add_window_lamp(*lamp)
-    assert_lit_as_in_cycles(0.05, 0.025)
+    assert_lit_as_in_cycles(0.05, 0.02)
 
 
 def test_a_tilted_lamp_shines_through_windows():
     add_room(TWO)
     add_window_lamp(1).rotation_euler.x -= 0.5
-    assert_lit_as_in_cycles(0.05, 0.025)
+    assert_lit_as_in_cycles(0.05, 0.02)
 
 
 def test_many_lamps_with_nothing_to_light():

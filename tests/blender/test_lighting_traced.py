@@ -62,12 +62,12 @@ def test_a_room_is_lit_by_its_bounces(source, denoiser, scene, monkeypatch):
     allow_bounces(3)
     add_room(TWO)
     if source == "strip":
-        add_block((-3.8, 2.85, 2.85), (3.8, 2.88, 2.88), support.emissive((15, 10, 5)))
+        add_block((-3.8, 2.85, 2.85), (3.8, 2.88, 2.88), support.emissive((60, 40, 20)))
     else:
         support.set_world((0.6, 0.8, 1))
         support.add_light("SUN", (1, 3, 2), energy=4)
     scene.meshlet.samples, scene.render.filter_size = 4, 0.01
-    assert_lit_as_in_cycles(0.05, 0.04, 256)  # most of that error is Cycles' noise
+    assert_lit_as_in_cycles(0.05, 0.02, 2048)
 
 
 @pytest.mark.parametrize("roughness", [0, 0.3])
@@ -89,9 +89,7 @@ def test_a_lamp_shines_through_a_pane_of_glass(kind):
     support.add_light(kind, (0, 0, 3), **{"energy": 1} if kind == "SUN" else {"energy": 60, **size})
     support.add_camera((0, -3, 1.5))
     add_block((-9, -9, 2), (9, 9, 2.02), support.principled(transmission_weight=1, roughness=0))
-    # Cycles' pixels are mostly noise here, and each engine blurs such a caustic in its own way.
-    ours, theirs = support.render(samples=8), support.render("CYCLES", 128)
-    assert ours[..., :3].sum() == pytest.approx(theirs[..., :3].sum(), rel=0.05)
+    assert_lit_as_in_cycles(0.05, 0.04, 2048)
 
 
 def test_a_glass_ball_gathers_the_light_of_a_small_lamp_in_its_shadow():

@@ -78,16 +78,18 @@ def late_shutter(scene):
     curve.update()
 
 
-def test_a_fast_object_leaves_a_streak_and_not_a_row_of_copies(scene):
+@pytest.mark.parametrize(("width", "thickness"), [(96, 0.14), (400, 0.015)])
+def test_a_fast_object_leaves_a_streak_and_not_a_row_of_copies(scene, width, thickness):
+    scene.render.resolution_x, scene.render.resolution_y = width, 16
     scene.render.use_motion_blur, scene.render.motion_blur_shutter = True, 1.0
     support.add_camera()
-    rod = support.add_plane(support.emissive((1, 1, 1)), 1, scale=(0.14, 2, 1))
+    rod = support.add_plane(support.emissive((1, 1, 1)), 1, scale=(thickness, 2, 1))
     animate(rod, "location", (-2.5, 0, 0), (2.5, 0, 0))
-    picture = support.render(samples=8)[..., 0]
-    row = picture[len(picture) // 2]
-    first, *_, last = np.flatnonzero(row)
-    assert last - first > 30
-    assert row[first:last].min() > 0
+    row = support.render(samples=8)[..., 0].mean(axis=0)
+    first, *_, last = np.flatnonzero(row > 0.1 * row.max())
+    assert last - first > width / 3
+    streak = row[first + 5 : last - 5]
+    assert streak.min() > 0.6 * streak.mean()
 
 
 CASES = [mover, spinner, instances, points, velocities, camera, late_shutter]

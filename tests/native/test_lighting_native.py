@@ -18,7 +18,7 @@ from meshlet_renderer.native_bridge.passes.lighting.lamps import LampTable, dist
 from meshlet_renderer.native_bridge.passes.post import open_image_denoise
 from meshlet_renderer.native_bridge.renderer import Renderer
 from meshlet_renderer.native_bridge.scene import procedural
-from meshlet_renderer.native_bridge.scene.camera import Camera
+from meshlet_renderer.native_bridge.scene.camera import Camera, Lens
 from meshlet_renderer.native_bridge.scene.lights import Light
 from meshlet_renderer.native_bridge.scene.settings import Settings
 
@@ -157,7 +157,7 @@ def test_tiles_and_borders_have_no_seams(renderer, emulate, monkeypatch, size):
     monkeypatch.setattr(open_image_denoise, "is_available", lambda: False)
     emulate(least_paths=1)
     scene = still_life(extra=[(80, 0, -80)])
-    view = camera(width=size[0], height=size[1], aperture_radius=0.1, focus_distance=7.0)
+    view = camera(width=size[0], height=size[1], lens=Lens(7.0, 0.1))
     settings = Settings(passes=("DEPTH", "AO"))
     whole = renderer.render(scene, view, settings)
     border = renderer.render(scene, view.cropped(37, 21, 50, 41), settings)
@@ -172,7 +172,7 @@ def test_tiles_and_borders_have_no_seams(renderer, emulate, monkeypatch, size):
 
 def test_what_is_off_holds_no_memory_and_draws_nothing(renderer, device):
     off = Settings(use_shadows=False, use_ambient_occlusion=False, use_depth_of_field=False)
-    scene, view = still_life(), camera(aperture_radius=0.1)
+    scene, view = still_life(), camera(lens=Lens(radius=0.1))
 
     def used(settings):
         stats = renderer.render(scene, view, settings).stats

@@ -1,6 +1,7 @@
 """Lights the fog that the camera sees, and takes the paths' rays through it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
-from ..lighting.pipeline import Lighting
+from ..lighting.scene_lights import Lights
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
 from ..visibility.attempt import RasterJob
@@ -22,8 +23,8 @@ _WIDEST_CELL = 8  # pixels, in a still picture
 
 
 class Fog(Closing):
-    def __init__(self, device: Device, tracer: Tracer, lighting: Lighting) -> None:
-        self._device, self._tracer, self._lighting = device, tracer, lighting
+    def __init__(self, device: Device, tracer: Tracer) -> None:
+        self._device, self._tracer = device, tracer
         self._buffers = SampleScratch(device)
         self._volumes = Volumes(device)
 
@@ -35,35 +36,46 @@ class Fog(Closing):
             self._volumes.close()
         if not self._volumes.count:
             self._buffers.close()
-        self._lighting.constants["HAS_FOG"] = self._volumes.count > 0
         return self._volumes.count > 0
 
-    def record_froxels(self, commands: Commands, job: RasterJob, settings: Settings) -> None:
-        """Fills the grid that shading reads. The tracer's trees must be up to date."""
-        grid, cell = self._lighting.state["fog"], self._cell(job, settings)
+    def record_froxels(
+        self, commands: Commands, job: RasterJob, lights: Lights, settings: Settings
+    ) -> Lights:
+        """The lights with the grid that shading reads. The tracer's trees must be up to date."""
+        grid, cell = np.zeros((), struct("FogGrid")), self._cell(job, settings)
         width, height = (-(-side // cell) for side in job.size)
         count = width * height * _SLICES
-        lights = self._buffers.get("lights", 16 * count)
-        grid["lights"], grid["size"], grid["cell"] = lights.address, (width, height), cell
+        scattered = self._buffers.get("lights", 16 * count)
+        grid["lights"], grid["size"], grid["cell"] = scattered.address, (width, height), cell
         grid["densities"] = self._buffers.get("densities", 16 * count).address
         grid["depths"] = self._buffers.get("depths", 8 * width * height).address
-        uniforms = commands.uniforms(job.view), commands.uniforms(self._lighting.state)
+        volumes = self._volumes.address, self._volumes.count, 0
+        lights = replace(
+            lights.having(fog=grid, volumes=volumes), constants=lights.constants | {"HAS_FOG": True}
+        )
+        uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
         compute, columns = self._device.pipelines.compute, (-(-width // 8), -(-height // 8), 1)
         each = min(count, self._device.profile.rays_at_once)
         sent = self._queue(each)
-        batch = self._batch(sent, lights)
+        batch = self._batch(sent, scattered)
         commands.stage("fog")
-        commands.dispatch(compute("fog_columns.comp"), columns, uniforms, batch.tobytes())
-        kernel = compute("fog_froxels.comp", self._constants(job))
+        commands.dispatch(
+            compute("fog_columns.comp", lights.only("CAMERA_RAYS")),
+            columns,
+            uniforms,
+            batch.tobytes(),
+        )
+        kernel = compute("fog_froxels.comp", self._constants(job, lights))
         for first in range(0, count, each):
             batch["firstFroxel"], batch["endFroxel"] = first, min(first + each, count)
             commands.fill(sent.headers, 0)
             commands.dispatch(kernel, each // _GROUP, uniforms, batch.tobytes())
             if len(job.scene.scene.instances):
-                self._tracer.trace(commands, job, uniforms[0], sent, lights)
+                self._tracer.trace(commands, job, uniforms[0], sent, scattered)
             commands.split()
             commands.stage("fog")
         commands.dispatch(compute("fog_columns.comp.SUM"), columns, uniforms, batch.tobytes())
+        return lights
 
     def dim(self, commands: Commands, uniforms: Uniforms, *queues: RayQueue) -> None:
         """Before they are traced: takes from shadow rays what the fog stops."""
@@ -77,19 +89,20 @@ class Fog(Closing):
         self,
         commands: Commands,
         job: RasterJob,
+        lights: Lights,
         uniforms: Uniforms,
         traced: RayQueue,
         sums: Buffer,
         found: Buffer,
     ) -> None:
-        """Dims the rays that found the nearest surface, and adds the light of the fog before it."""
+        """Adds the light of the fog along the rays that found the nearest surface."""
         if not self._volumes.count:
             return
         sent = self._queue(traced.rays.size // constant("RAY_BYTES"))
         batch = self._batch(sent, sums)
         batch["crossing"], batch["found"] = traced.pointers, found.address
         kernel = self._device.pipelines.compute(
-            "fog_crossing.comp.TRACED_RAYS", self._constants(job)
+            "fog_crossing.comp.TRACED_RAYS", self._constants(job, lights)
         )
         commands.fill(sent.headers, 0)
         commands.dispatch(kernel, traced.groups, uniforms, batch.tobytes())
@@ -109,12 +122,12 @@ class Fog(Closing):
         cell = math.ceil(math.sqrt(finest / min(budget, _MOST_FROXELS)))
         return max(cell if settings.is_draft else min(cell, _WIDEST_CELL), 2)
 
-    def _constants(self, job: RasterJob) -> dict[str, int]:
-        lighting, materials = self._lighting.constants, job.scene.materials.constants
+    def _constants(self, job: RasterJob, lights: Lights) -> dict[str, int]:
+        materials = job.scene.materials.constants
         # Fog runs no surface's nodes but those of its lights.
         uneven = materials["SCENE_LOBES"] & constant("LOBE_UNEVEN_LIGHT")
         return (
-            {name: lighting[name] for name in ("HAS_LOCAL_LAMPS", "HAS_WORLD_MAP")}
+            lights.only("HAS_LOCAL_LAMPS", "HAS_WORLD_MAP", "CAMERA_RAYS")
             | {name: materials[name] for name in LAMP_CONSTANTS}
             | {"SCENE_LOBES": uneven, "SURFACE_FEATURES": uneven and materials["SURFACE_FEATURES"]}
             | job.kinds
@@ -126,6 +139,5 @@ class Fog(Closing):
 
     def _batch(self, sent: RayQueue, sums: Buffer) -> Record:
         batch = np.zeros((), struct("FogBatch"))
-        batch["volumes"] = self._volumes.address, self._volumes.count
         batch["sent"], batch["sums"] = sent.pointers, sums.address
         return batch

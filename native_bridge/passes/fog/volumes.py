@@ -44,6 +44,7 @@ class Volumes(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._buffers = Scratch(device)
+        self._tables = ExitStack()  # their images must outlast the commands that bake
         self._version: object = None
         self._sources: list[Source] = []
         self.address, self.count = 0, 0
@@ -61,6 +62,7 @@ class Volumes(Closing):
 
     def close(self) -> None:
         self._version, self._sources, self.count = None, [], 0
+        self._tables.close()
         self._buffers.close()
 
     def _bake(self, commands: Commands, sources: list[Source], view: Record) -> None:
@@ -89,7 +91,7 @@ class Volumes(Closing):
                 commands.dispatch(kernel, (width, height, 1), uniforms)
                 if baking["size"].prod() > _FEWEST_VOXELS or len(commands.uniform_data) > 1 << 14:
                     commands.split()
-            self._device.finish()  # their images may go with the tables
+            self._tables = stack.pop_all()
 
 
 def _sources(scene: DeviceScene) -> list[Source]:

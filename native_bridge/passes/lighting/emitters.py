@@ -3,6 +3,7 @@
 What is left out still gives its light, to the paths that happen to meet it, and so with more noise.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...geometry.meshlets import topology
 from ...geometry.model import MAX_TRIANGLES, TRIANGLES, Floats, Geometry, Records
 from ...geometry.storage.page_file import PagedGeometry
 from ...layout import struct
+from ...resident.device_scene import DeviceScene
 from ...scene.model import Scene
 from ..tracing.order import tree_order
 
@@ -20,7 +22,8 @@ _MESH_PATCHES = 1 << 10
 _MESH_MESHLETS = 1 << 12
 
 
-class Emitters(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Emitters:
     patches: Records  # of Emitter
     spheres: Floats  # in the world
     powers: Floats
@@ -41,12 +44,34 @@ class _Cut(NamedTuple):
 class EmitterFinder:
     def __init__(self) -> None:
         self._cuts: dict[tuple[Geometry, int, int], _Cut | None] = {}
+        self._versions: object = None  # of the instances and the materials, which say what glows
+        self._radiances: Floats = np.zeros((0, 3), np.float32)  # of each slot
+        self._groups: list[tuple[NDArray[np.intp], list[int]]] = []
+        self._shapes: object = None  # the geometries and the transforms of what glows
+        self._emitters: Emitters | None = None
 
-    def find(self, scene: Scene) -> Emitters | None:
-        radiances = np.array([material.glow for material in scene.materials], np.float32)
-        radiances = radiances.reshape(-1, 3)[scene.slots]
+    def find(self, resident: DeviceScene) -> Emitters | None:
+        """The same object, for as long as nothing that glows has changed."""
+        scene, instances = resident.scene, resident.scene.instances
+        if self._versions != (
+            versions := (resident.versions.instances, resident.versions.materials)
+        ):
+            radiances = np.array([material.glow for material in scene.materials], np.float32)
+            self._radiances = radiances.reshape(-1, 3)[scene.slots]
+            self._groups = _glowing_groups(scene, self._radiances.any(axis=1))
+            self._versions, self._shapes = versions, None
+        shapes = [
+            (scene.geometries[instances.geometry[rows[0]]], instances.transforms[rows].tobytes())
+            for rows, _ in self._groups
+        ]
+        if shapes != self._shapes:
+            self._emitters, self._shapes = self._cut_and_place(scene), shapes
+        return self._emitters
+
+    def _cut_and_place(self, scene: Scene) -> Emitters | None:
         known, self._cuts = self._cuts, {}
-        groups = _glowing_groups(scene, radiances.any(axis=1))
+        radiances, geometries = self._radiances, scene.instances.geometry
+        groups = [it for it in self._groups if _is_cuttable(scene.geometries[geometries[it[0][0]]])]
         if not groups:
             return None
         most = MAX_PATCHES // sum(len(rows) * len(slots) for rows, slots in groups)
@@ -86,7 +111,7 @@ def _glowing_groups(
     if not glows.any():
         return []
     instances, before = scene.instances, np.concatenate([[0], np.cumsum(glows)])
-    sizes = np.array([it.slot_count * _is_cuttable(it) for it in scene.geometries])
+    sizes = np.array([it.slot_count for it in scene.geometries])
     ends = instances.first_slot + sizes[instances.geometry]
     rows = np.flatnonzero(before[ends] > before[instances.first_slot])[:MAX_PATCHES]
     kinds = instances.geometry[rows].astype(np.int64) << 32 | instances.first_slot[rows]

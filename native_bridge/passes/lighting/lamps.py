@@ -14,7 +14,8 @@ from ...scene.model import CASTS_SHADOW
 Lamps = NDArray[np.void]
 
 SUN = constant("LAMP_SUN")
-_LEAST_EXTENT = 1e-6  # of an area lamp, whose form factor would otherwise underflow
+_SEEN_BY_CAMERA, _IN_WORLD_NODES = constant("LAMP_SEEN_BY_CAMERA"), constant("LAMP_IN_WORLD_NODES")
+_LEAST_EXTENT = 1e-6  # of an area lamp, whose area would otherwise underflow
 
 STUDIO_AMBIENT = (0.2, 0.2, 0.2)
 _STUDIO = (  # toward the light on the camera's axes, irradiance, colour
@@ -100,9 +101,10 @@ def _axes(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
-    lamp["coneCosine"], lamp["receiverSet"] = -2, light.receiver_set
+    lamp["receiverSet"] = light.receiver_set
+    lamp["flags"] = _SEEN_BY_CAMERA * light.seen_by_camera | _IN_WORLD_NODES * light.in_world_nodes
     lamp["rayFlags"] = (CASTS_SHADOW | light.blocker_set << 8) * light.casts_shadow
-    lamp["diffuse"], lamp["specular"] = light.diffuse_factor, light.specular_factor
+    lamp["factors"] = light.diffuse_factor, light.specular_factor, light.transmission_factor
     lamp["scattered"] = light.volume_factor
     if light.kind == "SUN":
         half_angle = min(light.angle / 2, 1.5)
@@ -123,9 +125,7 @@ def _describe(lamp: np.void, light: Light, scale: NDArray[np.float64]) -> None:
         lamp["extent"] = light.radius
         area, per_watt = 4 * (math.pi * light.radius**2 or 1.0), 1 / (4 * math.pi)
     if light.kind == "SPOT":
-        cosine = math.cos(light.spot_angle / 2)
-        rim = math.asin(min(light.radius, constant("SPOT_RIM_PERCENT") / 100))
-        lamp["coneCosine"] = math.cos(light.spot_angle / 2 + rim)
+        lamp["coneCosine"] = cosine = math.cos(light.spot_angle / 2)
         lamp["coneScale"] = scale[2] / scale[:2]
         lamp["coneSharpness"] = 1 / max((1 - cosine) * light.spot_blend, 1e-7)
     power = light.power * per_watt * (1.0 if light.normalize else area)

@@ -4,6 +4,7 @@ Maps are octahedral, as in world_map.glsl.
 """
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -50,7 +51,10 @@ def take_sun(radiance: Map) -> Light | None:
     radiance[inside] -= excess
     mean = weights @ directions[inside] / weights.sum()
     radius = math.acos(min(2 * float(np.linalg.norm(mean)) - 1, 1.0))  # of a disc as spread out
-    return distant_light(mean, tuple(flux.sum(axis=0).tolist()), 1.0, 2 * radius)
+    sun = distant_light(
+        mean / np.linalg.norm(mean), tuple(flux.sum(axis=0).tolist()), 1.0, 2 * radius
+    )
+    return replace(sun, in_world_nodes=True)
 
 
 def mipmaps(radiance: Map, count: int) -> list[Map]:

@@ -14,8 +14,20 @@ from ...vulkan.profile import Profile
 from ..view import Record
 
 MAX_ROUNDS = 16
+_PLACES_IN_A_PIXEL = 16  # with so many, drawing a small picture again gains little
 _TILE = constant("BLOCK_TILE")
 _BUDGET_BYTES_A_PATH = 2048  # a path takes about 400, so a batch takes at most a fifth
+
+
+def paths_at_once(device: Device) -> int:
+    # A power of two, so that the buffers stay while the budget wavers
+    affordable = 1 << (device.memory.budget // _BUDGET_BYTES_A_PATH).bit_length() >> 1
+    return int(min(device.profile.rays_at_once * device.pace.shares["pixels"], affordable))
+
+
+def sequence_bits(paths: int) -> int:
+    """For a pixel with so many in all: see sequenceOf in random.glsl."""
+    return min((paths - 1).bit_length(), 10)
 
 
 class PathPlan(NamedTuple):
@@ -34,36 +46,39 @@ class PathPlan(NamedTuple):
             stride = math.ceil(math.sqrt(pixels / profile.draft_paths))
             return cls(1, stride, stride)
         rounds = min(profile.least_paths // (pixels * settings.samples), MAX_ROUNDS)
-        if rounds > 1 or not settings.use_denoising:
+        if rounds > 1 or settings.splits_light or not settings.use_denoising:
             return cls(1 << max(rounds.bit_length() - 1, 0))
         # Every pixel still has its turn twice.
         most = max(math.isqrt(settings.samples // 2), 1)
         return cls(1, min(math.ceil(math.sqrt(pixels / profile.most_paths)), most))
+
+    def repeats(self, samples: int, by_rays: bool) -> int:
+        """How many rounds get first hits of their own. One sample keeps to pixels' centres."""
+        if by_rays:
+            return self.rounds
+        return min(self.rounds, 2) if 1 < samples < _PLACES_IN_A_PIXEL else 1
 
     @property
     def for_key_lamps(self) -> "PathPlan":
         """Their shadows are sharp, and pixels that took turns would dot the edges."""
         return self._replace(stride=self.cell)
 
-    def cells(self, camera: Camera) -> tuple[int, int]:
-        return -(-camera.width // self.cell), -(-camera.height // self.cell)
+    def cells(self, size: tuple[int, int]) -> tuple[int, int]:
+        return -(-size[0] // self.cell), -(-size[1] // self.cell)
 
     def paths_per_cell(self, samples: int) -> int:
         return samples * self.rounds * self.cell**2 // self.stride**2
 
-    def batches(self, device: Device, camera: Camera, samples: int) -> Iterator[Record]:
+    def batches(self, device: Device, size: tuple[int, int], samples: int) -> Iterator[Record]:
         """A Batch for each part of the sample, the largest first, without its pointers."""
         side = _TILE * self.stride
-        tiles = -(-camera.width // side) * -(-camera.height // side)
-        # A power of two, so that the buffers stay while the budget wavers
-        affordable = 1 << (device.memory.budget // _BUDGET_BYTES_A_PATH).bit_length() >> 1
-        most = min(device.profile.rays_at_once * device.pace.shares["pixels"], affordable)
-        step = max(int(most) // _TILE**2, self.rounds) // self.rounds
+        tiles = -(-size[0] // side) * -(-size[1] // side)
+        step = max(paths_at_once(device) // _TILE**2, self.rounds) // self.rounds
         step = -(-tiles // -(-tiles // step))
         for first in range(0, tiles, step):
             batch = np.zeros((), struct("Batch"))
             batch["firstBlock"] = first * _TILE**2
             batch["paths"] = min(step, tiles - first) * _TILE**2 * self.rounds
             batch["rounds"], batch["stride"], batch["cell"] = self
-            batch["sequenceBits"] = min((samples * self.rounds - 1).bit_length(), 10)
+            batch["sequenceBits"] = sequence_bits(samples * self.rounds)
             yield batch

@@ -1,7 +1,6 @@
 """The passes that Blender's compositor can ask for, besides the picture."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +9,15 @@ from ...geometry.meshlets.attributes import name_hash
 from ...geometry.model import DEFAULT_UV
 from ...layout import constant, struct
 from ...materials.shaders import aov_number
-from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
-from ...scene.model import Moment
 from ...scene.settings import LIGHT_PASSES, Pass, Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
-from ..lighting.pipeline import Lighting
-from ..view import Record, view_record
-from ..visibility.rasterizer import Rasterizer
+from ..camera.first_hits import FirstHits
+from ..camera.moments import moments
+from ..lighting.scene_lights import Lights
+from ..view import pixel_groups
 
 _FIELDS: dict[Pass, tuple[str, int]] = {  # of Compositor, and its channels
     "DEPTH": ("depth", 1),
@@ -52,10 +50,6 @@ def _channels(name: Pass, settings: Settings) -> int:
     return _FIELDS[name][1] * (len(settings.aovs) if name == "AOVS" else 1)
 
 
-def _groups(camera: Camera) -> tuple[int, int, int]:
-    return -(-camera.width // 16), -(-camera.height // 8), 1
-
-
 def empty_passes(camera: Camera, settings: Settings) -> dict[Pass, NDArray[np.float32]]:
     return {
         name: np.empty((camera.height, camera.width, _channels(name, settings)), np.float32)
@@ -73,8 +67,8 @@ class CompositorPasses(Closing):
     def record(
         self,
         commands: Commands,
-        raster: Rasterizer,
-        lighting: Lighting,
+        hits: FirstHits,
+        lights: Lights,
         camera: Camera,
         settings: Settings,
         open_shares: int,
@@ -84,7 +78,7 @@ class CompositorPasses(Closing):
             self.close()
         if not settings.passes:
             return
-        job, pixels = raster.job, camera.width * camera.height
+        job, pixels = hits.job, camera.width * camera.height
         request = np.zeros((), struct("Compositor"))
         for name in settings.passes:
             self._channels[name] = _channels(name, settings)
@@ -113,26 +107,28 @@ class CompositorPasses(Closing):
         request["mistScale"] = 1 / settings.mist.depth if settings.mist.depth > 0 else 0
         request["mistExponent"] = _MIST_EXPONENTS[settings.mist.falloff]
         if "VECTOR" in settings.passes:
-            self._describe_motion(request["moments"], job.scene, camera)
+            request["moments"] = moments(self._buffers, job.scene, camera)
+            if settings.has_motion_blur:  # as in Cycles, that rules out vectors
+                request["moments"] = request["moments"][1]
         stored = self._buffers.get("request", request.nbytes)
         self._device.write(stored, request)
 
         commands.stage("passes")
         view = commands.uniforms(job.view)
-        constants = job.scene.materials.constants | job.kinds | lighting.constants
+        constants = job.scene.materials.constants | job.kinds | lights.constants
         constants["SPLITS_LIGHT"] = settings.splits_light
         commands.dispatch(
             self._device.pipelines.compute("compositor.comp", constants),
-            _groups(camera),
-            (view, commands.uniforms(lighting.state)),
+            pixel_groups(hits.job.size),
+            (view, commands.uniforms(lights.state)),
             np.uint64(stored.address).tobytes(),
         )
 
     def record_light(
         self,
         commands: Commands,
-        raster: Rasterizer,
-        lighting: Lighting,
+        hits: FirstHits,
+        lights: Lights,
         camera: Camera,
         part_signals: Sequence[int],
     ) -> None:
@@ -144,9 +140,9 @@ class CompositorPasses(Closing):
             if name in self._targets:
                 push["targets"][index] = self._targets[name].address
         commands.stage("passes")
-        kernel = self._device.pipelines.compute("light_passes.comp", {"TRACED": lighting.is_traced})
-        uniforms = commands.uniforms(raster.job.view), commands.uniforms(lighting.state)
-        commands.dispatch(kernel, _groups(camera), uniforms, push.tobytes())
+        kernel = self._device.pipelines.compute("light_passes.comp")
+        uniforms = commands.uniforms(hits.job.view), commands.uniforms(lights.state)
+        commands.dispatch(kernel, pixel_groups(hits.job.size), uniforms, push.tobytes())
 
     def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
         shape = camera.height, camera.width, self._channels[name]
@@ -157,30 +153,3 @@ class CompositorPasses(Closing):
     def close(self) -> None:
         self._targets.clear()
         self._buffers.close()
-
-    def _describe_motion(self, moments: Record, scene: DeviceScene, camera: Camera) -> None:
-        earlier, later = camera.motion or (camera, camera)
-        for moment, seen_from in zip(moments, (earlier, camera, later), strict=True):
-            view = view_record(scene, seen_from, 0)
-            for field in ("toWorld", "focal", "center"):
-                moment[field] = view[field]
-            moment["shift"] = camera.to_world[:3, 3] - seen_from.to_world[:3, 3]
-        moments["transforms"] = scene.tables["transforms"]
-        if motion := scene.scene.instances.motion:
-            for index, other in zip((0, 2), motion, strict=True):
-                moments["transforms"][index], moments["positions"][index] = self._hold(index, other)
-
-    def _hold(self, index: int, moment: Moment) -> tuple[int, int]:
-        """The addresses of its transforms, and of its table of each instance's positions."""
-
-        def mirrored(name: str, make: Callable[[], NDArray[Any]]) -> int:
-            return self._buffers.mirror(f"{name} {index}", (moment,), make).address
-
-        transforms = mirrored("transforms", lambda: moment.transforms.astype(np.float32))
-        known = [it for it in moment.positions if it is not None]
-        if not known:
-            return transforms, 0
-        sizes = np.array([0 if it is None else it.nbytes for it in moment.positions], np.uint64)
-        starts = mirrored("positions", lambda: np.concatenate(known)) + sizes.cumsum() - sizes
-        addresses = np.append(starts * (sizes > 0), np.uint64(0))
-        return transforms, mirrored("addresses", lambda: addresses[moment.shapes])

@@ -38,7 +38,7 @@ class Eye(NamedTuple):
         """It sees `margin` pixels past the frame."""
         axes = camera.to_world[:3, :3].T * [[1.0], [1.0], [-1.0]]
         to_view = np.column_stack([axes, -axes @ camera.to_world[:3, 3]])
-        left, right, bottom, top = camera.window
+        left, right, bottom, top = camera.on_film().window
         across, up = (right - left) / camera.width, (top - bottom) / camera.height
         sides = [
             (1.0, 0.0, margin * across - left),
@@ -48,6 +48,8 @@ class Eye(NamedTuple):
         ]
         planes = [(x, y, 0.0, w) if camera.orthographic else (x, y, w, 0.0) for x, y, w in sides]
         planes += [(0.0, 0.0, 1.0, -camera.near), (0.0, 0.0, -1.0, camera.far)]
+        if camera.panorama:  # it may see all round
+            planes = planes[-1:]
         focal = 1 / min(across, up)
         return cls(tuple(to_view.flat), tuple(planes), focal, camera.near, camera.orthographic)
 

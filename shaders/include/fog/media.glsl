@@ -22,11 +22,6 @@ struct Volume {
 
 READ_POINTER(VolumePtr, Volume, 8);
 
-struct Volumes {
-    VolumePtr list;
-    uint count;
-};
-
 // Along a stretch of a ray, each times its length
 struct Medium {
     vec3 extinction;
@@ -71,13 +66,13 @@ uint voxelNear(Volume volume, vec3 place) {
 }
 
 // Sums the medium over a range in up to `steps` for each volume, or with `onlyExtinction` just that.
-Medium march(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayFlags, uint steps, bool onlyExtinction) {
+Medium march(vec3 origin, vec3 direction, vec2 range, uint rayFlags, uint steps, bool onlyExtinction) {
     Medium sum = EMPTY_MEDIUM;
     range = withinSections(origin, direction, vec2(range.x, min(range.y, 1e15)));
     uint index = 0u;
     float most = 0.0;
     [[dont_unroll]] do {
-        Volume volume = volumes.list.at[index];
+        Volume volume = VolumePtr(lighting.volumes.list).at[index];
         Passage passage = passageThrough(volume, origin, direction, range, rayFlags);
         float span = passage.range.y - passage.range.x;
         if (span <= 0.0) continue;
@@ -101,23 +96,23 @@ Medium march(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayF
             sum.phase += meanOf(scattering.rgb) * weight * scattering.a;
             sum.emission += unpackHalves(volume.voxels.at[voxel + 2u]).rgb * weight;
         } while (++taken < count);
-    } while (++index < volumes.count);
+    } while (++index < lighting.volumes.count);
     return sum;
 }
 
-vec3 transmittance(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayFlags) {
-    return exp(-min(march(volumes, origin, direction, range, rayFlags, MARCH_STEPS, true).extinction, 80.0));
+vec3 transmittance(vec3 origin, vec3 direction, vec2 range, uint rayFlags) {
+    return exp(-min(march(origin, direction, range, rayFlags, MARCH_STEPS, true).extinction, 80.0));
 }
 
 // The part of a range from the first volume's start to the last one's end.
-vec2 foggyPart(Volumes volumes, vec3 origin, vec3 direction, vec2 range, uint rayFlags) {
+vec2 foggyPart(vec3 origin, vec3 direction, vec2 range, uint rayFlags) {
     range = withinSections(origin, direction, range);
     vec2 part = range.yx;
     uint index = 0u;
     [[dont_unroll]] do {
-        vec2 own = passageThrough(volumes.list.at[index], origin, direction, range, rayFlags).range;
+        vec2 own = passageThrough(VolumePtr(lighting.volumes.list).at[index], origin, direction, range, rayFlags).range;
         if (own.x < own.y) part = vec2(min(part.x, own.x), max(part.y, own.y));
-    } while (++index < volumes.count);
+    } while (++index < lighting.volumes.count);
     return range.x < range.y ? part : vec2(0.0);
 }
 

@@ -10,6 +10,7 @@ vec2 turned(vec2 v, vec2 turn) { return vec2(v.x * turn.x - v.y * turn.y, dot(v,
 float square(float x) { return x * x; }
 float largest(vec3 v) { return max(v.x, max(v.y, v.z)); }
 float meanOf(vec3 color) { return (color.r + color.g + color.b) / 3.0; }
+vec3 finite(vec3 color) { return mix(clamp(color, -1e30, 1e30), vec3(0.0), isnan(color)); }
 
 // Two unit vectors across a unit normal, then the normal (Duff and others, 2017).
 mat3 basisAround(vec3 n) {

@@ -1,19 +1,7 @@
 // What compositor.comp is asked for.
 #ifndef LIGHTING_COMPOSITOR_GLSL
 #define LIGHTING_COMPOSITOR_GLSL
-#include "../view.glsl"
-
-READ_POINTER(AddressPtr, uint64_t, 8);
-
-// The scene and the camera a frame earlier or later.
-struct Moment {
-    TransformPtr transforms;
-    AddressPtr positions; // of each instance that deforms, or null; null itself if none does
-    mat3 toWorld;
-    vec3 shift; // from its camera to this frame's
-    vec2 focal;
-    vec2 center;
-};
+#include "../motion.glsl"
 
 // For each pixel, pairs of an ID's bits and its mean coverage. Unused ones are zero.
 struct Matte {

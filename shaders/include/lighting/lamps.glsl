@@ -1,221 +1,157 @@
-// What a surface reflects of one lamp.
+// Lamps as shapes that glow: points drawn on them, and rays that meet them.
 #ifndef LIGHTING_LAMPS_GLSL
 #define LIGHTING_LAMPS_GLSL
-#include "surface.glsl"
+#include "state.glsl"
 
-// A lamp as a point sees it: a round source, and for an area lamp also its outline.
-struct Incident {
+const float SINGULAR_PDF = 1e30; // of a lamp that has no size, or that only shadow rays may find
+
+// A lamp's light from one direction, for an intensity of 1
+struct LampRay {
     vec3 direction;
-    float sineSquared; // of the source's angular radius
-    float irradiance;  // on a surface that faces it, for an intensity of 1
-    bool outlined;
-    bool rounded;
-    mat3 outline;      // two half axes and the centre
+    float range;
+    float light;
+    float pdf; // over solid angle. It only weighs samples against the BSDF's, so it may be rough.
 };
 
-// The cosine, averaged over a round source that the horizon may cut.
-float sourceCosine(float cosine, float sineSquared) {
-    float sine = sqrt(sineSquared);
-    return cosine >= sine ? cosine : square(max(cosine + sine, 0.0)) / max(4.0 * sine, 1e-9);
+bool isSun(Lamp lamp) { return !HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN; }
+bool isAreaLamp(Lamp lamp) { return HAS_LOCAL_LAMPS && lamp.kind >= LAMP_RECTANGLE; }
+float areaOf(Lamp lamp) { return lamp.extent.x * lamp.extent.y * (lamp.kind == LAMP_RECTANGLE ? 4.0 : PI); }
+
+// The share of its light that a spot's cone, or an area lamp's grid, lets out against a direction
+float lampFalloff(Lamp lamp, vec3 direction) {
+    vec3 local = direction * lamp.axes;
+    if (isSun(lamp) || (lamp.spreadTangent == 0.0 && lamp.coneSharpness == 0.0)) return 1.0;
+    if (isAreaLamp(lamp)) return max(lamp.spreadTangent - length(local.xy) / max(local.z, 1e-9), 0.0) * lamp.spreadScale;
+    return smoothstep(0.0, 1.0, (normalize(local * vec3(lamp.coneScale, 1.0)).z - lamp.coneCosine) * lamp.coneSharpness);
 }
 
-// One edge's term of Lambert's formula for a polygon, between unit vectors.
-vec3 edgeFormFactor(vec3 from, vec3 to) {
-    float cosine = dot(from, to), c = abs(cosine);
-    float angleOverSine = (0.8543985 + c * (0.4965155 + 0.0145206 * c)) / (3.4175940 + c * (4.1616724 + c));
-    if (cosine < 0.0) angleOverSine = 0.5 * inversesqrt(max(1.0 - c * c, 1e-7)) - angleOverSine;
-    return cross(from, to - from) * angleOverSine;
+float areaLampPdf(Lamp lamp, float range, float height) {
+    float area = lamp.spreadTangent > 0.0 ? min(areaOf(lamp), PI * square(height * lamp.spreadTangent)) : areaOf(lamp);
+    return min(square(range) * range / max(area * height, 1e-30), SINGULAR_PDF);
 }
 
-// The vector form factor of an outline, up to its sign. With alpha above 0 it is taken over half
-// vectors stretched by 1 / alpha, where it is the share of GGX's facets that reflect the lamp.
-vec3 outlineFormFactor(Incident incident, vec3 normal, vec3 incoming, float alpha) {
-    int corners = (incident.rounded ? 8 : 4) * (alpha > 0.0 ? 2 : 1);
-    vec2 turn = corners == 4 ? vec2(0.0, 1.0) : corners == 8 ? vec2(0.7071068) : vec2(0.9238795, 0.3826834);
-    float equalArea = corners == 8 ? 1.0539 : 1.013;
-    vec2 spoke = vec2(0.7071068);
-    vec3 sum = vec3(0.0), last = vec3(0.0);
-    int corner = 0;
-    [[dont_unroll]] do {
-        vec2 place = spoke * (incident.rounded ? equalArea : 1.0 / max(abs(spoke.x), abs(spoke.y)));
-        vec3 point = incident.outline * vec3(place, 1.0);
-        if (alpha > 0.0) {
-            point = normalize(point - normal * min(dot(normal, point), 0.0)) + incoming;
-            point += normal * (alpha - 1.0) * dot(normal, point);
-        }
-        point *= inversesqrt(max(dot(point, point), 1e-30));
-        sum += edgeFormFactor(last, point);
-        last = point;
-        spoke = turned(spoke, turn);
-    } while (++corner <= corners);
-    return sum;
+// Draws evenly over the solid angle of a rectangle, which is given about the foot of a point at some height
+// over it (Urena, Fajardo and King, 2013). Returns the place, and that solid angle.
+vec3 sampleRectangle(vec2 low, vec2 high, float height, vec2 random) {
+    vec4 sides = vec4(-low.y, high.x, high.y, -low.x);
+    sides *= inversesqrt(sides * sides + square(height));
+    vec4 sines = sides * sides.yzwx, corners = atan(sines, sqrt(max(1.0 - sines * sines, 0.0)));
+    float solidAngle = dot(corners, vec4(1.0));
+    vec2 turn = unitVector(random.x * solidAngle - corners.z - corners.w);
+    float along = turn.x * sides.x + sides.z;
+    float x = height * turn.y * sign(along) * inversesqrt(max(square(along) + (square(sides.x) - 1.0) * square(turn.y), 1e-20));
+    x = clamp(x, low.x, high.x);
+    float baseSquared = square(x) + square(height);
+    float sine = mix(low.y * inversesqrt(baseSquared + square(low.y)), high.y * inversesqrt(baseSquared + square(high.y)), random.y);
+    return vec3(x, clamp(sine * sqrt(baseSquared / max(1.0 - square(sine), 1e-12)), low.y, high.y), solidAngle);
 }
 
-// Cuts an outline down to what shows through the lamp's grid. Returns that part's mean brightness.
-float applySpread(Lamp lamp, vec3 toLamp, inout Incident incident) {
-    vec3 local = -toLamp * lamp.axes;
-    float reach = -local.z * lamp.spreadTangent;
-    vec2 low = max(-lamp.extent, local.xy - reach), high = min(lamp.extent, local.xy + reach);
-    if (any(greaterThanEqual(low, high))) return 0.0;
-    vec2 step = (high - low) / 5.0;
-    bool cut = low != -lamp.extent || high != lamp.extent;
-    float softness = max(step.x / lamp.extent.x, step.y / lamp.extent.y), sum = 0.0, total = 0.0;
-    [[dont_unroll]] for (int index = 0; index < 25; index++) {
-        vec2 place = low + step * (vec2(index % 5, index / 5) + 0.5);
-        float tangent = distance(place, local.xy) / -local.z, weight = 1.0 / square(1.0 + square(tangent));
-        float inside = incident.rounded ? clamp(0.5 + (1.0 - length(place / lamp.extent)) / softness, 0.0, 1.0) : 1.0;
-        sum += weight * inside * max(lamp.spreadTangent - tangent, 0.0);
-        total += weight * (cut ? 1.0 : inside);
+const float LEAST_SOLID_ANGLE = 0.02; // a smaller rectangle's is lost to rounding, and its light is nearly even
+
+LampRay sampleAreaLamp(Lamp lamp, vec3 toLamp, vec2 random) {
+    vec3 centre = toLamp * lamp.axes;
+    // A grid shows only the part that lies straight ahead.
+    vec2 low = -lamp.extent, high = lamp.extent;
+    if (lamp.spreadTangent > 0.0) {
+        low = max(low, -centre.xy - centre.z * lamp.spreadTangent);
+        high = min(high, -centre.xy + centre.z * lamp.spreadTangent);
     }
-    if (cut) {
-        vec2 halfSize = 0.5 * (high - low);
-        incident.outline = mat3(lamp.axes[0] * halfSize.x, lamp.axes[1] * halfSize.y,
-            toLamp + lamp.axes * vec3(low + halfSize, 0.0));
-        incident.rounded = false;
+    if (centre.z <= 0.0 || any(greaterThanEqual(low, high))) return LampRay(lamp.axes[2], 1.0, 0.0, 1.0);
+    float share = (high.x - low.x) * (high.y - low.y) / areaOf(lamp);
+    bool isWholeEllipse = lamp.kind == LAMP_ELLIPSE && share > 1.0;
+    vec2 place = isWholeEllipse ? lamp.extent * pointInDisc(random) : mix(low, high, random);
+    vec3 drawn = sampleRectangle(low + centre.xy, high + centre.xy, centre.z, random);
+    bool byAngle = !isWholeEllipse && drawn.z > LEAST_SOLID_ANGLE;
+    vec3 toward = vec3(byAngle ? drawn.xy : centre.xy + place, centre.z);
+    float range = length(toward), light = byAngle ? drawn.z / areaOf(lamp) : min(share, 1.0) * centre.z / (range * square(range));
+    if (lamp.kind == LAMP_ELLIPSE && !isWholeEllipse && length((toward.xy - centre.xy) / lamp.extent) > 1.0) light = 0.0;
+    return LampRay(lamp.axes * toward / range, range, light, areaLampPdf(lamp, range, centre.z));
+}
+
+// The cone that a sun or a round lamp fills
+struct Cone {
+    vec3 axis;
+    float range;   // to the lamp's centre
+    float versine; // 1 - the cosine of half its angle; 2 inside a sphere
+};
+
+Cone coneOf(Lamp lamp, vec3 toLamp) {
+    if (isSun(lamp)) toLamp = lamp.axes[2];
+    float range = max(length(toLamp), 1e-9), ratio = square(lamp.extent.x / range);
+    float sineSquared = lamp.kind == LAMP_SPHERE ? ratio : ratio / (1.0 + ratio);
+    return Cone(toLamp / range, range, sineSquared > 1.0 ? 2.0 : sineSquared / (1.0 + sqrt(1.0 - sineSquared)));
+}
+
+LampRay withinCone(Lamp lamp, Cone cone, vec3 direction, float light) {
+    float cosine = dot(direction, cone.axis), range = cone.range / max(cosine, 1e-9);
+    if (lamp.kind == LAMP_SPHERE) {
+        float halfChord = sqrt(max(square(lamp.extent.x) - square(cone.range * length(cross(direction, cone.axis))), 0.0));
+        range = cone.range * cosine + (cone.versine == 2.0 ? halfChord : -halfChord);
     }
-    return lamp.spreadScale * sum / max(total, 1e-30);
+    return LampRay(direction, isSun(lamp) ? 1e18 : range, light, 1.0 / max(2.0 * PI * cone.versine, 1.0 / SINGULAR_PDF));
 }
 
-void seeAreaLamp(Lamp lamp, vec3 toLamp, inout Incident incident) {
-    incident.rounded = lamp.kind == LAMP_ELLIPSE;
-    incident.outlined = true;
-    incident.outline = mat3(lamp.axes[0] * lamp.extent.x, lamp.axes[1] * lamp.extent.y, toLamp);
-    float area = lamp.extent.x * lamp.extent.y * (incident.rounded ? PI : 4.0);
-    float brightness = dot(toLamp, lamp.axes[2]) > 1e-6 * length(toLamp) ? 1.0 : 0.0;
-    if (lamp.spreadTangent * brightness > 0.0) brightness = applySpread(lamp, toLamp, incident);
-    vec3 center = incident.outline[2];
-    float distanceSquared = dot(center, center);
-    vec3 formFactor = center * dot(center, lamp.axes[2]) / (PI * square(distanceSquared))
-        * length(incident.outline[0]) * length(incident.outline[1]) * (incident.rounded ? PI : 4.0);
-    float radiusSquared = dot(incident.outline[0], incident.outline[0]) + dot(incident.outline[1], incident.outline[1]);
-    if (brightness > 0.0 && radiusSquared > 0.005 * distanceSquared) {
-        formFactor = outlineFormFactor(incident, vec3(0.0), vec3(0.0), 0.0);
-    }
-    incident.sineSquared = clamp(length(formFactor), 1e-18, 1.0);
-    incident.direction = formFactor * (dot(formFactor, lamp.axes[2]) < 0.0 ? -1.0 : 1.0) / incident.sineSquared;
-    incident.irradiance = brightness * PI * incident.sineSquared / area;
-}
-
-// A spot's size spreads its light past its cone. So coneCosine
-// takes in a rim whose sine is the radius, up to this.
-const uint SPOT_RIM_PERCENT = 25;
-
-// The cone's falloff, averaged over the source by matching the mean and variance of its cosines.
-float spotFalloff(Lamp lamp, float cosine, float sineSquared) {
-    float rim = min(lamp.extent.x, 0.01 * float(SPOT_RIM_PERCENT)), blend = 1.0 / lamp.coneSharpness;
-    float edge = lamp.coneCosine * sqrt(1.0 - square(rim)) + rim * sqrt(1.0 - square(lamp.coneCosine));
-    sineSquared = min(sineSquared, 0.5 * square(rim)); // or the rim would cut light off
-    float middle = edge + 0.5 * blend, cap = 1.0 - sqrt(1.0 - sineSquared);
-    float width = sqrt(square(blend) + 5.0 * max(1.0 - square(cosine), 0.0) * sineSquared + 5.0 / 3.0 * square(cap));
-    width = min(width, 2.0 * (edge - lamp.coneCosine) + blend);
-    return smoothstep(-0.5, 0.5, (cosine * (1.0 - 0.5 * cap) - middle) / width);
-}
-
-Incident seeLamp(Lamp lamp, vec3 position) {
-    float tangentSquared = square(lamp.extent.x);
-    Incident incident = Incident(lamp.axes[2], tangentSquared / (1.0 + tangentSquared), 1.0, false, false, mat3(0.0));
-    if (!HAS_LOCAL_LAMPS || lamp.kind == LAMP_SUN) return incident;
-
+// Its `light` is the radiance over the density of drawing it.
+LampRay sampleLamp(Lamp lamp, vec3 position, vec2 random) {
     vec3 toLamp = aboutCamera(lamp.position) - position;
-    float distanceSquared = max(dot(toLamp, toLamp), 1e-12);
-    if (lamp.kind >= LAMP_RECTANGLE) {
-        seeAreaLamp(lamp, toLamp, incident);
+    LampRay ray;
+    if (isAreaLamp(lamp)) {
+        ray = sampleAreaLamp(lamp, toLamp, random);
     } else {
-        float radiusSquared = square(lamp.extent.x);
-        incident.direction = toLamp * inversesqrt(distanceSquared);
-        incident.irradiance = 1.0 / (lamp.kind == LAMP_GLOW ? distanceSquared + radiusSquared : max(distanceSquared, radiusSquared));
-        incident.sineSquared = radiusSquared * incident.irradiance;
-        if (lamp.coneCosine > -2.0) {
-            float cosine = normalize(incident.direction * lamp.axes * vec3(lamp.coneScale, 1.0)).z;
-            incident.irradiance *= spotFalloff(lamp, cosine, incident.sineSquared);
-        }
+        Cone cone = coneOf(lamp, toLamp);
+        float drop = random.x * cone.versine, cosine = 1.0 - cone.versine;
+        vec3 direction = basisAround(cone.axis) * vec3(sqrt(drop * (2.0 - drop)) * unitVector(PI * (2.0 * random.y - 1.0)), 1.0 - drop);
+        // The cone's solid angle over the lamp's cross section, in a form that holds as both go to zero
+        float light = 2.0 / (1.0 + cosine) / square(cone.range) * (lamp.kind == LAMP_GLOW ? square(cosine) : 1.0);
+        ray = withinCone(lamp, cone, direction, cone.versine == 2.0 ? 4.0 / square(lamp.extent.x) : light);
     }
-    return incident;
+    ray.light *= lampFalloff(lamp, ray.direction);
+    return ray;
 }
 
-// BRDF times cosine, averaged over the source.
-vec3 lobeResponse(Lobe lobe, Incident incident, vec3 incoming) {
-    if (lobe.aspect != 1.0) {
-        vec2 widths = lobeWidths(lobe);
-        return lobeToward(lobe, sqrt(widths * widths + 0.25 * incident.sineSquared), incoming, incident.direction).rgb;
+// Its `light` is the radiance, which is 0 if the ray misses.
+LampRay meetLamp(Lamp lamp, vec3 origin, vec3 direction) {
+    vec3 toLamp = aboutCamera(lamp.position) - origin;
+    LampRay ray;
+    if (isAreaLamp(lamp)) {
+        vec3 centre = toLamp * lamp.axes, local = direction * lamp.axes;
+        float range = centre.z / max(local.z, 1e-9);
+        vec2 place = abs(local.xy * range - centre.xy) / lamp.extent;
+        bool meets = centre.z > 0.0 && local.z > 0.0 && (lamp.kind == LAMP_ELLIPSE ? length(place) : max(place.x, place.y)) < 1.0;
+        ray = LampRay(direction, range, meets ? 1.0 / areaOf(lamp) : 0.0, areaLampPdf(lamp, range, centre.z));
+    } else {
+        Cone cone = coneOf(lamp, toLamp);
+        bool meets = 0.5 * square(distance(direction, cone.axis)) < cone.versine;
+        float sectionRadiusSquared = isSun(lamp) ? cone.versine * (2.0 - cone.versine) : square(lamp.extent.x);
+        ray = withinCone(lamp, cone, direction, meets ? 1.0 / (PI * sectionRadiusSquared) : 0.0);
     }
-    float cosine = viewCosine(lobe.normal, incoming);
-    float lightCosine = sourceCosine(dot(lobe.normal, incident.direction), incident.sineSquared);
-    vec3 halfway = incident.direction + incoming;
-    halfway *= inversesqrt(max(dot(halfway, halfway), 1e-12));
-    float facetCosine = viewCosine(halfway, incoming), tilt = dot(halfway, lobe.normal);
-    float widening = 2.0 / (1.0 + sqrt(1.0 - incident.sineSquared)), a2 = square(lobe.alpha);
-    float c2 = max(square(tilt), 1e-6), slopeSquared = (1.0 - c2) / c2, radiusSquared = 0.0;
-    if (incident.sineSquared > 0.01 * a2) {
-        // The slopes that reflect a round source form an ellipse, which is stretched here into a disc.
-        float radius = 0.25 * incident.sineSquared * widening / max(c2 * tilt, 0.1);
-        float along = a2 + radius, across = a2 + radius / max(square(facetCosine), 0.0025);
-        float stretch = sqrt(across / along);
-        float slopeAlong = min(square(facetCosine - tilt * cosine) / (c2 * max(1.0 - square(cosine), 1e-6)), slopeSquared);
-        slopeSquared = slopeAlong * stretch + (slopeSquared - slopeAlong) / stretch;
-        radiusSquared = max(along * stretch - a2, 0.0);
-    }
-    float density = widening * slopeDensity(a2, slopeSquared, radiusSquared) / square(c2);
-    if (HAS_LOCAL_LAMPS && incident.outlined) {
-        float size = length(incident.outline[0] + incident.outline[1]) / length(incident.outline[2]);
-        if (size > 0.4 * lobe.alpha) {
-            vec3 formFactor = outlineFormFactor(incident, lobe.normal, incoming, lobe.alpha);
-            float share = dot(formFactor, lobe.normal);
-            halfway = (formFactor + lobe.normal * (1.0 / lobe.alpha - 1.0) * share) * sign(share);
-            halfway *= inversesqrt(max(dot(halfway, halfway), 1e-36));
-            facetCosine = viewCosine(halfway, incoming);
-            tilt = viewCosine(halfway, lobe.normal);
-            lightCosine = max(2.0 * facetCosine * tilt - cosine, 0.0);
-            density = 4.0 * abs(share) * facetCosine / (tilt * PI * incident.sineSquared);
-        }
-    }
-    return facetResponse(lobe, cosine, lightCosine, facetCosine) * density * lightCosine;
+    ray.light *= lampFalloff(lamp, direction);
+    return ray;
 }
 
-// The form factor of the part of an outline that lies above a surface's horizon.
-float clippedFormFactor(Incident incident, vec3 normal) {
-    int corners = incident.rounded ? 8 : 4, corner = 0;
-    vec2 turn = incident.rounded ? vec2(0.7071068) : vec2(0.0, 1.0), spoke = vec2(incident.rounded ? 0.7452 : 1.0);
-    vec3 sum = vec3(0.0), from = incident.outline * vec3(spoke, 1.0), sets = normal, rises = normal;
-    [[dont_unroll]] do {
-        spoke = turned(spoke, turn);
-        vec3 to = incident.outline * vec3(spoke, 1.0);
-        vec2 heights = vec2(dot(from, normal), dot(to, normal));
-        bvec2 above = greaterThan(heights, vec2(0.0));
-        vec3 crossing = normalize(mix(from, to, above.x != above.y ? heights.x / (heights.x - heights.y) : 0.0));
-        sum += edgeFormFactor(above.x ? normalize(from) : crossing, above.y ? normalize(to) : crossing);
-        if (above.x && !above.y) sets = crossing;
-        if (above.y && !above.x) rises = crossing;
-        from = to;
-    } while (++corner < corners);
-    return abs(dot(sum + edgeFormFactor(sets, rises), normal));
-}
+// Goes through the lamps that a ray may meet: those that are listed, and then the leaves of their tree.
+struct LampWalk {
+    uint listed;
+    uint node; // 1 once the tree is done
+};
 
-float diffuseResponse(vec3 normal, Incident incident) {
-    float sineSquared = incident.sineSquared;
-    if (HAS_LOCAL_LAMPS && incident.outlined) {
-        vec3 heights = abs(normal * incident.outline);
-        if (heights.x + heights.y > heights.z && sineSquared > 1e-3) return clippedFormFactor(incident, normal) / (PI * sineSquared);
-        // A strip that lies along a surface reaches less far toward its horizon than a round source.
-        sineSquared = heights.x + heights.y > heights.z ? min(sineSquared, square(heights.x + heights.y) / dot(incident.outline[2], incident.outline[2])) : 0.0;
-    }
-    return sourceCosine(dot(normal, incident.direction), sineSquared) / PI;
-}
+LampWalk startLampWalk() { return LampWalk(0u, HAS_LOCAL_LAMPS && lighting.lampTree.firstLeaf != 0u ? 2u : 1u); }
 
-bool facesLamp(Surface surface, Incident incident) {
-    float cosine = max(dot(surface.main.normal, incident.direction), dot(surface.coat.normal, incident.direction));
-    if (isTranslucent(surface)) cosine = max(cosine, dot(surface.backNormal, incident.direction));
-    return incident.irradiance > 0.0 && sourceCosine(cosine, incident.sineSquared) > 0.0;
-}
-
-vec3 reflectLamp(Surface surface, Lamp lamp, Incident incident) {
-    vec3 diffuse = diffuseToward(surface, incident.direction) * diffuseResponse(surface.main.normal, incident), specular = vec3(0.0);
-    if (isTranslucent(surface)) diffuse += surface.translucent * diffuseResponse(surface.backNormal, incident);
-    if (largest(surface.sheen) > 0.0) diffuse += surface.sheen * sheenResponse(surface, incident.direction);
-    if (largest(surface.main.albedo) > 0.0) specular += lobeResponse(surface.main, incident, surface.incoming);
-    if (largest(surface.glossy.albedo) > 0.0) specular += lobeResponse(surface.glossy, incident, surface.incoming);
-    if (largest(surface.coat.albedo) > 0.0) specular += lobeResponse(surface.coat, incident, surface.incoming);
-    return (diffuse * lamp.diffuse + specular * lamp.specular) * lamp.intensity * incident.irradiance;
+// NONE after the last
+uint nextLamp(inout LampWalk walk, vec3 origin, vec3 direction) {
+    if (walk.listed < lighting.keyCount + lighting.otherSuns) return walk.listed++;
+    uint lamp = NONE;
+    if (HAS_LOCAL_LAMPS && walk.node != 1u) do {
+        uint first = 3u * (walk.node >> 1), side = walk.node & 1u;
+        vec4 sphere = loadVector(lighting.lampTree.nodes, first + side);
+        uvec4 children = loadWords(lighting.lampTree.nodes + (first + 2u) * 16u);
+        vec3 toward = aboutCamera(sphere.xyz) - origin;
+        bool meets = children[side] != 0u && distance(toward, direction * max(dot(toward, direction), 0.0)) < sphere.w;
+        bool isLeaf = walk.node >= lighting.lampTree.firstLeaf;
+        if (meets && isLeaf) lamp = children[2u + side];
+        walk.node = meets && !isLeaf ? 2u * walk.node : walk.node + 1u >> findLSB(walk.node + 1u);
+    } while (lamp == NONE && walk.node != 1u);
+    return lamp;
 }
 
 #endif

@@ -17,14 +17,13 @@ const uint INDIRECT_SIGNAL = 1;
 
 // The colours that compositor.comp keeps for each part of each pixel: see Lit
 const uint LIT_EXACT = 0;
-const uint LIT_LAMPS = 1;
-const uint LIT_ALBEDO = 2;
-const uint LIT_COLORS = 3;
+const uint LIT_ALBEDO = 1;
+const uint LIT_COLORS = 2;
 
 // The push constants of light_passes.comp
 struct LightPasses {
     Vec3Ptr lit;
-    uint64_t signals[PARTS];     // null where no paths are followed
+    uint64_t signals[PARTS];     // null where no light is traced
     FloatPtr targets[6];         // each part's direct and indirect pass; null if it is not wanted
 };
 

@@ -1,4 +1,4 @@
-// GGX reflection, with the energy that Cycles gives it.
+// GGX reflection and refraction, with the energy that Cycles gives it.
 #ifndef LIGHTING_MICROFACET_GLSL
 #define LIGHTING_MICROFACET_GLSL
 #include "state.glsl"
@@ -49,9 +49,19 @@ float meanFacetCosine(float a, float c) {
     return clamp(c + a * ((1.0 - c) * tilt - 0.2046 * c), 1e-4, 1.0);
 }
 
-// The factor by which further bounces between facets raise a lobe of this mean reflectance.
-vec3 multipleScatterGain(vec3 reflectance, float alpha, float albedo) {
-    float mean = meanSingleScatterAlbedo(alpha);
+// What one bounce off white glass reflects and lets through: a least-squares fit too, whose root mean square
+// error is 0.01 on the way in, and 0.03 on the way out.
+float glassAlbedo(float a, float c, float ior) {
+    float t = a / (a + c), z = abs(ior - 1.0) / (ior + 1.0);
+    vec4 terms = vec4(t, t * t, a, a * t);
+    float entering = dot(terms, vec4(1.223, -1.686, -1.044, 2.281) + z * vec4(-1.452, 2.150, 2.740, -5.190)) + a * a * (1.052 * z - 0.238);
+    float leaving = dot(terms, vec4(2.056, -2.076, -0.367, 1.523) + z * vec4(-7.096, 7.699, 9.897, -13.315)) + a * a * (0.907 * z - 0.458);
+    return clamp(1.0 - t * (ior < 1.0 ? leaving : entering), 0.3, 1.0);
+}
+
+// The factor by which further bounces between facets raise a lobe of this mean reflectance. `mean` is that
+// of `albedo` over all directions.
+vec3 multipleScatterGain(vec3 reflectance, float mean, float albedo) {
     reflectance = clamp(reflectance, 0.0, 1.0);
     return 1.0 + reflectance * mean / (1.0 - reflectance * (1.0 - mean)) * (1.0 / albedo - 1.0);
 }
@@ -74,40 +84,27 @@ vec4 lobeToward(Lobe lobe, vec2 widths, vec3 incoming, vec3 direction) {
     mat3 basis = lobeBasis(lobe);
     vec3 stretch = vec3(widths, 1.0), seen = incoming * basis, lit = direction * basis;
     vec3 halfway = (seen + lit) * inversesqrt(max(dot(seen + lit, seen + lit), 1e-12)), slope = halfway / stretch;
-    float facets = lit.z > 0.0 ? 0.5 / max(PI * widths.x * widths.y * square(dot(slope, slope)), 1e-12) : 0.0;
+    float facets = lit.z > 0.0 ? 0.5 / max(PI * widths.x * widths.y * square(dot(slope, slope)), 1e-20) : 0.0;
     vec2 cosines = max(vec2(seen.z, lit.z), 1e-4), lengths = vec2(length(seen * stretch), length(lit * stretch));
     vec3 reflected = facetReflectance(lobe, clamp(dot(halfway, seen), 1e-4, 1.0)) * cosines.y / dot(cosines.yx, lengths);
     return facets * vec4(reflected, 1.0 / (cosines.x + lengths.x));
 }
 
-// The BTDF times the cosine, for a direction behind the surface and before Fresnel's term, with the cosine
-// at the facet that bends it so (Walter and others, 2007).
-vec2 refractionToward(Lobe lobe, vec3 incoming, vec3 direction) {
-    vec3 between = incoming + lobe.ior * direction;
-    float lengthSquared = max(dot(between, between), 1e-8), a2 = square(lobe.alpha);
-    vec3 facet = between * inversesqrt(lengthSquared);
-    vec2 atFacet = abs(facet * mat2x3(incoming, direction)); // to match Cycles, whichever side each is on
-    vec2 cosines = vec2(max(dot(lobe.normal, incoming), 1e-4), -dot(lobe.normal, direction));
-    if (cosines.y <= 0.0) return vec2(0.0, 1.0);
-    float facets = a2 / (PI * square(mix(1.0, a2, square(dot(facet, lobe.normal)))));
-    float unmasked = 2.0 * cosines.y / dot(cosines.yx, sqrt(mix(cosines * cosines, vec2(1.0), a2)));
-    return vec2(facets * unmasked * atFacet.x * atFacet.y * square(lobe.ior) / lengthSquared, atFacet.x);
-}
+struct Refraction {
+    float value; // the BTDF times the cosine, before Fresnel's term
+    float pdf;   // with which visible facets refract that way
+    float facetCosine;
+};
 
-// Reflectance times height-correlated visibility: the BRDF is this times the facets' density.
-vec3 facetResponse(Lobe lobe, float viewCosine, float lightCosine, float facetCosine) {
-    float a2 = square(lobe.alpha);
-    float visibility = 0.5 / (lightCosine * sqrt(mix(square(viewCosine), 1.0, a2))
-        + viewCosine * sqrt(mix(square(lightCosine), 1.0, a2)));
-    return visibility * facetReflectance(lobe, facetCosine);
-}
-
-// The density of GGX's slopes, averaged over a disc of them. They are distributed as the form factor
-// of a plane at height alpha, so this is the form factor of a parallel disc, which has a closed form.
-float slopeDensity(float alphaSquared, float slopeSquared, float radiusSquared) {
-    float excess = alphaSquared + slopeSquared - radiusSquared;
-    float root = sqrt(square(excess) + 4.0 * radiusSquared * alphaSquared);
-    return excess > 0.0 ? 2.0 * alphaSquared / (PI * root * (root + excess)) : (root - excess) / (2.0 * PI * root * radiusSquared);
+// Toward a direction behind the surface (Walter and others, 2007). As in Cycles, the facet may face either way.
+Refraction refractionToward(Lobe lobe, float ior, vec3 incoming, vec3 direction) {
+    vec3 between = incoming + ior * direction;
+    float lengthSquared = max(dot(between, between), 1e-12), a2 = square(lobe.alpha);
+    vec3 facet = between * inversesqrt(lengthSquared), tilt = cross(facet, lobe.normal);
+    vec2 atFacet = abs(facet * mat2x3(incoming, direction)), cosines = max(abs(lobe.normal * mat2x3(incoming, direction)), 1e-4);
+    vec2 lengths = sqrt(mix(cosines * cosines, vec2(1.0), a2));
+    float facets = 2.0 * a2 / (PI * square(mix(a2, 1.0, dot(tilt, tilt)))) * atFacet.x * atFacet.y * square(ior) / lengthSquared;
+    return Refraction(facets * cosines.y / dot(cosines.yx, lengths), facets / (cosines.x + lengths.x), atFacet.x);
 }
 
 #endif

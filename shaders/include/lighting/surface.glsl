@@ -9,7 +9,11 @@ struct Surface {
     vec3 incoming;
     vec3 emission;
     vec3 transmittance;
-    vec3 refracted; // what glass bends, by the ratio main.ior
+    vec3 normal;    // of diffuse and sheen
+    vec3 glass;     // what the main lobe refracts, before Fresnel's term
+    vec3 refracted; // and its albedo
+    float glassIor;
+    float glassReflects; // 0 for a Refraction node, which lets all through
     vec3 diffuse;
     float diffuseRoughness;
     vec3 translucent;
@@ -21,11 +25,12 @@ struct Surface {
     vec2 sheenShape;
 };
 
-const float MIN_ALPHA = 1e-3;
+const float MIN_ALPHA = 1e-4; // its blur is under a pixel's
 const float MIN_COSINE = 1e-4;
 
 // Scenes without the lobe have a constant zero there, so the driver drops all that this guards.
 bool isTranslucent(Surface surface) { return largest(surface.translucent) > 0.0; }
+bool isGlass(Surface surface) { return largest(surface.glass) > 0.0; }
 
 vec3 albedoOf(Surface surface) {
     return surface.diffuse + surface.translucent + surface.sheen + surface.refracted
@@ -67,7 +72,7 @@ vec2 sheenShape(float c, float r) {
 
 // Sheen's BRDF times the cosine, for an albedo of 1.
 float sheenResponse(Surface surface, vec3 toLight) {
-    vec3 normal = surface.main.normal;
+    vec3 normal = surface.normal;
     float cosine = max(dot(normal, toLight), 0.0);
     vec3 along = surface.incoming - normal * dot(normal, surface.incoming);
     vec3 tangential = surface.sheenShape.x * (toLight - normal * cosine) + surface.sheenShape.y * cosine * along;
@@ -83,7 +88,7 @@ float orenNayarLobe(float cosine) {
 // The diffuse colour for light from a direction: energy-preserving Oren-Nayar (Portsmouth and others, 2024).
 vec3 diffuseToward(Surface surface, vec3 toLight) {
     if (surface.diffuseRoughness <= 0.0) return surface.diffuse;
-    vec2 cosines = clamp(vec2(dot(surface.main.normal, surface.incoming), dot(surface.main.normal, toLight)), 1e-3, 1.0);
+    vec2 cosines = clamp(vec2(dot(surface.normal, surface.incoming), dot(surface.normal, toLight)), 1e-3, 1.0);
     float first = 1.0 / (PI + surface.diffuseRoughness * (PI / 2.0 - 2.0 / 3.0)), second = surface.diffuseRoughness * first;
     float along = dot(toLight, surface.incoming) - cosines.x * cosines.y;
     if (along > 0.0) along /= max(cosines.x, cosines.y);
@@ -95,7 +100,7 @@ vec3 diffuseToward(Surface surface, vec3 toLight) {
 
 // Adds a dielectric's reflection to a lobe. Returns its albedo for a weight of 1.
 vec3 addDielectric(inout Lobe lobe, vec3 weight, vec3 facing, float ior, float albedo, float facetCosine) {
-    vec3 gain = multipleScatterGain(mix(facing, vec3(1.0), meanDielectricEdge(ior)), lobe.alpha, albedo);
+    vec3 gain = multipleScatterGain(mix(facing, vec3(1.0), meanDielectricEdge(ior)), meanSingleScatterAlbedo(lobe.alpha), albedo);
     vec3 reflected = gain * albedo * mix(facing, vec3(1.0), dielectricEdge(facetCosine, ior));
     lobe.facing += weight * gain * facing;
     lobe.edge += weight * gain * (1.0 - facing);
@@ -119,7 +124,7 @@ vec3 addTopLayers(inout Surface surface, Closure closure) {
     surface.sheen = vec3(0.0);
     surface.sheenShape = vec2(1.0, 0.0);
     if (largest(closure.sheen) > 0.0) {
-        float cosine = viewCosine(closure.normal, surface.incoming);
+        float cosine = viewCosine(surface.normal, surface.incoming);
         float roughness = clamp(closure.sheenRoughness, 0.01, 1.0);
         surface.sheen = closure.sheen * sheenAlbedo(cosine, roughness);
         surface.sheenShape = sheenShape(cosine, roughness);
@@ -143,20 +148,34 @@ Lobe glossyLobe(Closure closure, vec3 incoming) {
     Lobe lobe = emptyLobe(closure.normal, closure.glossyRoughness, 1.5);
     if (largest(closure.glossy) > 0.0) {
         float albedo = singleScatterAlbedo(lobe.alpha, viewCosine(closure.normal, incoming));
-        lobe.facing = closure.glossy * multipleScatterGain(closure.glossy, lobe.alpha, albedo);
+        lobe.facing = closure.glossy * multipleScatterGain(closure.glossy, meanSingleScatterAlbedo(lobe.alpha), albedo);
         lobe.albedo = lobe.facing * albedo;
     }
     return lobe;
 }
 
-Surface flatten(Closure closure, vec3 incoming, bool backfacing) {
+// Where a smooth or bumped normal would mirror the view into the face, it is turned until that just clears.
+vec3 mirrorNormal(vec3 normal, vec3 incoming, vec3 outward) {
+    vec3 mirrored = reflect(-incoming, normal);
+    float height = dot(mirrored, outward), least = min(0.9 * dot(incoming, outward), 0.01);
+    return height >= least ? normal : normalize(incoming + normalize(mirrored + outward * (least - height)));
+}
+
+// `outward` is the face's normal, on the viewer's side.
+Surface flatten(Closure closure, vec3 incoming, vec3 outward, bool backfacing) {
     Surface surface;
     surface.incoming = incoming;
-    surface.refracted = vec3(0.0);
+    surface.normal = closure.normal;
+    closure.normal = mirrorNormal(closure.normal, incoming, outward);
+    if (closure.coat > 0.0) closure.coatNormal = mirrorNormal(closure.coatNormal, incoming, outward);
+    surface.glass = surface.refracted = vec3(0.0);
     // Where rays go straight on, a back face reflects as a front face does.
     bool bends = TRACED && has(lighting.flags, BENDS_LIGHT);
     closure.glassIor = max(closure.glassIor, 1e-2);
     if (bends ? backfacing : closure.glassIor < 1.0) closure.glassIor = 1.0 / closure.glassIor;
+    // At a ratio of 1, no facet would bend a ray, and the BTDF would have no value.
+    surface.glassIor = abs(closure.glassIor - 1.0) < 1e-3 ? 1.001 : closure.glassIor;
+    surface.glassReflects = float(largest(closure.glassMirror) > 0.0);
     vec3 left = addTopLayers(surface, closure);
     surface.emission = closure.emission * left;
     surface.transmittance = closure.transparent;
@@ -173,15 +192,20 @@ Surface flatten(Closure closure, vec3 incoming, bool backfacing) {
     surface.backNormal = -closure.translucentNormal;
     if (closure.metal > 0.0) {
         vec3 facing = clamp(closure.metalF0, 0.0, 1.0);
-        vec3 weight = left * closure.metal * multipleScatterGain(mix(facing, vec3(1.0), 1.0 / 21.0), lobe.alpha, albedo);
+        vec3 weight = left * closure.metal * multipleScatterGain(mix(facing, vec3(1.0), 1.0 / 21.0), meanSingleScatterAlbedo(lobe.alpha), albedo);
         lobe.facing += weight * facing;
         lobe.metalEdge = weight * (1.0 - facing);
         lobe.albedo += weight * albedo * mix(facing, vec3(1.0), schlickEdge(facetCosine));
     }
     if (closure.glass > 0.0) {
-        float glassIor = closure.glassIor;
-        reflected = addDielectric(lobe, left * closure.glass * closure.glassMirror, vec3(reflectanceFacing(glassIor)), glassIor, albedo, facetCosine);
-        vec3 crossing = left * closure.glass * closure.glassTint * max(1.0 - reflected * closure.glassMirror, 0.0);
+        float facing = reflectanceFacing(surface.glassIor), fresnel = dielectricFresnel(facetCosine, surface.glassIor);
+        float once = mix(1.0, glassAlbedo(lobe.alpha, cosine, surface.glassIor), surface.glassReflects);
+        vec3 weight = left * closure.glass * multipleScatterGain(closure.glassTint, once, once), mirrored = weight * closure.glassMirror;
+        lobe.facing += mirrored * facing;
+        lobe.edge += mirrored * (1.0 - facing);
+        lobe.albedo += mirrored * once * fresnel;
+        vec3 crossing = weight * once * closure.glassTint * (1.0 - fresnel * surface.glassReflects);
+        if (bends) surface.glass = weight * closure.glassTint;
         if (bends) surface.refracted = crossing;
         else surface.transmittance += crossing;
     }

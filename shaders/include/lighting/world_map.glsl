@@ -6,6 +6,7 @@
 
 const uint WORLD_MAP_SIZE = 512;
 const uint WORLD_MAP_LEVELS = 7;
+const float WORLD_TEXEL_ANGLE = PI / float(WORLD_MAP_SIZE);
 
 uint worldLevelSize(uint level) { return (WORLD_MAP_SIZE >> level) + 1u; }
 

@@ -135,6 +135,6 @@ READ_POINTER(MaterialRecordPtr, MaterialRecord, 4);
 READ_POINTER(TexturePtr, Texture, 4);
 READ_POINTER(MaterialHeaderPtr, MaterialHeader, 8);
 const uint MATERIAL_HEADER_BYTES = 8;
-const uint MATERIAL_RECORD_BYTES = 336; // records are padded to this
+const uint MATERIAL_RECORD_BYTES = 352; // records are padded to this
 
 #endif

@@ -17,7 +17,7 @@ uint rayDepth = 0u;
 float rayLength = 0.0;      // of a ray that is not the camera's
 float pixelOcclusion = 1.0; // the open share of the surroundings, out to the material's occlusionDistance
 
-mat4x3 givenInputs[2]; // where there is no hit to ask: see evaluateLamp
+mat4x3 givenInputs[2]; // where there is no hit to ask: see lampNodes
 
 // A tangent-space direction on world axes, then the tangent in object space. `tangent` replaces
 // the mesh's own unless it is zero.

@@ -1,6 +1,7 @@
 // A batch of paths: which pixels they start from, and what they keep on their way.
 #ifndef PATHS_BATCH_GLSL
 #define PATHS_BATCH_GLSL
+#include "../camera.glsl"
 #include "../lighting/light_passes.glsl"
 #include "../tracing/random.glsl"
 #include "../tracing/rays.glsl"
@@ -9,21 +10,21 @@
 // Each path has a vec4 in each of these slots. All start as zeros.
 const uint SLOT_LIGHT = 0;       // found so far
 const uint SLOT_LAST_RAY = 1;    // and by a last ray, which runs beside a shadow ray
-const uint SLOT_ALBEDO = 2;      // of its first surface; w is 1 if it made a random choice
-const uint SLOT_UNSHADOWED = 3;  // the key lamps' light there; w is 1 if any has a soft shadow
+const uint SLOT_ALBEDO = 2;      // of its first surface
+const uint SLOT_LAMP_WEIGHT = 3; // what the key lamps' signal is divided by; w is not 0 if their light is random
 const uint SLOT_GUIDE = 4;       // see Guide
-const uint SLOT_STATE = 5;       // two slots: see bounce.comp
-const uint SLOT_KEY_LAMPS = 7;   // one for each
+const uint SLOT_STATE = 5;       // two slots: see Path
+const uint SLOT_SHADOW_RAY = 7;  // the indirect light that its last one found, before the clamp
+const uint SLOT_KEY_LAMPS = 8;   // one for each
 
 // With SPLITS_LIGHT these follow, from Batch.firstSplitSlot on. SLOT_LIGHT and SLOT_LAST_RAY then hold only indirect light.
-const uint SPLIT_SHADOW_LIGHT = 0; // direct light, found by the first surface's shadow ray
-const uint SPLIT_RAY_LIGHT = 1;    // and by the ray that left that surface
-const uint SPLIT_SHADOW_SHARE = 2; // the diffuse part's share of the shadow ray
-const uint SPLIT_RAY_SHARE = 3;    // and of the ray that left; w is 1 if that refracted
-const uint SPLIT_ALBEDOS = 4;      // of the first surface, one for each part
-const uint SPLIT_SLOTS = 7;
+const uint SPLIT_SHADOW_LIGHT = 0;  // direct light, found by the first surface's ray to a light other than a key lamp
+const uint SPLIT_RAY_LIGHT = 1;     // by the ray that left that surface
+const uint SPLIT_AMBIENT_LIGHT = 2; // and from a world that nothing occludes
+const uint SPLIT_RAY_SHARE = 3;     // see partShare
+const uint SPLIT_ALBEDOS = 4;       // of the first surface, one for each part
+const uint SPLIT_SHADOW_SHARES = 7; // one for each key lamp, and one for the other light
 
-const uint FREE_REFRACTIONS = 4; // so many are not counted as bounces, unless there are none
 const uint BLOCK_TILE = 8; // blocks are taken in squares of this side, so that neighbouring rays are alike
 
 // A sample traces `rounds` paths from one pixel in each block of stride x stride.
@@ -68,19 +69,37 @@ Sequence sequenceAt(ivec2 pixel, uint round) {
     return sequenceOf(uvec2(pixel + lighting.firstPixel) / batch.stride, view.sampleIndex * batch.rounds + round, batch.sequenceBits);
 }
 
+const float INDIRECT_CLAMP = 10.0; // Cycles' default
+
+vec3 clampedIndirect(vec3 light) { return light * min(INDIRECT_CLAMP / max(meanOf(abs(light)), 1e-30), 1.0); }
+
 uint slotOf(uint slot, uint path) { return slot * batch.paths + path; }
 uint splitSlot(uint slot) { return batch.firstSplitSlot + slot; }
 vec4 loadSlot(uint slot, uint path) { return loadVector(batch.slots, slotOf(slot, path)); }
 void storeSlot(uint slot, uint path, vec4 value) { storeVector(batch.slots, slotOf(slot, path), value); }
+uint64_t slotAddress(uint slot, uint path) { return batch.slots + uint64_t(slotOf(slot, path)) * 16u; }
 
-// What a mirror or clear glass shows, for the denoiser to keep sharp. A rough surface shows plain white.
+// What a path shows, through any mirrors and glass, for the denoiser to keep sharp
 struct Guide {
-    vec3 normal;
     vec3 albedo;
+    vec3 normal;
+    vec3 deferred; // the share that is left to the next surface
 };
 
 void storeGuide(uint path, Guide guide) {
-    storeWords(batch.slots + uint64_t(slotOf(SLOT_GUIDE, path)) * 16u, uvec4(packDirection(guide.normal), packDirection(guide.albedo), 1u, 0u));
+    uvec3 halves = uvec3(packHalf2x16(guide.albedo.rg), packHalf2x16(vec2(guide.albedo.b, guide.normal.x)), packHalf2x16(guide.normal.yz));
+    storeWords(slotAddress(SLOT_GUIDE, path), uvec4(halves, packUnorm4x8(vec4(guide.deferred, 0.0))));
+}
+
+Guide loadGuide(uint path) {
+    uvec4 words = loadWords(slotAddress(SLOT_GUIDE, path));
+    vec2 middle = unpackHalf2x16(words.y);
+    return Guide(vec3(unpackHalf2x16(words.x), middle.x), vec3(middle.y, unpackHalf2x16(words.z)), unpackUnorm4x8(words.w).rgb);
+}
+
+void addToGuide(uint path, vec3 albedo, vec3 normal, vec3 deferred) {
+    Guide guide = loadGuide(path);
+    storeGuide(path, Guide(guide.albedo + guide.deferred * albedo, guide.normal + meanOf(guide.deferred) * normal, guide.deferred * deferred));
 }
 
 #endif

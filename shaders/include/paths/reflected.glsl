@@ -1,12 +1,11 @@
 // What shading leaves of each pixel for the passes that trace its light.
 //
-// A pixel's colour is exact + lamps * (the share of them in view) + albedo * (the light that paths find).
-// Only the two factors in brackets are noisy, and only they are filtered, so textures, highlights and
-// edges stay exact (Heitz, Hill and McGuire, 2018).
+// A pixel's colour is exact + lamps * (the key lamps' signal) + albedo * (the paths' signal). In a result, `lamps`
+// is the albedo too. In a draft it is an estimate of their light, and the signal is the share of them in view
+// (Heitz, Hill and McGuire, 2018). So a signal may be filtered, or traced for fewer pixels, and textures stay sharp.
 #ifndef PATHS_REFLECTED_GLSL
 #define PATHS_REFLECTED_GLSL
 #include "../lighting/state.glsl"
-#include "../tracing/words.glsl"
 
 const uint REFLECTED_BYTES = 32;
 const uint START_BYTES = 32;
@@ -33,14 +32,12 @@ Reflected loadReflected(uint index) {
     return Reflected(a.rgb, b.rgb, vec4(unpackDirection(floatBitsToUint(a.w)), b.w) * meanOf(b.rgb));
 }
 
-vec3 finite(vec3 color) { return mix(clamp(color, -1e30, 1e30), vec3(0.0), isnan(color)); }
-
 // `resumes` says that nearer layers of the same sample are already in.
 void addReflected(uint index, Reflected own, bool resumes) {
     own.lamps = finite(own.lamps);
     own.albedo = finite(own.albedo);
     own.shape = mix(own.shape, vec4(0.0), isnan(own.shape));
-    float share = has(lighting.flags, AVERAGES_PIXELS) ? 1.0 / float(view.sampleIndex + 1u) : 1.0;
+    float share = 1.0 / float(view.sampleIndex + 1u);
     if (resumes || share < 1.0) {
         Reflected mean = loadReflected(index);
         float kept = resumes ? 1.0 : 1.0 - share;

@@ -1,61 +1,76 @@
-// A surface's BSDF: its value toward one direction, and directions drawn from it.
+// A surface's BSDF: its value and its pdf toward one direction, and directions drawn from it.
 #ifndef PATHS_SCATTERING_GLSL
 #define PATHS_SCATTERING_GLSL
 #include "../lighting/surface.glsl"
 #include "../tracing/random.glsl"
 
-const float SHARP_ALPHA = 0.02; // a narrower lobe shows a picture
-
 // The chance that a path takes each lobe
 struct Chances {
     float diffuse;
     float back;
-    float main;
+    float main; // which reflects or refracts, as the facet that it meets decides
     float glossy;
     float coat;
-    float refraction;
 };
 
 // Roots favour faint reflections, which often show the brightest things. A rough lobe is much like a diffuse one.
 Chances chancesOf(Surface surface) {
-    vec4 mirrors = sqrt(max(vec4(meanOf(surface.main.albedo), meanOf(surface.glossy.albedo), meanOf(surface.coat.albedo), meanOf(surface.refracted)), 0.0));
+    vec3 mirrors = sqrt(max(vec3(meanOf(surface.main.albedo + surface.refracted), meanOf(surface.glossy.albedo), meanOf(surface.coat.albedo)), 0.0));
     vec2 sides = sqrt(max(vec2(meanOf(surface.diffuse + surface.sheen), meanOf(surface.translucent)), 0.0));
-    float scale = 1.0 / max(dot(mirrors, vec4(1.0)) + sides.x + sides.y, 1e-30);
-    vec3 rough = mirrors.xyz * smoothstep(0.1, 0.8, vec3(surface.main.alpha, surface.glossy.alpha, surface.coat.alpha));
-    mirrors = (mirrors - vec4(rough, 0.0)) * scale;
-    return Chances((sides.x + rough.x + rough.y + rough.z) * scale, sides.y * scale, mirrors.x, mirrors.y, mirrors.z, mirrors.w);
+    float scale = 1.0 / max(dot(mirrors, vec3(1.0)) + sides.x + sides.y, 1e-30);
+    vec3 rough = mirrors * smoothstep(0.1, 0.8, vec3(isGlass(surface) ? 0.0 : surface.main.alpha, surface.glossy.alpha, surface.coat.alpha));
+    mirrors = (mirrors - rough) * scale;
+    return Chances((sides.x + rough.x + rough.y + rough.z) * scale, sides.y * scale, mirrors.x, mirrors.y, mirrors.z);
 }
 
-float sharpShare(Surface surface, Chances chances) {
-    vec3 sharp = step(vec3(surface.main.alpha, surface.glossy.alpha, surface.coat.alpha), vec3(SHARP_ALPHA));
-    return dot(sharp, vec3(chances.main + chances.refraction, chances.glossy, chances.coat));
+// A smooth lobe scatters in one direction only, so it can be sampled and not evaluated.
+bool isDelta(Lobe lobe) { return lobe.alpha <= MIN_ALPHA; }
+
+// What a facet of glass lets through, at the cosine between it and the viewer
+vec3 facetTransmittance(Surface surface, float cosine) {
+    float reflected = dielectricFresnel(cosine, surface.glassIor);
+    return surface.glass * (reflected < 1.0 ? 1.0 - reflected * surface.glassReflects : 0.0);
 }
 
-// The BSDF times the cosine, without refraction, and the density with which scatter() draws the direction.
+float refractionChance(Surface surface, float cosine) {
+    if (!isGlass(surface)) return 0.0;
+    float through = meanOf(facetTransmittance(surface, cosine));
+    return through / max(through + meanOf(facetReflectance(surface.main, cosine)), 1e-30);
+}
+
+// The BSDF times the cosine, for each of the parts, and the density with which sampleBsdf draws the direction.
 struct Response {
-    vec3 diffuse;
-    vec3 specular;
-    float density;
+    mat3 parts;
+    float pdf;
 };
 
-void addLobe(inout Response response, Lobe lobe, float chance, vec3 incoming, vec3 direction) {
+void addReflection(inout Response response, Lobe lobe, float chance, vec3 incoming, vec3 direction) {
+    if (largest(lobe.albedo) <= 0.0 || isDelta(lobe)) return;
     vec4 toward = lobeToward(lobe, lobeWidths(lobe), incoming, direction);
-    response.specular += toward.rgb;
-    response.density += chance * toward.w;
+    response.parts[GLOSSY_PART] += toward.rgb;
+    response.pdf += chance * toward.w;
 }
 
-Response respond(Surface surface, Chances chances, vec3 direction) {
-    float front = max(dot(surface.main.normal, direction), 0.0) / PI;
-    Response response = Response(diffuseToward(surface, direction) * front, vec3(0.0), chances.diffuse * front);
+Response evaluateBsdf(Surface surface, Chances chances, vec3 direction) {
+    vec3 incoming = surface.incoming;
+    float front = max(dot(surface.normal, direction), 0.0) / PI;
+    Response response = Response(mat3(0.0), chances.diffuse * front);
+    response.parts[DIFFUSE_PART] = diffuseToward(surface, direction) * front;
     if (isTranslucent(surface)) {
         float back = max(dot(surface.backNormal, direction), 0.0) / PI;
-        response.diffuse += surface.translucent * back;
-        response.density += chances.back * back;
+        response.parts[DIFFUSE_PART] += surface.translucent * back;
+        response.pdf += chances.back * back;
     }
-    if (largest(surface.sheen) > 0.0) response.diffuse += surface.sheen * sheenResponse(surface, direction);
-    if (largest(surface.main.albedo) > 0.0) addLobe(response, surface.main, chances.main, surface.incoming, direction);
-    if (largest(surface.glossy.albedo) > 0.0) addLobe(response, surface.glossy, chances.glossy, surface.incoming, direction);
-    if (largest(surface.coat.albedo) > 0.0) addLobe(response, surface.coat, chances.coat, surface.incoming, direction);
+    if (largest(surface.sheen) > 0.0) response.parts[DIFFUSE_PART] += surface.sheen * sheenResponse(surface, direction);
+    float reflects = 1.0 - refractionChance(surface, 0.5 * length(incoming + direction));
+    addReflection(response, surface.main, chances.main * reflects, incoming, direction);
+    addReflection(response, surface.glossy, chances.glossy, incoming, direction);
+    addReflection(response, surface.coat, chances.coat, incoming, direction);
+    if (isGlass(surface) && !isDelta(surface.main) && dot(surface.main.normal, direction) < 0.0) {
+        Refraction refraction = refractionToward(surface.main, surface.glassIor, incoming, direction);
+        response.parts[TRANSMISSION_PART] = facetTransmittance(surface, refraction.facetCosine) * refraction.value;
+        response.pdf += chances.main * refractionChance(surface, refraction.facetCosine) * refraction.pdf;
+    }
     return response;
 }
 
@@ -68,40 +83,71 @@ vec3 visibleFacet(Lobe lobe, vec3 incoming, vec2 random) {
     return basis * normalize((onCap + seen) * stretch);
 }
 
-// The share of light that a facet of glass lets through. A Refraction node reflects none.
-float facetCrossing(Lobe lobe, float cosine) { return largest(lobe.albedo) > 0.0 ? 1.0 - dielectricFresnel(cosine, lobe.ior) : 1.0; }
-
 struct Scattered {
     vec3 direction;
-    uint kind;    // the object flag of those who are seen by such a ray
+    mat3 weights; // each part's BSDF times the cosine, over the pdf
+    float pdf;    // 0 for a delta lobe
+    uint kind;    // the object flags of those who are seen by such a ray
     float alpha;  // of the lobe that was taken
-    float chance; // and of taking it
-    float crossing; // the share of light that the facet which it met lets through
+    float chance; // of taking it; 0 for a diffuse one
 };
 
-Scattered scatter(Surface surface, Chances chances, vec2 random) {
-    bool front = takes(random.x, chances.diffuse), back = !front && takes(random.x, chances.back / max(1.0 - chances.diffuse, 1e-9));
-    if (front || back) {
-        vec3 direction = cosineDirection(front ? surface.main.normal : surface.backNormal, random);
-        return Scattered(direction, front ? SEEN_BY_DIFFUSE : SEEN_BY_DIFFUSE | SEEN_BY_TRANSMISSION, 1.0, front ? chances.diffuse : chances.back, 0.0);
+// `random.z` picks the lobe, and the rest the direction.
+Scattered sampleBsdf(Surface surface, Chances chances, vec3 random) {
+    vec3 incoming = surface.incoming;
+    Scattered scattered = Scattered(incoming, mat3(0.0), 0.0, SEEN_BY_DIFFUSE, 1.0, 0.0);
+    float mirrors = chances.main + chances.glossy + chances.coat;
+    if (takes(random.z, mirrors)) {
+        Lobe lobe = surface.main;
+        float chance = chances.main;
+        bool isMain = false;
+        if (chances.coat > 0.0 && takes(random.z, chances.coat / mirrors)) {
+            lobe = surface.coat;
+            chance = chances.coat;
+        } else if (chances.glossy > 0.0 && takes(random.z, chances.glossy / (chances.main + chances.glossy))) {
+            lobe = surface.glossy;
+            chance = chances.glossy;
+        } else {
+            isMain = true;
+        }
+        vec3 facet = isDelta(lobe) ? lobe.normal : visibleFacet(lobe, incoming, random.xy);
+        float cosine = viewCosine(facet, incoming), crosses = isMain ? refractionChance(surface, cosine) : 0.0;
+        bool refracts = random.z < crosses;
+        scattered.direction = normalize(refracts ? refract(-incoming, facet, 1.0 / surface.glassIor) : reflect(-incoming, facet));
+        scattered.kind = refracts ? SEEN_BY_TRANSMISSION : SEEN_BY_GLOSSY;
+        scattered.alpha = lobe.alpha;
+        scattered.chance = chance * (refracts ? crosses : 1.0 - crosses);
+        if (!(dot(scattered.direction, lobe.normal) < 0.0 == refracts)) return scattered;
+        if (isDelta(lobe)) {
+            if (refracts) scattered.weights[TRANSMISSION_PART] = facetTransmittance(surface, cosine) / scattered.chance;
+            else scattered.weights[GLOSSY_PART] = facetReflectance(lobe, cosine) / scattered.chance;
+            return scattered;
+        }
+    } else {
+        bool back = isTranslucent(surface) && random.z * (chances.diffuse + chances.back) < chances.back;
+        scattered.direction = cosineDirection(back ? surface.backNormal : surface.normal, random.xy);
+        if (back) scattered.kind |= SEEN_BY_TRANSMISSION;
     }
-    Lobe lobe = surface.main;
-    float chance = chances.main, mirrors = chances.main + chances.glossy + chances.coat;
-    bool refracts = chances.refraction > 0.0 && takes(random.x, chances.refraction / (mirrors + chances.refraction));
-    if (refracts) {
-        chance = chances.refraction;
-    } else if (chances.coat > 0.0 && takes(random.x, chances.coat / mirrors)) {
-        lobe = surface.coat;
-        chance = chances.coat;
-    } else if (chances.glossy > 0.0 && takes(random.x, chances.glossy / (chances.main + chances.glossy))) {
-        lobe = surface.glossy;
-        chance = chances.glossy;
-    }
-    vec3 facet = visibleFacet(lobe, surface.incoming, random);
-    vec3 bent = refracts ? refract(-surface.incoming, facet, 1.0 / lobe.ior) : vec3(0.0);
-    vec3 direction = normalize(bent != vec3(0.0) ? bent : reflect(-surface.incoming, facet));
-    float crossing = facetCrossing(lobe, dot(facet, surface.incoming)) * float(bent != vec3(0.0));
-    return Scattered(direction, refracts ? SEEN_BY_TRANSMISSION : SEEN_BY_GLOSSY, lobe.alpha, chance, crossing);
+    Response response = evaluateBsdf(surface, chances, scattered.direction);
+    scattered.weights = response.parts / max(response.pdf, 1e-30);
+    scattered.pdf = response.pdf;
+    return scattered;
+}
+
+Lobe widened(Lobe lobe, float leastAlpha) {
+    vec2 widths = max(lobeWidths(lobe), leastAlpha);
+    lobe.alpha = lobe.aspect == 1.0 ? widths.x : sqrt(widths.x * widths.y);
+    if (lobe.aspect != 1.0) lobe.aspect = sqrt(widths.y / widths.x);
+    return lobe;
+}
+
+// Cycles' Filter Glossy at its default. After a broad bounce lobes are widened, so that caustics make no
+// fireflies. Their weights stay those of the true roughness.
+void filterGlossy(inout Surface surface, float minimumPdf) {
+    float leastAlpha = 0.5 * sqrt(max(1.0 - minimumPdf, 0.0));
+    surface.main = widened(surface.main, leastAlpha);
+    surface.glossy = widened(surface.glossy, leastAlpha);
+    surface.coat = widened(surface.coat, leastAlpha);
 }
 
 #endif

@@ -1,7 +1,6 @@
-"""Depth of field as a filter on each sample, so that one sample already shows it."""
+"""Depth of field as a filter: for drafts, the Solid view, lines, and pictures without rays."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
 from ..film import Outputs
 from ..visibility.rasterizer import Rasterizer
+from . import first_hits
 
 MAX_BLUR = 0.04  # of the frame's longer side, as a radius
 MIN_BLUR_LIMIT, MAX_BLUR_LIMIT = 16, 256  # pixels
@@ -21,8 +21,8 @@ _CELL = constant("LENS_CELL")
 
 def margin(camera: Camera, settings: Settings) -> int:
     """How many pixels away the filter reads. 0 where there is no depth of field."""
-    blurs = camera.aperture_radius > 0 and camera.focus_distance > 0
-    if not (blurs and settings.use_depth_of_field and settings.view in ("SHADED", "SOLID")):
+    blurs = first_hits.has_lens(camera, settings) and settings.view in ("SHADED", "SOLID")
+    if not blurs or first_hits.come_from_rays(camera, settings):
         return 0
     return math.ceil(1.3 * _max_radius(camera)) + 2 * _CELL
 
@@ -37,17 +37,10 @@ class DepthOfField(Closing):
         self._device = device
         self._buffers = Scratch(device)
 
-    def intercept(self, camera: Camera, settings: Settings, outputs: Outputs) -> Outputs:
-        """Where shading should write: `outputs` itself if there is nothing to blur."""
-        if not margin(camera, settings):
-            self.close()
-            return outputs
+    def sharp_picture(self, camera: Camera) -> Outputs:
         pixels = camera.width * camera.height
-        sharp, depths = (
-            self._buffers.get("sharp", 8 * pixels),
-            self._buffers.get("depths", 4 * pixels),
-        )
-        return replace(outputs, mean=None, result=None, halves=sharp, depths=depths)
+        halves = self._buffers.get("sharp", 8 * pixels)
+        return Outputs(halves=halves, depths=self._buffers.get("depths", 4 * pixels))
 
     def record(
         self,
@@ -57,9 +50,7 @@ class DepthOfField(Closing):
         shaded: Outputs,
         outputs: Outputs,
     ) -> None:
-        """`shaded` is what intercept() returned for `outputs`."""
-        if shaded is outputs:
-            return
+        """Blurs what was shaded into `sharp_picture`."""
         assert shaded.halves and shaded.depths
         size, pixels = np.array([camera.width, camera.height]), camera.width * camera.height
         offset = np.remainder(camera.in_frame[1:], _CELL)
@@ -73,7 +64,7 @@ class DepthOfField(Closing):
         ):
             lens[field] = self._buffers.get(field, int(count)).address
         lens["cellCounts"], lens["cellOffset"] = cells, offset
-        lens["focus"], lens["aperture"] = camera.focus_distance, camera.aperture_radius
+        lens["focus"], lens["aperture"] = camera.lens.focus, camera.lens.radius
         lens["maxRadius"] = _max_radius(camera)
         lens["maxTaps"] = self._device.profile.lens_taps
 

@@ -1,0 +1,1 @@
+"""What the camera sees first, where the rasterizer alone cannot tell: lenses, panoramas, motion."""

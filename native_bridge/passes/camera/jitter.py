@@ -1,0 +1,66 @@
+"""Where in its pixel each sample lies."""
+
+import math
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from ...scene.settings import Settings
+
+# Cycles' default filter, a Blackman-Harris window, is close to a Gaussian of this deviation.
+_DEVIATION_PER_WIDTH = 0.278
+_WIDEST_FOR_THREE_TAPS = 2.0  # a wider filter has over 1% of its weight past them
+
+
+class Taps(NamedTuple):
+    """The filter's weights along one axis, for the three samples nearest to a pixel's centre."""
+
+    nearest: int  # from the pixel to the one that has the middle sample
+    weights: tuple[float, ...]
+
+
+def margin(settings: Settings) -> int:
+    """How many pixels a tile needs around it, for the filter's taps."""
+    return 3 * (settings.view == "SHADED" and settings.samples > 1)
+
+
+def sample_offset(sample: int, samples: int, filter_width: float) -> tuple[float, float]:
+    """Pixels from the centre, spread as the filter is, so that all samples weigh the same.
+
+    The first is the centre. Together they are a lattice, with one in each row and column.
+    """
+    deviations = _quantiles(samples)
+    column = sample * _coprime(samples, math.sqrt(2) - 1)
+    row = column * _coprime(samples, (math.sqrt(5) - 1) / 2)
+    scale = filter_width * _DEVIATION_PER_WIDTH
+    return deviations[column % samples] * scale, deviations[row % samples] * scale
+
+
+def filter_taps(offset: float, filter_width: float) -> Taps:
+    if not 0 < filter_width <= _WIDEST_FOR_THREE_TAPS:
+        return Taps(0, (0.0, 1.0, 0.0))
+    nearest = -round(offset)
+    deviations = (nearest + np.arange(-1, 2) + offset) / (filter_width * _DEVIATION_PER_WIDTH)
+    weights = np.exp(-0.5 * (deviations**2 - deviations[1] ** 2))
+    return Taps(nearest, tuple((weights / weights.sum()).tolist()))
+
+
+@lru_cache(maxsize=8)
+def _quantiles(count: int) -> list[float]:
+    """Of the normal distribution, ascending and wrapped round so that 0 is first."""
+    middles = np.array([NormalDist().inv_cdf((index + 0.5) / count) for index in range(count)])
+    others = np.roll(middles, -(count // 2))[1:]
+    if count > 2:  # the picture must neither drift, nor be sharper than with many samples
+        others -= others.mean()
+        others *= math.sqrt(count / (others @ others))
+    return [0.0, *others.tolist()]
+
+
+def _coprime(count: int, share: float) -> int:
+    """The number nearest to this share of `count` whose multiples take all its remainders."""
+    near = range(max(round(count * share) - 8, 1), round(count * share) + 9)
+    return min(
+        (it for it in near if math.gcd(it, count) == 1), key=lambda it: abs(it - count * share)
+    )

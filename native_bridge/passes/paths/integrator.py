@@ -1,0 +1,165 @@
+"""Follows a sample's paths in batches, one surface at a time: see shaders/paths/bounce.comp."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from ...layout import constant, struct
+from ...scene.settings import Settings
+from ...vulkan.commands import Commands, Groups, Uniforms
+from ...vulkan.device import Device, SampleScratch
+from ...vulkan.memory import Buffer, Closing
+from ..fog.fog import Fog
+from ..lighting.scene_lights import FOLLOWS_PATHS, TRACES_KEY_LAMPS, Lights
+from ..tracing.tracer import RayQueue, Tracer
+from ..view import Record
+from ..visibility.attempt import RasterJob
+from .plan import PathPlan
+
+_RAY_BYTES, _GROUP = constant("RAY_BYTES"), constant("RAY_GROUP")
+_HEADER_BYTES = struct("QueueHeader").itemsize
+_TOTAL_BYTES = 16 * constant("TOTAL_VECTORS")
+_OCCLUSION_RAYS = 8  # for each pixel and sample, at least, since they are not denoised
+
+
+class Totals(NamedTuple):
+    """What the paths of all samples so far have found: see totals.glsl."""
+
+    whole: Buffer
+    parts: list[Buffer]  # for the light passes
+
+
+class Integrator(Closing):
+    """The tracer's trees must be up to date."""
+
+    def __init__(self, device: Device, tracer: Tracer, fog: Fog) -> None:
+        self._device, self._tracer, self._fog = device, tracer, fog
+        self._buffers = SampleScratch(device)
+
+    def record_light(
+        self, commands: Commands, job: RasterJob, lights: Lights, settings: Settings, plan: PathPlan
+    ) -> Totals:
+        size = _TOTAL_BYTES * math.prod(plan.cells(job.size))
+        parts = range(constant("PARTS") * settings.splits_light)
+        totals = Totals(
+            self._buffers.get("totals", size),
+            [self._buffers.get(f"totals of part {part}", size) for part in parts],
+        )
+        commands.stage("paths")
+        for buffer in (totals.whole, *totals.parts) if job.view["sampleIndex"] == 0 else ():
+            commands.fill(buffer, 0)
+        wanted: dict[PathPlan, int] = defaultdict(int)  # the flags of what each plan traces
+        for own, flag in (plan.for_key_lamps, TRACES_KEY_LAMPS), (plan, FOLLOWS_PATHS):
+            if lights.flags & flag:
+                wanted[own] |= flag
+        view, started = commands.uniforms(job.view), False
+        for own, flags in wanted.items():
+            some = lights.having(flags=lights.flags & ~(TRACES_KEY_LAMPS | FOLLOWS_PATHS) | flags)
+            uniforms = view, commands.uniforms(some.state)
+            for batch in own.batches(self._device, job.size, settings.samples):
+                if started:
+                    commands.split()
+                started = True
+                self._record_batch(commands, job, some, uniforms, batch, totals)
+        return totals
+
+    def record_occlusion(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        lights: Lights,
+        settings: Settings,
+        plan: PathPlan,
+        reach: float,
+    ) -> Buffer:
+        """Each pixel's open share. A reach of 0 takes each material's own."""
+        name = "open shares of the pass" if reach else "open shares of nodes"
+        shares = self._buffers.get(name, 4 * math.prod(job.size))
+        plan = PathPlan(1 if settings.is_draft else max(2 * plan.rounds, _OCCLUSION_RAYS))
+        uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
+        kernel = self._device.pipelines.compute(
+            "occlusion.comp", job.kinds | lights.only("CAMERA_RAYS")
+        )
+        commands.stage("occlusion")
+        for batch in plan.batches(self._device, job.size, settings.samples):
+            paths = int(batch["paths"])
+            slots, headers = self._cleared(commands, batch, 1, 1)
+            queue = RayQueue(headers, 0, self._buffers.get("shadow rays", paths * _RAY_BYTES))
+            batch["shadows"], batch["reach"] = queue.pointers, reach
+            commands.dispatch(kernel, paths // _GROUP, uniforms, batch.tobytes())
+            self._tracer.trace(commands, job, uniforms[0], queue, slots)
+            self._gather(commands, "occlusion.comp.GATHER", uniforms, batch, shares)
+        return shares
+
+    def trim(self) -> None:
+        """Ends a sample, and frees what it did not need."""
+        self._buffers.trim()
+
+    def close(self) -> None:
+        self._buffers.close()
+
+    def _record_batch(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        lights: Lights,
+        uniforms: Uniforms,
+        batch: Record,
+        totals: Totals,
+    ) -> None:
+        paths, view, steps = int(batch["paths"]), uniforms[0], lights.last_step + 1
+        keys = int(lights.state["keyCount"]) * bool(lights.flags & TRACES_KEY_LAMPS)
+        splits = bool(totals.parts)
+        batch["firstSplitSlot"] = slot_count = constant("SLOT_KEY_LAMPS") + keys
+        slot_count += (constant("SPLIT_SHADOW_SHARES") + int(lights.state["keyCount"]) + 1) * splits
+        slots, headers = self._cleared(commands, batch, slot_count, steps)
+        shadow_rays = self._buffers.get("shadow rays", paths * (keys + 1) * _RAY_BYTES)
+        rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
+        found = self._buffers.get("found", paths * struct("Found").itemsize)
+        batch["found"], batch["lastStep"] = found.address, steps - 1
+        constants = job.scene.materials.constants | job.kinds | lights.constants
+        constants |= {"SPLITS_LIGHT": splits, "SHOWS_LAMPS": 0}
+        bounce = self._device.pipelines.compute("bounce.comp", constants)
+        groups: Groups = paths // _GROUP
+        for step in range(steps):
+            leaving = RayQueue(headers, 2 * step * _HEADER_BYTES, rays[step % 2])
+            shadows = RayQueue(headers, (2 * step + 1) * _HEADER_BYTES, shadow_rays)
+            batch["arriving"], batch["step"] = batch["leaving"], step
+            batch["leaving"], batch["shadows"] = leaving.pointers, shadows.pointers
+            commands.stage("paths")
+            commands.dispatch(bounce, groups, uniforms, batch.tobytes())
+            commands.stage("rays")
+            self._fog.dim(commands, uniforms, shadows, leaving)
+            self._tracer.trace(commands, job, view, shadows, slots, overlap=True)
+            self._tracer.trace(commands, job, view, leaving, slots, found)
+            self._fog.cross(commands, job, lights, uniforms, leaving, slots, found)
+            groups = leaving.groups
+        commands.stage("paths")
+        self._gather(commands, "gather.comp", uniforms, batch, totals.whole, splits)
+        for batch["part"], part in enumerate(totals.parts):
+            self._gather(commands, "gather.comp.ONE_PART", uniforms, batch, part, splits)
+
+    def _cleared(
+        self, commands: Commands, batch: Record, slot_count: int, steps: int
+    ) -> tuple[Buffer, Buffer]:
+        """The paths' slots, and two queues' headers for each step."""
+        slots = self._buffers.get("slots", 16 * slot_count * int(batch["paths"]))
+        headers = self._buffers.get("headers", 2 * steps * _HEADER_BYTES)
+        commands.fill(slots, 0, overlap=True)
+        commands.fill(headers, 0)
+        batch["slots"] = slots.address
+        return slots, headers
+
+    def _gather(
+        self,
+        commands: Commands,
+        shader: str,
+        uniforms: Uniforms,
+        batch: Record,
+        target: Buffer,
+        splits: bool = False,
+    ) -> None:
+        batch["totals"] = target.address
+        groups = int(batch["paths"] // batch["rounds"]) // _GROUP
+        kernel = self._device.pipelines.compute(shader, {"SPLITS_LIGHT": splits})
+        commands.dispatch(kernel, groups, uniforms, batch.tobytes())
