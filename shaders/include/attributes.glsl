@@ -85,12 +85,6 @@ bool shadingTangent(Hit hit, out vec4 tangent) {
     return true;
 }
 
-vec4 unpackColor(uint word) {
-    vec4 bytes = unpackUnorm4x8(word);
-    vec3 curved = pow((bytes.rgb + 0.055) / 1.055, vec3(2.4));
-    return vec4(mix(curved, bytes.rgb / 12.92, lessThan(bytes.rgb, vec3(0.04045))), bytes.a);
-}
-
 // An attribute and its change over one pixel. One float reads as (v, v, v, 1), two as (u, v, 0, 1)
 // and three as (x, y, z, 1). False, with zeros, if the mesh has none of that name.
 bool readAttribute(Hit hit, uint nameHash, out vec4 value, out vec4 dx, out vec4 dy) {

@@ -1,4 +1,4 @@
-// n20t11b1. The layout is described in native_bridge/geometry/meshlets/packing.py.
+// Normals, tangents and colours in one word. The layout n20t11b1 is described in native_bridge/geometry/meshlets/packing.py.
 #ifndef PACKING_GLSL
 #define PACKING_GLSL
 
@@ -32,6 +32,18 @@ vec4 unpackTangent(uint word) {
     float along = dot(direction, normal.xy);
     vec3 tangent = vec3(direction - normal.xy * (along / (1.0 + abs(normal.z))), -hemisphere(word) * along);
     return vec4(normalize(tangent), word >= 0x80000000u ? -1.0 : 1.0);
+}
+
+// Colours are four sRGB bytes, with a linear alpha.
+uint packColor(vec4 color) {
+    vec3 curved = 1.055 * pow(max(color.rgb, 1e-9), vec3(1.0 / 2.4)) - 0.055;
+    return packUnorm4x8(vec4(mix(curved, color.rgb * 12.92, lessThan(color.rgb, vec3(0.0031308))), color.a));
+}
+
+vec4 unpackColor(uint word) {
+    vec4 bytes = unpackUnorm4x8(word);
+    vec3 curved = pow((bytes.rgb + 0.055) / 1.055, vec3(2.4));
+    return vec4(mix(curved, bytes.rgb / 12.92, lessThan(bytes.rgb, vec3(0.04045))), bytes.a);
 }
 
 #endif

@@ -7,7 +7,6 @@ import pytest
 from drawing import UNLIT, assert_counts_add_up, pixel_camera, square
 
 from meshlet_renderer.native_bridge.geometry.analytic.curves import build_curves
-from meshlet_renderer.native_bridge.geometry.analytic.order import spatial_order
 from meshlet_renderer.native_bridge.geometry.analytic.points import build_points
 from meshlet_renderer.native_bridge.geometry.model import (
     CURVES,
@@ -17,6 +16,7 @@ from meshlet_renderer.native_bridge.geometry.model import (
     Curves,
     PointCloud,
 )
+from meshlet_renderer.native_bridge.geometry.on_device.order import spatial_order
 from meshlet_renderer.native_bridge.materials import inputs, plain, shaders
 from meshlet_renderer.native_bridge.materials.build import build_material
 from meshlet_renderer.native_bridge.renderer import Renderer
@@ -255,7 +255,7 @@ def test_a_point_takes_at_most_16_bytes_with_its_colour_radius_and_levels():
     geometry = cloud(places, radii, colors=random.random((200_000, 4)))
     assert geometry.triangle_count == 200_000
     assert len(geometry.arrays["levels"]) == 5
-    assert geometry.nbytes <= 16 * 200_000
+    assert geometry.on_host().nbytes <= 16 * 200_000
 
 
 def test_a_large_shuffled_cloud_with_an_outlier_gets_tight_meshlets():

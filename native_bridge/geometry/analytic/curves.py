@@ -11,9 +11,11 @@ from ...layout import constant
 from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..meshlets.attributes import finite
+from ..meshlets.bounds import ROUNDING
 from ..model import (
     CURVES,
     MAX_TRIANGLES,
+    Array,
     Curves,
     Floats,
     Geometry,
@@ -22,9 +24,9 @@ from ..model import (
     Words,
     no_geometry,
 )
+from ..on_device.order import spatial_order
 from ..workers import STEP_SCALE, parallel_slices
-from .levels import Run, assemble, check_size, filled_up, shading_stream, spheres_around
-from .order import spatial_order
+from .levels import Run, assemble, check_size, directory
 
 _FAN = 4
 _GROUP = _FAN * MAX_TRIANGLES
@@ -59,15 +61,20 @@ def build_curves(curves: Curves) -> Geometry:
     ranks = (numbers * np.uint32(0x9E3779B1)).repeat(np.diff(curves.starts))
 
     levels: list[list[Run]] = []
+    topology: list[Words] = []
     while not levels or levels[-1][0].members > MAX_TRIANGLES:
         pack = partial(_pack_run, points, ranks, segments, _FAN ** len(levels))
-        runs, kept = zip(*parallel_slices(pack, len(segments), _STEP), strict=True)
+        runs, words, kept = zip(*parallel_slices(pack, len(segments), _STEP), strict=True)
         levels.append(list(runs))
+        topology += words
         segments = np.concatenate(kept)
-    tables = [[finite(it.values)] for it in dict.fromkeys(curves.attributes.values())]
     lost = len(valid) - np.count_nonzero(valid)
     problem = f"{lost:,} of its control points with NaN or infinite positions or radii left out"
-    arrays = {"positions": points, "shading": shading_stream(curves, tables)}
+    arrays: dict[str, Array] = {
+        "positions": points,
+        "topology": bulk.concatenate(topology),
+        "shading": _shading_stream(curves),
+    }
     return assemble(curves, CURVES, levels, _FAN, arrays, (problem,)[:lost])
 
 
@@ -88,12 +95,33 @@ def _control_points(curves: Curves) -> tuple[Floats, Mask]:
     return points, valid
 
 
+def _shading_stream(curves: Curves) -> Words:
+    tables = [finite(it.values) for it in dict.fromkeys(curves.attributes.values())]
+    starts = np.cumsum([3 * len(curves.attributes), *(it.size for it in tables)]).tolist()
+    names = directory(curves, starts, [it.shape[1] for it in tables])
+    return bulk.concatenate([names, *(it.reshape(-1).view(np.uint32) for it in tables)])
+
+
+def _filled_up(segments: Words) -> Words:
+    """Fills the last meshlet with repeats of its own members."""
+    if not (members := len(segments) % MAX_TRIANGLES):
+        return segments
+    return np.append(segments, np.resize(segments[-members:], MAX_TRIANGLES - members))
+
+
+def _spheres_around(low: Floats, high: Floats, margins: Floats) -> Floats:
+    """For boxes whose corners are (3, n)."""
+    centres = (low + high) * np.float32(0.5)
+    reach = np.linalg.norm(np.maximum(high - centres, centres - low), axis=0)
+    return np.vstack([centres, (reach + margins) * ROUNDING]).T
+
+
 def _pack_run(
     points: Floats, ranks: Words, segments: Words, widening: int, part: slice
-) -> tuple[Run, Words]:
-    """Some meshlets, and those of their segments that the next level keeps."""
+) -> tuple[Run, Words, Words]:
+    """Some meshlets, their topology, and those of their segments that the next level keeps."""
     own = segments[part]
-    filled = filled_up(own)
+    filled = _filled_up(own)
     firsts = (filled & _FIRST_POINT).astype(np.intp)
     neighbours = firsts - (filled & _STARTS == 0), firsts + 1 + (filled & _ENDS == 0)
     start, end, before, after = (points.take(it, 0) for it in (firsts, firsts + 1, *neighbours))
@@ -104,7 +132,7 @@ def _pack_run(
         for bound in (np.minimum, np.maximum)
     )
     radii = high[3] * np.float32(widening)
-    spheres = spheres_around(low[:3], high[:3], radii)
+    spheres = _spheres_around(low[:3], high[:3], radii)
     words = np.empty((len(spheres), 1 + MAX_TRIANGLES), np.uint32)
     words[:, 0] = np.float32(widening).view(np.uint32)
     words[:, 1:] = filled.reshape(-1, MAX_TRIANGLES)
@@ -116,7 +144,7 @@ def _pack_run(
     gaps = sides.max(axis=0) / np.sqrt(curve_counts)
     errors = np.maximum(2 * _FAN * np.maximum.reduceat(radii, groups), gaps).astype(np.float32)
     sizes = np.full(len(words), words.shape[1])
-    return Run(len(own), spheres, words.ravel(), sizes, errors), own.take(kept)
+    return Run(len(own), spheres, sizes, errors), words.ravel(), own.take(kept)
 
 
 def _prune(ranks: Words) -> tuple[Words, Indices]:

@@ -1,14 +1,14 @@
 """Joins levels into a Geometry. Each meshlet stands for a fixed run of those one level finer."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import LimitError
 from ...layout import struct
-from .. import bulk
 from ..meshlets.attributes import name_hash
-from ..meshlets.bounds import NEVER_CULLS, ROUNDING, enclose, enclose_all, link_bundles
+from ..meshlets.bounds import NEVER_CULLS, enclose, enclose_all, link_bundles
 from ..meshlets.header import header_of, levels_of
 from ..model import (
     BUNDLE_MESHLETS,
@@ -42,42 +42,18 @@ class Run(NamedTuple):
 
     members: int  # points or segments
     spheres: Floats
-    words: Words  # of the topology
-    sizes: Indices  # each meshlet's words
+    sizes: Indices  # each meshlet's words in the topology
     errors: Floats  # of each meshlet of the next level that stands for some of these
 
 
-def filled_up[T: Array](values: T) -> T:
-    """Fills the last meshlet with repeats of its own members."""
-    if not (members := len(values) % MAX_TRIANGLES):
-        return values
-    repeats = values[-members:].take(np.arange(MAX_TRIANGLES - members) % members, axis=0)
-    return np.concatenate([values, repeats])  # type: ignore[return-value]
-
-
-def spheres_around(low: Floats, high: Floats, margins: Floats) -> Floats:
-    """For boxes whose corners are (3, n)."""
-    centres = (low + high) * np.float32(0.5)
-    reach = np.linalg.norm(np.maximum(high - centres, centres - low), axis=0)
-    return np.vstack([centres, (reach + margins) * ROUNDING]).T
-
-
-def shading_stream(source: Source, tables: list[list[Array]]) -> Words:
-    """`tables` has the rows of each distinct attribute in parts, as floats or as sRGB bytes.
-
-    Further tables follow those in the stream, with no name.
-    """
-    distinct = list(dict.fromkeys(source.attributes.values()))
-    words = [[part.reshape(-1).view(np.uint32) for part in table] for table in tables]
-    starts = np.cumsum([3 * len(source.attributes), *(sum(map(len, table)) for table in words)])
-    widths = [0 if table[0].dtype == np.uint8 else table[0].shape[1] for table in tables]
-    directory = [
-        (name_hash(name), starts[index := distinct.index(attribute)], widths[index])
-        for name, attribute in source.attributes.items()
+def directory(source: Source, starts: Sequence[int], widths: Sequence[int]) -> Words:
+    """The start of the shading stream, from the offset and the width of each distinct attribute."""
+    numbers = {it: number for number, it in enumerate(dict.fromkeys(source.attributes.values()))}
+    entries = [
+        (name_hash(name), starts[numbers[it]], widths[numbers[it]])
+        for name, it in source.attributes.items()
     ]
-    return bulk.concatenate(
-        [np.array(directory, np.uint32).ravel(), *(it for t in words for it in t)]
-    )
+    return np.array(entries, np.uint32).ravel()
 
 
 def assemble(
@@ -88,7 +64,7 @@ def assemble(
     arrays: dict[str, Array],
     problems: tuple[str, ...],
 ) -> Geometry:
-    """`fan` meshlets make one of the next level. `arrays` has the positions and the shading."""
+    """`fan` meshlets make one of the next level. `arrays` has what only the kind can make."""
     runs = [run for level in levels for run in level]
     counts = np.concatenate([_counts(run) for run in runs])
     sizes = np.concatenate([run.sizes for run in runs])
@@ -114,7 +90,6 @@ def assemble(
     header["generatedScale"] = source.generated_scale
     header["generatedOffset"] = source.generated_offset
     arrays |= {
-        "topology": bulk.concatenate([run.words for run in runs]),
         "meshlets": meshlets,
         "bundles": bundles,
         "groups": groups,

@@ -1,222 +1,195 @@
-"""Points as meshlets. Eight neighbours make one point of the next level."""
+"""Points as meshlets, built on the device. Eight neighbours make one point of the next level.
 
-from functools import partial
-from typing import NamedTuple, cast
+The device does all that goes over points. The host links the meshlets into levels.
+"""
+
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...layout import constant, struct
+from ...layout import constant, packer, struct
 from .. import bulk
 from ..checks import MAX_COORDINATE
-from ..colors import LINEAR_OF_BYTE, srgb_bytes
-from ..meshlets.attributes import finite
-from ..meshlets.packing import pack_normals
 from ..model import (
     DOTS,
     MAX_TRIANGLES,
     Array,
-    Bytes,
+    Attribute,
     Floats,
     Geometry,
-    Indices,
     PointCloud,
-    Words,
+    Records,
     no_geometry,
 )
-from ..workers import STEP_SCALE, parallel_slices
-from .levels import Run, assemble, check_size, filled_up, shading_stream, spheres_around
-from .order import spatial_order
+from ..on_device.deferred import Batch, DeferredGeometry, Section
+from ..on_device.order import along_curve
+from ..on_device.tables import AS_COLOR, AS_FLOATS, AS_NORMAL, Table
+from ..on_device.workspace import Reserve, Workspace
+from ..workers import slices
+from .levels import Run, assemble, check_size, directory
 
-_FAN = 8
-_STEP = STEP_SCALE << 16  # points that one core packs at a time
-_GRID_BITS, _GRID_WORDS = constant("GRID_BITS"), constant("GRID_WORDS")
-_RADIUS_SHIFT, _RADIUS_STEPS = constant("RADIUS_SHIFT"), constant("RADIUS_STEPS")
-_LAST_CELL = (1 << _GRID_BITS) - 1
-_SMALLEST_SHARE = 2.0 ** (-((1 << 32 - _RADIUS_SHIFT) - 1) / _RADIUS_STEPS)  # of the largest radius
-_COARSEST_GRID = 1 / 16  # of the mean radius
+_FAN = constant("POINT_FAN")
+_PACKED_WORDS = constant("GRID_WORDS") + 2 * MAX_TRIANGLES  # of a meshlet that is not exact
 _NEIGHBOURS = 8  # meshlets on either side
-_SPARSEST = 16  # times a run's usual spacing; sparser points are a haze of strays
-_CROWDED = 0.3  # the share of overlap
-_SMALLEST_RADIUS = 1e-18  # its square must fit a float
-
-
-class _Points(NamedTuple):
-    places: Floats  # (n, 3)
-    radii: Floats | float | None  # None for dots that have yet to find theirs
-    tables: list[Array]
+_STRETCH = 1 << 12  # meshlets that share a usual spacing
+_SPARSEST = 16  # times that spacing; sparser points are a haze of strays
+KERNELS = "gather_points", "merge_points", "bound_points", "pack_points"
 
 
 def build_points(cloud: PointCloud) -> Geometry:
     check_size(cloud)
-    tables = [_compact(it.values) for it in dict.fromkeys(cloud.attributes.values())]
-    if cloud.normals:
-        normals = cloud.normals.values
-        words = parallel_slices(lambda it: pack_normals(finite(normals[it])), len(normals), _STEP)
-        tables.append(bulk.concatenate(words)[:, None])
-    radii = None if cloud.kind == DOTS else cloud.radii
-    points, problems = _drawable(_Points(cloud.positions, radii, tables))
-    if not len(points.places):
+    cloud, problems = _drawable(cloud)
+    if not len(cloud.positions):
         return no_geometry()
-    order = spatial_order(points.places)
-    levels: list[list[Run]] = []
-    rows: list[list[Array]] = []
-    while not levels or levels[-1][0].members > MAX_TRIANGLES:
-        packed = parallel_slices(partial(_pack_run, points, order), len(order), _STEP)
-        runs, own_rows, merged = zip(*packed, strict=True)
-        levels.append(list(runs))
-        rows += own_rows
-        columns = zip(*((it.places, it.radii, *it.tables) for it in merged), strict=True)
-        places, merged_radii, *tables = (bulk.concatenate(parts) for parts in columns)
-        points, order = _Points(places, merged_radii, tables), np.arange(len(places), dtype="u4")
-    shading = shading_stream(cloud, [list(parts) for parts in zip(*rows, strict=True)])
-    arrays = {"positions": np.zeros((0, 3), np.float32), "shading": shading}
-    geometry = assemble(cloud, cloud.kind, levels, _FAN, arrays, problems)
-    if cloud.normals:  # they end the stream
-        geometry.header["normals"] = len(shading) - sum(len(own[-1]) for own in rows)
-    return geometry
+    return DeferredGeometry(_Cloud(cloud), 0, problems=problems)
 
 
-def _drawable(points: _Points) -> tuple[_Points, tuple[str, ...]]:
+def _drawable(cloud: PointCloud) -> tuple[PointCloud, tuple[str, ...]]:
     """A point with no radius is hidden on purpose, and so is no problem."""
-    places, count = points.places, len(points.places)
-    radii = np.broadcast_to(np.float32(1.0 if points.radii is None else points.radii), count)
-
-    def is_sound(part: slice) -> bool:
-        extremes = [places[part].min(), places[part].max(), radii[part].max()]
-        return bool(np.abs(extremes).max() < MAX_COORDINATE and radii[part].min() > 0)
-
-    if all(parallel_slices(is_sound, count, 4 * _STEP)):
-        return points, ()
+    places, radii = cloud.positions, np.array(1.0 if cloud.kind == DOTS else cloud.radii, copy=None)
+    if not len(places):
+        return cloud, ()
+    smallest, largest = bulk.extremes(radii)
+    if smallest > 0 and np.abs([*bulk.extremes(places), largest]).max() < MAX_COORDINATE:
+        return cloud, ()
     valid = (np.abs(places) < MAX_COORDINATE).all(axis=1) & (np.abs(radii) < MAX_COORDINATE)
-    kept, lost = valid & (radii > 0), count - np.count_nonzero(valid)
+    kept, lost = valid & (radii > 0), len(places) - np.count_nonzero(valid)
     problem = f"{lost:,} of its points with NaN or infinite positions or radii left out"
-    own_radii = None if points.radii is None else radii[kept]
-    return _Points(places[kept], own_radii, [it[kept] for it in points.tables]), (problem,)[:lost]
-
-
-def _compact(values: Array) -> Array:
-    """Colours between 0 and 1 become sRGB bytes."""
-    if values.dtype == np.uint8 or values.shape[1] != 4 or not len(values):
-        return values
-
-    def encode(part: slice) -> Bytes | None:
-        return (
-            srgb_bytes(values[part]) if 0 <= values[part].min() <= values[part].max() <= 1 else None
-        )
-
-    parts = [it for it in parallel_slices(encode, len(values), _STEP) if it is not None]
-    return bulk.concatenate(parts) if sum(map(len, parts)) == len(values) else values
-
-
-def _pack_run(points: _Points, order: Words, part: slice) -> tuple[Run, list[Array], _Points]:
-    """Some meshlets, their attributes' rows, and the points that stand for them further away."""
-    count, chosen = len(order[part]), filled_up(order[part]).astype(np.intp)
-    places = np.ascontiguousarray(points.places.take(chosen, axis=0).T).reshape(
-        3, -1, MAX_TRIANGLES
+    attributes = filter(None, {cloud.normals, *cloud.attributes.values()})
+    taken = {it: Attribute("POINT", it.values[kept]) for it in attributes}
+    rest = replace(
+        cloud,
+        positions=places[kept],
+        radii=radii[kept] if radii.ndim else cloud.radii,
+        normals=cloud.normals and taken[cloud.normals],
+        attributes={name: taken[it] for name, it in cloud.attributes.items()},
     )
-    if isinstance(points.radii, np.ndarray):
-        radii = points.radii.take(chosen).reshape(places.shape[1:])
-    else:
-        radii = np.broadcast_to(np.float32(points.radii or _spacing(places)), places.shape[1:])
-    radii = np.maximum(radii, np.float32(_SMALLEST_RADIUS))
-    tables = [it.take(chosen, axis=0) for it in points.tables]
-    tables = [finite(it) if it.dtype == np.float32 else it for it in tables]
-    spheres, words, sizes = _pack(places, radii)
-    merged, errors = _merge(places.reshape(3, -1, _FAN), radii.reshape(-1, _FAN), tables, count)
-    return Run(count, spheres, words, sizes, errors), tables, merged
+    return rest, (problem,)[:lost]
 
 
-def _spacing(places: Floats) -> Floats:
+def _table(values: Array) -> Table:
+    """Colours between 0 and 1 become sRGB bytes."""
+    may_be_color = values.shape[1] == 4 and values.dtype != np.uint8
+    least, most = bulk.extremes(values) if may_be_color else (-1, -1)
+    return Table.of(values, AS_COLOR if 0 <= least <= most <= 1 else AS_FLOATS)
+
+
+def _dot_radii(spacings: Floats) -> Floats:
     """For each meshlet, a radius that closes the surface, also where scan lines lie far apart."""
-    # Points four apart in Morton order are about two spacings apart. Points that lie at random
-    # leave 1 place in 1,000 bare at a radius of 1.5 spacings.
-    distances: Floats = np.sort(np.linalg.norm(places[..., 4::4] - places[..., :-4:4], axis=0))
-    own = distances[:, distances.shape[1] // 2]
     # A meshlet of strays, or of a sliver that the order cut off, would swell beyond those round it.
-    windows = sliding_window_view(np.pad(own, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
-    usual: Floats = np.minimum(own, np.float32(1.5) * np.median(windows, axis=1))
-    usual = np.minimum(usual, _SPARSEST * np.median(own))
-    return np.float32(0.75) * usual[:, None]
+    windows = sliding_window_view(np.pad(spacings, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
+    usual: Floats = np.minimum(spacings, np.float32(1.5) * np.sort(windows)[:, _NEIGHBOURS])
+    # Points four apart along the curve are about two spacings apart. Points that lie at random
+    # leave 1 place in 1,000 bare at a radius of 1.5 spacings.
+    return np.float32(0.75) * np.minimum(usual, _SPARSEST * np.median(spacings))
 
 
-def _pack(places: Floats, radii: Floats) -> tuple[Floats, Words, Indices]:
-    """Each meshlet's sphere, all their words, and how many each has."""
-    low, high, largest = places.min(axis=2), places.max(axis=2), radii.max(axis=1)
-    steps = np.maximum((high - low).max(axis=0) / np.float32(_LAST_CELL), np.float32(1e-30))
-    cells = places - low[..., None]
-    cells /= steps[:, None]
-    x, y, z = np.rint(cells, out=cells).astype(np.int32).view(np.uint32)
-    words = np.zeros((len(steps), _GRID_WORDS + 2 * MAX_TRIANGLES), np.uint32)
-    words[:, _GRID_WORDS::2] = x | z << _GRID_BITS
-    y |= z >> 32 - _GRID_BITS << _GRID_BITS
-    smallest = radii.min(axis=1)
-    if (smallest < largest).any():
-        shares = np.maximum(radii / largest[:, None], np.float32(_SMALLEST_SHARE))
-        y |= np.rint(np.log2(shares) * -_RADIUS_STEPS).astype(np.uint32) << _RADIUS_SHIFT
-    words[:, _GRID_WORDS + 1 :: 2] = y
+class _Cloud(Batch):
+    """A batch of one, whose points can all be drawn."""
 
-    # An outlier must not move its neighbours, nor a giant swell them.
-    exact = (steps > _COARSEST_GRID * radii.mean(axis=1)) | (smallest < largest * _SMALLEST_SHARE)
-    grids = words[:, :_GRID_WORDS].view(struct("PointGrid"))[:, 0]
-    grids["origin"], grids["step"], grids["radius"] = low.T, steps * ~exact, largest
-    spheres = spheres_around(low, high, largest + steps)
-    sizes = words.shape[1] + 2 * MAX_TRIANGLES * exact
-    if not exact.any():
-        return spheres, words.ravel(), sizes
-    wide = np.pad(words, ((0, 0), (0, 2 * MAX_TRIANGLES)))
-    floats = np.stack([*places[:, exact], radii[exact]], axis=-1)
-    wide[exact, _GRID_WORDS:] = floats.reshape(len(floats), -1).view(np.uint32)
-    return spheres, wide[np.arange(wide.shape[1]) < sizes[:, None]], sizes
+    def __init__(self, cloud: PointCloud) -> None:
+        super().__init__()
+        self._cloud, self.kind = cloud, cloud.kind
+        self._tables = [_table(it.values) for it in dict.fromkeys(cloud.attributes.values())]
+        if cloud.normals:  # they end the stream
+            self._tables.append(Table.of(cloud.normals.values, AS_NORMAL))
+        self._counts = [len(cloud.positions)]  # of each level's points
+        while self._counts[-1] > MAX_TRIANGLES:
+            self._counts.append(-(-self._counts[-1] // _FAN))
+        firsts = bulk.starts(-(-np.array(self._counts) // MAX_TRIANGLES))
+        self._firsts: list[int] = firsts.tolist()  # each level's first meshlet, and their number
+        self._rows = self._firsts[-1] * MAX_TRIANGLES
+        sizes = [3 * len(cloud.attributes), *(self._rows * it.row_words for it in self._tables)]
+        self._table_starts: list[int] = np.cumsum(sizes).tolist()  # and the end of the stream
+        meshlet_bytes = 4 * _PACKED_WORDS + struct("Meshlet").itemsize
+        self.primitive_counts = self._counts[:1]
+        self.sizes = [self._firsts[-1] * meshlet_bytes + 4 * self._table_starts[-1]]
+
+    def record(self, work: Workspace, reserve: Reserve) -> tuple[Records, dict[str, Section]]:
+        work.prepare(KERNELS)
+        build, shading = np.zeros((), struct("PointBuild")), reserve(4 * self._table_starts[-1])
+        build["shading"] = shading.address
+        work.device.write(shading, self._upload(work, build))
+        summaries = self._make_levels(work, build)
+        sizes = _PACKED_WORDS + 2 * MAX_TRIANGLES * summaries["isExact"].astype(np.int64)
+        starts = bulk.starts(sizes)
+        topology = reserve(4 * int(starts[-1]))
+        build["starts"] = work.upload(starts.astype(np.uint32)).address
+        build["topology"] = topology.address
+        _run(work, build, "pack_points", self._rows)
+        work.commands.split()  # it runs while the host links the levels
+
+        parts = [slice(*ends) for ends in pairwise(self._firsts)]
+        levels = [
+            [Run(count, summaries["sphere"][own], sizes[own], summaries["error"][coarser])]
+            for count, own, coarser in zip(self._counts, parts, [*parts[1:], slice(0)], strict=True)
+        ]
+        arrays: dict[str, Array] = {"positions": np.zeros((0, 3), np.float32)}
+        linked = assemble(self._cloud, self.kind, levels, _FAN, arrays, ())
+        if self._cloud.normals:
+            linked.header["normals"] = self._table_starts[-2]
+        sections = {
+            "topology": Section(topology, starts[[0, -1]]),
+            "shading": Section(shading, np.array([0, self._table_starts[-1]])),
+        }
+        for name, array in linked.arrays.items():
+            sections[name] = Section(reserve(array.nbytes), np.array([0, len(array)]))
+            work.device.write(sections[name].buffer, array)
+        work.finish()
+        return linked.header, sections
+
+    def _upload(self, work: Workspace, build: Records) -> Array:
+        """Also orders the points. Returns the directory of the shading stream."""
+        cloud = self._cloud
+        positions = work.upload(cloud.positions.astype(np.float32, copy=False))
+        build["positions"] = positions.address
+        build["order"] = along_curve(work, cloud.positions, positions).address
+        if cloud.kind == DOTS:
+            self._size_dots(work, build)
+        elif isinstance(cloud.radii, np.ndarray):
+            build["radii"] = work.upload(cloud.radii.astype(np.float32, copy=False)).address
+        else:
+            build["radius"] = cloud.radii
+        tables = [
+            (work.upload(it.words).address, it.words.shape[1], it.conversion, start, it.row_words)
+            for it, start in zip(self._tables, self._table_starts, strict=False)
+        ]
+        build["tables"] = work.upload(np.array(tables, struct("PointTable"))).address
+        build["tableCount"] = len(tables)
+        return directory(cloud, self._table_starts, [it.named_width for it in self._tables])
+
+    def _size_dots(self, work: Workspace, build: Records) -> None:
+        meshlets = self._firsts[1]
+        spacings = work.buffer(4 * meshlets)
+        build["spacings"] = spacings.address
+        _run(work, build, "space_dots", meshlets, self._counts[0])
+        work.finish()
+        found = work.device.read(spacings, np.float32, meshlets)
+        radii = [_dot_radii(found[part]) for part in slices(meshlets, _STRETCH)]
+        work.device.write(spacings, np.concatenate(radii))
+
+    def _make_levels(self, work: Workspace, build: Records) -> Records:
+        """Returns each meshlet's PointSummary."""
+        meshlets, rows = self._firsts[-1], [first * MAX_TRIANGLES for first in self._firsts]
+        summaries = work.buffer(meshlets * struct("PointSummary").itemsize)
+        build["summaries"], build["detailRows"] = summaries.address, rows[1]
+        build["points"] = work.buffer(16 * rows[-1]).address
+        build["merges"] = work.buffer(8 * (rows[-1] - rows[1])).address
+        build["grids"] = work.buffer(meshlets * struct("PointGrid").itemsize).address
+        _run(work, build, "gather_points", rows[1], self._counts[0])
+        for count, first, next_first, end in zip(
+            self._counts, rows, rows[1:], rows[2:], strict=False
+        ):
+            _run(work, build, "merge_points", end - next_first, count, first)
+        _run(work, build, "bound_points", meshlets)
+        work.finish()
+        return work.device.read(summaries, struct("PointSummary"), meshlets)
 
 
-def _chance_overlap(places: Floats, radii: Floats) -> Floats:
-    """The share of each row's area that is covered twice, judged by consecutive points.
-
-    It falls to 0 again where they crowd, since there overlap is what keeps a surface closed.
-    """
-    steps = places[..., 1:] - places[..., :-1]
-    distances = np.sqrt(np.einsum("kij,kij->ij", steps, steps))
-    depths = np.maximum(1 - distances / (2 * radii[:, None]), 0)
-    share: Floats = np.einsum("ij,ij->i", depths, np.sqrt(depths)) * np.float32(1.5 / (_FAN - 1))
-    return np.minimum(share, (2 * _CROWDED - share).clip(0))
-
-
-def _merge(
-    places: Floats, radii: Floats, tables: list[Array], count: int
-) -> tuple[_Points, Floats]:
-    """One point for each row of neighbours, and the error of each meshlet of those.
-
-    It is the most central of them, and has their whole area and their mean colour.
-    """
-    rows = -(-count // _FAN)
-    places, radii = places[:, :rows], radii[:rows]
-    areas = radii * radii
-    areas.ravel()[count:] = 0
-    area = np.einsum("ij->i", areas)
-    weights = areas / area[:, None]
-    offsets = places - places[..., :1]
-    offsets -= np.einsum("kij,ij->ki", offsets, weights)[..., None]
-    squares = np.einsum("kij,kij->ij", offsets, offsets)
-    central = np.arange(rows) * _FAN + squares.argmin(axis=1)
-    spread = np.einsum("ij,ij->i", squares, weights)
-    usual = np.einsum("ij,ij->i", radii, weights)
-    # Points that overlap cover less than their areas, and no more than the patch that they span.
-    area *= 1 - _chance_overlap(offsets, usual)
-    merged_radii = np.minimum(np.sqrt(area), usual + 2 * np.sqrt(spread))
-
-    def merged(table: Array) -> Array:
-        if table.shape[1] != 4:  # a mean of classes or IDs would be another one
-            return cast(Array, table.take(central, axis=0))
-        values = table[: rows * _FAN]
-        if table.dtype == np.uint8:
-            values = LINEAR_OF_BYTE.astype(np.float32).take(values)
-            values[:, 3] = table[: rows * _FAN, 3] * np.float32(1 / 255)
-        means: Floats = (weights[:, None] @ values.reshape(rows, _FAN, 4))[:, 0]
-        return srgb_bytes(means.clip(0, 1)) if table.dtype == np.uint8 else means
-
-    firsts = np.arange(0, rows, MAX_TRIANGLES)
-    moved = np.sqrt(np.add.reduceat(spread / MAX_TRIANGLES, firsts))
-    errors = np.maximum(moved, np.maximum.reduceat(merged_radii - usual, firsts))
-    centres = places.reshape(3, -1).take(central, axis=1).T
-    return _Points(centres, merged_radii, list(map(merged, tables))), errors
+def _run(
+    work: Workspace, build: Records, kernel: str, threads: int, points: int = 0, first_row: int = 0
+) -> None:
+    push = packer("PointBuildStep").pack(threads, points, first_row)
+    work.run(f"{kernel}.comp", threads, push, work.commands.uniforms(build), points)

@@ -175,23 +175,13 @@ def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) ->
     batches, drawn = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), []
 
     def make(index: int) -> chunks.Result | None:
-        batch = batches[index]
-        piece, own_count = pool.run(_points_piece, batch, census, generated, output.prepare)
-        drawn.append(own_count)
-        return chunks.Result(piece) if own_count else None
+        cloud = cloud_of(batches[index].read()[:, 0], census)
+        cloud = replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
+        drawn.append((piece := build_points(cloud)).triangle_count)
+        return chunks.Result(output.prepare(piece, True)) if piece.triangle_count else None
 
     chunks.write_in_order(make, len(batches), output.writer, 1 - 2 * _PASS_SHARE)
     return _Written(count, sum(drawn), census)
-
-
-def _points_piece(
-    batch: Batch, census: Census, generated: _Generated, prepare: Callable[[Geometry, bool], Any]
-) -> tuple[Any, int]:
-    cloud = cloud_of(batch.read()[:, 0], census)
-    piece = build_points(
-        replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
-    )
-    return prepare(piece, True) if piece.triangle_count else None, piece.triangle_count
 
 
 def _corner_tables(spans: list[CornerSpan], shelf: Shelf) -> Tables:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...layout import constant, struct
+from ...layout import struct
 from .. import bulk
 from ..checks import is_sound
 from ..model import (
@@ -21,14 +21,13 @@ from ..model import (
 )
 from ..on_device.deferred import Batch, Section
 from ..on_device.order import BLOCK_LEAVES, curve_grid
+from ..on_device.tables import AS_FLOATS, AS_NORMAL, AS_SUMMED_NORMAL, AS_WORD, Table
 from ..on_device.workspace import Reserve, Workspace
 from .attributes import name_hash
-from .device_build import BatchArrays, Table, build_meshlets
-from .smooth_normals import AS_SUMMED_NORMAL
+from .device_build import BatchArrays, build_meshlets
 
 type AnyMesh = Mesh | QuadMesh
 
-_AS_FLOATS, _AS_NORMAL, _AS_WORD = map(constant, ("AS_FLOATS", "AS_NORMAL", "AS_WORD"))
 _SHARED_VERTICES = 0.1  # of a leaf's, which other leaves use too, where vertices limit its size
 
 
@@ -148,20 +147,18 @@ class MeshBatch(Batch):
             rows = [
                 it.values[:count] for it, count in zip(attributes, counts.tolist(), strict=True)
             ]
-            is_bytes = own.values.dtype == np.uint8
-            words = _join(rows, np.uint8 if is_bytes else np.float32).view(np.uint32)
-            return Table(words, _AS_WORD if is_bytes else conversion, own.domain == "CORNER")
+            return Table.of(_join(rows, own.values.dtype.type), conversion, own.domain == "CORNER")
 
         tables = []
         if first.derives_normals:
             tables.append(Table(np.zeros((0, 3), np.uint32), AS_SUMMED_NORMAL, False))
         elif first.normals:
-            conversion = _AS_NORMAL if first.normals.values.shape[1] == 3 else _AS_WORD
+            conversion = AS_NORMAL if first.normals.values.shape[1] == 3 else AS_WORD
             tables.append(table([it.normals for it in meshes if it.normals], conversion))
         numbers: dict[Attribute, int] = {}
         for name, attribute in first.attributes.items():
             if numbers.setdefault(attribute, len(tables)) == len(tables):
-                tables.append(table([it.attributes[name] for it in meshes], _AS_FLOATS))
+                tables.append(table([it.attributes[name] for it in meshes], AS_FLOATS))
         return tables, [(name_hash(name), numbers[it]) for name, it in first.attributes.items()]
 
     def _leaf_sizes(self) -> Indices:

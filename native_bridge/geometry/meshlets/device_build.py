@@ -8,36 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...layout import constant, packer, struct
+from ...layout import packer, struct
 from ...vulkan.memory import Buffer
 from ..bulk import starts
 from ..model import BUNDLE_MESHLETS, MAX_TRIANGLES, NONE, Array, Floats, Indices, Records, Words
 from ..on_device.deferred import Section
 from ..on_device.order import SpatialOrder, leaf_runs
+from ..on_device.tables import AS_SUMMED_NORMAL, AS_WORD, Table
 from ..on_device.workspace import Reserve, Workspace
-from .smooth_normals import AS_SUMMED_NORMAL, record_normal_sums
+from .smooth_normals import record_normal_sums
 from .topology import SPARE_WORDS
 
-_AS_FLOATS, _AS_WORD = constant("AS_FLOATS"), constant("AS_WORD")
 _SEAM_INDEX_WORDS = MAX_TRIANGLES // 16  # for each meshlet
-_ALWAYS_RUN = (
+KERNELS = (
     "index_vertices",
     "write_meshlets",
     "bound_meshlets",
     "order_meshlets",
     "bound_bundles",
 )
-
-
-class Table(NamedTuple):
-    words: Words  # a row for each vertex, or for each corner; no rows for summed normals
-    conversion: int
-    is_on_corners: bool
-
-    @property
-    def row_words(self) -> int:
-        """In the shading stream."""
-        return int(self.words.shape[1]) if self.conversion == _AS_FLOATS else 1
 
 
 class BatchArrays(NamedTuple):
@@ -61,8 +50,7 @@ def build_meshlets(
     work: Workspace, reserve: Reserve, batch: BatchArrays
 ) -> tuple[Records, dict[str, Section]]:
     """The headers lack what only the host knows."""
-    for shader in _ALWAYS_RUN:  # so that all compile at once
-        work.kernel(f"{shader}.comp")
+    work.prepare(KERNELS)
     return _Build(work, reserve, batch).run()
 
 
@@ -100,7 +88,7 @@ class _Build:
                 address = self._work.upload(words).address
             tables[index] = address, words.shape[1], *how, self._words_before[index]
         names = [
-            (name, self._words_before[index], _named_width(batch.tables[index]))
+            (name, self._words_before[index], batch.tables[index].named_width)
             for name, index in batch.names
         ]
         self._give(tables=tables, names=np.array(names or [(0, 0, 0)], struct("TableName")))
@@ -216,7 +204,7 @@ class _Build:
         headers["levelCount"], headers["attributeCount"] = 1, len(names)
         has_normals = bool(tables) and all(table for _, table in names)  # no name is the first's
         headers["normals"] = meshes["rows"] if has_normals else NONE
-        headers["hasTangents"] = has_normals and tables[0].conversion == _AS_WORD
+        headers["hasTangents"] = has_normals and tables[0].conversion == AS_WORD
         headers["seams"] = meshes["seams"]
         return headers
 
@@ -234,10 +222,6 @@ class _Build:
         uniforms = self._work.commands.uniforms(self._record)
         push = packer("MeshBuildStep").pack(threads)
         self._work.run(f"{shader}.comp", threads, push, uniforms, len(self._batch.faces))
-
-
-def _named_width(table: Table) -> int:
-    return 0 if table.conversion == _AS_WORD else table.row_words
 
 
 def _unsorted(numbers: Array) -> Floats:

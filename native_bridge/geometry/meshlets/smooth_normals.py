@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...layout import constant, packer, struct
+from ...layout import packer, struct
 from ...vulkan.memory import Buffer
 from ..checks import MAX_COORDINATE, is_sound
 from ..model import Attribute, Mesh, QuadMesh, Records
 from ..on_device.workspace import Workspace, shared_workspace
 from ..workers import parallel_slices
-
-AS_SUMMED_NORMAL = constant("AS_SUMMED_NORMAL")
 
 
 def record_normal_sums(work: Workspace, build: Records, vertices: int, faces: int) -> Buffer:

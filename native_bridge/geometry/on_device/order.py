@@ -10,8 +10,8 @@ from ...layout import constant, packer, struct
 from ...vulkan.memory import Buffer
 from ...vulkan.sorting import Sorter
 from .. import bulk
-from ..model import Floats, Indices, Records
-from .workspace import Workspace
+from ..model import Floats, Indices, Records, Words
+from .workspace import Workspace, shared_workspace
 
 BLOCK_LEAVES = 64
 _CURVE_BITS = constant("CURVE_BITS")
@@ -107,3 +107,20 @@ class SpatialOrder:
         buffers = self.order.address, self.spare.address, self._grid_table.address
         values = self._places, *buffers, parts, nodes, count, len(self._grids), *key
         return packer("Ordering").pack(*values)
+
+
+def along_curve(work: Workspace, places: Floats, on_device: Buffer) -> Buffer:
+    """The order of these finite places along one curve, which is fine enough to part them all."""
+    low, scale, mask = curve_grid(places, len(places), 1)
+    grids = np.array([(low, scale, 0, mask)], struct("CurveGrid"))
+    order = SpatialOrder(work, on_device.address, len(places), grids)
+    order.sort()
+    return order.order
+
+
+def spatial_order(places: Floats) -> Words:
+    """`along_curve`, for work on the host."""
+    with shared_workspace() as work:
+        order = along_curve(work, places, work.upload(places.astype(np.float32, copy=False)))
+        work.finish()
+        return work.device.read(order, np.uint32, len(places))

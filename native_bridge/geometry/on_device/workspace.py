@@ -1,6 +1,6 @@
 """The commands and the passing buffers of one build."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from ... import devices
@@ -40,6 +40,11 @@ class Workspace(Closing):
 
     def kernel(self, shader: str) -> Pipeline:
         return self.device.pipelines.compute(shader, load=None)
+
+    def prepare(self, kernels: Iterable[str]) -> None:
+        """Has them all compile at once."""
+        for kernel in kernels:
+            self.kernel(f"{kernel}.comp")
 
     def run(self, shader: str, threads: int, push: bytes, uniforms: int = 0, work: int = 0) -> None:
         """`work` is how many things it goes over, where a thread takes several."""

@@ -2,6 +2,7 @@
 #ifndef BUILDING_MESHES_GLSL
 #define BUILDING_MESHES_GLSL
 #include "bounds.glsl"
+#include "conversions.glsl"
 #include "threads.glsl"
 
 // Where a mesh starts in the batch's arrays. Its faces count vertices and corners from its own first.
@@ -50,12 +51,6 @@ struct LeafStarts {
     uint row;
     uint seamTriangle;
 };
-
-// How values become a row of the shading stream
-const uint AS_FLOATS = 0; // with 0 for what is not a number
-const uint AS_NORMAL = 1;
-const uint AS_WORD = 2;
-const uint AS_SUMMED_NORMAL = 3; // from three integers
 
 struct SourceTable {
     WordPtr values;

@@ -19,6 +19,8 @@ const uint GRID_BITS = 18;
 const uint RADIUS_SHIFT = 22;
 const uint RADIUS_STEPS = 64;
 const uint GRID_WORDS = 6;
+const uint LAST_CELL = (1u << GRID_BITS) - 1u;
+const uint LAST_RADIUS = (1u << 32u - RADIUS_SHIFT) - 1u;
 
 PointGrid loadGrid(WordPtr topology, uint offset) { return PointGridPtrElement(WordPtrElement(topology) + offset).value; }
 
@@ -26,7 +28,7 @@ PointGrid loadGrid(WordPtr topology, uint offset) { return PointGridPtrElement(W
 vec4 loadPoint(WordPtr topology, uint offset, PointGrid grid, uint point) {
     WordPairPtr pairs = WordPairPtr(WordPtrElement(topology) + (offset + GRID_WORDS));
     if (grid.step == 0.0) return uintBitsToFloat(uvec4(pairs.at[2u * point], pairs.at[2u * point + 1u]));
-    uvec2 words = ELEMENT(WordPairPtr, pairs, point), low = words & (1u << GRID_BITS) - 1u;
+    uvec2 words = ELEMENT(WordPairPtr, pairs, point), low = words & LAST_CELL;
     uint z = words.x >> GRID_BITS | (words.y >> GRID_BITS & 15u) << 32u - GRID_BITS;
     precise vec3 center = fma(vec3(ivec3(low, z)), vec3(grid.step), grid.origin);
     return vec4(center, grid.radius * exp2(float(int(words.y >> RADIUS_SHIFT)) / -float(RADIUS_STEPS)));
