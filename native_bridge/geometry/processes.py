@@ -20,6 +20,7 @@ from . import meshopt, workers
 WORTHWHILE = workers.CORES > 2
 _MOST_PROCESSES = min(workers.CORES, 24)  # each takes memory, and more would wait for the host
 _CHECK_SECONDS = 0.1
+_PIPE_BYTES = 1 << 20  # a thread queues for Python's lock after each read
 
 _PACKAGE_FOLDER = Path(__file__).parents[2]
 # Blender's packages for extensions exist only in Blender, so empty ones stand in for them.
@@ -41,6 +42,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,
+            pipesize=_PIPE_BYTES,
             start_new_session=True,  # out of reach of the terminal's Ctrl+C
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

@@ -112,7 +112,7 @@ class Adapter:
 
 
 def validates() -> bool:
-    return bool(os.environ.get("MESHLET_VALIDATION"))
+    return os.environ.get("MESHLET_VALIDATION", "") not in ("", "0")
 
 
 @contextmanager
