@@ -46,8 +46,8 @@ def memory_text(size: int) -> str:
 
 
 def counted_groups(stats: Mapping[str, Any]) -> list[str]:
-    """Points and curve segments only if there are any."""
-    analytic = [group for group in ("points", "segments") if stats[group]["total"]]
+    """Points, curve segments and splats only if there are any."""
+    analytic = [group for group in ("points", "segments", "splats") if stats[group]["total"]]
     return ["triangles", *analytic, "meshlets", "instances"]
 
 

@@ -25,9 +25,12 @@ _built: list[SceneSync] = []  # keeps the geometry for the render, also with the
 
 
 def is_better_linked(path: Path) -> bool:
-    """Blender's importers round map coordinates to floats, and leave out a PLY's images."""
+    """Blender's importers round map coordinates to floats, and leave out a PLY's images.
+
+    Before 5.3 they make bare vertices of splats.
+    """
     with suppress(UnreadableFileError):  # the importer may do better, or says what is wrong
-        if reader_of(path) == "ply" and glance(path).materials:
+        if glance(path).is_splats or (reader_of(path) == "ply" and glance(path).materials):
             return True
         if offset := np.abs(glance(path).origin).max():
             low, high = np.quantile(sampled_positions(path), (0.01, 0.99), axis=0)
@@ -76,6 +79,8 @@ def _choose_look(
     )
     if has_colors or materials or arguments.color_by or any(it.is_points for it in summaries):
         scene.meshlet.show_silhouettes = False
+    if any(it.is_splats for it in summaries):
+        scene.view_settings.view_transform = "Standard"  # their colours are a finished picture's
 
 
 def _show_progress(fraction: float) -> bool:

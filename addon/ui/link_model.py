@@ -14,7 +14,7 @@ from mathutils import Matrix, Vector
 from . import linked_models
 from .source_paths import source_path
 
-FILE_TYPES = "*.ply;*.obj;*.stl;*.las;*.laz;*.e57;*.ptx;*.pts;*.xyz;*.csv;*.txt;*.asc"
+FILE_TYPES = "*.ply;*.spz;*.obj;*.stl;*.las;*.laz;*.e57;*.ptx;*.pts;*.xyz;*.csv;*.txt;*.asc"
 _OUT_OF_SIGHT = 1000  # a view's default Clip End
 _MAP_COORDINATES = 4096  # from here on a float's step is half a thousandth
 _SITE = 100_000  # files farther apart than this share no grid, unless both are on a map

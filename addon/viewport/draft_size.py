@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 DIVISORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # of the width and the height
 _FIXED_STAGES = ("upload", "build", "cull")  # fewer pixels save little
-_DETAIL_STAGES = ("software", "points")  # they save only by way of coarser levels of detail
+# They save only by way of coarser levels of detail.
+_DETAIL_STAGES = ("software", "points", "project splats", "sort splats", "bin splats")
 _FINER_SHARE = 0.7  # of the budget, that a finer size must fit, or sizes would take turns
 
 

@@ -11,6 +11,7 @@ import gpu
 
 from ...native_bridge import devices
 from ...native_bridge.errors import MeshletError
+from ...native_bridge.geometry.kinds import COUNTERS
 from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from .. import last_frame
@@ -284,7 +285,7 @@ class ViewportSession:
         self._error = ""
         self.display.show(answer)
         stats = answer.preview.stats
-        primitives = sum(stats[key]["total"] for key in ("triangles", "points", "segments"))
+        primitives = sum(stats[key]["total"] for key in COUNTERS)
         if primitives > _limits().heavy_triangles or stats["instances"]["total"] > _HEAVY_INSTANCES:
             self._is_heavy = True
         elif answer.request is self._request and not self._sync.pending:

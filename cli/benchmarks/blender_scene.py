@@ -5,7 +5,8 @@ import numpy as np
 from mathutils import Matrix
 from numpy.typing import ArrayLike, NDArray
 
-from ...native_bridge.geometry.model import Curves, Mesh, PointCloud
+from ...native_bridge.errors import MeshletError
+from ...native_bridge.geometry.model import Curves, Mesh, PointCloud, Splats
 from ...native_bridge.scene.camera import Camera
 from ..staging import add_object
 from .scenes import SUN_POWER, Benchmark
@@ -85,7 +86,9 @@ def places(benchmark: Benchmark) -> NDArray[np.float64]:
 def build(benchmark: Benchmark) -> None:
     """Replaces the scene's objects. Materials are left out."""
     clear()
-    made = link(benchmark.name, make_mesh(benchmark.name, benchmark.mesh()))
+    if isinstance(source := benchmark.mesh(), Splats):
+        raise MeshletError("The splats scene runs only without Blender, in the speed suite.")
+    made = link(benchmark.name, make_mesh(benchmark.name, source))
     offsets = places(benchmark)
     if len(offsets) > 1:
         add_instancer("Copies", made, offsets)

@@ -8,10 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge.geometry.analytic.points import build_points
+from ...native_bridge.geometry.analytic.splats import build_splats
 from ...native_bridge.geometry.hierarchy.build import build_hierarchy
 from ...native_bridge.geometry.meshlets.build import build_geometry
-from ...native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh, PointCloud
-from ...native_bridge.materials import inputs, plain, shaders
+from ...native_bridge.geometry.model import (
+    DEFAULT_UV,
+    Attribute,
+    Geometry,
+    Mesh,
+    PointCloud,
+    Splats,
+)
+from ...native_bridge.materials import inputs, plain, scans, shaders
 from ...native_bridge.materials.build import build_material
 from ...native_bridge.materials.graph import value
 from ...native_bridge.materials.model import Image, Material, Texture
@@ -40,7 +48,7 @@ def _grey() -> list[Material]:
 @dataclass(frozen=True)
 class Benchmark:
     name: str
-    mesh: Callable[[], Mesh | PointCloud]
+    mesh: Callable[[], Mesh | PointCloud | Splats]
     grid: tuple[int, int, int]
     covered: int | None = None  # pixels at 1920x1080, where another rasterizer gives the figure
     materials: Callable[[], list[Material]] = _grey
@@ -82,9 +90,11 @@ def one_moved(scene: Scene, frame: int) -> Scene:
 
 
 @cache
-def _geometry(mesh: Callable[[], Mesh | PointCloud], with_levels: bool) -> Geometry:
+def _geometry(mesh: Callable[[], Mesh | PointCloud | Splats], with_levels: bool) -> Geometry:
     if isinstance(source := mesh(), PointCloud):
         return build_points(source)
+    if isinstance(source, Splats):
+        return build_splats(source)
     return (build_hierarchy if with_levels else build_geometry)(source)
 
 
@@ -102,6 +112,18 @@ def _cloud() -> PointCloud:
     """The sphere's vertices, as points that are just large enough to close it."""
     sphere = bumpy_sphere(999)
     return PointCloud(sphere.positions, radii=3.5 / 1000)
+
+
+def _splats() -> Splats:
+    """The sphere's vertices, as splats of mixed sizes with all their harmonics."""
+    positions, random = bumpy_sphere(999).positions, np.random.default_rng(3)
+
+    def normal(width: int) -> NDArray[np.float32]:
+        return random.standard_normal((len(positions), width), np.float32)
+
+    base = np.column_stack([np.sin(9 * positions), 1 / (1 + np.exp(2 * normal(1)))])
+    harmonics = tuple(0.05 * normal(3) for _ in range(15))
+    return Splats(positions, 0.004 * np.exp(0.7 * normal(3)), normal(4), base, harmonics)
 
 
 def _terrain() -> Mesh:
@@ -157,6 +179,7 @@ BENCHMARKS = {
         Benchmark("billion-lod", sphere(707), (20, 10, 5), settings=_LOD),
         Benchmark("trillion-lod", sphere(707), (200, 100, 50), settings=_LOD),
         Benchmark("billion-points", _cloud, (20, 10, 5)),
+        Benchmark("splats", _splats, (3, 2, 1), materials=lambda: [scans.splats()]),
         Benchmark("terrain", _terrain, (10, 5, 1)),
         Benchmark("foliage", partial(_loose_triangles, 100_000, 0.04, 0.02), (20, 10, 5)),
         Benchmark("slivers", partial(_loose_triangles, 20_000, 1.0, 0.002), (4, 2, 1)),

@@ -112,6 +112,16 @@ class Curves(Source):
     straight: Mask | None = None  # the control points of curves that are not smoothed
 
 
+@dataclass(frozen=True, eq=False)
+class Splats(Source):
+    """Gaussians, as Blender holds them."""
+
+    scales: Floats  # (n, 3) standard deviations
+    rotations: Floats  # (n, 4) quaternions, w first
+    base: Floats  # (n, 4) each channel's first harmonic, and the opacity
+    harmonics: tuple[Floats, ...] = ()  # the other 0, 3, 8 or 15, each (n, 3)
+
+
 class MeshContent(NamedTuple):
     mesh: Source
     faces: int  # a checksum that stays while vertices move, though the triangles may not
@@ -142,7 +152,7 @@ class Geometry:
 
     @property
     def triangle_count(self) -> int:
-        """Or that of its points, or of its curves' segments."""
+        """Or that of its points or splats, or of its curves' segments."""
         return int(self.header["triangleCount"][0])
 
     @property

@@ -29,6 +29,12 @@ def dots(ramp: Ramp | None = None, hidden: frozenset[int] = frozenset()) -> Mate
     return build_material("Vertices", without_classes(glow, hidden))
 
 
+@lru_cache(maxsize=1)
+def splats() -> Material:
+    """It only says that they glow, and reflect nothing. Their colours are their own."""
+    return build_material("Splats", shaders.emission(value(1.0)))
+
+
 def surface(
     ramp: Ramp | None, hidden: frozenset[int], own: FileMaterial | None, texture: Texture | None
 ) -> Material:

@@ -3,6 +3,7 @@
 // streak and not copies. What the pinhole sees is moved along its motion, to the pixels whose time brings it
 // there. Each keeps the nearest, as a word of depth above how far it came, and its camera ray goes back as far.
 #include "camera_rays.glsl"
+#include "splats/cover.glsl"
 
 layout(local_size_x = 16, local_size_y = 8) in;
 
@@ -18,6 +19,7 @@ void main() {
     if (any(greaterThanEqual(pixel, view.size))) return;
     uint64_t key = view.keys.at[pixelIndex(pixel)];
     if (uint64_t(camera.pinholeLayers) != 0ul) key = min(key, camera.pinholeLayers.at[pixelIndex(pixel)]);
+    key = nearestWithSplats(pixelIndex(pixel), key);
     vec2 motion;
     if (key == EMPTY_KEY) {
         vec3 far = view.toWorld * unproject(vec2(pixel) + 0.5, view.far);

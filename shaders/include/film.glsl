@@ -1,7 +1,7 @@
 // Where shaded samples are averaged, and handed to the host.
 #ifndef FILM_GLSL
 #define FILM_GLSL
-#include "view.glsl"
+#include "splats/cover.glsl"
 
 // Flags
 const uint FILM_TRANSPARENT = 1;
@@ -70,11 +70,13 @@ void storeColor(uint index, vec4 color) {
     }
 }
 
+vec4 inkAt(uint index) { return unpackUnorm4x8(film.ink.at[index]) * (splatsAreDrawn() ? loadCover(index, NONE).through : 1.0); }
+
 void writeColor(uint index, vec4 color) {
     // One NaN from a material would otherwise spoil every later sample.
     color = mix(clamp(color, -1e30, 1e30), vec4(0.0), isnan(color));
     if (IS_SET(film.ink)) {
-        vec4 ink = unpackUnorm4x8(film.ink.at[index]);
+        vec4 ink = inkAt(index);
         color = color * (1.0 - ink.a) + ink;
     }
     // Each side stores, since lavapipe pays for every value that leaves a branch.
@@ -89,6 +91,7 @@ void writeColor(uint index, vec4 color) {
 void writeNearest(uint index, uint64_t key) {
     // Lavapipe would run each short branch below with its lanes off.
     if ((uint64_t(film.depths) | uint64_t(film.instances)) == 0ul) return;
+    key = nearestWithSplats(index, key);
     bool empty = key == EMPTY_KEY;
     if (IS_SET(film.depths)) film.depths.at[index] = empty ? view.far : keyZ(key);
     if (IS_SET(film.instances))

@@ -40,6 +40,13 @@ Haze hazeUpTo(ivec2 pixel, float depth) {
     return haze;
 }
 
+// Adds a pixel's splats, and the light that they give, to the haze up to a depth. They lie at their key's.
+Haze withSplats(Haze haze, ivec2 pixel, float depth, float through, vec3 light) {
+    Haze front = Haze(vec3(0.0), vec3(1.0));
+    if (HAS_FOG && through < 1.0) front = hazeAt(pixel, min(keyZ(splatKey(pixelIndex(pixel))), depth));
+    return Haze(mix(front.light, haze.light, through) + front.through * light, through * haze.through);
+}
+
 vec3 background(ivec2 pixel) {
     CameraRay ray = cameraRay(vec2(pixel) + 0.5);
     if (ray.direction == vec3(0.0)) return vec3(0.0);

@@ -2,6 +2,7 @@
 #ifndef MATERIAL_GLSL
 #define MATERIAL_GLSL
 #include "nodes/interpreter.glsl"
+#include "splats/cover.glsl"
 
 // MaterialTable.constants
 layout(constant_id = 100) const uint SURFACE_FEATURES = 0;
@@ -67,6 +68,7 @@ Closure evaluateMaterial(Hit hit, vec3 normal, Closure fixedClosure) {
     run(SURFACE_FEATURES, material, material.at[0].surface, point);
     Closure closure = fixedClosure;
     if (SURFACE_FEATURES != 0u) closure = readClosure(material);
+    if (isSplats(hit.kind)) closure.emission = splatLight(hit.geometry, hit.meshlet, hit.triangle, -hit.incoming * inverse(mat3(hit.transform)));
     closure.normal = mix(closure.normal, point.normal, bvec3(closure.normal == vec3(0.0)));
     closure.coatNormal = mix(closure.coatNormal, point.normal, bvec3(closure.coatNormal == vec3(0.0)));
     closure.translucentNormal = mix(closure.translucentNormal, point.normal, bvec3(closure.translucentNormal == vec3(0.0)));

@@ -6,11 +6,13 @@
 #include "common.glsl"
 
 layout(constant_id = 0) const uint SUBGROUP_SIZE = 32;
+layout(constant_id = 1) const bool IS_COUNTED = false; // by the device
 layout(local_size_x_id = 0) in;
 
 const uint SCAN_TILE = 1024;
 const uint SORT_TILE = 2048;
 const uint DIGIT_BITS = 8;
+const uint LOADS = 8; // that a lane keeps in flight, since a tile would otherwise wait for each in turn
 
 struct Scanning {
     UintPtr words;
@@ -24,6 +26,7 @@ struct Sorting {
     UintPtr sortedKeys;
     UintPtr sortedValues;
     UintPtr histogram; // for each digit, a word for each tile
+    WordPtr counted;   // with IS_COUNTED: a count that may be lower than the next
     uint count;
     uint shift;        // of this pass's digit
     uint digitMask;

@@ -20,6 +20,8 @@ struct View {
     uint orthographic;
     uint sampleIndex;
     uint clipCount;
+    KeyPtr splatCover; // see splats/cover.glsl
+    vec2 splatCenter;  // `center` without the sample's offset, since splats bring their own pixel filter
     vec4 clipPlanes[12]; // in view space, with unit normals that point to what is kept
     uint panoramic;      // depth is then the distance from the camera
     uint64_t cameraRays; // see camera.glsl
@@ -57,6 +59,12 @@ float keyZ(uint64_t key) { return codeToZ(keyCode(key)); }
 // The view-space point at depth z under a position in pixels.
 vec3 unproject(vec2 position, float z) {
     return vec3((position - view.center) / view.focal * (view.orthographic != 0u ? 1.0 : z), z);
+}
+
+// A splat is projected as if its x / z and y / z lay within these: the whole frame, 1.3 times as wide.
+vec4 splatSlopeLimits() {
+    vec2 middle = (0.5 - view.frame.zw) / view.frame.xy - view.center, reach = 0.65 / view.frame.xy;
+    return vec4(middle - reach, middle + reach) / view.focal.xyxy;
 }
 
 // Object space to world axes about the camera, which stays exact far from the world's origin.

@@ -34,7 +34,7 @@ vec3 rasterColor(Hit hit) {
 
 vec3 colorOf(uint64_t key, ivec2 pixel) {
     uint index = pixelIndex(pixel);
-    if (SHOWN == OVERDRAW) return heat(log2(float(film.overdraw.at[index])) / 5.0);
+    if (SHOWN == OVERDRAW) return heat(log2(float(max(film.overdraw.at[index], 1u))) / 5.0);
     if (SHOWN == DEPTH) {
         float depth = screenDepth(keyZ(key));
         return vec3(1.0 - (view.orthographic != 0u ? depth : log(depth) / log(view.near / view.far)));
@@ -60,6 +60,7 @@ void main() {
     if (any(greaterThanEqual(pixel, view.size))) return;
     uint index = pixelIndex(pixel);
     uint64_t key = min(view.keys.at[index], film.layerCount > 0u ? layerKey(index, 0u) : EMPTY_KEY);
+    key = nearestWithSplats(index, key);
     writeNearest(index, key);
     vec4 empty = vec4(0.0, 0.0, 0.0, has(film.flags, FILM_TRANSPARENT) ? 0.0 : 1.0);
     writeColor(index, key == EMPTY_KEY ? empty : vec4(colorOf(key, pixel), 1.0));

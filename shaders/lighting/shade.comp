@@ -17,6 +17,8 @@ Reflected reflected;
 Start start;
 float startRandom;
 
+uint coverLayer = NONE; // of the surface being shaded: see loadCover
+
 // What all of a triangle's pixels share.
 struct Facet {
     Hit triangle;
@@ -48,6 +50,12 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
     Lit lit = lightSurface(surface, hit);
     vec3 light = lit.exact, transmittance = surface.transmittance;
     Haze haze = hazeUpTo(pixel, depthOf(hit.position));
+    float heldOut = 0.0; // by splats
+    if (splatsAreDrawn()) {
+        Cover cover = loadCover(pixelIndex(pixel), coverLayer);
+        haze = withSplats(haze, pixel, depthOf(hit.position), cover.through, coverLight(cover));
+        if (splatsAreHoldout(pixelIndex(pixel))) heldOut = 1.0 - cover.through;
+    }
     if (TRACED) {
         vec3 through = facet.holdout ? vec3(0.0) : blend.through * haze.through * kept;
         float albedo = meanOf(through * lit.albedo);
@@ -69,13 +77,14 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
     blend.holdout += meanOf(blend.through * haze.through) * holdout * kept;
     transmittance = opaque ? vec3(0.0) : mix(vec3(1.0), transmittance, kept);
     // The fog up to here counts for the share of the view that ends here.
-    if (HAS_FOG || SHOWS_LAMPS) blend.color += blend.through * (1.0 - transmittance) * haze.light;
+    if (HAS_FOG || SHOWS_LAMPS || HAS_SPLATS) blend.color += blend.through * (1.0 - transmittance) * haze.light;
+    if (HAS_SPLATS) blend.holdout += meanOf(blend.through * (1.0 - transmittance)) * heldOut;
     blend.through *= transmittance;
     blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
 }
 
 void keepReflected(uint index, bool resumes) {
-    float shows = IS_SET(film.ink) ? 1.0 - unpackUnorm4x8(film.ink.at[index]).a : 1.0;
+    float shows = IS_SET(film.ink) ? 1.0 - inkAt(index).a : 1.0;
     addReflected(index, Reflected(reflected.lamps * shows, reflected.albedo * shows, reflected.shape * shows), resumes);
 }
 
@@ -84,14 +93,20 @@ vec4 overEmptyFilm(Blend blend, float empty) {
 }
 
 vec4 overBackground(Blend blend, ivec2 pixel) {
-    if (HAS_FOG || SHOWS_LAMPS) {
+    float empty = blend.clear * float(has(film.flags, FILM_TRANSPARENT));
+    vec3 behind = vec3(0.0);
+    if (WORLD_FEATURES == 0u || meanOf(blend.through) * (1.0 - empty) > 0.0) behind = background(pixel);
+    if (HAS_FOG || SHOWS_LAMPS || HAS_SPLATS) {
         Haze haze = hazeUpTo(pixel, 1e30);
+        if (splatsAreDrawn()) {
+            Cover cover = loadCover(pixelIndex(pixel), NONE);
+            haze = withSplats(haze, pixel, view.far, cover.through, empty > 0.0 ? coverLight(cover) : coverLight(cover, behind));
+            if (splatsAreHoldout(pixelIndex(pixel))) blend.holdout += meanOf(blend.through) * (1.0 - cover.through);
+        }
         blend.color += blend.through * haze.light;
         blend.through *= haze.through;
     }
-    float empty = blend.clear * float(has(film.flags, FILM_TRANSPARENT));
-    vec3 behind = blend.through * (1.0 - empty);
-    if (WORLD_FEATURES == 0u || meanOf(behind) > 0.0) blend.color += behind * background(pixel);
+    blend.color += blend.through * (1.0 - empty) * behind;
     return overEmptyFilm(blend, empty);
 }
 
@@ -119,6 +134,7 @@ uvec2 shadeLayers(ivec2 pixel) {
     bool more;
     do {
         key = layer < film.layerCount ? min(layerKey(index, layer), opaqueKey) : opaqueKey;
+        coverLayer = key == opaqueKey ? NONE : layer;
         if (key != EMPTY_KEY) blendSurface(blend, loadFacet(key), key, pixel, key == opaqueKey, film.xrayAlpha);
         more = key != opaqueKey;
         counts.x += uint(more);
@@ -181,7 +197,7 @@ void shadeRun(ivec2 pixel, int end) {
                 writePixel(pixelIndex(pixel), color);
                 key = nextKey(pixel, end);
                 more = ++pixel.x < end;
-            } while (WORLD_FEATURES == 0u && !(HAS_FOG || SHOWS_LAMPS || CAMERA_RAYS) && more && key == EMPTY_KEY);
+            } while (WORLD_FEATURES == 0u && !(HAS_FOG || SHOWS_LAMPS || CAMERA_RAYS || HAS_SPLATS) && more && key == EMPTY_KEY);
         }
         if (more && key != EMPTY_KEY) {
             uint64_t id = key & view.scene.idMask;

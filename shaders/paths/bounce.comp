@@ -149,7 +149,7 @@ void visit() {
     if (!mayScatter() || largest(albedoOf(surface)) <= 0.0) return;
     filterGlossy(surface, path.minimumPdf);
     Chances chances = chancesOf(surface);
-    sendShadowRays(surface, chances, startIsRandom);
+    sendShadowRays(surface, chances, startIsRandom || HAS_SPLATS);
     if (!has(lighting.flags, FOLLOWS_PATHS)) return;
     if (!has(lighting.flags, OCCLUDES_WORLD)) {
         uint slot = SPLITS_LIGHT && batch.step == 0u ? splitSlot(SPLIT_AMBIENT_LIGHT) : SLOT_LIGHT;

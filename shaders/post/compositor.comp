@@ -111,10 +111,17 @@ void storeLight(Values values, uint index) {
     }
 }
 
-void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque) {
+// The splats between two surfaces count as one more, with the pixel's splat key. `sheet` is their light, and
+// the share that they let through.
+void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque, bool isSheet, vec4 sheet) {
     Hit hit = firstHit(loadTriangle(key), pixel);
+    if (isSheet) hit.position = view.toWorld * pointSeen(pixel, keyZ(key));
     pixelOcclusion = occlusionAt(pixel);
     Closure closure = evaluateMaterial(hit);
+    if (isSheet) {
+        closure.emission = sheet.rgb;
+        closure.transparent = sheet.aaa;
+    }
     Surface surface = flatten(closure, hit.incoming, hit.backfacing ? -hit.faceNormal : hit.faceNormal, hit.backfacing);
     float kept = CAMERA_RAYS ? 1.0 / (1.0 - greyTransparency(closure)) : 1.0;
     vec3 transparent = opaque ? vec3(0.0) : mix(vec3(1.0), closure.transparent, kept);
@@ -163,12 +170,22 @@ void main() {
     Values values = Values(false, BACKGROUND_DEPTH, none, none, vec4(0.0), uvec2(0u), 0.0, Lit[](dark, dark, dark), none, none, 0.0, vec3(1.0), vec3(1.0), none);
     uint64_t key;
     uint layer = 0u;
+    vec4 passed = vec4(0.0, 0.0, 0.0, 1.0); // all the sheets so far
+    bool isSheet = false;
     do {
         key = opaqueKey;
         if (layer < passes.layerCount) key = min(key, passes.layers.at[layer * uint(view.size.x * view.size.y) + index]);
-        if (key != EMPTY_KEY) addSurface(values, key, pixel, key == opaqueKey);
-        layer++;
-    } while (key != opaqueKey && largest(values.lightThrough) > 0.0);
+        isSheet = splatsAreDrawn() && !isSheet;
+        vec4 sheet = vec4(0.0);
+        if (isSheet) {
+            Cover cover = loadCover(index, key == opaqueKey ? NONE : layer);
+            sheet = vec4(coverLight(cover) - passed.rgb, cover.through) / passed.a;
+            passed = vec4(coverLight(cover), cover.through);
+            key = sheet.a < 1.0 ? splatKey(index) : EMPTY_KEY;
+        }
+        if (key != EMPTY_KEY) addSurface(values, key, pixel, key == opaqueKey, isSheet, sheet);
+        layer += uint(!isSheet);
+    } while ((isSheet || key != opaqueKey) && largest(values.lightThrough) > 0.0);
     Haze haze = hazeUpTo(pixel, 1e30);
     values.volume += values.lightThrough * haze.light;
     storeLight(values, index);

@@ -140,7 +140,7 @@ uvec2 shadeLayers(ivec2 pixel) {
         if (key != EMPTY_KEY) {
             vec4 color = shade(loadFacet(key), pixel, !more);
             float alpha = more ? color.a * film.xrayAlpha : 0.0;
-            sum += vec4(color.rgb, 1.0) * (alpha * depthWeight(keyZ(key)));
+            sum += underSplats(index, more ? counts.x : NONE, vec4(color.rgb, 1.0)) * (alpha * depthWeight(keyZ(key)));
             through *= 1.0 - alpha;
             if (!more) behind = shadeOpaque(color, index);
         }
@@ -149,7 +149,7 @@ uvec2 shadeLayers(ivec2 pixel) {
     } while (more && (counts.y == 0u || has(film.flags, FILM_LAST_PEEL)));
     film.floors.at[index] = more ? key : EMPTY_KEY;
     if (more) film.blends.at[index] = Blend(sum.rgb, sum.a, vec3(through), through);
-    else writeColor(index, mix(vec4(sum.rgb / max(sum.a, 1e-20), 1.0), behind, through));
+    else writeColor(index, mix(vec4(sum.rgb / max(sum.a, 1e-20), 1.0), underSplats(index, NONE, behind), through));
     return counts;
 }
 
@@ -165,6 +165,8 @@ void main() {
 
 #else
 
+void writeOpaque(uint index, vec4 color) { writeColor(index, underSplats(index, NONE, color)); }
+
 uint64_t keyAt(ivec2 pixel, int end) { return view.keys.at[pixelIndex(ivec2(min(pixel.x, end - 1), pixel.y))]; }
 
 // Each thread runs ahead over the background, so that all have a surface when they come to shade one.
@@ -173,7 +175,7 @@ void shadeRun(ivec2 pixel, int end) {
     [[dont_unroll]] do {
         if (key == EMPTY_KEY) [[dont_unroll]] do {
             writeNearest(pixelIndex(pixel), EMPTY_KEY);
-            writeColor(pixelIndex(pixel), background(pixel));
+            writeOpaque(pixelIndex(pixel), background(pixel));
             pixel.x++;
             key = keyAt(pixel, end);
         } while (pixel.x < end && key == EMPTY_KEY);
@@ -182,7 +184,7 @@ void shadeRun(ivec2 pixel, int end) {
             Facet facet = loadFacet(key);
             [[dont_unroll]] do {
                 writeNearest(pixelIndex(pixel), key);
-                writeColor(pixelIndex(pixel), shadeOpaque(shade(facet, pixel, true), pixelIndex(pixel)));
+                writeOpaque(pixelIndex(pixel), shadeOpaque(shade(facet, pixel, true), pixelIndex(pixel)));
                 pixel.x++;
                 key = keyAt(pixel, end);
             } while (subgroupAll(pixel.x < end && key != EMPTY_KEY && (key & view.scene.idMask) == id));
@@ -197,7 +199,7 @@ void shadePixel(ivec2 pixel) {
     writeNearest(index, key);
     vec4 color = background(pixel);
     if (key != EMPTY_KEY) color = shadeOpaque(shade(loadFacet(key), pixel, true), index);
-    writeColor(index, color);
+    writeOpaque(index, color);
 }
 
 void main() {

@@ -12,15 +12,19 @@ void main() {
     if (scan.count > SCAN_TILE) sum = scan.tileSums.at[tile];
 #endif
     do {
-        uint index = first + gl_SubgroupInvocationID, word = index < end ? scan.words.at[index] : 0u;
+        uint words[LOADS], own = first + gl_SubgroupInvocationID;
+        [[unroll]] for (uint i = 0u; i < LOADS; i++) words[i] = scan.words.at[min(own + i * SUBGROUP_SIZE, end - 1u)];
+        [[unroll]] for (uint i = 0u; i < LOADS; i++) {
+            uint index = own + i * SUBGROUP_SIZE, word = index < end ? words[i] : 0u;
 #ifdef SUM
-        sum += word;
+            sum += word;
 #else
-        uint through = sum + subgroupInclusiveAdd(word);
-        if (index < end) scan.words.at[index] = through - word;
-        sum = subgroupBroadcast(through, SUBGROUP_SIZE - 1u);
+            uint through = sum + subgroupInclusiveAdd(word);
+            if (index < end) scan.words.at[index] = through - word;
+            sum = subgroupBroadcast(through, SUBGROUP_SIZE - 1u);
 #endif
-    } while ((first += SUBGROUP_SIZE) < end);
+        }
+    } while ((first += LOADS * SUBGROUP_SIZE) < end);
 #ifdef SUM
     sum = subgroupAdd(sum);
     if (subgroupElect()) scan.tileSums.at[tile] = sum;

@@ -137,7 +137,7 @@ uint meshletFate(Placement placement, Meshlet meshlet, uint flags) {
     if (fate != DRAWN) return fate;
     if (has(flags, CULLS_BACKFACES) && facesAway(placement, meshlet)) return BACKFACE;
     if (has(options, EARLY)) return DRAWN;
-    if (has(options, TRUSTS_MARKS) && !has(flags, LETS_LIGHT_THROUGH)) return OCCLUDED;
+    if (has(options, TRUSTS_MARKS) && !has(flags, LETS_LIGHT_THROUGH) && !isSplats(placedKind(placement))) return OCCLUDED;
     if (!has(options, TESTS_DEPTH)) return DRAWN;
     Footprint footprint = meshletFootprint(placement, meshlet, sphere, samples);
     return isOccluded(footprint, sphere.z + sphere.w, MESHLET_CELLS) ? OCCLUDED : DRAWN;
@@ -178,6 +178,13 @@ void settle() {
     if (owner != chosen && owed != 0) atomicAdd(draw.ownerCosts.at[owner], owed);
 }
 
+// Unlike the lists, marks outlast every phase and slice, and have an order.
+void markSplats(uint instance, uint meshlet) {
+    uint word = draw.firstSplatMarks.at[instance] + meshlet / BUNDLE_MESHLETS;
+    atomicOr(draw.splatMarks.at[word], 1u << meshlet % BUNDLE_MESHLETS);
+    atomicAdd(draw.splatMarkCounts.at[word], 1u);
+}
+
 // Returns the listKind to draw it with, or NONE.
 uint cullMeshlet(uint entry, out Item item) {
     Survivor survivor = survivors[entry / BUNDLE_MESHLETS];
@@ -187,7 +194,8 @@ uint cullMeshlet(uint entry, out Item item) {
     Slot slot = view.scene.slots.at[survivor.firstSlot + materialSlot(meshlet.counts)];
     uint flags = slot.flags | draw.extraSlotFlags | placement.flags;
     item = Item(survivor.instance, index, meshlet.topology, (meshlet.counts & 0xFFFFu) | flags << 16);
-    if (has(options, ONLY_TRANSLUCENT) && !has(flags, LETS_LIGHT_THROUGH)) return NONE;
+    bool holdsSplats = isSplats(placedKind(placement));
+    if (has(options, ONLY_TRANSLUCENT) && (holdsSplats || !has(flags, LETS_LIGHT_THROUGH))) return NONE;
     if (has(survivor.state, HAS_LEVELS) && !isInCut(placement, view.scene.instances.at[survivor.instance].geometry, meshlet)) return NONE;
 
     uint fate = survivor.state & ~HAS_LEVELS;
@@ -196,7 +204,8 @@ uint cullMeshlet(uint entry, out Item item) {
     tally(placement, fate == BACKFACE && draw.culls == 0u ? DRAWN : fate, 1u, triangleCount(meshlet.counts));
     if (fate == DRAWN && uint64_t(draw.ownerCosts) != 0 && !has(options, ONLY_TRANSLUCENT))
         charge(survivor.instance, triangleCount(meshlet.counts));
-    return fate == DRAWN ? listKind(placedKind(placement), has(flags, ALPHA_VARIES)) : NONE;
+    if (fate == DRAWN && holdsSplats) markSplats(survivor.instance, index);
+    return fate == DRAWN && !holdsSplats ? listKind(placedKind(placement), has(flags, ALPHA_VARIES)) : NONE;
 }
 
 void cullQueue() {

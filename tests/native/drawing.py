@@ -46,7 +46,7 @@ def sphere_rows(rows=10, quads=60, **fields):
 
 
 def assert_counts_add_up(stats):
-    for name in ("instances", "meshlets", "triangles", "points", "segments"):
+    for name in ("instances", "meshlets", "triangles", "points", "segments", "splats"):
         parts = {key: count for key, count in stats[name].items() if key != "total"}
         assert min(parts.values()) >= 0, stats[name]
         assert sum(parts.values()) == stats[name]["total"], stats[name]

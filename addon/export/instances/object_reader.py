@@ -22,12 +22,13 @@ from ..arrays import uid
 from ..hashes import hash_pairs, unit_floats
 from ..lights import export_light
 from ..linked_files import Link
-from ..materials.palette import Needs, Palette
+from ..materials.palette import DOTS, SPLATS, Needs, Palette
 from ..meshes.deformation import Past, is_large
 from ..meshes.displacement import ObjectInfo, displaced
 from ..meshes.mesh_reader import InvalidMeshError, read_mesh
 from ..points_and_hair.particle_hair import read_strands, strand_modifiers
 from ..points_and_hair.reader import has_only_vertices, read_points_or_curves
+from ..points_and_hair.splats import holds_splats, read_splats
 from . import instancers
 from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
 from .instancer_places import InstancerPlaces
@@ -290,7 +291,7 @@ class ObjectReader:
         linked: bool = False,
     ) -> Assembly:
         if data is not None and has_only_vertices(data) and not ob.is_instancer:
-            record.uses += (dots := self._palette.dots(),)
+            record.uses += (dots := self._palette.built_in(DOTS),)
             shown = data if self._palette.shows_vertices else None
             record.problems += (_BARE_VERTICES,) if shown is None else ()
             return self._points_or_curves(
@@ -346,9 +347,9 @@ class ObjectReader:
         """As in Cycles, all have the first material."""
         if data is None:
             return EMPTY
-        return self._analytic_part(
-            ob, key, record, partial(read_points_or_curves, data), keys[:1], data
-        )
+        read = partial(read_splats if holds_splats(data) else read_points_or_curves, data)
+        keys = (self._palette.built_in(SPLATS),) if holds_splats(data) else keys
+        return self._analytic_part(ob, key, record, read, keys[:1], data)
 
     def _analytic_part(
         self,

@@ -20,7 +20,7 @@ from .pixels import UnreadableImageError, decode
 from .viewport_display import DisplayStyle
 
 _MISSING_COLOR = 1.0, 0.0, 1.0
-_FIRST_KEY = -2  # and down from there, since Blender's materials have positive ones
+_FIRST_KEY = -3  # and down from there, since Blender's materials have positive ones
 
 
 class Coloring(NamedTuple):
@@ -112,6 +112,8 @@ class LinkedLooks:
         summary = (self._summaries or {}).get((coloring.survey, path))
         if summary is None:
             return entry.hiding
+        if summary.is_splats:
+            return scans.splats()
         ramp = Ramp.of(coloring.color_by, summary)
         if ramp and ramp.quantity == "HEIGHT":
             ramp = Ramp("HEIGHT", ramp.low - origin_z, ramp.high - origin_z)

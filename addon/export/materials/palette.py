@@ -1,6 +1,6 @@
 """The materials in use, by uid, and what each asks of the geometry."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ from . import MaterialExporter
 from .linked_looks import LinkedLooks, Look
 from .viewport_display import DisplayStyle
 
-# The key of the material for meshes of only vertices.
-DOTS = -1
+DOTS, SPLATS = -1, -2  # the keys of the materials for meshes of only vertices, and for splats
+_BUILT_IN: dict[int, Callable[[], Material]] = {DOTS: scans.dots, SPLATS: scans.splats}
 SHOWS_VERTICES = "meshlet_shows_vertices"  # a scene's custom property, for its final renders
 VELOCITY = "velocity"  # the attribute of fluids and caches, in object space and a second
 
@@ -80,11 +80,11 @@ class Palette:
             self._enter(key, found or self._exporter.material(material), exact=True)
         return key
 
-    def dots(self) -> int:
-        """The key for dots. It needs their colours only while they are shown."""
-        if DOTS not in self.materials:
-            self._enter(DOTS, scans.dots(), exact=True)
-        return DOTS
+    def built_in(self, key: int) -> int:
+        """Takes DOTS or SPLATS into use. Dots need their colours only while they are shown."""
+        if key not in self.materials:
+            self._enter(key, _BUILT_IN[key](), exact=True)
+        return key
 
     def linked(self, look: Look, material: bpy.types.Material | None) -> int:
         """The key for a slot of a linked file. `material` is its Empty's, or the override."""
@@ -159,7 +159,7 @@ class Palette:
             material = (
                 self._linked_material(key, block) if linked else self._exporter.material(block)
             )
-            material = scans.dots() if key == DOTS else material
+            material = _BUILT_IN[key]() if key in _BUILT_IN else material
             # The viewport keeps attributes that are no longer read, to leave the geometry alone.
             if self._enter(key, material, exact=depsgraph.mode == "RENDER"):
                 changed.append(key)

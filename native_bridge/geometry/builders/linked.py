@@ -7,10 +7,11 @@ import numpy as np
 
 from ..files.linked import LinkedFile, first_draft, linked_geometry
 from ..files.spans import UnreadableFileError
-from ..files.survey import sampled_positions
+from ..files.survey import glance, sampled_positions
 from ..model import Floats, Geometry
 from ..workers import offer
 from .base import Builder, Order, Workshop
+from .splats import subject_of
 
 
 class FileBuilder(Builder[LinkedFile]):
@@ -29,6 +30,7 @@ class FileBuilder(Builder[LinkedFile]):
     def landmarks(self, source: LinkedFile) -> tuple[Floats, Floats]:
         try:
             sample = (sampled_positions(source.path) - source.origin).astype(np.float32)
+            sample = subject_of(sample) if glance(source.path).is_splats else sample
         except UnreadableFileError:  # the render reports it
             return super().landmarks(source)
         return sample, np.zeros(len(sample), np.float32)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..files.linked import LinkedFile
-from ..model import Curves, Geometry, Mesh, PointCloud, QuadMesh, Source
+from ..model import Curves, Geometry, Mesh, PointCloud, QuadMesh, Source, Splats
 from ..poses.model import DeformingMesh
 from .base import Builder, Order, Workshop
 from .linked import FileBuilder
 from .meshes import MeshBuilder, PoseBuilder
 from .points_and_curves import CurveBuilder, PointBuilder
+from .splats import SplatBuilder
 
 BUILDERS: dict[type[Source], Builder[Any]] = {
     Mesh: MeshBuilder(),
@@ -17,6 +18,7 @@ BUILDERS: dict[type[Source], Builder[Any]] = {
     DeformingMesh: PoseBuilder(),
     PointCloud: PointBuilder(),
     Curves: CurveBuilder(),
+    Splats: SplatBuilder(),
     LinkedFile: FileBuilder(),
 }
 

@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..analytic.points import build_points
+from ..analytic.splat_cloud import Cloud
+from ..analytic.splats import build_cloud
 from ..colors import srgb_bytes
 from ..hierarchy import chunks
 from ..meshlets.attributes import Shading, name_hash
@@ -23,7 +25,7 @@ from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records
 from ..processes import pool
 from ..shelf import Kept, Shelf
 from ..workers import check_cancelled, map_with_progress, parallel_map
-from .census import Census, Summary
+from .census import SPLAT, Census, Summary
 from .drafts import Sharpener
 from .faces import Patch, Tables, triangle_rows
 from .records import cloud_of, records_from, records_of
@@ -80,7 +82,7 @@ def write_file(
         else:
             tables = _corner_tables(spans[CornerSpan], shelf)
             total, drawn, census = _write_triangles(copied, tables, spans[FaceSpan], shelf, output)
-    kind = "points" if is_points else "triangles"
+    kind = "splats" if model.use == "SPLATS" else "points" if is_points else "triangles"
     if not drawn:
         raise UnreadableFileError(f"it has no valid {kind}")
     problem = f"{total - drawn:,} of its {total:,} {kind} are not valid, and are left out"
@@ -172,16 +174,25 @@ def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) ->
     regions = _regions(copied, -(-count // MOST_POINTS))
     in_order = _each(partial(_sort_own_rows, regions, shelf, 1), blocks)
     census = Census.join([it.census for it in copied])
-    batches, drawn = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), []
+    batches, drawn, shown = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), [], []
 
     def make(index: int) -> chunks.Result | None:
-        cloud = cloud_of(batches[index].read()[:, 0], census)
-        cloud = replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
-        drawn.append((piece := build_points(cloud)).triangle_count)
+        piece, valid = _points_piece(batches[index].read()[:, 0], census, generated)
+        drawn.append(valid)
+        shown.append(piece.triangle_count > 0)
         return chunks.Result(output.prepare(piece, True)) if piece.triangle_count else None
 
     chunks.write_in_order(make, len(batches), output.writer, 1 - 2 * _PASS_SHARE)
-    return _Written(count, sum(drawn), census)
+    return _Written(count, sum(drawn) * any(shown), census)
+
+
+def _points_piece(records: Records, census: Census, generated: _Generated) -> tuple[Geometry, int]:
+    """Also returns how many are valid, which counts splats that are too faint to be kept."""
+    if SPLAT in census.filled:
+        return build_cloud(*Cloud.from_rows(records["position"].copy(), records[SPLAT]))
+    cloud = cloud_of(records, census)
+    cloud = replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
+    return (piece := build_points(cloud)), piece.triangle_count
 
 
 def _corner_tables(spans: list[CornerSpan], shelf: Shelf) -> Tables:

@@ -8,6 +8,7 @@ import numpy as np
 from ..model import Array, Records
 
 INTENSITY, CLASSIFICATION, RETURN_NUMBER = "intensity", "classification", "return_number"
+SPLAT = "splat"
 CLASS_COUNT = 256
 
 _WHITES = 1, 255, 65535
@@ -99,6 +100,7 @@ class Summary(NamedTuple):
     intensities: Distribution  # empty if it has none
     heights: Distribution  # in the file's coordinates
     classes: list[int]
+    is_splats: bool = False
 
     @classmethod
     def of(cls, census: Census, is_points: bool, origin_z: float) -> "Summary":
@@ -107,7 +109,8 @@ class Summary(NamedTuple):
         )
         has_colors, has_intensities = (it in census.filled for it in ("color", INTENSITY))
         intensities = census.intensities if has_intensities else Distribution([], 0)
-        return cls(is_points, has_colors, intensities, heights, sorted(census.classes))
+        classes = sorted(census.classes)
+        return cls(is_points, has_colors, intensities, heights, classes, SPLAT in census.filled)
 
     @staticmethod
     def shared(tiles: Sequence["Summary"]) -> list["Summary"]:

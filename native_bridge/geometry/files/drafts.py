@@ -11,7 +11,7 @@ from ..analytic.points import build_points
 from ..model import Geometry, Records
 from ..storage.cache import GeometryCache
 from ..storage.pages import paginate
-from .census import Census, Summary
+from .census import SPLAT, Census, Summary
 from .records import cloud_of, records_of
 from .regions import Block, gather
 from .spans import reading
@@ -33,6 +33,7 @@ def first_sample(path: Path, origin: Point) -> Records:
 
 def draft_of(records: Records, origin: Point) -> Geometry | None:
     census = Census.of(records)
+    census = census._replace(filled=census.filled - {SPLAT})
     piece = build_points(cloud_of(records, census))
     if not piece.triangle_count:
         return None

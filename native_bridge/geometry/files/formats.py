@@ -5,6 +5,7 @@ from pathlib import Path
 # The module of readers/ for each suffix
 READERS = {
     ".ply": "ply",
+    ".spz": "spz",
     ".obj": "obj",
     ".stl": "stl",
     **dict.fromkeys((".las", ".laz"), "las"),

@@ -16,12 +16,12 @@ from ..model import (
     PointCloud,
     Records,
 )
-from .census import CLASSIFICATION, INTENSITY, RETURN_NUMBER, Census
+from .census import CLASSIFICATION, INTENSITY, RETURN_NUMBER, SPLAT, Census
 from .spans import Vertices
 from .survey import Point
 
 # In the order of Vertices
-_FIELDS = "position", "color", INTENSITY, "normal", "uv", CLASSIFICATION, RETURN_NUMBER
+_FIELDS = "position", "color", INTENSITY, "normal", "uv", CLASSIFICATION, RETURN_NUMBER, SPLAT
 # As Blender's importer names them
 _COLOR_NAMES, _UV_NAMES = (DEFAULT_COLOR, ACTIVE_COLOR, "Col"), (DEFAULT_UV, "UVMap")
 _UNKNOWN_GREY = 128

@@ -30,6 +30,7 @@ class Vertices(NamedTuple):
     uvs: Array | None = None
     classes: Array | None = None  # (n, 1)
     return_numbers: Array | None = None  # (n, 1)
+    splats: Array | None = None  # see Cloud.rows
 
     def take(self, rows: Array | slice) -> "Vertices":
         return Vertices(self.positions[rows], *(it if it is None else it[rows] for it in self[1:]))
@@ -74,8 +75,8 @@ type Stamp = tuple[int, ...]
 
 
 class ModelFile(NamedTuple):
-    # What its vertices are: each a point, each three a triangle, or what its faces index
-    use: Literal["POINTS", "FACETS", "INDEXED"]
+    # What its vertices are: each a point or a splat, each three a triangle, or what its faces index
+    use: Literal["POINTS", "SPLATS", "FACETS", "INDEXED"]
     spans: Callable[[], Iterator[Span]]  # finding them may take reading the whole file
     # About this many vertices from all over the file, in a time that its size does not change
     sample: Callable[[int], Iterable[Vertices]]

@@ -38,6 +38,7 @@ class Glance(NamedTuple):
     units: Units
     materials: tuple[FileMaterial, ...]
     problems: tuple[str, ...]
+    is_splats: bool
 
 
 def open_model(path: Path) -> ModelFile:
@@ -89,7 +90,7 @@ def glance(path: Path, attempt: int = 0) -> Glance:
 def _glance(path: Path, _stamp: Stamp, _attempt: int) -> Glance:
     model = open_model(path)
     origin = origin_for(_places(model, _GLANCED_VERTICES))
-    return Glance(origin, model.units, model.materials, model.problems)
+    return Glance(origin, model.units, model.materials, model.problems, model.use == "SPLATS")
 
 
 def origin_for(positions: Array) -> Point:
@@ -118,7 +119,8 @@ def without_missing_returns(vertices: Vertices) -> Vertices:
     """Scanners write those as 0 0 0. A single point there is taken for a real one."""
     x, y, z = vertices.positions.T == 0
     is_zero = x & y & z
-    return vertices.take(~is_zero) if np.count_nonzero(is_zero) > 1 else vertices
+    are_missing = np.count_nonzero(is_zero) > 1 and vertices.splats is None
+    return vertices.take(~is_zero) if are_missing else vertices
 
 
 def _places(model: ModelFile, count: int) -> NDArray[np.float64]:

@@ -161,7 +161,8 @@ class SceneLights(Closing):
                     fields |= self._bounces(settings)
         is_traced = bool(flags & (TRACES_KEY_LAMPS | FOLLOWS_PATHS))
         by_rays = first_hits.come_from_rays(camera, settings)
-        passes_by_chance = traces and by_rays and scene.slot_flags & constant("LETS_LIGHT_THROUGH")
+        is_hazy = scene.slot_flags & constant("LETS_LIGHT_THROUGH") or scene.kinds["HAS_SPLATS"]
+        passes_by_chance = traces and by_rays and is_hazy
         if first_hits.are_random(camera, settings) or passes_by_chance:
             flags, is_traced = flags | _flags("FIRST_HITS_ARE_RANDOM"), True
         constants: dict[str, int] = {

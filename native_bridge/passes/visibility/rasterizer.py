@@ -17,6 +17,7 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Recording, Tick
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
+from ..splats.splatting import SplatPass
 from ..view import Record, resized, view_record
 from .attempt import (
     EARLY,
@@ -41,6 +42,8 @@ _MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS = map(
 )
 _LETS_LIGHT_THROUGH, _ALPHA_VARIES = constant("LETS_LIGHT_THROUGH"), constant("ALPHA_VARIES")
 _REPORT_AT = offsets("Draw")["report"]
+_SPLAT_FILTER_REACH = 2.5  # pixels
+_FURTHEST_SAMPLE = 1.2  # from its pixel's centre, in filter widths
 _FEW_BUNDLES = 1 << 15  # so few are quicker to cull than to wait for their instances
 
 
@@ -62,6 +65,7 @@ class Rasterizer(Closing):
         self._buffers = Scratch(device)
         self._lists = WorkLists(device)
         self._caps = Caps(device)
+        self._splats = SplatPass(device)
         self._history: tuple[object, Buffer, tuple[int, int]] | None = None
         self._culler: Rasterizer | None = None
         self._options = 0
@@ -77,7 +81,7 @@ class Rasterizer(Closing):
 
     @property
     def is_complete(self) -> bool:
-        return all(outcome.is_complete for outcome in self._outcomes)
+        return self._splats.is_complete and all(outcome.is_complete for outcome in self._outcomes)
 
     def record(
         self,
@@ -106,6 +110,8 @@ class Rasterizer(Closing):
             self._prepare_caps(commands, camera)
             self._prepared_for = wanted
         self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
+        if not self._splats.begin_frame(self.job, offset):
+            self._steady = {}
         if not is_retry:
             self._lists.begin_frame(scene.totals(SEEN_BY_CAMERA).meshlets)
         state = scene.numbering, self.keys, self.job.size
@@ -131,12 +137,14 @@ class Rasterizer(Closing):
 
         commands.when_done(read_counters)
         self._history = state
+        self._splats.end_frame(commands)
 
     def record_peel(self, commands: Commands) -> None:
         """Refills the layers with the translucent fragments behind each pixel's floor."""
         self._outcomes = []
         job = replace(self.job, sink=self.job.sink | {"PEELING": True}, draw_caps=None)
         self._attempt(commands, self._draw_behind, job)
+        self._splats.record_peel(commands, self.job)
 
     def draw(
         self,
@@ -171,6 +179,7 @@ class Rasterizer(Closing):
         self._outcomes = []
         self._buffers.close()
         self._lists.close()
+        self._splats.close()
         self._caps.close()
 
     def _draw_all(self, attempt: Attempt) -> None:
@@ -198,10 +207,11 @@ class Rasterizer(Closing):
         if divisor:
             self._draw_after_prepass(commands, divisor, _draw_in_two_passes)
         else:
-            self._attempt(commands, self._draw_near_first)
+            self._draw_last(commands, self._draw_near_first)
 
     def _draw_only_marked(self, attempt: Attempt) -> None:
-        marks, translucent = _MARKS_SEEN | _TRUSTS_MARKS, self.job.sink["TRANSLUCENT"]
+        marks = _MARKS_SEEN | _TRUSTS_MARKS
+        translucent = self.job.sink["TRANSLUCENT"] or self.job.kinds["HAS_SPLATS"]
         attempt.phase(marks | EARLY)
         if translucent:
             attempt.build_pyramid()
@@ -221,7 +231,7 @@ class Rasterizer(Closing):
             attempt.mark_and_clear(view)
             record(attempt)
 
-        self._attempt(commands, record_marked)
+        self._draw_last(commands, record_marked)
 
     def _draw_frozen(self, commands: Commands, culler: "Rasterizer") -> None:
         culler._attempt(commands, Attempt.build_pyramid)
@@ -231,7 +241,7 @@ class Rasterizer(Closing):
             attempt.place_all()
             self._last_phase(attempt, 0)
 
-        self._attempt(commands, record)
+        self._draw_last(commands, record)
 
     def _last_phase(self, attempt: Attempt, options: int) -> None:
         """Draws, in one phase, what the finished keys do not hide."""
@@ -258,6 +268,12 @@ class Rasterizer(Closing):
         attempt.finish()
         return attempt
 
+    def _draw_last(self, commands: Commands, record: Recorder) -> Attempt:
+        """The attempt that finishes the keys, and the splats in front of them."""
+        attempt = self._attempt(commands, record)
+        self._splats.record(commands, self.job, attempt.uniforms[0])
+        return attempt
+
     def _repeat(self, commands: Commands, record: Recorder) -> None:
         """An attempt, with an earlier frame's commands if they still hold."""
         name, shape, starts = (
@@ -266,7 +282,7 @@ class Rasterizer(Closing):
             commands.is_empty,
         )
         if not (starts and self._steady_shape == shape and name in self._steady):
-            attempt = self._attempt(commands, record)
+            attempt = self._draw_last(commands, record)
             if starts and shape.slices == 1:
                 self._steady[name] = commands.recording(), attempt.uniforms[1] + _REPORT_AT
             return
@@ -288,6 +304,7 @@ class Rasterizer(Closing):
             attempt.commands.fill(self.layers, ONES, overlap=True)
         for counts in filter(None, (self._overdraw, self._costs, self._holes)):
             attempt.commands.fill(counts, 0, overlap=True)
+        self._splats.clear_marks(attempt.commands)
 
     def _prepare_caps(self, commands: Commands, camera: Camera) -> None:
         if camera.clip_planes and len(self.job.scene.scene.instances):
@@ -330,6 +347,7 @@ class Rasterizer(Closing):
         draw["seenInstances"] = self._seen.address + 4 * words
         draw["seenMask"] = words - 1
         draw["layerCount"] = layer_count
+        self._splats.prepare(scene, draw)
         sink = {
             "TRANSLUCENT": translucent,
             "SECTIONED": bool(camera.clip_planes),
@@ -368,6 +386,7 @@ def _draw_options(device: Device, camera: Camera, settings: Settings) -> Record:
     draw["softwareLimit"] = min(limit, NEVER_HARDWARE)
     draw["clipsInSoftware"] = limit >= NEVER_HARDWARE
     draw["usesMeshShader"] = settings.hardware_path == "MESH_SHADER" and device.report.mesh_shaders
+    draw["splatMargin"] = _SPLAT_FILTER_REACH + _FURTHEST_SAMPLE * settings.filter_width
     draw["minSize"] = settings.min_size
     if settings.lod_error > 0:
         focal = max(camera.width / (right - left), camera.height / (top - bottom))

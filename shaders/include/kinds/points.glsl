@@ -13,7 +13,6 @@ struct PointGrid {
 };
 
 READ_POINTER(PointGridPtr, PointGrid, 8);
-READ_POINTER(WordPairPtr, uvec2, 8);
 
 const uint GRID_BITS = 18;
 const uint RADIUS_SHIFT = 22;

@@ -3,6 +3,8 @@
 #define KINDS_PRIMITIVE_GLSL
 #include "../geometry.glsl"
 
+READ_POINTER(WordPairPtr, uvec2, 8);
+
 // One of the up to MAX_TRIANGLES that a meshlet holds.
 struct Primitive {
     uint kind;

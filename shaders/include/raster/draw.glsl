@@ -19,7 +19,7 @@ const uint BACKFACE = 2;
 const uint CONTRIBUTION = 3;
 const uint OCCLUDED = 4;
 const uint FATES = 5;
-const uint PRIMITIVE_TALLIES = 15; // PRIMITIVE_COUNTERS * FATES
+const uint PRIMITIVE_TALLIES = 20; // PRIMITIVE_COUNTERS * FATES
 
 // Options of a phase
 const uint EARLY = 1;            // draws only what is marked; other phases draw the rest
@@ -110,7 +110,6 @@ struct Counters {
     uint64_t software;
     uint64_t hardware;
     uint64_t primitives[PRIMITIVE_TALLIES]; // by counterOf, and then by fate
-    uint64_t spare[5];
 };
 
 // The most that any one list was asked to hold.
@@ -155,6 +154,9 @@ struct Draw {
     UintPtr holes;       // a bit for each pixel, set if it has had a fragment with no alpha
     UintPtr overdraw;
     KeyPtr ownerCosts;   // triangles drawn for each object, or null
+    UintPtr splatMarks;  // a word for each bundle of splats, with a bit for each meshlet to draw
+    UintPtr splatMarkCounts; // the bits in each of those words
+    WordPtr firstSplatMarks; // each instance's first word
     uint64_t fillLimit;
     uint itemCapacity;
     uint deferredCapacity;
@@ -170,6 +172,7 @@ struct Draw {
     uint usesMeshShader;
     float minSize;
     float lodScale;      // pixels a unit at distance 1, over the allowed error; 0 is full detail
+    float splatMargin;   // pixels by which a splat may reach past its sphere
     float guessDepth;
     float depthScale;    // turns 1 / z, or z - near if orthographic, into screenDepth
     vec2 depthRange;     // of screenDepth, between near and far

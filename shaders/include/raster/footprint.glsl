@@ -11,6 +11,14 @@ vec4 toViewSphere(Placement placement, vec4 sphere) {
         float distance = view.orthographic != 0u ? 1.0 : max(sphere.z + sphere.w, 0.0);
         sphere.w += 0.75 * distance / min(abs(view.focal.x), abs(view.focal.y));
     }
+    if (isSplats(placedKind(placement))) { // their projection is linear, and then filtered
+        bool parallel = view.orthographic != 0u;
+        vec4 limits = abs(splatSlopeLimits());
+        vec2 slopes = min((abs(sphere.xy) + sphere.w) / max(sphere.z - sphere.w, view.near), max(limits.xy, limits.zw));
+        float distance = parallel ? 1.0 : max(sphere.z + sphere.w, 0.0);
+        if (!parallel) sphere.w *= length(vec2(1.0, max(slopes.x, slopes.y)));
+        sphere.w += draw.splatMargin * distance / min(abs(view.focal.x), abs(view.focal.y));
+    }
     return sphere;
 }
 

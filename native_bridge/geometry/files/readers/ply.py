@@ -28,6 +28,7 @@ from ..spans import (
 )
 from .mtl import find_beside
 from .ply_rows import Element, Lists, Property, Rows, find_rows
+from .splats import from_ply, ply_names
 from .text import PADDING, lines_within, numbers, word_counts
 
 # The names that each part of a vertex goes by
@@ -61,7 +62,8 @@ class _VertexParts(NamedTuple):
         def part(names: tuple[str, ...]) -> Array:
             return np.column_stack([columns[name] for name in names])
 
-        return Vertices(part(self.names[0]), *(part(it) if it else None for it in self.names[1:]))
+        own = Vertices(part(self.names[0]), *(part(it) if it else None for it in self.names[1:]))
+        return own if own.splats is None else from_ply(own.positions, own.splats)
 
 
 class _File:
@@ -82,7 +84,11 @@ class _File:
         self.materials = tuple(FileMaterial(it.name, image=it) for it in images)
         self._vertex, self.has_faces = filled["vertex"], "face" in filled
         scalars = {it.name for it in self._vertex.properties if it.length_dtype is None}
-        self._parts = _VertexParts([next(filter(scalars.issuperset, it), ()) for it in _PARTS])
+        self.splat_names = () if self.has_faces else ply_names(scalars)
+        names = [next(filter(scalars.issuperset, it), ()) for it in _PARTS]
+        self._parts = _VertexParts([*names, self.splat_names])
+        if "packed_position" in scalars:
+            raise UnreadableFileError("it is a compressed PLY. Save it as a plain PLY or as SPZ")
         if not self._parts.names[0]:
             raise UnreadableFileError("its vertices have no x, y and z")
 
@@ -139,6 +145,8 @@ class _File:
 
 def open_model(path: Path) -> ModelFile:
     file = _File(path)
+    if file.splat_names:
+        return ModelFile("SPLATS", file.spans, file.sample)
     return ModelFile(
         "INDEXED" if file.has_faces else "POINTS", file.spans, file.sample, file.materials
     )

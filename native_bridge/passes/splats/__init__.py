@@ -1,0 +1,1 @@
+"""Gaussian splats, sorted into tiles and blended against the keys."""
