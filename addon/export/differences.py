@@ -84,13 +84,6 @@ _UNWRITTEN_PASSES = "use_pass_volume_indirect", "denoising_store_passes", "pass_
 
 DIFFERENCES = (
     # Shaders
-    Difference("Subsurface scattering", "is drawn as diffuse",
-               "BSDF_PRINCIPLED SUBSURFACE_SCATTERING",
-               lambda view: "Thin Wall" not in view
-               or (view.is_set("Subsurface Weight") and view.is_set("Subsurface Scale")
-                   and view.is_set("Thin Wall", 1.0))),
-    Difference("Thin film", "is ignored", "BSDF_PRINCIPLED BSDF_METALLIC BSDF_GLASS",
-               lambda view: view.is_set("Thin Film Thickness")),
     Difference("A metal's edge tint", "is ignored", "BSDF_PRINCIPLED BSDF_METALLIC", _tints_metal),
     Difference("A Beckmann or Ashikhmin-Shirley distribution", "is drawn as GGX",
                "BSDF_GLOSSY BSDF_METALLIC BSDF_GLASS BSDF_REFRACTION",

@@ -30,10 +30,20 @@ _LOBES = {
     "TRANSLUCENT": ["translucent", "translucentBase", "translucentNormal"],
     "ROUGH_DIFFUSE": ["diffuseRoughness"],
     "ANISOTROPY": ["anisotropy", "tangent"],
+    "SUBSURFACE": [
+        "subsurface", "subsurfaceBase", "subsurfaceColor", "subsurfaceLoss", "subsurfaceRadius",
+        "subsurfaceAnisotropy", "subsurfaceIor", "subsurfaceAlpha", "subsurfaceDiffusion",
+    ],
+    "HAIR": ["hair", "hairColor", "hairAbsorption", "hairWidths", "hairTilt", "hairIor"],
+    "FACETED_HAIR": ["hairFacets", "hairGains"],
+    "FILM": [
+        "film", "filmThickness", "filmIor", "filmedMetal",
+        "filmedMetalIor", "filmedMetalExtinction",
+    ],
     "HOLDOUT": ["holdout"],
     "NORMAL": ["normal"],
-}
-_WEIGHT_COUNTS = {"TRANSLUCENT": 2}  # how many of the first fields are weights, if not one
+}  # fmt: skip
+_WEIGHT_COUNTS = {"TRANSLUCENT": 2, "SUBSURFACE": 2}  # of the first fields, where not just one
 _DIM_GLOW = 1.0  # paths that meet it by chance make no fireflies, so its nodes are not run for rays
 
 

@@ -73,6 +73,14 @@ def acos(a: Value) -> Value:
     return atan2(sqrt((1 - a) * (1 + a)), a)
 
 
+def polynomial(terms: Sequence[float], x: Value) -> Value:
+    """The highest power comes first."""
+    total = value(0.0)
+    for term in terms:
+        total = total * x + term
+    return total
+
+
 def lookup(channels: Sequence[Sequence[float]], index: Value) -> Value:
     """An entry of one table, or of three, each by its own lane of the index."""
     tables = [Table(tuple(channel)) for channel in channels]

@@ -37,17 +37,17 @@ class Shader:
         return Shader(amounts, traits)
 
 
-def _lobe(name: str, amount: Value, **traits: Value) -> Shader:
+def lobe(name: str, amount: Value, **traits: Value) -> Shader:
     return Shader({name: amount}, {trait: (average(amount), it) for trait, it in traits.items()})
 
 
-def _solid(normal: Value | None = None) -> Shader:
-    return _lobe(SOLID, ONE) if normal is None else _lobe(SOLID, ONE, normal=normal)
+def solid(normal: Value | None = None) -> Shader:
+    return lobe(SOLID, ONE) if normal is None else lobe(SOLID, ONE, normal=normal)
 
 
 def aov(kind: str, name: str, color: Value) -> Shader:
     """`kind` is COLOR or VALUE. Add it last, as mixing would scale it."""
-    return _lobe(f"{AOV}{aov_number(kind, name)}", color)
+    return lobe(f"{AOV}{aov_number(kind, name)}", color)
 
 
 def aov_number(kind: str, name: str) -> int:
@@ -56,23 +56,23 @@ def aov_number(kind: str, name: str) -> int:
 
 
 def emission(color: Value) -> Shader:
-    return _solid() + _lobe("emission", color)
+    return solid() + lobe("emission", color)
 
 
 def holdout() -> Shader:
-    return _solid() + _lobe("holdout", ONE)
+    return solid() + lobe("holdout", ONE)
 
 
 def transparent(color: Value) -> Shader:
-    return _lobe("transparent", maximum(color, 0.0))
+    return lobe("transparent", maximum(color, 0.0))
 
 
 def diffuse(color: Value, normal: Value, roughness: Value = ZERO) -> Shader:
-    return _solid(normal) + _lobe("diffuse", maximum(color, 0.0), diffuseRoughness=clamp(roughness))
+    return solid(normal) + lobe("diffuse", maximum(color, 0.0), diffuseRoughness=clamp(roughness))
 
 
 def sheen(color: Value, roughness: Value, normal: Value) -> Shader:
-    return _solid(normal) + _lobe("sheen", maximum(color, 0.0), sheenRoughness=clamp(roughness))
+    return solid(normal) + lobe("sheen", maximum(color, 0.0), sheenRoughness=clamp(roughness))
 
 
 def brushed(shader: Shader, anisotropy: Value, tangent: Value) -> Shader:
@@ -82,23 +82,45 @@ def brushed(shader: Shader, anisotropy: Value, tangent: Value) -> Shader:
     return Shader(shader.amounts, shader.traits | traits)
 
 
+def filmed(shader: Shader, thickness: Value, ior: Value, metal: tuple[Value, Value]) -> Shader:
+    """Lays a thin film on one node's shader. `metal` is the complex index of its metal."""
+    covered = shader * clamp(
+        thickness
+    )  # it fades out under a nanometre, where waves explain nothing
+    on_metal = covered.amount("metal")
+    weight = covered.amount("specular") + covered.amount("glass") + on_metal
+    return (
+        shader
+        + lobe("film", weight, filmThickness=thickness, filmIor=maximum(ior, 1e-2))
+        + lobe("filmedMetal", on_metal, filmedMetalIor=metal[0], filmedMetalExtinction=metal[1])
+    )
+
+
+def metal_index(color: Value) -> tuple[Value, Value]:
+    """The complex index of a metal with this colour and a plain edge (Gulbrandsen, 2014)."""
+    color = clamp(color, 0.0, 0.999)
+    edge = mix(color, 1.0, (6 / 7) ** 5)  # Schlick's reflectance at 82 degrees
+    ior = mix((1 + sqrt(color)) / (1 - sqrt(color)), (1 - color) / (1 + color), edge)
+    return ior, sqrt((color * (ior + 1) * (ior + 1) - (ior - 1) * (ior - 1)) / (1 - color))
+
+
 def translucent(color: Value, normal: Value) -> Shader:
-    return _solid() + _lobe("translucent", maximum(color, 0.0), translucentNormal=normal)
+    return solid() + lobe("translucent", maximum(color, 0.0), translucentNormal=normal)
 
 
 def glossy(color: Value, roughness: Value, normal: Value) -> Shader:
-    return _solid(normal) + _lobe("glossy", maximum(color, 0.0), glossyRoughness=clamp(roughness))
+    return solid(normal) + lobe("glossy", maximum(color, 0.0), glossyRoughness=clamp(roughness))
 
 
 def metal(color: Value, roughness: Value, normal: Value) -> Shader:
-    return _solid(normal) + _lobe("metal", ONE, metalF0=clamp(color), roughness=clamp(roughness))
+    return solid(normal) + lobe("metal", ONE, metalF0=clamp(color), roughness=clamp(roughness))
 
 
 def glass(
     color: Value, roughness: Value, ior: Value, normal: Value, reflects: bool = True
 ) -> Shader:
     tint, ior = maximum(color, 0.0), maximum(ior, 1e-5)
-    lobe = _lobe(
+    refraction = lobe(
         "glass",
         ONE,
         glassTint=tint,
@@ -106,7 +128,7 @@ def glass(
         glassMirror=tint * float(reflects),
         roughness=clamp(roughness),
     )
-    return _solid(normal) + lobe
+    return solid(normal) + refraction
 
 
 def mixed(first: Shader, second: Shader, share: Value) -> Shader:
@@ -150,24 +172,29 @@ class Principled:
         tint = mix(sqrt(clamp(color)), clamp(color), self.thin_wall)  # a solid has two surfaces
         behind = clamp(self.subsurface) * clamp(0.5 + 0.5 * self.subsurface_anisotropy)
         surface = (
-            _lobe(SOLID, ONE, normal=self.normal, roughness=clamp(self.roughness))
-            + _lobe("emission", self.emission)
-            + _lobe(
+            lobe(SOLID, ONE, normal=self.normal, roughness=clamp(self.roughness))
+            + lobe("emission", self.emission)
+            + lobe(
                 "base",
                 color * dielectric * (1 - behind),
                 diffuseRoughness=clamp(self.diffuse_roughness),
             )
-            + _lobe("translucentBase", color * dielectric * behind, translucentNormal=self.normal)
-            + self._specular(dielectric, ior)
-            + _lobe("metal", metallic, metalF0=clamp(color))
-            + _lobe(
+            + lobe("translucentBase", color * dielectric * behind, translucentNormal=self.normal)
+            + lobe(
+                "specular",
+                dielectric,
+                specularF0=clamp(self._facing * self.specular_tint),
+                specularIor=self.specular_ior,
+            )
+            + lobe("metal", metallic, metalF0=clamp(color))
+            + lobe(
                 "glass",
                 (1 - metallic) * transmission,
                 glassTint=tint,
                 glassIor=ior,
                 glassMirror=ONE,
             )
-            + _lobe(
+            + lobe(
                 "coat",
                 maximum(self.coat, 0.0),
                 coatRoughness=clamp(self.coat_roughness),
@@ -175,17 +202,21 @@ class Principled:
                 coatTint=maximum(self.coat_tint, 0.0),
                 coatNormal=self.coat_normal,
             )
-            + _lobe("sheen", maximum(self.sheen, 0.0), sheenRoughness=clamp(self.sheen_roughness))
+            + lobe("sheen", maximum(self.sheen, 0.0), sheenRoughness=clamp(self.sheen_roughness))
         )
         alpha = clamp(self.alpha)
         return surface if alpha.equals(1.0) else surface * alpha + transparent(1 - alpha)
 
-    def _specular(self, weight: Value, ior: Value) -> Shader:
+    @property
+    def specular_ior(self) -> Value:
         """The level scales the reflection at normal incidence, and the IOR follows it."""
+        if self.specular_level.equals(0.5):
+            return maximum(self.ior, 1e-5)
+        root = sqrt(clamp(self._facing, 0.0, 0.99))
+        return if_less(self.ior, 1.0, (1 - root) / (1 + root), (1 + root) / (1 - root))
+
+    @property
+    def _facing(self) -> Value:
+        ior = maximum(self.ior, 1e-5)
         amplitude = (ior - 1) / (ior + 1)
-        f0 = amplitude * amplitude * 2 * maximum(self.specular_level, 0.0)
-        if not self.specular_level.equals(0.5):
-            root = sqrt(clamp(f0, 0.0, 0.99))
-            ior = if_less(ior, 1.0, (1 - root) / (1 + root), (1 + root) / (1 - root))
-        tinted = clamp(f0 * self.specular_tint)
-        return _lobe("specular", weight, specularF0=tinted, specularIor=ior)
+        return amplitude * amplitude * 2 * maximum(self.specular_level, 0.0)

@@ -32,7 +32,13 @@ _LOBE_TIERS = _bits(
     "GLOSSY GLASS COAT SHEEN",
 )
 # In no tier: leaves, clay and brushed metal seldom come with each other, or with glass or a coat.
-_RARE_LOBES = sum(_bits("LOBE", "TRANSLUCENT ROUGH_DIFFUSE ANISOTROPY UNEVEN_LIGHT"))
+_RARE_LOBES = sum(
+    _bits(
+        "LOBE",
+        "TRANSLUCENT ROUGH_DIFFUSE ANISOTROPY UNEVEN_LIGHT",
+        "SUBSURFACE HAIR FACETED_HAIR FILM",
+    )
+)
 # With fewer, RADV holds them in its own registers: twice the code, and one wave on 64-lane Radeons.
 _REGISTER_COUNTS = (64, constant("MAX_REGISTERS"))
 

@@ -15,7 +15,7 @@ void main() {
     noiseState = mixBits(floatBitsToUint(ray.origin.x + ray.direction.y) + mixBits(floatBitsToUint(ray.origin.z + ray.direction.x) + view.sampleIndex));
     uint kind = ray.flags & 0xFFu;
 #ifdef TRACED_RAYS
-    if (!has(ray.flags, RAY_FINDS_NEAREST)) return;
+    if (!has(ray.flags, RAY_FINDS_NEAREST) || has(ray.flags, RAY_WALKS)) return;
     uvec4 words = loadWords(found + place * 16u);
     if (words.x != NONE) ray.reach = distance(hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray).position, ray.origin);
     missesBed = words.x == NONE && ray.direction.z < 0.0;

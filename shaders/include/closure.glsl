@@ -45,7 +45,53 @@ struct Closure {
     // divided by aspect along the tangent, and multiplied by it across.
     float anisotropy;
     vec3 tangent;           // unit, on world axes, or zero
+
+    // The parts of diffuse and of base that go in under the surface: see paths/subsurface.glsl
+    vec3 subsurface;
+    vec3 subsurfaceBase;
+    vec3 subsurfaceColor;       // of a thick slab
+    vec3 subsurfaceLoss;        // from 0 where nothing is absorbed, to 1
+    vec3 subsurfaceRadius;      // the mean free path
+    float subsurfaceAnisotropy;
+    float subsurfaceIor;        // these three describe the way in
+    float subsurfaceAlpha;
+    float subsurfaceDiffusion;  // the share that enters diffusely
+
+    // Principled Hair: see lighting/fibre.glsl
+    float hair;
+    vec3 hairColor;
+    vec3 hairAbsorption;
+    vec3 hairWidths;
+    float hairTilt;
+    float hairIor;
+    float hairFacets; // GGX's alpha for Huang's model; 0 for Chiang's
+    vec3 hairGains;
+    vec3 hairAxis;    // unit, toward the tip. No node sets it.
+
+    // A thin film over specular, metal and glass
+    float film;          // how much of their weight it covers
+    float filmThickness; // in nanometres
+    float filmIor;
+    float filmedMetal;   // the part of that which is metal
+    vec3 filmedMetalIor; // and its complex index
+    vec3 filmedMetalExtinction;
 };
+
+Closure emptyClosure() {
+    vec3 none = vec3(0.0), white = vec3(1.0);
+    return Closure(
+        none, none, none,
+        none, none, 0.0, vec3(0.04), 1.5, 0.5,
+        0.0, white, none, 0.5,
+        0.0, white, 1.5, white,
+        0.0, 0.0, 1.5, white, none, none, 0.5,
+        none, none, none,
+        0.0,
+        0.0, 0.0, none,
+        none, none, white, none, white, 0.0, 1.5, 1.0, 0.0,
+        0.0, white, none, white, 0.0, 1.5, 0.0, white, none,
+        0.0, 0.0, 1.0, 0.0, white, none);
+}
 
 // Rays that look for a surface pass by this share of its transparency before they are shaded.
 float greyTransparency(Closure closure) { return clamp(min(min(closure.transparent.r, closure.transparent.g), closure.transparent.b), 0.0, 0.999); }

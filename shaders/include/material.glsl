@@ -25,16 +25,8 @@ ShadingPoint shadingPoint(Hit hit, vec3 normal) { return ShadingPoint(hit, hit.b
 // Once the material's program has run. A normal that it leaves to the mesh is zero.
 Closure readClosure(MaterialRecordPtr material) {
     uint lobes = material.at[0].lobes & SCENE_LOBES;
-    vec3 none = vec3(0.0), white = vec3(1.0);
-    Closure closure = Closure(
-        none, none, none,
-        none, none, 0.0, vec3(0.04), 1.5, 0.5,
-        0.0, white, none, 0.5,
-        0.0, white, 1.5, white,
-        0.0, 0.0, 1.5, white, none, none, 0.5,
-        none, none, none,
-        0.0,
-        0.0, 0.0, none);
+    vec3 none = vec3(0.0);
+    Closure closure = emptyClosure();
 #define READ(field) closure.field = resolve(SURFACE_FEATURES, material.at[0].closure.field)
     READ(roughness);
     if (has(lobes, LOBE_NORMAL)) { READ(normal); closure.normal = unitOr(closure.normal, none); }
@@ -57,6 +49,13 @@ Closure readClosure(MaterialRecordPtr material) {
     }
     if (has(lobes, LOBE_ROUGH_DIFFUSE)) READ(diffuseRoughness);
     if (has(lobes, LOBE_ANISOTROPY)) { READ(anisotropy); READ(tangent); closure.tangent = unitOr(closure.tangent, none); }
+    if (HAS_WALKS && has(lobes, LOBE_SUBSURFACE)) {
+        READ(subsurface); READ(subsurfaceBase); READ(subsurfaceColor); READ(subsurfaceLoss); READ(subsurfaceRadius);
+        READ(subsurfaceAnisotropy); READ(subsurfaceIor); READ(subsurfaceAlpha); READ(subsurfaceDiffusion);
+    }
+    if (has(lobes, LOBE_HAIR)) { READ(hair); READ(hairColor); READ(hairAbsorption); READ(hairWidths); READ(hairTilt); READ(hairIor); }
+    if (has(lobes, LOBE_FACETED_HAIR)) { READ(hairFacets); READ(hairGains); }
+    if (has(lobes, LOBE_FILM)) { READ(film); READ(filmThickness); READ(filmIor); READ(filmedMetal); READ(filmedMetalIor); READ(filmedMetalExtinction); }
 #undef READ
     return closure;
 }
@@ -72,6 +71,7 @@ Closure evaluateMaterial(Hit hit, vec3 normal, Closure fixedClosure) {
     closure.normal = mix(closure.normal, point.normal, bvec3(closure.normal == vec3(0.0)));
     closure.coatNormal = mix(closure.coatNormal, point.normal, bvec3(closure.coatNormal == vec3(0.0)));
     closure.translucentNormal = mix(closure.translucentNormal, point.normal, bvec3(closure.translucentNormal == vec3(0.0)));
+    if (closure.hair > 0.0) closure.hairAxis = unitOr(hit.span[1], point.normal);
     return closure;
 }
 

@@ -3,6 +3,9 @@
 #define SCENE_GLSL
 #include "geometry.glsl"
 
+// Paths go in under surfaces: see tracing/walks.glsl. Otherwise subsurface scattering is drawn as diffuse.
+layout(constant_id = 130) const bool HAS_WALKS = false;
+
 // Object flags
 const uint SEEN_BY_CAMERA = 1;
 const uint CASTS_SHADOW = 2;

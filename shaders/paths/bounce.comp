@@ -4,6 +4,7 @@
 #include "lighting/estimates.glsl"
 #include "paths/emission.glsl"
 #include "paths/shadow_rays.glsl"
+#include "paths/subsurface.glsl"
 
 layout(local_size_x = RAY_GROUP) in;
 
@@ -11,6 +12,7 @@ const float MIRROR_ALPHA = 0.15; // lobes count less as mirrors up to this width
 
 vec3 light = vec3(0.0); // that the arriving ray has met
 bool startIsRandom = false;
+bool hasWalked = false;
 
 // Where the light goes that the path's present ray finds
 uint slotForRay(uint usual) { return SPLITS_LIGHT && path.bounces == 1u ? splitSlot(SPLIT_RAY_LIGHT) : usual; }
@@ -37,6 +39,11 @@ bool arrive(Ray ray, uint place) {
     vec3 lastShadowRay = loadSlot(SLOT_SHADOW_RAY, number).rgb;
     if (lastShadowRay != vec3(0.0)) storeSlot(SLOT_SHADOW_RAY, number, vec4(0.0));
     light = clampedIndirect(lastShadowRay);
+    if (isWalk(ray)) {
+        hasWalked = words.x != NONE;
+        if (hasWalked) endWalk(ray, Found(words.x, words.y, uintBitsToFloat(words.zw)));
+        return hasWalked;
+    }
     float range = FAR_AWAY;
     if (words.x != NONE) {
         hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray);
@@ -78,17 +85,17 @@ void scatter(Surface surface, Chances chances) {
     vec2 choices = draw(FOR_LOBE);
     Scattered scattered = sampleBsdf(surface, chances, vec3(draw(FOR_DIRECTION), choices.x));
     vec3 weight = scattered.weights * vec3(1.0);
-    bool crosses = has(scattered.kind, SEEN_BY_TRANSMISSION);
+    bool crosses = isFibre(surface) ? dot(scattered.direction, outward) < 0.0 : has(scattered.kind, SEEN_BY_TRANSMISSION);
     // A smooth normal may send a ray to the wrong side of its face.
     if (dot(scattered.direction, outward) < 0.0 != crosses) return;
-    if (SPLITS_LIGHT && batch.step == 0u) storeSlot(splitSlot(SPLIT_RAY_SHARE), number, sharesOf(scattered.weights));
+    if (SPLITS_LIGHT && path.bounces == 0u) storeSlot(splitSlot(SPLIT_RAY_SHARE), number, sharesOf(scattered.weights));
     throughput *= weight;
     // Russian roulette, by Cycles' rule, so that the clamp takes the same light.
     float survival = path.bounces == 0u ? 1.0 : min(sqrt(largest(abs(throughput))), 1.0);
     if (!(choices.y < survival)) return;
     throughput = finite(throughput / survival);
     path.pdf = scattered.pdf;
-    if (scattered.pdf > 0.0) path.minimumPdf = min(path.minimumPdf, scattered.pdf);
+    if (scattered.pdf > 0.0 && !(surface.fibre.facets > 0.0)) path.minimumPdf = min(path.minimumPdf, scattered.pdf);
     path.diffuseShare = meanOf(scattered.weights[DIFFUSE_PART]) / max(meanOf(weight), 1e-30);
     path.spread += SPREAD_PER_ALPHA * scattered.alpha;
     // A guide that went either way would be as noisy as the light.
@@ -104,7 +111,7 @@ void scatter(Surface surface, Chances chances) {
 // Returns whether the path goes straight through what tint the surface's transparency has.
 bool passesTint(Closure closure) {
     vec3 tint = closure.transparent - greyTransparency(closure);
-    float solid = closure.specular + closure.metal + closure.glass + largest(closure.diffuse + closure.glossy + closure.translucent);
+    float solid = closure.specular + closure.metal + closure.glass + closure.hair + largest(closure.diffuse + closure.glossy + closure.translucent);
     float chance = largest(tint) / max(largest(tint) + solid * float(mayScatter()), 1e-9);
     bool passes = chance > 0.0 && draw(FOR_TINT).x < chance;
     throughput *= passes ? tint / chance : vec3(1.0 / (1.0 - chance));
@@ -132,6 +139,8 @@ void describe(Surface surface) {
 void visit() {
     Curvature curvature = loadCurvature(hit);
     Closure closure = evaluateMaterial(hit, shadingNormal(hit, curvature), readClosure(materialRecord(hit.material)));
+    if (hasWalked) closure = exitClosure(closure.normal);
+    if (HAS_WALKS && !mayWalk()) closure.subsurface = closure.subsurfaceBase = vec3(0.0);
     outward = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
     margin = clearance(hit);
     hit.position = clearOfEdges(hit);
@@ -148,13 +157,25 @@ void visit() {
     if (path.seeksGuide) describe(surface);
     if (!mayScatter() || largest(albedoOf(surface)) <= 0.0) return;
     filterGlossy(surface, path.minimumPdf);
+    vec2 layerChoices = draw(FOR_LAYER);
+    if (isFibre(surface)) {
+        throughput *= chooseFibre(surface, layerChoices.x);
+        startIsRandom = true;
+        if (surface.fibre.facets > 0.0) crossFibre(surface.fibre, draw(FOR_INSIDE), noiseState);
+    }
     Chances chances = chancesOf(surface);
     sendShadowRays(surface, chances, startIsRandom || HAS_SPLATS);
     if (!has(lighting.flags, FOLLOWS_PATHS)) return;
     if (!has(lighting.flags, OCCLUDES_WORLD)) {
-        uint slot = SPLITS_LIGHT && batch.step == 0u ? splitSlot(SPLIT_AMBIENT_LIGHT) : SLOT_LIGHT;
+        uint slot = SPLITS_LIGHT && path.bounces == 0u ? splitSlot(SPLIT_DIFFUSE_LIGHT) : SLOT_LIGHT;
         addToSum(batch.slots, slotOf(slot, number), throughput * estimateDiffuseWorld(surface));
     }
+    float walks = HAS_WALKS ? chanceOfWalk(surface) : 0.0;
+    if (layerChoices.y < walks) {
+        startWalk(closure, throughput * surface.subsurface / walks);
+        return;
+    }
+    throughput /= 1.0 - walks;
     scatter(surface, chances);
 }
 

@@ -41,7 +41,7 @@ vec3 keyLight(uint path) {
 
 void addPath(uint path) {
     vec3 light = loadSlot(SLOT_LIGHT, path).rgb + loadSlot(SLOT_LAST_RAY, path).rgb + clampedIndirect(loadSlot(SLOT_SHADOW_RAY, path).rgb);
-    vec3 byShadowRay = loadSplit(SPLIT_SHADOW_LIGHT, path), byRay = loadSplit(SPLIT_RAY_LIGHT, path), ambient = loadSplit(SPLIT_AMBIENT_LIGHT, path);
+    vec3 byShadowRay = loadSplit(SPLIT_SHADOW_LIGHT, path), byRay = loadSplit(SPLIT_RAY_LIGHT, path), ambient = loadSplit(SPLIT_DIFFUSE_LIGHT, path);
 #ifdef ONE_PART
     vec4 albedo = loadSlot(splitSlot(SPLIT_ALBEDOS + batch.part), path);
     vec3 share = partShare(SPLIT_RAY_SHARE, path), direct = keyLight(path) + byRay * share + ambient * float(batch.part == DIFFUSE_PART);

@@ -196,8 +196,8 @@ void meetPrimitive(Source source) {
 }
 
 // False if the queue is empty.
-bool takeRay() {
-    place = atomicAdd(tracing.queue.header.at[0].taken, 1u);
+bool takeRay(bool keepsPlace) {
+    if (!keepsPlace) place = atomicAdd(tracing.queue.header.at[0].taken, 1u);
     if (place >= tracing.queue.header.at[0].count) return false;
     ray = loadRay(tracing.queue, place);
     vec2 span;
@@ -242,8 +242,9 @@ void main() {
     siblings.bits = leavesLeft = depth = 0u;
     do {
         if (isDue(!isEnded && !isWaiting() && !hasSiblings(), FETCH_QUORUM, walking)) {
-            if (place != NONE) report(place, ray.flags, found, dimming);
-            isEnded = !takeRay();
+            bool goesOn = place != NONE && isWalk(ray) && walksOn(tracing, place, found);
+            if (place != NONE && !goesOn) report(place, ray.flags, found, dimming);
+            isEnded = !takeRay(goesOn);
         }
         if (!isWaiting() && hasSiblings()) visitNode();
         walking = votes(!isWaiting() && (hasSiblings() || depth != 0u));

@@ -87,8 +87,6 @@ def mist_in_the_viewport():
 
 
 CASES = {
-    "Subsurface scattering": surface(node("BsdfPrincipled", Subsurface_Weight=0.5)),
-    "Thin film": surface(node("BsdfGlass", Thin_Film_Thickness=300)),
     "A metal's edge tint": surface(node("BsdfPrincipled", Metallic=1, Specular_Tint=(1, 0, 0))),
     "A Beckmann": surface(node("BsdfRefraction", Roughness=0.3)),
     "Ashikhmin sheen": surface(node("BsdfSheen", distribution="ASHIKHMIN")),

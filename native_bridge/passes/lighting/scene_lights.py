@@ -27,7 +27,7 @@ KEY_LAMPS = 8  # up to this many get a shadow ray from every pixel
 TRACES_KEY_LAMPS, FOLLOWS_PATHS = constant("TRACES_KEY_LAMPS"), constant("FOLLOWS_PATHS")
 _REFLECTING_LOBES = sum(
     constant(f"LOBE_{name}")
-    for name in ("DIFFUSE", "TRANSLUCENT", "SPECULAR", "METAL", "GLOSSY", "GLASS", "SHEEN", "COAT")
+    for name in "DIFFUSE TRANSLUCENT SPECULAR METAL GLOSSY GLASS SHEEN COAT HAIR".split()  # noqa: SIM905
 )
 _EMISSION = constant("LOBE_EMISSION")
 _TINTED_SURFACES = 4  # that a path may cross between all its bounces
@@ -43,6 +43,8 @@ class MaterialTraits(NamedTuple):
     tints: bool = False
     reads_occlusion: bool = False
     is_translucent: bool = False
+    has_hair: bool = False
+    has_subsurface: bool = False
 
     @classmethod
     def of(cls, scene: Scene) -> "MaterialTraits":
@@ -59,6 +61,8 @@ class MaterialTraits(NamedTuple):
             bool((clear != clear[:, :1]).any()),
             bool(records["occlusionDistance"].any()),
             bool(lobes & constant("LOBE_TRANSLUCENT")),
+            bool(lobes & constant("LOBE_HAIR")),
+            bool(lobes & constant("LOBE_SUBSURFACE")),
         )
 
 
@@ -99,6 +103,12 @@ class Lights:
         return self.is_traced and bool(self.flags & constant("BENDS_LIGHT"))
 
     @property
+    def walks(self) -> bool:
+        """Whether paths go in under surfaces. Where lamps are estimated, those are diffuse."""
+        is_exact = self.bends_light and not self.flags & constant("ESTIMATES_KEY_LAMPS")
+        return self.materials.has_subsurface and is_exact
+
+    @property
     def last_step(self) -> int:
         """The most surfaces that a path meets after its first."""
         if not self.flags & FOLLOWS_PATHS:
@@ -106,6 +116,8 @@ class Lights:
         steps = int(self.state["totalBounces"]) + bool(
             self.flags & constant("LAST_RAYS_MEET_LIGHT")
         )
+        # A walk may come before each diffuse bounce.
+        steps += (int(self.state["bounces"]) + 1) * self.walks
         return steps + _TINTED_SURFACES * (self.materials.tints and steps > 0)
 
 
@@ -227,7 +239,9 @@ class SceneLights(Closing):
         """A draft counts diffuse and glossy bounces together."""
         each = settings.bounces * settings.uses_rays
         total = each if settings.is_draft else 2 * each
-        if each and (self._materials.refracts or self._materials.is_translucent):
+        materials = self._materials
+        crosses_hair = materials.has_hair and not settings.is_draft
+        if each and (materials.refracts or materials.is_translucent or crosses_hair):
             total = each + _MORE_OF_ALL_KINDS
         return {"bounces": each, "totalBounces": min(total, each + _MORE_OF_ALL_KINDS)}
 
@@ -241,6 +255,7 @@ class SceneLights(Closing):
         follows = (
             has_other_light or (len(lamps) and settings.bounces) or (has_sizes and not estimates)
         )
+        follows = follows or (self._materials.has_subsurface and len(lamps) and not estimates)
         wanted = {
             "TRACES_KEY_LAMPS": (keys["rayFlags"] | keys["record"]).any()
             if estimates

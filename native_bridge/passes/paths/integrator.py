@@ -117,8 +117,10 @@ class Integrator(Closing):
         rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
         found = self._buffers.get("found", paths * struct("Found").itemsize)
         batch["found"], batch["lastStep"] = found.address, steps - 1
+        walks = self._walks(paths) if lights.walks else 0
+        batch["walks"] = walks
         constants = job.scene.materials.constants | job.kinds | lights.constants
-        constants |= {"SPLITS_LIGHT": splits, "SHOWS_LAMPS": 0}
+        constants |= {"SPLITS_LIGHT": splits, "SHOWS_LAMPS": 0, "HAS_WALKS": lights.walks}
         bounce = self._device.pipelines.compute("bounce.comp", constants)
         groups: Groups = paths // _GROUP
         for step in range(steps):
@@ -131,13 +133,16 @@ class Integrator(Closing):
             commands.stage("rays")
             self._fog.dim(commands, uniforms, shadows, leaving)
             self._tracer.trace(commands, job, view, shadows, slots, overlap=True)
-            self._tracer.trace(commands, job, view, leaving, slots, found)
+            self._tracer.trace(commands, job, view, leaving, slots, found, walks=walks)
             self._fog.cross(commands, job, lights, uniforms, leaving, slots, found)
             groups = leaving.groups
         commands.stage("paths")
         self._gather(commands, "gather.comp", uniforms, batch, totals.whole, splits)
         for batch["part"], part in enumerate(totals.parts):
             self._gather(commands, "gather.comp.ONE_PART", uniforms, batch, part, splits)
+
+    def _walks(self, paths: int) -> int:
+        return self._buffers.get("walks", paths * constant("WALK_BYTES")).address
 
     def _cleared(
         self, commands: Commands, batch: Record, slot_count: int, steps: int

@@ -9,6 +9,7 @@ from ...vulkan.memory import Buffer
 
 Vector = tuple[float, float, float]
 
+_WALKING_LOBES = constant("LOBE_SUBSURFACE")
 _SEE_THROUGH = constant("LETS_LIGHT_THROUGH") | constant("THINS_SHADOW")
 
 
@@ -35,11 +36,12 @@ class Query(NamedTuple):
     sums: Buffer
     found: Buffer | None
     overlap: bool
+    walks: int = 0  # the address of the Walks, if the queue may hold some
 
     def push(self, tree: int, anchor: Vector = (0.0, 0.0, 0.0)) -> bytes:
         queue = packer("RayQueue").pack(*self.queue.pointers)
         found = self.found.address if self.found else 0
-        return packer("Tracing").pack(tree, queue, found, self.sums.address, *anchor)
+        return packer("Tracing").pack(tree, queue, found, self.sums.address, self.walks, *anchor)
 
 
 def variant_for(scene: DeviceScene) -> str:
@@ -48,7 +50,8 @@ def variant_for(scene: DeviceScene) -> str:
 
 
 def constants_for(scene: DeviceScene) -> dict[str, int]:
-    return scene.kinds | (scene.materials.alpha_constants if variant_for(scene) else {})
+    walks = {"HAS_WALKS": bool(scene.materials.constants["SCENE_LOBES"] & _WALKING_LOBES)}
+    return scene.kinds | walks | (scene.materials.alpha_constants if variant_for(scene) else {})
 
 
 class Backend(Protocol):

@@ -53,10 +53,11 @@ class Tracer(Closing):
         found: Buffer | None = None,
         *,
         overlap: bool = False,
+        walks: int = 0,
     ) -> None:
         """See Tracing in rays.glsl."""
         assert self._backend is not None
-        self._backend.trace(commands, Query(job.scene, view, queue, sums, found, overlap))
+        self._backend.trace(commands, Query(job.scene, view, queue, sums, found, overlap, walks))
 
     def close(self) -> None:
         backend, self._backend, self._built, self.name = self._backend, None, (None,), ""

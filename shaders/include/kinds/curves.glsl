@@ -109,7 +109,7 @@ SurfacePoint surfaceOfSegment(Primitive primitive, ShadingRay ray) {
             u = (float(index) + own.along) / float(CURVE_STROKES);
         }
     } while (++index < CURVE_STROKES);
-    vec3 center = mix(stroke.from.xyz, stroke.to.xyz, found.along), axis = (stroke.to.xyz - stroke.from.xyz) * float(CURVE_STROKES);
+    vec3 center = mix(stroke.from.xyz, stroke.to.xyz, found.along), axis = (segment.terms * vec4(0.0, 1.0, 2.0 * u, 3.0 * u * u)).xyz;
     vec3 normal = roundedNormal(found, axis, ray.direction);
     return SurfacePoint(center, outwardOf(found, ray.direction), normal, axis, u, firstControlPoint(segment) + uvec2(0u, 1u));
 }

@@ -38,6 +38,12 @@ vec3 estimateHighlight(Lobe lobe, vec3 incoming, RoundSource source) {
     return lobeToward(lobe, sqrt(widths * widths + 0.25 * square(source.sine)), incoming, source.direction).rgb;
 }
 
+vec3 estimateHighlight(Fibre fibre, RoundSource source) {
+    fibre.variances += 0.25 * square(source.sine);
+    fibre.spread = length(vec2(fibre.spread, 0.25 * source.sine));
+    return fibreToward(fibre, source.direction).rgb;
+}
+
 vec3 estimateKeyLamps(Surface surface, vec3 position, uint owner) {
     vec3 light = vec3(0.0);
     uint index = 0u;
@@ -50,6 +56,7 @@ vec3 estimateKeyLamps(Surface surface, vec3 position, uint owner) {
         if (largest(surface.sheen) > 0.0) diffuse += surface.sheen * sheenResponse(surface, source.direction);
         vec3 specular = estimateHighlight(surface.main, surface.incoming, source) + estimateHighlight(surface.glossy, surface.incoming, source)
             + estimateHighlight(surface.coat, surface.incoming, source);
+        if (isFibre(surface)) specular += estimateHighlight(surface.fibre, source);
         light += (diffuse * lamp.factors[DIFFUSE_PART] + specular * lamp.factors[GLOSSY_PART]) * lamp.intensity * source.irradiance;
     } while (++index < lighting.keyCount);
     return light;
@@ -77,7 +84,8 @@ vec3 estimateMirroredWorld(Lobe lobe, vec3 incoming) {
 }
 
 vec3 estimateWorld(Surface surface) {
-    return estimateDiffuseWorld(surface) + estimateMirroredWorld(surface.main, surface.incoming)
+    vec3 onHair = isFibre(surface) ? albedoOf(surface.fibre) * worldIrradiance(surface.normal) : vec3(0.0);
+    return onHair + estimateDiffuseWorld(surface) + estimateMirroredWorld(surface.main, surface.incoming)
         + estimateMirroredWorld(surface.glossy, surface.incoming) + estimateMirroredWorld(surface.coat, surface.incoming);
 }
 

@@ -2,8 +2,9 @@
 #ifndef LIGHTING_MICROFACET_GLSL
 #define LIGHTING_MICROFACET_GLSL
 #include "state.glsl"
+#include "thin_film.glsl"
 
-// Reflectance is facing + edge * dielectricEdge + metalEdge * schlickEdge.
+// Reflectance is facing + edge * dielectricEdge + metalEdge * schlickEdge, and the film's.
 struct Lobe {
     vec3 facing;
     vec3 edge;
@@ -14,6 +15,7 @@ struct Lobe {
     float ior;
     vec3 tangent;
     float aspect; // its width is alpha / aspect along the tangent, and alpha * aspect across
+    ThinFilm film;
 };
 
 float reflectanceFacing(float ior) { return square((ior - 1.0) / (ior + 1.0)); }
@@ -67,7 +69,15 @@ vec3 multipleScatterGain(vec3 reflectance, float mean, float albedo) {
 }
 
 vec3 facetReflectance(Lobe lobe, float cosine) {
-    return lobe.facing + lobe.edge * dielectricEdge(cosine, lobe.ior) + lobe.metalEdge * schlickEdge(cosine);
+    vec3 reflected = lobe.facing + lobe.edge * dielectricEdge(cosine, lobe.ior) + lobe.metalEdge * schlickEdge(cosine);
+    if (lobe.film.shares.x > 0.0) reflected += lobe.film.dielectric * filmOnDielectric(lobe.film, lobe.ior, cosine);
+    if (lobe.film.shares.y > 0.0) reflected += lobe.film.metal * filmReflectance(lobe.film, lobe.film.metalIor, lobe.film.metalExtinction, cosine);
+    return reflected;
+}
+
+// What a dielectric in the lobe reflects, given what it would without a film
+vec3 withFilm(Lobe lobe, vec3 bare, float cosine) {
+    return lobe.film.shares.x > 0.0 ? mix(bare, filmOnDielectric(lobe.film, lobe.ior, cosine), lobe.film.shares.x) : bare;
 }
 
 vec2 lobeWidths(Lobe lobe) { return min(lobe.alpha * vec2(1.0 / lobe.aspect, lobe.aspect), 1.0); }
@@ -88,6 +98,15 @@ vec4 lobeToward(Lobe lobe, vec2 widths, vec3 incoming, vec3 direction) {
     vec2 cosines = max(vec2(seen.z, lit.z), 1e-4), lengths = vec2(length(seen * stretch), length(lit * stretch));
     vec3 reflected = facetReflectance(lobe, clamp(dot(halfway, seen), 1e-4, 1.0)) * cosines.y / dot(cosines.yx, lengths);
     return facets * vec4(reflected, 1.0 / (cosines.x + lengths.x));
+}
+
+// One of GGX's facets, by how much of it is in view (Dupuy and Benyoub, 2023).
+vec3 visibleFacet(Lobe lobe, vec3 incoming, vec2 random) {
+    mat3 basis = lobeBasis(lobe);
+    vec3 stretch = vec3(lobeWidths(lobe), 1.0), seen = normalize(incoming * basis * stretch);
+    float height = (1.0 - random.x) * (1.0 + seen.z) - seen.z;
+    vec3 onCap = vec3(sqrt(max(1.0 - square(height), 0.0)) * unitVector(PI * (2.0 * random.y - 1.0)), height);
+    return basis * normalize((onCap + seen) * stretch);
 }
 
 struct Refraction {

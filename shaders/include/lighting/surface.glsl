@@ -2,6 +2,7 @@
 #ifndef LIGHTING_SURFACE_GLSL
 #define LIGHTING_SURFACE_GLSL
 #include "../closure.glsl"
+#include "fibre.glsl"
 #include "light_passes.glsl"
 #include "microfacet.glsl"
 
@@ -23,6 +24,8 @@ struct Surface {
     Lobe coat;
     vec3 sheen;  // its albedo
     vec2 sheenShape;
+    vec3 subsurface; // what goes in under it
+    Fibre fibre;
 };
 
 const float MIN_ALPHA = 1e-4; // its blur is under a pixel's
@@ -31,16 +34,18 @@ const float MIN_COSINE = 1e-4;
 // Scenes without the lobe have a constant zero there, so the driver drops all that this guards.
 bool isTranslucent(Surface surface) { return largest(surface.translucent) > 0.0; }
 bool isGlass(Surface surface) { return largest(surface.glass) > 0.0; }
+bool isFibre(Surface surface) { return surface.fibre.weight > 0.0; }
 
 vec3 albedoOf(Surface surface) {
-    return surface.diffuse + surface.translucent + surface.sheen + surface.refracted
+    return surface.diffuse + surface.translucent + surface.sheen + surface.refracted + surface.subsurface + albedoOf(surface.fibre)
         + surface.main.albedo + surface.glossy.albedo + surface.coat.albedo;
 }
 
 // The surface with only one kind of scattering left, and no emission.
 Surface partOf(Surface surface, uint part) {
     surface.emission = vec3(0.0);
-    if (part != DIFFUSE_PART) surface.diffuse = surface.translucent = surface.sheen = vec3(0.0);
+    if (part != DIFFUSE_PART) surface.diffuse = surface.translucent = surface.sheen = surface.subsurface = vec3(0.0);
+    if (part != GLOSSY_PART) surface.fibre.weight = 0.0;
     if (part != GLOSSY_PART) surface.main.albedo = surface.glossy.albedo = surface.coat.albedo = vec3(0.0);
     if (part != TRANSMISSION_PART) surface.refracted = vec3(0.0);
     return surface;
@@ -102,14 +107,16 @@ vec3 diffuseToward(Surface surface, vec3 toLight) {
 vec3 addDielectric(inout Lobe lobe, vec3 weight, vec3 facing, float ior, float albedo, float facetCosine) {
     vec3 gain = multipleScatterGain(mix(facing, vec3(1.0), meanDielectricEdge(ior)), meanSingleScatterAlbedo(lobe.alpha), albedo);
     vec3 reflected = gain * albedo * mix(facing, vec3(1.0), dielectricEdge(facetCosine, ior));
-    lobe.facing += weight * gain * facing;
-    lobe.edge += weight * gain * (1.0 - facing);
+    vec3 bare = weight * gain * (1.0 - lobe.film.shares.x);
+    lobe.facing += bare * facing;
+    lobe.edge += bare * (1.0 - facing);
+    lobe.film.dielectric += weight * gain - bare;
     lobe.albedo += weight * reflected;
     return reflected;
 }
 
 Lobe emptyLobe(vec3 normal, float roughness, float ior) {
-    return Lobe(vec3(0.0), vec3(0.0), vec3(0.0), vec3(0.0), normal, alphaOf(roughness), ior, vec3(0.0), 1.0);
+    return Lobe(vec3(0.0), vec3(0.0), vec3(0.0), vec3(0.0), normal, alphaOf(roughness), ior, vec3(0.0), 1.0, NO_FILM);
 }
 
 Lobe stretched(Lobe lobe, Closure closure) {
@@ -161,6 +168,17 @@ vec3 mirrorNormal(vec3 normal, vec3 incoming, vec3 outward) {
     return height >= least ? normal : normalize(incoming + normalize(mirrored + outward * (least - height)));
 }
 
+// Its weights are filled in with the lobe's.
+ThinFilm filmOf(Closure closure, bool fromInside) {
+    if (closure.film <= 0.0) return NO_FILM;
+    vec2 covered = vec2(closure.film - closure.filmedMetal, closure.filmedMetal), weights = vec2(closure.specular + closure.glass, closure.metal);
+    float facing = reflectanceFacing(closure.specularIor);
+    bool isGlass = closure.glass > closure.specular;
+    float ior = closure.filmIor * (isGlass && fromInside ? closure.glassIor : 1.0);
+    vec3 tint = isGlass || facing < 1e-5 ? vec3(1.0) : closure.specularF0 / facing;
+    return ThinFilm(clamp(covered / max(weights, 1e-9), 0.0, 1.0), closure.filmThickness, ior, vec3(0.0), vec3(0.0), tint, closure.filmedMetalIor, closure.filmedMetalExtinction);
+}
+
 // `outward` is the face's normal, on the viewer's side.
 Surface flatten(Closure closure, vec3 incoming, vec3 outward, bool backfacing) {
     Surface surface;
@@ -182,33 +200,43 @@ Surface flatten(Closure closure, vec3 incoming, vec3 outward, bool backfacing) {
 
     float ior = max(closure.glass > closure.specular ? closure.glassIor : closure.specularIor, 1e-2);
     Lobe lobe = emptyLobe(closure.normal, closure.roughness, ior);
+    lobe.film = filmOf(closure, bends && backfacing);
     float cosine = viewCosine(closure.normal, incoming);
     float albedo = singleScatterAlbedo(lobe.alpha, cosine), facetCosine = meanFacetCosine(lobe.alpha, cosine);
     vec3 reflected = addDielectric(lobe, left * closure.specular, closure.specularF0, ior, albedo, facetCosine);
-    float unreflected = max(1.0 - largest(reflected), 0.0);
+    float unreflected = max(1.0 - largest(withFilm(lobe, reflected, cosine)), 0.0);
     surface.diffuse = closure.diffuse + closure.base * left * unreflected;
+    surface.subsurface = HAS_WALKS ? closure.subsurface + closure.subsurfaceBase * left * unreflected : vec3(0.0);
+    if (HAS_WALKS) surface.diffuse = max(closure.diffuse - closure.subsurface, 0.0) + max(closure.base - closure.subsurfaceBase, 0.0) * left * unreflected;
     surface.translucent = closure.translucent;
     if (largest(closure.translucentBase) > 0.0) surface.translucent += closure.translucentBase * left * unreflected;
     surface.backNormal = -closure.translucentNormal;
     if (closure.metal > 0.0) {
         vec3 facing = clamp(closure.metalF0, 0.0, 1.0);
         vec3 weight = left * closure.metal * multipleScatterGain(mix(facing, vec3(1.0), 1.0 / 21.0), meanSingleScatterAlbedo(lobe.alpha), albedo);
-        lobe.facing += weight * facing;
-        lobe.metalEdge = weight * (1.0 - facing);
+        vec3 bare = weight * (1.0 - lobe.film.shares.y);
+        lobe.facing += bare * facing;
+        lobe.metalEdge = bare * (1.0 - facing);
+        lobe.film.metal = weight - bare;
         lobe.albedo += weight * albedo * mix(facing, vec3(1.0), schlickEdge(facetCosine));
     }
     if (closure.glass > 0.0) {
         float facing = reflectanceFacing(surface.glassIor), fresnel = dielectricFresnel(facetCosine, surface.glassIor);
         float once = mix(1.0, glassAlbedo(lobe.alpha, cosine, surface.glassIor), surface.glassReflects);
         vec3 weight = left * closure.glass * multipleScatterGain(closure.glassTint, once, once), mirrored = weight * closure.glassMirror;
-        lobe.facing += mirrored * facing;
-        lobe.edge += mirrored * (1.0 - facing);
+        vec3 bare = mirrored * (1.0 - lobe.film.shares.x);
+        lobe.facing += bare * facing;
+        lobe.edge += bare * (1.0 - facing);
         lobe.albedo += mirrored * once * fresnel;
-        vec3 crossing = weight * once * closure.glassTint * (1.0 - fresnel * surface.glassReflects);
+        lobe.film.dielectric += mirrored - bare;
+        vec3 crossing = weight * once * closure.glassTint * (1.0 - withFilm(lobe, vec3(fresnel), facetCosine) * surface.glassReflects);
         if (bends) surface.glass = weight * closure.glassTint;
         if (bends) surface.refracted = crossing;
         else surface.transmittance += crossing;
     }
+    // A little of the bare albedo stays, since light is divided by it and a film may cancel a colour.
+    if (closure.film > 0.0) lobe.albedo = mix(lobe.albedo, albedo * facetReflectance(lobe, facetCosine), 0.95);
+    surface.fibre = fibreOf(closure, incoming, outward);
     surface.main = stretched(lobe, closure);
     surface.glossy = stretched(glossyLobe(closure, incoming), closure);
     surface.diffuseRoughness = clamp(closure.diffuseRoughness, 0.0, 1.0);

@@ -74,6 +74,10 @@ const uint LOBE_TRANSLUCENT = 2048;
 const uint LOBE_ROUGH_DIFFUSE = 4096;
 const uint LOBE_ANISOTROPY = 8192;
 const uint LOBE_UNEVEN_LIGHT = 16384; // nodes vary its emission, which is bright enough for the light tree
+const uint LOBE_SUBSURFACE = 32768;
+const uint LOBE_HAIR = 65536;
+const uint LOBE_FACETED_HAIR = 131072;
+const uint LOBE_FILM = 262144;
 
 // An operand is a float. Those with these bits or higher, next to -FLT_MAX, name a register.
 const uint FIRST_REGISTER = 0xFF7FFF00u;
@@ -135,6 +139,6 @@ READ_POINTER(MaterialRecordPtr, MaterialRecord, 4);
 READ_POINTER(TexturePtr, Texture, 4);
 READ_POINTER(MaterialHeaderPtr, MaterialHeader, 8);
 const uint MATERIAL_HEADER_BYTES = 8;
-const uint MATERIAL_RECORD_BYTES = 352; // records are padded to this
+const uint MATERIAL_RECORD_BYTES = 544; // records are padded to this
 
 #endif

@@ -20,7 +20,7 @@ const uint SLOT_KEY_LAMPS = 8;   // one for each
 // With SPLITS_LIGHT these follow, from Batch.firstSplitSlot on. SLOT_LIGHT and SLOT_LAST_RAY then hold only indirect light.
 const uint SPLIT_SHADOW_LIGHT = 0;  // direct light, found by the first surface's ray to a light other than a key lamp
 const uint SPLIT_RAY_LIGHT = 1;     // by the ray that left that surface
-const uint SPLIT_AMBIENT_LIGHT = 2; // and from a world that nothing occludes
+const uint SPLIT_DIFFUSE_LIGHT = 2; // and what is all diffuse: from a world that nothing occludes, or where a walk ends
 const uint SPLIT_RAY_SHARE = 3;     // see partShare
 const uint SPLIT_ALBEDOS = 4;       // of the first surface, one for each part
 const uint SPLIT_SHADOW_SHARES = 7; // one for each key lamp, and one for the other light
@@ -34,6 +34,7 @@ struct Batch {
     RayQueue shadows;
     uint64_t found;
     uint64_t slots;
+    uint64_t walks;    // see Tracing
     uint64_t totals;   // where the batch's results go
     uint firstBlock;
     uint paths;

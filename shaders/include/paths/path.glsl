@@ -11,6 +11,8 @@ const uint FOR_DIRECTION = 0;
 const uint FOR_LOBE = 1;     // and for Russian roulette
 const uint FOR_CHOICE = 2;   // of a light among its kind, and of one among the candidates
 const uint FOR_TINT = 3;
+const uint FOR_LAYER = 4;    // hair or the rest, and the subsurface or the rest
+const uint FOR_INSIDE = 5;   // the way through a hair, or the first leg of a walk
 const uint FOR_LIGHTS = 8;   // one for each candidate
 
 // What a path keeps between steps, besides its ray

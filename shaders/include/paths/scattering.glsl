@@ -3,6 +3,7 @@
 #define PATHS_SCATTERING_GLSL
 #include "../lighting/surface.glsl"
 #include "../tracing/random.glsl"
+#include "faceted_fibre.glsl"
 
 // The chance that a path takes each lobe
 struct Chances {
@@ -29,7 +30,7 @@ bool isDelta(Lobe lobe) { return lobe.alpha <= MIN_ALPHA; }
 // What a facet of glass lets through, at the cosine between it and the viewer
 vec3 facetTransmittance(Surface surface, float cosine) {
     float reflected = dielectricFresnel(cosine, surface.glassIor);
-    return surface.glass * (reflected < 1.0 ? 1.0 - reflected * surface.glassReflects : 0.0);
+    return reflected < 1.0 ? surface.glass * (1.0 - withFilm(surface.main, vec3(reflected), cosine) * surface.glassReflects) : vec3(0.0);
 }
 
 float refractionChance(Surface surface, float cosine) {
@@ -51,7 +52,17 @@ void addReflection(inout Response response, Lobe lobe, float chance, vec3 incomi
     response.pdf += chance * toward.w;
 }
 
+// Huang's model has no density in closed form, so Chiang's weighs its samples.
+Response fibreResponse(Fibre fibre, vec3 direction) {
+    vec4 toward = fibreToward(fibre, direction);
+    Response response = Response(mat3(0.0), toward.w);
+    response.parts[GLOSSY_PART] = fibre.facets > 0.0 ? facetedFibreToward(fibre, direction) : toward.rgb;
+    return response;
+}
+
+// A fibre has the surface to itself: see chooseFibre.
 Response evaluateBsdf(Surface surface, Chances chances, vec3 direction) {
+    if (isFibre(surface)) return fibreResponse(surface.fibre, direction);
     vec3 incoming = surface.incoming;
     float front = max(dot(surface.normal, direction), 0.0) / PI;
     Response response = Response(mat3(0.0), chances.diffuse * front);
@@ -74,15 +85,6 @@ Response evaluateBsdf(Surface surface, Chances chances, vec3 direction) {
     return response;
 }
 
-// One of GGX's facets, by how much of it is in view (Dupuy and Benyoub, 2023).
-vec3 visibleFacet(Lobe lobe, vec3 incoming, vec2 random) {
-    mat3 basis = lobeBasis(lobe);
-    vec3 stretch = vec3(lobeWidths(lobe), 1.0), seen = normalize(incoming * basis * stretch);
-    float height = (1.0 - random.x) * (1.0 + seen.z) - seen.z;
-    vec3 onCap = vec3(sqrt(max(1.0 - square(height), 0.0)) * unitVector(PI * (2.0 * random.y - 1.0)), height);
-    return basis * normalize((onCap + seen) * stretch);
-}
-
 struct Scattered {
     vec3 direction;
     mat3 weights; // each part's BSDF times the cosine, over the pdf
@@ -92,8 +94,20 @@ struct Scattered {
     float chance; // of taking it; 0 for a diffuse one
 };
 
+// As in Cycles, what passes through Chiang's hair does not count against the glossy bounces.
+Scattered scatterOffFibre(Fibre fibre, vec3 random) {
+    uint lobe = 0u;
+    vec3 weight, direction = fibre.facets > 0.0 ? sampleFacetedFibre(fibre, random, weight) : sampleFibre(fibre, random, lobe);
+    vec4 toward = fibreToward(fibre, direction);
+    toward.w = max(toward.w, 1e-20);
+    Scattered scattered = Scattered(direction, mat3(0.0), toward.w, SEEN_BY_GLOSSY | (lobe == 0u ? 0u : SEEN_BY_TRANSMISSION), 1.0, 0.0);
+    scattered.weights[GLOSSY_PART] = fibre.facets > 0.0 ? weight : toward.rgb / toward.w;
+    return scattered;
+}
+
 // `random.z` picks the lobe, and the rest the direction.
 Scattered sampleBsdf(Surface surface, Chances chances, vec3 random) {
+    if (isFibre(surface)) return scatterOffFibre(surface.fibre, random);
     vec3 incoming = surface.incoming;
     Scattered scattered = Scattered(incoming, mat3(0.0), 0.0, SEEN_BY_DIFFUSE, 1.0, 0.0);
     float mirrors = chances.main + chances.glossy + chances.coat;
@@ -148,6 +162,20 @@ void filterGlossy(inout Surface surface, float minimumPdf) {
     surface.main = widened(surface.main, leastAlpha);
     surface.glossy = widened(surface.glossy, leastAlpha);
     surface.coat = widened(surface.coat, leastAlpha);
+    surface.fibre.variances = max(surface.fibre.variances, leastAlpha * vec4(1.0, 0.25, 4.0, 4.0));
+    surface.fibre.spread = max(surface.fibre.spread, leastAlpha);
+    if (surface.fibre.facets > 0.0) surface.fibre.facets = max(surface.fibre.facets, leastAlpha);
+}
+
+// Leaves a surface either its hair or its other lobes, by chance. Returns what makes up for the choice.
+float chooseFibre(inout Surface surface, float random) {
+    float weight = surface.fibre.weight, own = meanOf(albedoOf(surface.fibre));
+    surface.fibre.weight = 0.0;
+    float chance = own / (own + meanOf(albedoOf(surface)));
+    if (!(random < chance)) return 1.0 / (1.0 - chance);
+    surface = partOf(surface, PARTS);
+    surface.fibre.weight = weight;
+    return 1.0 / chance;
 }
 
 #endif

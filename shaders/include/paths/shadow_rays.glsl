@@ -17,7 +17,7 @@ Candidate weigh(Surface surface, Chances chances, LightSample light, bool onlyVi
     // A draft asks only whether key lamps are in view, since shading has estimated their light.
     if (onlyVisibility) {
         float cosine = dot(surface.normal, light.direction);
-        return Candidate(light, light.light * (isTranslucent(surface) ? abs(cosine) : max(cosine, 0.0)), vec4(0.0));
+        return Candidate(light, light.light * (isFibre(surface) ? 1.0 : isTranslucent(surface) ? abs(cosine) : max(cosine, 0.0)), vec4(0.0));
     }
     Response response = evaluateBsdf(surface, chances, light.direction);
     mat3 parts = response.parts * mat3(light.factors.x, 0.0, 0.0, 0.0, light.factors.y, 0.0, 0.0, 0.0, light.factors.z);
@@ -27,11 +27,12 @@ Candidate weigh(Surface surface, Chances chances, LightSample light, bool onlyVi
 
 // `key` is the key lamp's number, or the count of them for any other light.
 void sendShadowRay(Candidate candidate, uint key, bool mayCross) {
-    uint slot = key < lighting.keyCount ? SLOT_KEY_LAMPS + key : batch.step == 0u ? SLOT_LIGHT : SLOT_SHADOW_RAY;
+    uint slot = key < lighting.keyCount ? SLOT_KEY_LAMPS + key : path.bounces == 0u ? SLOT_LIGHT : SLOT_SHADOW_RAY;
     if (SPLITS_LIGHT && batch.step == 0u) {
         storeSlot(splitSlot(SPLIT_SHADOW_SHARES + key), number, candidate.shares);
         if (slot == SLOT_LIGHT) slot = splitSlot(SPLIT_SHADOW_LIGHT);
     }
+    if (SPLITS_LIGHT && slot == SLOT_LIGHT) slot = splitSlot(SPLIT_DIFFUSE_LIGHT); // it has come out from under the surface
     vec3 color = finite(candidate.color * lightNodes(candidate.light, hit.position));
     vec3 origin = rayOrigin(candidate.light.direction, mayCross);
     vec3 toward = candidate.light.direction * candidate.light.range - (origin - hit.position);
@@ -44,7 +45,7 @@ void sendShadowRay(Candidate candidate, uint key, bool mayCross) {
 void sendShadowRays(Surface surface, Chances chances, bool startIsRandom) {
     uint keys = batch.step == 0u ? lighting.keyCount : 0u, index = has(lighting.flags, TRACES_KEY_LAMPS) ? 0u : keys;
     uint count = has(lighting.flags, FOLLOWS_PATHS) ? candidateCount() : lighting.keyCount;
-    bool mayCross = isTranslucent(surface) || isGlass(surface), estimates = has(lighting.flags, ESTIMATES_KEY_LAMPS);
+    bool mayCross = isTranslucent(surface) || isGlass(surface) || isFibre(surface), estimates = has(lighting.flags, ESTIMATES_KEY_LAMPS);
     vec4 lampWeight = vec4(estimates ? vec3(0.0) : throughput * albedoOf(surface), startIsRandom);
     Candidate taken;
     vec2 choices = draw(FOR_CHOICE);

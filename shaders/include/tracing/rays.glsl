@@ -11,6 +11,7 @@ const float FAR_AWAY = 1e30;
 // A ray's flags. It meets the objects that have one of the object flags in its low byte, and are
 // in the link set that its second byte names.
 const uint RAY_FINDS_NEAREST = 0x10000; // else it only asks how much of its colour gets through
+const uint RAY_WALKS = 0x20000;         // see walks.glsl
 
 struct Ray {
     vec3 origin; // about the camera, on world axes
@@ -21,6 +22,7 @@ struct Ray {
     uint target; // the sum that its colour is added to, or the path that it continues
 };
 
+bool isWalk(Ray ray) { return HAS_WALKS && has(ray.flags, RAY_WALKS); }
 uint kindOf(Ray ray) { return 1u << findMSB(ray.flags & 0xFFu); }
 
 // It is also the arguments of a dispatch with a thread for each ray, and starts as zeros.
@@ -51,8 +53,16 @@ struct Tracing {
     RayQueue queue;
     uint64_t found; // a Found for each place in the queue
     uint64_t sums;  // a vec4 for each target. No two rays of a queue may share one.
+    uint64_t walks; // a Walk for each target
     vec3 anchor;    // the origin of the driver's world
 };
+
+void storeRay(RayQueue queue, uint place, Ray ray) {
+    uint64_t address = queue.rays + place * RAY_BYTES;
+    storeWords(address, floatBitsToUint(vec4(ray.origin, ray.reach)));
+    storeWords(address + 16u, uvec4(floatBitsToUint(ray.direction), ray.flags));
+    storeWords(address + 32u, uvec4(floatBitsToUint(ray.color), ray.target));
+}
 
 // Places in a queue differ from run to run, and nothing may depend on them.
 void pushRay(RayQueue queue, Ray ray) {
@@ -64,10 +74,7 @@ void pushRay(RayQueue queue, Ray ray) {
         if (group % GROUPS_A_ROW == 0u) atomicMax(queue.header.at[0].groups.y, groups.y);
         if (group == 0u) queue.header.at[0].groups.z = queue.header.at[0].ones.x = queue.header.at[0].ones.y = 1u;
     }
-    uint64_t address = queue.rays + place * RAY_BYTES;
-    storeWords(address, floatBitsToUint(vec4(ray.origin, ray.reach)));
-    storeWords(address + 16u, uvec4(floatBitsToUint(ray.direction), ray.flags));
-    storeWords(address + 32u, uvec4(floatBitsToUint(ray.color), ray.target));
+    storeRay(queue, place, ray);
 }
 
 Ray loadRay(RayQueue queue, uint place) {

@@ -15,6 +15,7 @@ vec3 transmitted(ivec3 dimming) { return mix(exp2(vec3(dimming) / -STEPS_A_STOP)
 
 // A ray that looks for a surface passes by chance. Others are dimmed.
 bool passes(Ray ray, Found met, inout ivec3 dimming) {
+    if (isWalk(ray)) return false;
     Instance instance = view.scene.instances.at[met.instance];
     uint counts = view.scene.geometries.at[instance.geometry].meshlets.at[met.primitive / MAX_TRIANGLES].counts;
     Slot slot = view.scene.slots.at[instance.firstSlot + materialSlot(counts)];

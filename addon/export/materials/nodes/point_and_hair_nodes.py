@@ -1,18 +1,15 @@
 """Nodes for points and hair. Each gives zero on geometry of another kind."""
 
-from .....native_bridge.materials import inputs, shaders
+from .....native_bridge.materials import hair, inputs, shaders
 from .....native_bridge.materials.functions import (
     clamp,
     dot,
     length,
-    maximum,
-    mix,
     normalize,
-    power,
     sqrt,
     transform,
 )
-from .....native_bridge.materials.graph import Value, apply, value
+from .....native_bridge.materials.graph import Value, value, vector
 from .....native_bridge.materials.shaders import Shader
 from .. import spaces
 from ..tree import NodeView, handles
@@ -21,12 +18,6 @@ from ..tree import NodeView, handles
 POINT_CENTRE, POINT_RADIUS, POINT_RANDOM = ".point_centre", ".point_radius", ".point_random"
 CURVE_RADIUS, CURVE_RANDOM, CURVE_TANGENT = ".curve_radius", ".curve_random", ".curve_tangent"
 CURVE_INTERCEPT, CURVE_LENGTH = ".curve_intercept", ".curve_length"
-
-# Absorption, from Chiang, Bitterli, Tappan and Burley (2016)
-_EUMELANIN, _PHEOMELANIN = (0.506, 0.841, 1.653), (0.343, 0.733, 1.924)
-_ALBEDO_FIT = 0.245, 5.574, -10.73, 2.532, -0.215, 5.969  # in the radial roughness
-# Light meets several fibres, so each is paler than the head. Fitted to Cycles' pictures.
-_FIBRE_GAIN, _FIBRE_EXPONENT = 1.75, 0.7
 
 
 def _read(view: NodeView, name: str) -> Value:
@@ -70,43 +61,32 @@ def _curves_info(view: NodeView) -> Value:
     return _read(view, names[view.wanted])
 
 
-def _varied(view: NodeView, amount: str) -> Value:
+def _varied(view: NodeView, amount: Value) -> Value:
     """A factor about 1 that differs from strand to strand."""
-    if view[amount].equals(0.0):
-        return value(1.0)
     random = view["Random"] if view.is_linked("Random") else _read(view, CURVE_RANDOM)
-    return 1 + (2 * random - 1) * view[amount]
+    return 1 + (2 * random - 1) * amount
 
 
-def _hair_color(view: NodeView) -> Value:
-    """That of a whole head of such hair, in which light scatters many times."""
-    if view.node.parametrization == "COLOR":
-        return clamp(view["Color"])
-    fit, radial = value(0.0), clamp(view["Radial Roughness"])
-    for term in _ALBEDO_FIT:
-        fit = fit * radial + term
-    absorption = view["Absorption Coefficient"]
-    if view.node.parametrization == "MELANIN":
-        melanin = view["Melanin"] * _varied(view, "Random Color")
-        amount = -apply("LOG", maximum(1 - melanin, 1e-4))
-        pigment = mix(value(_EUMELANIN), value(_PHEOMELANIN), view["Melanin Redness"])
-        dye = apply("LOG", clamp(view["Tint"], 1e-4)) / fit
-        absorption = amount * pigment + dye * dye
-    return apply("EXP", -sqrt(absorption) * fit)
+def _absorption(view: NodeView, radial_roughness: Value) -> Value:
+    match view.node.parametrization:
+        case "COLOR":
+            return hair.dye(view["Color"], radial_roughness)
+        case "MELANIN":
+            melanin = view["Melanin"] * _varied(view, clamp(view["Random Color"]))
+            tint = hair.dye(view["Tint"], radial_roughness)
+            return hair.pigment(melanin, view["Melanin Redness"]) + tint
+    return view["Absorption Coefficient"]
 
 
 @handles("BSDF_HAIR_PRINCIPLED")
 def _principled_hair(view: NodeView) -> Shader:
-    """A glossy fibre that lets light through."""
-    normal = view.reader.normal
-    return shaders.Principled(
-        normal=normal,
-        coat_normal=normal,
-        base_color=clamp(_FIBRE_GAIN * power(_hair_color(view), _FIBRE_EXPONENT)),
-        roughness=sqrt(view["Roughness"] * _varied(view, "Random Roughness")),
-        ior=view["IOR"],
-        subsurface=value(1.0),
-    ).shader()
+    is_chiang, varied = view.node.model == "CHIANG", _varied(view, view["Random Roughness"])
+    roughness = view["Roughness"] * varied
+    radial = view["Radial Roughness"] * varied if is_chiang else roughness
+    fibre = hair.Fibre(_absorption(view, radial), roughness, radial, view["Offset"], view["IOR"])
+    if is_chiang:
+        return fibre.chiang(view["Coat"])
+    return fibre.huang(vector(view["R lobe"], view["TT lobe"], view["TRT lobe"]))
 
 
 @handles("BSDF_HAIR")

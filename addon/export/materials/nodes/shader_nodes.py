@@ -17,6 +17,7 @@ from .....native_bridge.materials.functions import (
 )
 from .....native_bridge.materials.graph import Operand, Value, value
 from .....native_bridge.materials.shaders import Shader
+from .....native_bridge.materials.subsurface import Subsurface
 from ..tree import NodeView, handles
 from .input_nodes import radial_tangent
 from .normal_nodes import bumped
@@ -75,7 +76,24 @@ def _principled(view: NodeView) -> Shader:
         **layer(subsurface, subsurface_anisotropy="Subsurface Anisotropy"),
         **layer(sheen, sheen_roughness="Sheen Roughness"),
     )
-    return _brushed(view, surface.shader(), clamp(view["Anisotropic"]), "Anisotropic Rotation")
+    shader = _filmed(view, surface.shader(), shaders.metal_index(surface.base_color))
+    if not (entering := clamp(view["Subsurface Weight"]) * (1 - thin_wall)).equals(0.0):
+        method = view.node.subsurface_method
+        shader = Subsurface(
+            method,
+            surface.base_color,
+            view["Subsurface Radius"] * view["Subsurface Scale"],
+            view["Subsurface Anisotropy"],
+            view["Subsurface IOR"] if method == "RANDOM_WALK_SKIN" else surface.specular_ior,
+            surface.roughness * surface.roughness,
+        ).under(shader, "base", entering)
+    return _brushed(view, shader, clamp(view["Anisotropic"]), "Anisotropic Rotation")
+
+
+def _filmed(view: NodeView, shader: Shader, metal: tuple[Value, Value]) -> Shader:
+    if not view.is_set("Thin Film Thickness"):
+        return shader
+    return shaders.filmed(shader, view["Thin Film Thickness"], view["Thin Film IOR"], metal)
 
 
 def _brushed(
@@ -92,6 +110,15 @@ def _brushed(
 @handles("BSDF_DIFFUSE")
 def _diffuse(view: NodeView) -> Shader:
     return shaders.diffuse(view["Color"], view.normal(), view["Roughness"])
+
+
+@handles("SUBSURFACE_SCATTERING")
+def _subsurface(view: NodeView) -> Shader:
+    color, radius = view["Color"], view["Radius"] * view["Scale"]
+    inside = Subsurface(
+        view.node.falloff, color, radius, view["Anisotropy"], view["IOR"], view["Roughness"]
+    )
+    return inside.under(shaders.diffuse(color, view.normal()), "diffuse", value(1.0))
 
 
 @handles("BSDF_SHEEN")
@@ -119,18 +146,20 @@ def _glossy(view: NodeView) -> Shader:
 def _metallic(view: NodeView) -> Shader:
     if view.node.fresnel_type == "F82":
         color = view["Base Color"]
+        index = shaders.metal_index(color)
     else:
-        ior, loss = view["IOR"], view["Extinction"] * view["Extinction"]
+        ior, extinction = index = view["IOR"], view["Extinction"]
+        loss = extinction * extinction
         color = ((ior - 1) * (ior - 1) + loss) / ((ior + 1) * (ior + 1) + loss)
-    shader = shaders.metal(color, view["Roughness"], view.normal())
+    shader = _filmed(view, shaders.metal(color, view["Roughness"], view.normal()), index)
     return _brushed(view, shader, clamp(view["Anisotropy"]), "Rotation")
 
 
 @handles("BSDF_GLASS", "BSDF_REFRACTION")
 def _glass(view: NodeView) -> Shader:
-    return shaders.glass(
-        view["Color"], view["Roughness"], view["IOR"], view.normal(), view.node.type == "BSDF_GLASS"
-    )
+    reflects = view.node.type == "BSDF_GLASS"
+    shader = shaders.glass(view["Color"], view["Roughness"], view["IOR"], view.normal(), reflects)
+    return _filmed(view, shader, (value(1.0), value(0.0))) if reflects else shader
 
 
 @handles("BSDF_TRANSPARENT")
