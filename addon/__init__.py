@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import engine, farm, interrupts, last_frame, removals, viewport
+from . import engine, farm, interrupts, last_frame, removals, viewport, warm_up
 from .ui import (
     link_model,
     linked_models,
@@ -69,7 +69,7 @@ def register(command: Callable[[list[str]], int] | None = None) -> None:
         for module in (farm, interrupts, removals, standard_panels):
             module.register()
             undo.callback(module.unregister)
-        for part in (linked_models, link_model, scan_colors, migrations, viewport):
+        for part in (linked_models, link_model, scan_colors, migrations, viewport, warm_up):
             part.register(undo)
         if command:
             handle = bpy.utils.register_cli_command("meshlet", command)

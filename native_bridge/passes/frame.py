@@ -22,6 +22,7 @@ from .camera.camera_rays import CameraRays
 from .camera.first_hits import FirstHits
 from .camera.jitter import sample_offset
 from .film import Film, Outputs
+from .first_use import CommonKernels
 from .fog.fog import Fog
 from .lighting.scene_lights import Lights, SceneLights
 from .lighting.shading import ShadingPass
@@ -35,7 +36,7 @@ from .solid.edges import EdgePass
 from .solid.shading import SolidPass
 from .tracing.tracer import Tracer
 from .visibility.calibration import calibrated
-from .visibility.rasterizer import Rasterizer
+from .visibility.rasterizer import Rasterizer, has_layers
 from .visibility.stats import count_stats
 
 
@@ -63,6 +64,8 @@ class Frame(Closing):
         self._upload_seconds = 0.0
         self._uses_lod = self._by_rays = False
         self._trusts_lists = False  # a first frame is likely to overrun them
+        self._compiled_for: object = None  # a version of the materials
+        device.singleton(CommonKernels)
         with ExitStack() as stack:
             self.scene = stack.enter_context(DeviceScene(device, geometry_share))
             self.raster = stack.enter_context(Rasterizer(device))
@@ -99,8 +102,9 @@ class Frame(Closing):
         outputs: Outputs,
     ) -> None:
         """A draft goes on without learning whether its lists ran over. Ask `is_complete` later."""
-        settings = calibrated(self.device, settings)
         lights = self._update_scene(commands, scene, camera, settings)
+        self._compile_ahead(lights, settings)
+        settings = calibrated(self.device, settings)
         self._by_rays = first_hits.come_from_rays(camera, settings)
         plan = PathPlan.of(camera, settings, self.device.profile)
         repeats = plan.repeats(settings.samples, self._by_rays) if lights.is_traced else 1
@@ -159,6 +163,18 @@ class Frame(Closing):
         self._ms = [host_ms, commands.ms]
         self._uses_lod = settings.lod_error > 0 or bool(self.scene.pages.placed)
         return lights
+
+    def _compile_ahead(self, lights: Lights, settings: Settings) -> None:
+        """The largest kernels compile while the passes before them compile and run."""
+        scene, shown = self.scene, self.scene.scene
+        if settings.view != "SHADED" or self._compiled_for is scene.versions.materials:
+            return
+        self._compiled_for = scene.versions.materials
+        if any(it.volume for it in (shown.world, *shown.materials)):
+            return  # fog changes them, and is found later
+        self._shading.kernel(scene, lights, has_layers(scene, settings))
+        if lights.is_traced:
+            self._integrator.kernel(scene, lights, settings.splits_light)
 
     def _rasterize(self, sample: _Sample) -> None:
         commands, camera, settings = sample[:3]

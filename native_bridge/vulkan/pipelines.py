@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -65,12 +65,15 @@ class Pipelines(Closing):
         With `by_subgroup`, subgroups are full and of the size in SUBGROUP_SIZE, which must divide
         the workgroup's x.
         """
-        key = (shader, *sorted((constants or {}).items()))
-        if key not in self._made:
-            work = partial(self._compute, shader, dict(constants or {}), by_subgroup)
-            compiled = self._start(work)
-            self._made[key] = Pipeline(compiled, vk.VK_PIPELINE_BIND_POINT_COMPUTE, load)
-        return self._made[key]
+        key = (shader, by_subgroup, *sorted((constants or {}).items()))
+        if (made := self._made.get(key)) is None:
+            compiled = self._start(
+                partial(self._compute, shader, dict(constants or {}), by_subgroup)
+            )
+            made = self._made[key] = Pipeline(compiled, vk.VK_PIPELINE_BIND_POINT_COMPUTE, load)
+        elif made.load != load:  # it was asked for early
+            made = self._made[key] = replace(made, load=load)
+        return made
 
     def graphics(self, shaders: tuple[str, ...], constants: Constants, **state: Handle) -> Pipeline:
         """Draws triangles, with no attachments unless `state` replaces create-info fields."""

@@ -1,9 +1,13 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import DeviceLostError, MeshletError
+from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
+from meshlet_renderer.native_bridge.passes.first_use import compile_common_kernels
+from meshlet_renderer.native_bridge.passes.lighting.lamps import distant_light
 from meshlet_renderer.native_bridge.passes.visibility import calibration
 from meshlet_renderer.native_bridge.passes.visibility.calibration import (
     Calibration,
@@ -13,6 +17,8 @@ from meshlet_renderer.native_bridge.passes.visibility.calibration import (
     tuning,
 )
 from meshlet_renderer.native_bridge.passes.visibility.rasterizer import NEVER_HARDWARE, Rasterizer
+from meshlet_renderer.native_bridge.renderer import Renderer
+from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, look_at, make_scene
 from meshlet_renderer.native_bridge.scene.settings import Settings
 from meshlet_renderer.native_bridge.vulkan.commands import Commands
 from meshlet_renderer.native_bridge.vulkan.pace import Pace
@@ -121,3 +127,25 @@ def test_the_users_choice_overrides_the_calibration(device):
     chosen = Settings(software_limit=9, hardware_path="MESH_SHADER")
     assert calibrated(device, chosen) == chosen
     assert calibrated(device, Settings()).software_limit == tuning(device).software_limit
+
+
+def test_kernels_that_compile_ahead_are_those_that_a_lit_frame_uses(device, monkeypatch):
+    asked, compute = [], device.pipelines.compute
+
+    def noting(*arguments, **options):
+        asked.append((pipeline := compute(*arguments, **options)).compiled)
+        return pipeline
+
+    smooth = replace(bumpy_sphere(80), normals=None, derives_normals=True)
+    sun = distant_light(np.array([0.3, 0.5, 1.0]), (1, 1, 1), 3.0, 0.01)
+    scene = make_scene([build_geometry(smooth)], lights=[sun])
+    used, bind = set(), Commands.bind
+    monkeypatch.setattr(
+        Commands, "bind", lambda own, it, *rest: (used.add(it.compiled), bind(own, it, *rest))
+    )
+    monkeypatch.setattr(device.pipelines, "compute", noting)
+    compile_common_kernels(device)
+    with Renderer() as renderer:
+        settings = Settings(samples=2, tracer="COMPUTE")
+        renderer.render(scene, look_at((0, 0, 4), (0, 0, 0), 32, 32), settings)
+    assert set(asked) <= used

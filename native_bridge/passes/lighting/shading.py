@@ -5,10 +5,12 @@ import struct as packing
 from typing import get_args
 
 from ...layout import constant
+from ...resident.device_scene import DeviceScene
 from ...scene.settings import View
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
+from ...vulkan.pipelines import Pipeline
 from ..camera.first_hits import FirstHits
 from ..camera.jitter import filter_taps
 from ..film import Outputs
@@ -36,13 +38,16 @@ class ShadingPass(Closing):
             )
         return self._buffers.get("sample", 16 * pixels), lights
 
+    def kernel(self, scene: DeviceScene, lights: Lights, is_layered: bool) -> Pipeline:
+        constants = scene.materials.constants | lights.constants | scene.kinds
+        constants["RUN"] = self._device.profile.shading_run
+        return self._device.pipelines.compute("shade.comp" + ".LAYERED" * is_layered, constants)
+
     def record(self, commands: Commands, hits: FirstHits, lights: Lights, film: Record) -> None:
         job, run = hits.job, self._device.profile.shading_run
-        constants = job.scene.materials.constants | lights.constants | job.kinds | {"RUN": run}
-        shader = "shade.comp.LAYERED" if hits.layers else "shade.comp"
         uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
         commands.stage("shade")
-        kernel = self._device.pipelines.compute(shader, constants)
+        kernel = self.kernel(job.scene, lights, bool(hits.layers))
         commands.dispatch(kernel, run_groups(job.size, run), uniforms, film.tobytes())
 
     def record_debug_view(

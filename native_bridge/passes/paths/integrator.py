@@ -5,10 +5,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ...layout import constant, struct
+from ...resident.device_scene import DeviceScene
 from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Groups, Uniforms
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
+from ...vulkan.pipelines import Pipeline
 from ..fog.fog import Fog
 from ..lighting.scene_lights import FOLLOWS_PATHS, TRACES_KEY_LAMPS, Lights
 from ..tracing.tracer import RayQueue, Tracer
@@ -35,6 +37,11 @@ class Integrator(Closing):
     def __init__(self, device: Device, tracer: Tracer, fog: Fog) -> None:
         self._device, self._tracer, self._fog = device, tracer, fog
         self._buffers = SampleScratch(device)
+
+    def kernel(self, scene: DeviceScene, lights: Lights, splits: bool) -> Pipeline:
+        constants = scene.materials.constants | scene.kinds | lights.constants
+        constants |= {"SPLITS_LIGHT": splits, "SHOWS_LAMPS": 0, "HAS_WALKS": lights.walks}
+        return self._device.pipelines.compute("bounce.comp", constants)
 
     def record_light(
         self, commands: Commands, job: RasterJob, lights: Lights, settings: Settings, plan: PathPlan
@@ -119,9 +126,7 @@ class Integrator(Closing):
         batch["found"], batch["lastStep"] = found.address, steps - 1
         walks = self._walks(paths) if lights.walks else 0
         batch["walks"] = walks
-        constants = job.scene.materials.constants | job.kinds | lights.constants
-        constants |= {"SPLITS_LIGHT": splits, "SHOWS_LAMPS": 0, "HAS_WALKS": lights.walks}
-        bounce = self._device.pipelines.compute("bounce.comp", constants)
+        bounce = self.kernel(job.scene, lights, splits)
         groups: Groups = paths // _GROUP
         for step in range(steps):
             leaving = RayQueue(headers, 2 * step * _HEADER_BYTES, rays[step % 2])

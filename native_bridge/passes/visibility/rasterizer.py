@@ -317,7 +317,7 @@ class Rasterizer(Closing):
         draw = _draw_options(self._device, camera, settings)
         self._lists.limit(scene.reads_system_memory)
         self._options = TESTS_DEPTH * (settings.use_culling and settings.occlusion != "OFF")
-        translucent = bool((scene.slot_flags | draw["extraSlotFlags"]) & _LETS_LIGHT_THROUGH)
+        translucent = has_layers(scene, settings)
         layer_count = settings.layers if translucent else 0
         counts_overdraw = settings.view == "OVERDRAW"
         pixels = camera.width * camera.height
@@ -371,6 +371,10 @@ def _draw_in_two_passes(attempt: Attempt, marks: int = _MARKS_SEEN) -> None:
     attempt.phase(marks | EARLY)
     attempt.build_pyramid()
     attempt.phase(marks | TESTS_DEPTH)
+
+
+def has_layers(scene: DeviceScene, settings: Settings) -> bool:
+    return bool(scene.slot_flags & _LETS_LIGHT_THROUGH) or settings.xray_alpha < 1
 
 
 def _draw_options(device: Device, camera: Camera, settings: Settings) -> Record:
