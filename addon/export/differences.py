@@ -98,7 +98,8 @@ DIFFERENCES = (
                "VOLUME_SCATTER VOLUME_COEFFICIENTS",
                lambda view: view.node.phase != "HENYEY_GREENSTEIN"),
     # Other nodes
-    Difference("The Bevel node", "leaves the normal as it is", "BEVEL"),
+    Difference("More than one Bevel radius", "counts as the greatest, or 0.05 if linked", "BEVEL",
+               lambda view: not view["Radius"].is_constant or len(view.reader.bevel_radii) > 1),
     Difference("The Radial Tiling node", "passes its vector on, and else gives 0.5",
                "ShaderNodeRadialTiling"),
     Difference("The Raycast node", "gives no hits", "MATERIAL_RAYCAST"),

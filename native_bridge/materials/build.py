@@ -1,5 +1,6 @@
 """From a Shader to a Material."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, cast
 
@@ -35,7 +36,7 @@ _LOBES = {
         "subsurfaceAnisotropy", "subsurfaceIor", "subsurfaceAlpha", "subsurfaceDiffusion",
     ],
     "HAIR": ["hair", "hairColor", "hairAbsorption", "hairWidths", "hairTilt", "hairIor"],
-    "FACETED_HAIR": ["hairFacets", "hairGains"],
+    "FACETED_HAIR": ["hairFacets", "hairGains", "hairAspect", "hairNormal"],
     "FILM": [
         "film", "filmThickness", "filmIor", "filmedMetal",
         "filmedMetalIor", "filmedMetalExtinction",
@@ -206,6 +207,9 @@ def build_material(
     alpha = [assembler.add([seen]), assembler.add([shadow, *passing])]
     record["aovs"] = len(assembler.tables), len(assembler.tables) + len(aovs)
     assembler.tables += operands
+    radii = (it.payload for it in upstream(outputs) if it.op == "PATH" and it.payload)
+    record["bevelRadius"] = bevel_radius = max(cast(Iterator[float], radii), default=0.0)
+    lobes |= constant("LOBE_BEVEL") * (bevel_radius > 0)
     record["lobes"], record["occlusionDistance"] = lobes, occlusion_distance
     record["alphaFeatures"] = alpha[0].features | alpha[1].features
     record["surface"] = surface.span

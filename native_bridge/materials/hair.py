@@ -30,6 +30,12 @@ def pigment(melanin: Value, redness: Value) -> Value:
     return amount * mix(value(_EUMELANIN), value(_PHEOMELANIN), redness)
 
 
+def mean_width(aspect_ratio: float) -> float:
+    """Of an ellipse seen from all sides, over its greatest: Ramanujan's perimeter over pi."""
+    b = min(aspect_ratio, 1 / max(aspect_ratio, 1.0))
+    return (3 * (1 + b) - math.sqrt((3 + b) * (1 + 3 * b))) / 2
+
+
 def _variance(roughness: Value) -> Value:
     roughness = clamp(roughness, 0.001)
     deviation = (0.726 + 0.812 * roughness) * roughness + 3.7 * power(roughness, 20.0)
@@ -48,15 +54,21 @@ class Fibre(NamedTuple):
         around = (0.265 + 1.194 * radial) * radial + 5.372 * power(radial, 22.0)
         coated = clamp(self.roughness) * (1 - clamp(coat))
         widths = _variance(coated), _variance(self.roughness), around * math.sqrt(math.pi / 8)
-        return self._shader(vector(*widths), ZERO, ONE)
+        return self._shader(vector(*widths), hairFacets=ZERO)
 
-    def huang(self, gains: Value) -> Shader:
+    def huang(self, gains: Value, aspect_ratio: Value, normal: Value) -> Shader:
         """Chiang's lobes, about as wide, stand in for it in drafts and in weighing samples."""
         alpha = clamp(self.roughness, 0.001)
         widths = vector(alpha * alpha, alpha * alpha, 0.5 * alpha)
-        return self._shader(widths, alpha, maximum(gains, 0.0))
+        return self._shader(
+            widths,
+            hairFacets=alpha,
+            hairGains=maximum(gains, 0.0),
+            hairAspect=clamp(aspect_ratio, 0.01, 100.0),
+            hairNormal=normal,
+        )
 
-    def _shader(self, widths: Value, facets: Value, gains: Value) -> Shader:
+    def _shader(self, widths: Value, **traits: Value) -> Shader:
         absorption = maximum(self.absorption, 0.0)
         return solid() + lobe(
             "hair",
@@ -66,6 +78,5 @@ class Fibre(NamedTuple):
             hairWidths=widths,
             hairTilt=-self.offset,
             hairIor=maximum(self.ior, 1.001),
-            hairFacets=facets,
-            hairGains=gains,
+            **traits,
         )

@@ -77,6 +77,11 @@ def occlusion() -> Value:
     return _PATH[0][1]
 
 
+def bevel(radius: float) -> Value:
+    """What rounding the mesh's edges adds to the normal. A material gets its greatest radius."""
+    return call("PATH", payload=radius)[3]
+
+
 def random() -> Value:
     return call("OBJECT")[1][2]
 

@@ -99,6 +99,7 @@ class Material:
     needs_random: bool = False  # it reads Instances.random
     displacement: Displacement | None = None
     occlusion_distance: float = 0.0  # how far its Ambient Occlusion nodes look; 0 if it has none
+    strand_width: float = 1.0  # a factor on curves' radii: flattened hair covers less
     # A world's or a lamp's light, if that is the same in every direction
     constant_emission: tuple[float, float, float] | None = None
     emission_scale: float = 1.0  # a lamp's program leaves this factor out, so that it gives about 1

@@ -36,7 +36,7 @@ _RARE_LOBES = sum(
     _bits(
         "LOBE",
         "TRANSLUCENT ROUGH_DIFFUSE ANISOTROPY UNEVEN_LIGHT",
-        "SUBSURFACE HAIR FACETED_HAIR FILM",
+        "SUBSURFACE HAIR FACETED_HAIR FILM BEVEL",
     )
 )
 # With fewer, RADV holds them in its own registers: twice the code, and one wave on 64-lane Radeons.

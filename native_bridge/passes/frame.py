@@ -275,11 +275,12 @@ class Frame(Closing):
     def _trace_for_shading(
         self, sample: _Sample, hits: FirstHits, lights: Lights
     ) -> tuple[Lights, int]:
-        """The lights with their fog and occlusion, and the address of the AO pass's open shares."""
+        """The lights with their fog, bevels and occlusion, and the address of the AO pass."""
         commands, _, settings = sample[:3]
         is_foggy = self._fog.find_volumes(commands, hits.job, settings)
         for_nodes, for_pass = lights.materials.reads_occlusion, "AO" in settings.passes
-        if not (self._by_rays or lights.is_traced or is_foggy or for_nodes or for_pass):
+        probes = for_nodes or for_pass or lights.materials.has_bevels
+        if not (self._by_rays or lights.is_traced or is_foggy or probes):
             self._tracer.close()
             self._denoiser.close()
             return lights, 0
@@ -291,6 +292,9 @@ class Frame(Closing):
         occlusion = partial(
             self._integrator.record_occlusion, commands, hits.job, lights, settings, sample.plan
         )
+        if lights.materials.has_bevels:
+            bevels = self._integrator.record_bevels(commands, hits.job, lights, settings)
+            lights = lights.having(bevels=bevels.address)
         if for_nodes:
             lights = lights.having(occlusion=occlusion(0.0).address)
         return lights, occlusion(max(settings.occlusion_distance, 1e-30)).address if for_pass else 0

@@ -66,6 +66,8 @@ struct Closure {
     float hairIor;
     float hairFacets; // GGX's alpha for Huang's model; 0 for Chiang's
     vec3 hairGains;
+    float hairAspect; // its thickness across hairNormal, over that along it
+    vec3 hairNormal;
     vec3 hairAxis;    // unit, toward the tip. No node sets it.
 
     // A thin film over specular, metal and glass
@@ -89,7 +91,7 @@ Closure emptyClosure() {
         0.0,
         0.0, 0.0, none,
         none, none, white, none, white, 0.0, 1.5, 1.0, 0.0,
-        0.0, white, none, white, 0.0, 1.5, 0.0, white, none,
+        0.0, white, none, white, 0.0, 1.5, 0.0, white, 1.0, none, none,
         0.0, 0.0, 1.0, 0.0, white, none);
 }
 

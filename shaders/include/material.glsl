@@ -54,7 +54,7 @@ Closure readClosure(MaterialRecordPtr material) {
         READ(subsurfaceAnisotropy); READ(subsurfaceIor); READ(subsurfaceAlpha); READ(subsurfaceDiffusion);
     }
     if (has(lobes, LOBE_HAIR)) { READ(hair); READ(hairColor); READ(hairAbsorption); READ(hairWidths); READ(hairTilt); READ(hairIor); }
-    if (has(lobes, LOBE_FACETED_HAIR)) { READ(hairFacets); READ(hairGains); }
+    if (has(lobes, LOBE_FACETED_HAIR)) { READ(hairFacets); READ(hairGains); READ(hairAspect); READ(hairNormal); }
     if (has(lobes, LOBE_FILM)) { READ(film); READ(filmThickness); READ(filmIor); READ(filmedMetal); READ(filmedMetalIor); READ(filmedMetalExtinction); }
 #undef READ
     return closure;

@@ -44,6 +44,7 @@ void offerStart(uint64_t key, vec3 through, float albedo) {
 void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, bool opaque, float kept) {
     Hit hit = firstHit(facet.triangle, pixel);
     if (SURFACE_FEATURES != 0u) pixelOcclusion = occlusionAt(pixel);
+    if (has(SCENE_LOBES, LOBE_BEVEL)) pixelBevel = bevelAt(pixel, hit.instance);
     Closure closure = evaluateMaterial(hit, shadingNormal(hit, facet.curvature), facet.closure);
     Surface surface = flatten(closure, hit.incoming, hit.backfacing ? -hit.faceNormal : hit.faceNormal, hit.backfacing);
     if (CAMERA_RAYS) kept /= 1.0 - greyTransparency(closure);

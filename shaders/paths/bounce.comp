@@ -29,6 +29,7 @@ bool begin(ivec2 pixel) {
     startIsRandom = start.isRandom;
     path = Path(0.0, 0.0, pixelWidthAt(hit.position), view.orthographic != 0u ? 0.0 : 1.0 / view.focal.x, 0.0, 1.0, 0u, 0u, 0u, true, 0u);
     pixelOcclusion = occlusionAt(pixel);
+    if (has(SCENE_LOBES, LOBE_BEVEL)) pixelBevel = bevelAt(pixel, hit.instance);
     return true;
 }
 

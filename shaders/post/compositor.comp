@@ -117,6 +117,7 @@ void addSurface(inout Values values, uint64_t key, ivec2 pixel, bool opaque, boo
     Hit hit = firstHit(loadTriangle(key), pixel);
     if (isSheet) hit.position = view.toWorld * pointSeen(pixel, keyZ(key));
     pixelOcclusion = occlusionAt(pixel);
+    if (has(SCENE_LOBES, LOBE_BEVEL)) pixelBevel = bevelAt(pixel, hit.instance);
     Closure closure = evaluateMaterial(hit);
     if (isSheet) {
         closure.emission = sheet.rgb;

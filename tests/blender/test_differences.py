@@ -95,7 +95,7 @@ CASES = {
     "The Specular": surface(node("EeveeSpecular")),
     "Shader to RGB": shown(node("ShaderToRGB", node("BsdfDiffuse"))),
     "A phase function": lambda: volume("VolumeScatter", phase="RAYLEIGH"),
-    "The Bevel": shown(node("Bevel")),
+    "More than one Bevel": shown(node("Bevel", 0.1, node("Bevel", 0.2))),
     "The Radial Tiling": shown(node("RadialTiling", node("TexCoord"))),
     "The Raycast": shown(node("Raycast")),
     "The Hosek": world(node("TexSky", sky_type="HOSEK_WILKIE")),
@@ -105,7 +105,7 @@ CASES = {
         shown(node("NormalMap", base="ORIGINAL")), active_material__displacement_method="BOTH"
     ),
     "Ambient Occlusion's": shown(node("AmbientOcclusion", inside=True)),
-    "More than one": shown(node("AmbientOcclusion", node("AmbientOcclusion", Distance=2))),
+    "More than one Ambient": shown(node("AmbientOcclusion", node("AmbientOcclusion", Distance=2))),
     "Light Path's": shown(node("LightPath")["Glossy Depth"]),
     "Light Path in": world(node("LightPath")["Is Glossy Ray"]),
     "A world's Window": world(node("TexCoord")["Window"]),

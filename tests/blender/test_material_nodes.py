@@ -126,6 +126,18 @@ def test_coordinates_from_the_instancer_match_cycles(kind):
     assert len(np.unique(support.render()[..., 0].round(3))) >= 3
 
 
+def test_a_bevel_rounds_only_its_own_mesh_as_in_cycles():
+    scene = support.reset(40, 40)
+    scene.cycles.filter_width = 1.5
+    cube = support.add_primitive("cube", material(glowing(node("Bevel", 0.5, samples=8))))
+    cube.scale, cube.rotation_euler.z = (-1, 1.2, 0.8), 0.3
+    support.add_plane(support.emissive((2, 2, 2)), 9)
+    support.add_camera((2.5, -3.5, 3))
+    ours, theirs = support.render(samples=16), support.render("CYCLES", 64)
+    cube.active_material.node_tree.nodes["Bevel"].inputs["Radius"].default_value = 0
+    assert np.abs(ours - theirs).mean() < 0.3 * np.abs(support.render() - theirs).mean()
+
+
 def test_window_coordinates_span_the_whole_frame_in_a_border_render(scene):
     Sheet([material(node("Emission", node("TexCoord")["Window"]))], pixels=32)
     scene.render.use_border = True

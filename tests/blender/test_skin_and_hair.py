@@ -78,7 +78,7 @@ def test_hair_returns_as_much_light_as_in_cycles(scene):
         hair("CHIANG", Melanin=0.1),
         hair("CHIANG", Melanin=0.6, Roughness=0.5, Radial_Roughness=0.7, Offset=0.15),
         node("MixShader", 0.4, hair("CHIANG", Melanin=0.3), node("BsdfDiffuse", ORANGE)),
-        hair("HUANG", Melanin=0.2),
+        hair("HUANG", Melanin=0.2, Aspect_Ratio=0.7),
     ]
     sheet = lit_from_both_sides(scene, shaders, lock)
     ours, theirs = mean_colors(sheet, "MESHLET", 32), mean_colors(sheet, "CYCLES", 256)

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from ....native_bridge.errors import LimitError
 from ....native_bridge.geometry.files.linked import LinkedFile, cannot_read
 from ....native_bridge.geometry.files.spans import UnreadableFileError
-from ....native_bridge.geometry.model import Mesh, MeshContent, Source
+from ....native_bridge.geometry.model import Curves, Mesh, MeshContent, Source
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
 from ...ui.linked_models import is_box
@@ -365,6 +366,8 @@ class ObjectReader:
         needs = self._palette.needs(materials)
         if (source := read(needs.attributes)) is None:
             return EMPTY
+        if isinstance(source, Curves) and needs.strand_width != 1:
+            source = replace(source, radii=source.radii * needs.strand_width)
         if self._palette.materials[materials[0]].volume:
             record.problems += ("has a volume shader on points or hair, which is not drawn",)
         content = MeshContent(source, hash((type(source), len(source.positions))))

@@ -131,7 +131,9 @@ def _compile_material(material: Any, images: ImageCache, hidden: frozenset[int])
         made = replace(
             made, needs_random=needs_random, attributes=made.attributes | volume.attributes
         )
-    return replace(made, volume=volume, problems=tuple(reader.problems))
+    return replace(
+        made, volume=volume, problems=tuple(reader.problems), strand_width=reader.strand_width
+    )
 
 
 def _displacement(output: NodeView) -> Displacement | None:

@@ -30,6 +30,7 @@ class Needs(NamedTuple):
     instance_attributes: frozenset[str] = frozenset()
     tangents: bool = False
     displacements: frozenset[Displacement] = frozenset()
+    strand_width: float = 1.0
 
     def joined(self, other: "Needs") -> "Needs":
         return Needs(
@@ -37,6 +38,7 @@ class Needs(NamedTuple):
             self.instance_attributes | other.instance_attributes,
             self.tangents or other.tangents,
             self.displacements | other.displacements,
+            min(self.strand_width, other.strand_width),
         )
 
 
@@ -197,5 +199,7 @@ class Palette:
         self.materials[key] = material
         needs = needs if exact else old.joined(needs)
         displacements = frozenset([material.displacement] if material.displacement else [])
-        self._needs[key] = needs._replace(displacements=displacements)
+        self._needs[key] = needs._replace(
+            displacements=displacements, strand_width=material.strand_width
+        )
         return self._needs[key] != old

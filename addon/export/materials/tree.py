@@ -76,6 +76,8 @@ class TreeReader:
         # If set, these Sky Textures give this colour, and the others none.
         self.sunlight: dict[tuple[Scope, Any], Value] | None = None
         self.occlusion_distances: set[float] = set()  # of the Ambient Occlusion nodes
+        self.strand_width = 1.0  # see Material
+        self.bevel_radii: set[float] = set()
         self.normal = inputs.normal()  # what an unlinked Normal socket reads
         self.problems: dict[str, None] = {}
         self._sources: dict[Any, dict[Any, Any]] = {}

@@ -18,6 +18,7 @@ from ....native_bridge.geometry.model import (
 )
 from ....native_bridge.scene.solid import ACTIVE_COLOR
 from ..arrays import read, read_attribute, read_stored
+from ..materials.nodes.point_and_hair_nodes import CURVE_NORMAL
 from .derived import with_derived
 
 _DEFAULT_RADII = {SPHERES: 0.01, DOTS: 0.0, CURVES: 0.005}  # as in Cycles
@@ -53,6 +54,8 @@ def read_points_or_curves(data: Any, names: frozenset[str]) -> PointCloud | Curv
         normals = _normals(stored.get("normal")) if kind == DOTS else None
         cloud = PointCloud(positions, sizes, kind, normals=normals, attributes=attributes)
         return with_derived(cloud, names)
+    if CURVE_NORMAL in names:
+        attributes[CURVE_NORMAL] = Attribute("POINT", read(data.normals, "vector", np.float32, 3))
     types = _values(stored.get("curve_type"), starts)
     straight = None if types is None else types[:, 0] == _POLY
     return with_derived(Curves(positions, sizes, starts, straight, attributes=attributes), names)

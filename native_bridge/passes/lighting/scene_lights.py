@@ -45,6 +45,7 @@ class MaterialTraits(NamedTuple):
     is_translucent: bool = False
     has_hair: bool = False
     has_subsurface: bool = False
+    has_bevels: bool = False
 
     @classmethod
     def of(cls, scene: Scene) -> "MaterialTraits":
@@ -63,6 +64,7 @@ class MaterialTraits(NamedTuple):
             bool(lobes & constant("LOBE_TRANSLUCENT")),
             bool(lobes & constant("LOBE_HAIR")),
             bool(lobes & constant("LOBE_SUBSURFACE")),
+            bool(lobes & constant("LOBE_BEVEL")),
         )
 
 

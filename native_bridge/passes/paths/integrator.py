@@ -22,6 +22,7 @@ _RAY_BYTES, _GROUP = constant("RAY_BYTES"), constant("RAY_GROUP")
 _HEADER_BYTES = struct("QueueHeader").itemsize
 _TOTAL_BYTES = 16 * constant("TOTAL_VECTORS")
 _OCCLUSION_RAYS = 8  # for each pixel and sample, at least, since they are not denoised
+_BEVEL_PROBES = 8  # likewise: four along the normal, and one from each side
 
 
 class Totals(NamedTuple):
@@ -97,6 +98,29 @@ class Integrator(Closing):
             self._tracer.trace(commands, job, uniforms[0], queue, slots)
             self._gather(commands, "occlusion.comp.GATHER", uniforms, batch, shares)
         return shares
+
+    def record_bevels(
+        self, commands: Commands, job: RasterJob, lights: Lights, settings: Settings
+    ) -> Buffer:
+        """What the Bevel node adds to each pixel's normal."""
+        bevels = self._buffers.get("bevels", 16 * math.prod(job.size))
+        uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
+        constants = job.kinds | lights.only("CAMERA_RAYS")
+        send, gather = (
+            self._device.pipelines.compute(f"bevel.comp{it}", constants) for it in ("", ".GATHER")
+        )
+        commands.stage("bevels")
+        for batch in PathPlan(_BEVEL_PROBES).batches(self._device, job.size, settings.samples):
+            paths = int(batch["paths"])
+            slots, headers = self._cleared(commands, batch, 1, 1)
+            queue = RayQueue(headers, 0, self._buffers.get("rays 0", paths * _RAY_BYTES))
+            found = self._buffers.get("found", paths * struct("Found").itemsize)
+            batch["leaving"], batch["found"] = queue.pointers, found.address
+            batch["totals"], batch["walks"] = bevels.address, (walks := self._walks(paths))
+            commands.dispatch(send, paths // _GROUP, uniforms, batch.tobytes())
+            self._tracer.trace(commands, job, uniforms[0], queue, slots, found, walks=walks)
+            commands.dispatch(gather, paths // _BEVEL_PROBES // _GROUP, uniforms, batch.tobytes())
+        return bevels
 
     def trim(self) -> None:
         """Ends a sample, and frees what it did not need."""

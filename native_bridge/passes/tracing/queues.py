@@ -9,7 +9,7 @@ from ...vulkan.memory import Buffer
 
 Vector = tuple[float, float, float]
 
-_WALKING_LOBES = constant("LOBE_SUBSURFACE")
+_WALKING_LOBES = constant("LOBE_SUBSURFACE") | constant("LOBE_BEVEL")
 _SEE_THROUGH = constant("LETS_LIGHT_THROUGH") | constant("THINS_SHADOW")
 
 

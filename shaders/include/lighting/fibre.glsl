@@ -24,6 +24,7 @@ struct Fibre {
 
     float facets;    // GGX's alpha, if it follows paths/faceted_fibre.glsl instead
     vec3 gains;      // of R, TT and TRT there
+    mat2 toCircle;   // from its elliptical section, in the frame
 };
 
 // Light meets many hairs, so this is the mass's colour, with the highlight on top.
@@ -42,6 +43,9 @@ Fibre fibreOf(Closure closure, vec3 incoming, vec3 outward) {
     vec3 axis = closure.hairAxis, across = unitOr(cross(axis, incoming), basisAround(axis)[0]);
     fibre.frame = mat3(cross(across, axis), across, axis);
     fibre.inclination = vec2(max(dot(incoming, fibre.frame[0]), 1e-4), dot(incoming, axis));
+    vec2 normal = unitOr(vec3((closure.hairNormal * fibre.frame).xy, 0.0), vec3(1.0, 0.0, 0.0)).xy;
+    vec2 radii = vec2(1.0, closure.hairAspect) / max(closure.hairAspect, 1.0);
+    fibre.toCircle = transpose(mat2(normal / radii.x, vec2(-normal.y, normal.x) / radii.y));
     fibre.offset = clamp(dot(outward, across), -0.9999, 0.9999);
     fibre.variances = closure.hairWidths.xyyy * vec4(1.0, 0.25, 4.0, 4.0);
     fibre.spread = closure.hairWidths.z;

@@ -120,6 +120,7 @@ struct LightingState {
     uint64_t reflected;   // see reflected.glsl
     uint64_t starts;      // likewise; 0 where every path starts at the opaque key
     FloatPtr occlusion;   // each pixel's open share, for the Ambient Occlusion node
+    uint64_t bevels;      // and its change of normal, with the instance that has it: see bevel.comp
     uint64_t exact;       // the light that needs no paths, a vec4 for each pixel
     Filtering filtered;   // the rest
     Volumes volumes;
@@ -139,6 +140,11 @@ struct LightingState {
 layout(set = 0, binding = 1, scalar) uniform LightingBlock { LightingState lighting; };
 
 float occlusionAt(ivec2 pixel) { return uint64_t(lighting.occlusion) == 0ul ? 1.0 : lighting.occlusion.at[pixelIndex(pixel)]; }
+
+vec3 bevelAt(ivec2 pixel, uint instance) {
+    uvec4 words = lighting.bevels == 0ul ? uvec4(NONE) : loadWords(lighting.bevels + uint64_t(pixelIndex(pixel)) * 16u);
+    return words.w == instance ? uintBitsToFloat(words.xyz) : vec3(0.0);
+}
 
 vec3 aboutCamera(vec3 world) {
     precise vec3 position = (world - view.origin) - view.originRest;

@@ -78,6 +78,7 @@ const uint LOBE_SUBSURFACE = 32768;
 const uint LOBE_HAIR = 65536;
 const uint LOBE_FACETED_HAIR = 131072;
 const uint LOBE_FILM = 262144;
+const uint LOBE_BEVEL = 524288; // it has a Bevel node
 
 // An operand is a float. Those with these bits or higher, next to -FLT_MAX, name a register.
 const uint FIRST_REGISTER = 0xFF7FFF00u;
@@ -107,6 +108,7 @@ struct MaterialRecord {
     uint alphaFeatures;
     uint passIndex;
     float occlusionDistance; // of its Ambient Occlusion nodes; 0 if it has none
+    float bevelRadius;       // likewise
     // Its AOV outputs, as words of its data. Each is four floats: a name's number, and three operands
     // that are read once `surface` has run.
     Slice aovs;
@@ -139,6 +141,6 @@ READ_POINTER(MaterialRecordPtr, MaterialRecord, 4);
 READ_POINTER(TexturePtr, Texture, 4);
 READ_POINTER(MaterialHeaderPtr, MaterialHeader, 8);
 const uint MATERIAL_HEADER_BYTES = 8;
-const uint MATERIAL_RECORD_BYTES = 544; // records are padded to this
+const uint MATERIAL_RECORD_BYTES = 560; // records are padded to this
 
 #endif

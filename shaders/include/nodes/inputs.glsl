@@ -16,6 +16,7 @@ uint rayKind = SEEN_BY_CAMERA; // or SEEN_BY_DIFFUSE, SEEN_BY_GLOSSY or SEEN_BY_
 uint rayDepth = 0u;
 float rayLength = 0.0;      // of a ray that is not the camera's
 float pixelOcclusion = 1.0; // the open share of the surroundings, out to the material's occlusionDistance
+vec3 pixelBevel = vec3(0.0); // how a bevel of the material's radius changes the normal
 
 mat4x3 givenInputs[2]; // where there is no hit to ask: see lampNodes
 
@@ -53,7 +54,7 @@ mat4x3 readRay(ShadingPoint point, uint op) {
     bool fromCamera = rayKind == SEEN_BY_CAMERA;
     if (op == OP_PATH) {
         vec3 kinds = vec3(equal(uvec3(rayKind), uvec3(SEEN_BY_DIFFUSE, SEEN_BY_GLOSSY, SEEN_BY_TRANSMISSION)));
-        return mat4x3(vec3(fromCamera ? length(hit.position) : rayLength, pixelOcclusion, 0.0), kinds, vec3(rayDepth), vec3(0.0));
+        return mat4x3(vec3(fromCamera ? length(hit.position) : rayLength, pixelOcclusion, 0.0), kinds, vec3(rayDepth), pixelBevel);
     }
     vec3 face = hit.backfacing ? -hit.faceNormal : hit.faceNormal;
     return mat4x3(point.normal, face, hit.incoming, vec3(hit.backfacing, point.cameraRay && fromCamera, 0.0));

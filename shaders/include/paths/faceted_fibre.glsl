@@ -1,4 +1,4 @@
-// A hair as a rough glass cylinder, by the model of Huang, Hullin and Hanika (2022).
+// A hair as a rough, elliptical glass rod, by the model of Huang, Hullin and Hanika (2022).
 //
 // One way through it is drawn for each surface of a path. The three places where that meets its wall then each
 // scatter as a plain rough surface. Vectors are in the fibre's frame.
@@ -31,13 +31,14 @@ float unshadowed(float alpha, vec2 cosines) {
 
 // `first` draws the facet where light enters, and `seed` the others.
 void crossFibre(Fibre fibre, vec2 first, uint seed) {
-    vec2 place = vec2(sqrt(1.0 - square(fibre.offset)), fibre.offset), tilt = unitVector(fibre.tilt);
+    // Places on the wall are kept on the unit circle.
+    vec2 place = turned(vec2(sqrt(1.0 - square(fibre.offset)), fibre.offset), normalize(fibre.toCircle[0])), tilt = unitVector(fibre.tilt);
     vec3 incoming = vec3(fibre.inclination.x, 0.0, fibre.inclination.y), light = vec3(fibre.weight), crossing;
     float escapes = 0.0;
     [[unroll]] for (uint index = 0u; index < 3u; index++) {
         bool enters = index == 0u;
         float ior = enters ? fibre.ior : 1.0 / fibre.ior;
-        vec3 normal = vec3(place * tilt.x, tilt.y) * (enters ? 1.0 : -1.0);
+        vec3 normal = vec3(normalize(place * fibre.toCircle) * tilt.x, tilt.y) * (enters ? 1.0 : -1.0);
         float cosine = max(dot(normal, incoming), 1e-4);
         // What single scattering would lose is given back, as for glass.
         light *= float(dot(normal, incoming) > 0.0) / glassAlbedo(fibre.facets, cosine, ior);
@@ -52,10 +53,11 @@ void crossFibre(Fibre fibre, vec2 first, uint seed) {
         light *= enters ? passes : reflects;
         if (!enters) escapes += 0.5 * (1.0 - fresnel);
         if (index == 2u) break;
-        float chord = -2.0 * dot(place, onward.xy) / max(dot(onward.xy, onward.xy), 1e-12);
+        vec2 heading = fibre.toCircle * onward.xy;
+        float chord = -2.0 * dot(place, heading) / max(dot(heading, heading), 1e-12);
         crossing = exp(-fibre.absorption * max(chord, 0.0));
         light *= crossing * float(chord > 0.0);
-        place = normalize(place + chord * onward.xy);
+        place = normalize(place + chord * heading);
         incoming = -onward;
     }
     escapes = max(escapes, 1e-4);

@@ -40,7 +40,7 @@ void startWalk(Closure closure, vec3 light) {
     uint hero = uint(random.x >= shares.r) + uint(random.x >= 1.0 - shares.b);
     vec3 extinction = 1.0 / max(closure.subsurfaceRadius, LEAST_LEG * rounding);
     Walk walk = Walk(extinction, closure.subsurfaceAnisotropy, albedo, hit.instance, shares, 1u, hero, mixBits(sequence.seed + mixBits(sequence.index + batch.step)) >> 11);
-    Ray ray = Ray(hit.position - outward * rounding, legLength(walk, random.y), direction, 0xFFu | RAY_FINDS_NEAREST | RAY_WALKS, vec3(total), number);
+    Ray ray = Ray(hit.position - outward * rounding, legLength(walk, random.y), direction, WALK_FLAGS, vec3(total), number);
     if (margin > 2.0 * rounding) { // the rasterizer drew a coarse level, and the true surface may be many legs away
         walk.leg = 0u;
         ray.origin = hit.position - direction * (margin / steepness);

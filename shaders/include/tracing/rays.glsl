@@ -65,7 +65,7 @@ void storeRay(RayQueue queue, uint place, Ray ray) {
 }
 
 // Places in a queue differ from run to run, and nothing may depend on them.
-void pushRay(RayQueue queue, Ray ray) {
+uint pushRay(RayQueue queue, Ray ray) {
     uint place = atomicAdd(queue.header.at[0].count, 1u);
     if (place % RAY_GROUP == 0u) {
         uint group = place / RAY_GROUP;
@@ -75,6 +75,7 @@ void pushRay(RayQueue queue, Ray ray) {
         if (group == 0u) queue.header.at[0].groups.z = queue.header.at[0].ones.x = queue.header.at[0].ones.y = 1u;
     }
     storeRay(queue, place, ray);
+    return place;
 }
 
 Ray loadRay(RayQueue queue, uint place) {

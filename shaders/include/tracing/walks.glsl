@@ -9,6 +9,7 @@
 #include "rays.glsl"
 
 const uint WALK_BYTES = 48;
+const uint WALK_FLAGS = 0xFFu | RAY_FINDS_NEAREST | RAY_WALKS; // whatever rays see its object
 const uint MOST_LEGS = 256;     // as in Cycles
 const uint ANISOTROPIC_LEGS = 10; // after these, an even medium that looks alike takes longer ones
 const float FAINTEST_WALK = 1.0;  // Russian roulette starts here, in the sum of the colours
@@ -23,6 +24,9 @@ struct Walk {
     uint hero;     // the colour that draws
     uint seed;     // of 21 bits
 };
+
+// A walk of one leg: a ray that meets only this instance
+Walk probeOf(uint instance) { return Walk(vec3(0.0), 0.0, vec3(0.0), instance, vec3(0.0), MOST_LEGS, 0u, 0u); }
 
 uint walkInstance(uint64_t walks, Ray ray) { return loadWords(walks + uint64_t(ray.target) * WALK_BYTES + 16u).w; }
 

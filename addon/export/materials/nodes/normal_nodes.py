@@ -16,6 +16,8 @@ from .....native_bridge.materials.rewrite import derivative, shifted
 from .. import spaces
 from ..tree import NodeView, default_of, handles
 
+_DEFAULT_BEVEL = 0.05
+
 
 def bumped(
     normal: Value, height: Value, distance: Value, width: Value, position: Value | None = None
@@ -42,6 +44,17 @@ def _bump(view: NodeView) -> Value:
     distance = -view["Distance"] if view.node.invert else view["Distance"]
     tilted = bumped(normal, view["Height"], distance, maximum(view["Filter Width"], 0.001))
     return tilted if strength.equals(1.0) else normalize(mix(normal, tilted, strength))
+
+
+@handles("BEVEL")
+def _bevel(view: NodeView) -> Value:
+    """The lighting rounds each point's normal once, before the material runs."""
+    radius = view["Radius"].lanes[0]
+    radius = radius if isinstance(radius, float) else _DEFAULT_BEVEL
+    if view.reader.is_world or radius <= 0:
+        return view.normal()
+    view.reader.bevel_radii.add(radius)
+    return normalize(view.normal() + inputs.bevel(radius))
 
 
 @handles("NORMAL_MAP")

@@ -17,7 +17,7 @@ from ..tree import NodeView, handles
 # The attributes that the export works out for these nodes
 POINT_CENTRE, POINT_RADIUS, POINT_RANDOM = ".point_centre", ".point_radius", ".point_random"
 CURVE_RADIUS, CURVE_RANDOM, CURVE_TANGENT = ".curve_radius", ".curve_random", ".curve_tangent"
-CURVE_INTERCEPT, CURVE_LENGTH = ".curve_intercept", ".curve_length"
+CURVE_INTERCEPT, CURVE_LENGTH, CURVE_NORMAL = ".curve_intercept", ".curve_length", ".curve_normal"
 
 
 def _read(view: NodeView, name: str) -> Value:
@@ -86,7 +86,11 @@ def _principled_hair(view: NodeView) -> Shader:
     fibre = hair.Fibre(_absorption(view, radial), roughness, radial, view["Offset"], view["IOR"])
     if is_chiang:
         return fibre.chiang(view["Coat"])
-    return fibre.huang(vector(view["R lobe"], view["TT lobe"], view["TRT lobe"]))
+    gains, aspect = vector(view["R lobe"], view["TT lobe"], view["TRT lobe"]), view["Aspect Ratio"]
+    if isinstance(ratio := aspect.lanes[0], float):
+        view.reader.strand_width = hair.mean_width(max(ratio, 0.0))
+    normal = value(0.0) if aspect.equals(1.0) else _to_world(_read(view, CURVE_NORMAL))
+    return fibre.huang(gains, aspect, normal)
 
 
 @handles("BSDF_HAIR")
