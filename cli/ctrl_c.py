@@ -15,8 +15,9 @@ _ROOT_PACKAGE = __name__.rsplit(".", 2)[0]
 
 def _leave(*_: object) -> NoReturn:
     try:
-        if partials := sys.modules.get(f"{_ROOT_PACKAGE}.native_bridge.geometry.storage.partials"):
-            partials.discard_unfinished()
+        storage = f"{_ROOT_PACKAGE}.native_bridge.geometry.storage"
+        if unfinished := sys.modules.get(f"{storage}.unfinished_files"):
+            unfinished.discard_unfinished()
         if files := sys.modules.get(f"{_ROOT_PACKAGE}.addon.files"):
             files.discard_unfinished()
             shutil.rmtree(sys.modules["bpy"].app.tempdir, ignore_errors=True)

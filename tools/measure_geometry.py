@@ -22,6 +22,7 @@ from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometries, build_geometry
 from meshlet_renderer.native_bridge.geometry.model import DEFAULT_UV, Attribute, Geometry, Mesh
+from meshlet_renderer.native_bridge.geometry.on_device.deferred import DeferredGeometry
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.materials import plain
 from meshlet_renderer.native_bridge.renderer import Renderer
@@ -50,6 +51,11 @@ def flat_shaded(path: Path) -> Mesh:
     return Mesh(positions, triangles)
 
 
+def meshlets_of(mesh: Mesh) -> Geometry:
+    """The device builds only what is asked for."""
+    return cast(DeferredGeometry, build_geometry(mesh)).on_host()
+
+
 def kept(renderer: Renderer, geometry: Geometry, sphere: np.ndarray) -> tuple[float, float]:
     """The shares of the triangles and of the covered area."""
     grid = (np.indices((10, 1, 10)).reshape(3, -1).T - [4.5, 0, 4.5]) * 2.4
@@ -64,12 +70,12 @@ def kept(renderer: Renderer, geometry: Geometry, sphere: np.ndarray) -> tuple[fl
 
 
 def report(name: str, mesh: Mesh, renderer: Renderer, cache: GeometryCache) -> None:
-    count, detail, hierarchy = len(mesh.triangles), build_geometry(mesh), cache.hierarchy(mesh)
+    count, detail, hierarchy = len(mesh.triangles), meshlets_of(mesh), cache.hierarchy(mesh)
     building = seconds(lambda: build_hierarchy(mesh))
     triangles, area = kept(renderer, hierarchy, detail.header["sphere"][0])
     figures = [
         f"{count:,} triangles, {count / len(detail.arrays['meshlets']):.0f} a meshlet",
-        f"meshlets {count / seconds(lambda: build_geometry(mesh)) / 1e6:.1f}M/s",
+        f"meshlets {count / seconds(lambda: meshlets_of(mesh)) / 1e6:.1f}M/s",
         f"hierarchy {count / building / 1e6:.2f}M/s",
         f"cache {building / seconds(lambda: cache.hierarchy(mesh)):.0f}x",
         f"{detail.nbytes / count:.1f} bytes a triangle, {hierarchy.nbytes / count:.1f} with levels",
@@ -86,11 +92,10 @@ def main() -> None:
     with Renderer() as renderer, TemporaryDirectory() as folder:
         for name, mesh in meshes.items():
             report(name, mesh, renderer, GeometryCache(folder, 1 << 40))
-    devices.close_shared()
     tiny = [procedural.bumpy_sphere(3)] * 10_000
-    print(
-        f"18 triangles, in a batch: {seconds(lambda: build_geometries(tiny)) * 100:.0f} us a mesh"
-    )
+    batch = seconds(lambda: build_geometries(tiny)[0].arrays)
+    print(f"18 triangles, in a batch: {batch * 100:.0f} us a mesh")
+    devices.close_shared()
 
 
 if __name__ == "__main__":

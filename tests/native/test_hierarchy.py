@@ -22,7 +22,7 @@ from meshlet_renderer.native_bridge.errors import MeshletError
 from meshlet_renderer.native_bridge.geometry import processes
 from meshlet_renderer.native_bridge.geometry.hierarchy import chunks
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
-from meshlet_renderer.native_bridge.geometry.hierarchy.climb import ROOT_TRIANGLES
+from meshlet_renderer.native_bridge.geometry.hierarchy.level_chain import ROOT_TRIANGLES
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometry
 from meshlet_renderer.native_bridge.geometry.model import NONE, Attribute, Mesh
 from meshlet_renderer.native_bridge.scene.procedural import bumpy_sphere, grid_triangles

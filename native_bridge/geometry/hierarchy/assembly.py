@@ -14,7 +14,7 @@ from ..meshlets.packing import pack_normals
 from ..meshlets.seams import Seams, seam_triangles
 from ..model import NONE, Array, Floats, Indices, Mask, Records, Words
 from .facets import smoothing
-from .wedges import Surface
+from .simplifier_input import Surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Level:
 
 @dataclass(frozen=True, eq=False)
 class Base:
-    """What a climb starts from: a mesh's full detail, or a level of one chunk."""
+    """What a LevelChain starts from: a mesh's full detail, or a level of one chunk."""
 
     level: Level
     surface: Surface

@@ -12,8 +12,8 @@ from ..processes import pool
 from ..shelf import Shelf
 from ..workers import map_with_progress
 from . import chunks
-from .climb import Climb, base_of
-from .joining import Joiner, without_top
+from .joining import Joiner, without_coarsest
+from .level_chain import LevelChain, base_of
 from .simplify import distinct
 
 _FEWEST_CHUNKS = 2  # fewer are not worth starting processes for
@@ -29,7 +29,7 @@ def build_hierarchy(mesh: Mesh) -> Geometry:
     if not is_chunked(mesh):  # beside other builds, a thread would mostly wait
         return pool.run(_build_whole, mesh) if pool.is_in_use else _build_whole(mesh)
     joiner = Joiner()
-    problems = write_hierarchy(mesh, chunks.Output(without_top, joiner))
+    problems = write_hierarchy(mesh, chunks.Output(without_coarsest, joiner))
     return replace(joiner.finish(), problems=problems)
 
 
@@ -47,9 +47,9 @@ def _build_whole(mesh: Mesh) -> Geometry:
     mesh, problems = checked(mesh)
     if not len(mesh.triangles):
         return no_geometry(*problems)
-    climb = Climb(base_of(mesh))
-    climb.to_root()
-    geometry = climb.geometry(is_whole=True)
+    chain = LevelChain(base_of(mesh))
+    chain.to_root()
+    geometry = chain.geometry(is_whole=True)
     geometry.header["generatedScale"] = mesh.generated_scale
     geometry.header["generatedOffset"] = mesh.generated_offset
     return replace(geometry, slot_count=mesh.slot_count, problems=problems)

@@ -1,7 +1,7 @@
 """A large mesh's hierarchy, built in chunks by worker processes, in rounds.
 
-In a round each chunk climbs a few levels, leaving alone the places that it shares with others. The
-tops that they reach are then cut into fewer chunks, along other lines, until one is left.
+In a round each chunk gains a few levels, leaving alone the places that it shares with others. The
+coarsest are then cut into fewer chunks, along other lines, until one is left.
 No process holds more than a chunk. Chunks depend on the mesh alone, and never on the cores.
 """
 
@@ -20,11 +20,11 @@ from ..processes import pool
 from ..shelf import Kept, Shelf
 from ..workers import CORES, map_with_progress
 from .assembly import Base
-from .climb import Climb, base_of
+from .coarsest_levels import CoarsestLevel
+from .level_chain import LevelChain, base_of
+from .simplifier_input import Outline, snapped
 from .simplify import KEPT
 from .step import WORTH_A_LEVEL
-from .tops import Top
-from .wedges import Outline, snapped
 
 MOST_TRIANGLES = 3 << 16  # in a chunk
 _STEPS = 3  # after more, a chunk's border would hold a good part of its triangles
@@ -41,7 +41,7 @@ class Writer(Protocol):
 class Output(NamedTuple):
     """Where the pieces go. A piece is the geometry that one chunk makes in one round."""
 
-    prepare: Callable[[Geometry, bool], Any]  # in the worker; the flag says that its top is a root
+    prepare: Callable[[Geometry, bool], Any]  # in the worker; the flag says that it ends in a root
     writer: Writer
 
 
@@ -52,10 +52,10 @@ class Chunk(NamedTuple):
     triangle_count: int
 
 
-class _Summit(NamedTuple):
-    """A top, and what the host must know to share its meshlets out."""
+class _Handover(NamedTuple):
+    """A chunk's coarsest level, and what the host must know to share its meshlets out."""
 
-    top: Kept[Top]
+    coarsest: Kept[CoarsestLevel]
     spheres: Floats
     triangle_count: int
     first_group: int = 0  # its sources count from here
@@ -64,18 +64,18 @@ class _Summit(NamedTuple):
 class Result(NamedTuple):
     piece: Any
     sources: Words | None = None
-    summit: _Summit | None = None
+    handover: _Handover | None = None
 
 
 @dataclass(frozen=True)
-class _Orders:
+class _RoundSettings:
     """What all chunks of a round are told."""
 
     prepare: Callable[[Geometry, bool], Any]
     shelf: Shelf
     outline: Outline
     generated: tuple[tuple[float, float, float], ...]  # the scale and the offset
-    is_alone: bool = False  # so it climbs to the root
+    is_alone: bool = False  # so it goes on to the root
     is_stuck: bool = False  # so what is left of it is the root
 
 
@@ -95,41 +95,41 @@ def build_chunks(
     low, high = box_of(boxes.reshape(-1, 3))
     half_size = (high - low) / 2
     outline = Outline(np.append(low + half_size, np.linalg.norm(half_size)), half_size)
-    orders = _Orders(output.prepare, shelf, outline, generated, is_alone=len(chunks) == 1)
+    settings = _RoundSettings(output.prepare, shelf, outline, generated, is_alone=len(chunks) == 1)
 
-    def climb_first(index: int) -> Result:
+    def build_first(index: int) -> Result:
         own, others = chunks[index], _meeting(boxes, boxes[index])
         near = [_within(chunks[i].positions.load(), own.box) for i in others if i != index]
-        return pool.run(_climb_from_mesh, own.mesh(), near, orders)
+        return pool.run(_levels_from_mesh, own.mesh(), near, settings)
 
     kept = KEPT**_STEPS
-    summits = write_in_order(climb_first, len(chunks), output.writer, share * (1 - kept))
+    handovers = write_in_order(build_first, len(chunks), output.writer, share * (1 - kept))
     for chunk in chunks:
         chunk.positions.discard()
     below, turn = sum(it.triangle_count for it in chunks), np.eye(3)
-    while summits:
-        count, turn, share = sum(it.triangle_count for it in summits), turn @ _TURN, share * kept
+    while handovers:
+        count, turn, share = sum(it.triangle_count for it in handovers), turn @ _TURN, share * kept
         is_alone = count <= MOST_TRIANGLES
         is_stuck = not is_alone and count > WORTH_A_LEVEL**_STEPS * below
-        orders, below = replace(orders, is_alone=is_alone, is_stuck=is_stuck), count
-        summits = _next_round(summits, turn, orders, output.writer, share * (1 - kept))
+        settings, below = replace(settings, is_alone=is_alone, is_stuck=is_stuck), count
+        handovers = _next_round(handovers, turn, settings, output.writer, share * (1 - kept))
 
 
 def write_in_order(
     make: Callable[[int], Result | None], count: int, writer: Writer, share: float
-) -> list[_Summit]:
+) -> list[_Handover]:
     """Makes pieces on all cores, and writes each as soon as those before it are written."""
     waiting: dict[int, Result | None] = {}
-    written: list[_Summit | None] = []
+    written: list[_Handover | None] = []
     lock = threading.Lock()
 
     def write_due() -> None:
         while len(written) in waiting:
-            summit = None
+            handover = None
             if result := waiting.pop(len(written)):
                 first = writer.add(result.piece, result.sources)
-                summit = result.summit and result.summit._replace(first_group=first)
-            written.append(summit)
+                handover = result.handover and result.handover._replace(first_group=first)
+            written.append(handover)
 
     def run(index: int) -> None:
         waiting[index] = make(index)
@@ -146,63 +146,73 @@ def write_in_order(
 
 
 def _next_round(
-    summits: list[_Summit], turn: Array, orders: _Orders, writer: Writer, share: float
-) -> list[_Summit]:
-    spheres = np.concatenate([it.spheres for it in summits])
-    chunk_count = -(-sum(it.triangle_count for it in summits) // MOST_TRIANGLES)
+    handovers: list[_Handover], turn: Array, settings: _RoundSettings, writer: Writer, share: float
+) -> list[_Handover]:
+    spheres = np.concatenate([it.spheres for it in handovers])
+    chunk_count = -(-sum(it.triangle_count for it in handovers) // MOST_TRIANGLES)
     size = -(-len(spheres) // chunk_count)
     turned = np.einsum("ij,jk", spheres[:, :3], turn).astype(np.float32)
     owners = np.empty(len(spheres), np.uint32)
     owners[meshopt.cluster_points(turned, size)] = np.arange(len(spheres)) // size
-    of_summits = np.split(owners, np.cumsum([len(it.spheres) for it in summits[:-1]], dtype=int))
-    boxes = np.array([_box_of_spheres(it.spheres) for it in summits])
+    of_handovers = np.split(
+        owners, np.cumsum([len(it.spheres) for it in handovers[:-1]], dtype=int)
+    )
+    boxes = np.array([_box_of_spheres(it.spheres) for it in handovers])
     new_boxes = [_box_of_spheres(members) for members in split_by(spheres, owners)]
 
-    def climb(index: int) -> Result:
+    def build_next(index: int) -> Result:
         box = new_boxes[index]
-        near = [(summits[i], of_summits[i] == index) for i in _meeting(boxes, box)]
-        return pool.run(_climb_from_tops, near, box, orders)
+        near = [(handovers[i], of_handovers[i] == index) for i in _meeting(boxes, box)]
+        return pool.run(_levels_from_handovers, near, box, settings)
 
-    reached = write_in_order(climb, len(new_boxes), writer, share)
-    for summit in summits:
-        summit.top.discard()
+    reached = write_in_order(build_next, len(new_boxes), writer, share)
+    for handover in handovers:
+        handover.coarsest.discard()
     return reached
 
 
-def _climb_from_mesh(mesh: Mesh, foreign: list[Floats], orders: _Orders) -> Result:
-    return _climb(base_of(mesh, orders.outline), None, foreign, orders)
+def _levels_from_mesh(mesh: Mesh, foreign: list[Floats], settings: _RoundSettings) -> Result:
+    return _add_levels(base_of(mesh, settings.outline), None, foreign, settings)
 
 
-def _climb_from_tops(near: list[tuple[_Summit, Mask]], box: Floats, orders: _Orders) -> Result:
+def _levels_from_handovers(
+    near: list[tuple[_Handover, Mask]], box: Floats, settings: _RoundSettings
+) -> Result:
     """Each mask picks the meshlets that are this chunk's."""
     own, foreign = [], []
-    for summit, is_own in near:
-        top = summit.top.load()
-        is_foreign = np.zeros(len(top.positions), np.bool_)
-        is_foreign[top.level.clusters.vertices[~is_own]] = True
-        foreign.append(_within(top.positions[is_foreign], box))
+    for handover, is_own in near:
+        coarsest = handover.coarsest.load()
+        is_foreign = np.zeros(len(coarsest.positions), np.bool_)
+        is_foreign[coarsest.level.clusters.vertices[~is_own]] = True
+        foreign.append(_within(coarsest.positions[is_foreign], box))
         if is_own.any():
-            level = replace(top.level, sources=top.level.sources + np.uint32(summit.first_group))
-            own.append(replace(top, level=level).of_meshlets(np.flatnonzero(is_own)))
-    base = Top.join(own).as_base(orders.outline)
-    return _climb(base, base.level.sources, foreign, orders)
+            level = replace(
+                coarsest.level, sources=coarsest.level.sources + np.uint32(handover.first_group)
+            )
+            own.append(replace(coarsest, level=level).of_meshlets(np.flatnonzero(is_own)))
+    base = CoarsestLevel.join(own).as_base(settings.outline)
+    return _add_levels(base, base.level.sources, foreign, settings)
 
 
-def _climb(base: Base, sources: Words | None, foreign: list[Floats], orders: _Orders) -> Result:
+def _add_levels(
+    base: Base, sources: Words | None, foreign: list[Floats], settings: _RoundSettings
+) -> Result:
     """`foreign` are the positions, near it, that other chunks use."""
-    climb, summit = Climb(base), None
-    if orders.is_alone:
-        climb.to_root()
-    elif not orders.is_stuck:
+    chain, handover = LevelChain(base), None
+    if settings.is_alone:
+        chain.to_root()
+    elif not settings.is_stuck:
         border = _shared_with(base.surface.positions, foreign)
         for _ in range(_STEPS):
-            climb.step(border)
-        last = climb.levels[-1]
+            chain.step(border)
+        last = chain.levels[-1]
         spheres = spheres_of(last.clusters, base.surface.positions)
-        summit = _Summit(orders.shelf.keep(Top.of(base, last)), spheres, len(last.triangles))
-    piece = climb.geometry(is_whole=orders.is_alone and sources is None)
-    piece.header["generatedScale"], piece.header["generatedOffset"] = orders.generated
-    return Result(orders.prepare(piece, summit is None), sources, summit)
+        handover = _Handover(
+            settings.shelf.keep(CoarsestLevel.of(base, last)), spheres, len(last.triangles)
+        )
+    piece = chain.geometry(is_whole=settings.is_alone and sources is None)
+    piece.header["generatedScale"], piece.header["generatedOffset"] = settings.generated
+    return Result(settings.prepare(piece, handover is None), sources, handover)
 
 
 def _shared_with(positions: Floats, foreign: Iterable[Floats]) -> Mask:

@@ -30,8 +30,8 @@ class _Piece(NamedTuple):
     levels: Indices  # of each meshlet, in the whole
 
 
-def without_top(piece: Geometry, is_root: bool) -> Geometry:
-    """A top that is no root comes again, as the first level of later pieces."""
+def without_coarsest(piece: Geometry, is_root: bool) -> Geometry:
+    """A coarsest level that is no root comes again, as the first level of later pieces."""
     if is_root:
         return piece
     arrays = piece.arrays

@@ -8,8 +8,8 @@ from .. import meshopt
 from ..meshlets.clusters import Clusters, cluster_mesh, fitting_size
 from ..model import MAX_TRIANGLES, Floats, Mask, Words
 from .leaves import find_leaves, thin_out
+from .simplifier_input import Surface, Wedges
 from .thin_parts import keep_area
-from .wedges import Surface, Wedges
 
 # Of the triangles. All levels together are then under twice the size of the first.
 KEPT = 0.44

@@ -14,8 +14,8 @@ from ..meshlets.pieces import split_by
 from ..model import Floats, Indices, Mask, Records, Words
 from ..workers import THREADS_FOR_SMALL_CALLS, check_cancelled, parallel_map
 from .assembly import Level
+from .simplifier_input import Surface, Wedges
 from .simplify import Patch, simplify_group
-from .wedges import Surface, Wedges
 
 # Smaller groups follow distance more closely, and larger ones spend less time in Python.
 _GROUP_TRIANGLES = 4096

@@ -25,7 +25,7 @@ from ..model import Array, Attribute, Bytes, Geometry, Mesh
 from ..workers import parallel_map
 from .entry_file import EntryFile, damaged, paths_in_use
 from .page_file import PagedGeometry, PageWriter, open_pages
-from .partials import TemporaryFolder, partial_file, partial_folder, remove_abandoned
+from .unfinished_files import TemporaryFolder, partial_file, partial_folder, remove_abandoned
 
 # Raise it with any change to the arrays' layout, or to what the builders make of a mesh.
 FORMAT_VERSION = 4

@@ -132,8 +132,8 @@ class PageWriter:
     def add(self, piece: Piece, sources: Words | None = None) -> int:
         """Returns the number in the file of the piece's first group.
 
-        A piece may go on from the tops that earlier ones left out. `sources` then has the group
-        that made each meshlet of its first level, or NONE for one at full detail.
+        A piece may go on from the coarsest levels that earlier ones left out. `sources` then
+        has the group that made each meshlet of its first level, or NONE for one at full detail.
         """
         with self._lock:
             first = self._group_count

@@ -1,4 +1,4 @@
-"""The level at which a chunk stops climbing, and how the tops of several make a new chunk."""
+"""The last level that a chunk makes in a round, and how those of several make a new chunk."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +12,13 @@ from ..meshlets.clusters import Clusters
 from ..meshlets.packing import unpack_normals
 from ..model import Floats, Indices, Words
 from .assembly import Base, Level
+from .simplifier_input import Keys, Outline, make_surface
 from .simplify import distinct
 from .step import excerpt
-from .wedges import Keys, Outline, make_surface
 
 
 @dataclass(frozen=True, eq=False)
-class Top:
+class CoarsestLevel:
     """Meshlets with all that they need, and nothing of the levels below."""
 
     level: Level
@@ -31,7 +31,7 @@ class Top:
     has_normals: bool
 
     @classmethod
-    def of(cls, base: Base, level: Level) -> "Top":
+    def of(cls, base: Base, level: Level) -> "CoarsestLevel":
         """For a level that was made from this base."""
         wedges, means = base.surface.wedges, base.mean_normals
         return cls(
@@ -44,7 +44,7 @@ class Top:
             base.has_normals,
         ).of_meshlets(np.arange(len(level.clusters)))
 
-    def of_meshlets(self, members: Indices) -> "Top":
+    def of_meshlets(self, members: Indices) -> "CoarsestLevel":
         clusters, triangles = excerpt(self.level, members)
         triangles, wedges = distinct(triangles)
         numbers, vertices = distinct(np.append(clusters.vertices, self.vertices.take(wedges)))
@@ -60,11 +60,11 @@ class Top:
         )
 
     @classmethod
-    def join(cls, tops: Sequence["Top"]) -> "Top":
+    def join(cls, parts: Sequence["CoarsestLevel"]) -> "CoarsestLevel":
         """Each keeps its own vertices and wedges."""
-        levels, first = [it.level for it in tops], tops[0]
-        vertices = _starts([len(it.positions) for it in tops])
-        wedges = _starts([len(it.vertices) for it in tops])
+        levels, first = [it.level for it in parts], parts[0]
+        vertices = _starts([len(it.positions) for it in parts])
+        wedges = _starts([len(it.vertices) for it in parts])
         triangles = _starts([len(it.triangles) for it in levels])
         clusters = [
             replace(it, vertices=it.vertices + vertex, triangles=it.triangles + triangle)
@@ -79,19 +79,19 @@ class Top:
             np.concatenate([it.spheres for it in levels]),
             np.concatenate([it.errors for it in levels]),
         )
-        means = [it.mean_normals for it in tops if it.mean_normals is not None]
+        means = [it.mean_normals for it in parts if it.mean_normals is not None]
         return cls(
             level,
-            np.concatenate([it.positions for it in tops]),
-            np.concatenate([it.vertices + at for it, at in zip(tops, vertices, strict=True)]),
-            np.concatenate([it.kinds for it in tops]),
-            Shading.concatenate([it.shading for it in tops]),
+            np.concatenate([it.positions for it in parts]),
+            np.concatenate([it.vertices + at for it, at in zip(parts, vertices, strict=True)]),
+            np.concatenate([it.kinds for it in parts]),
+            Shading.concatenate([it.shading for it in parts]),
             np.concatenate(means) if means else None,
             first.has_normals,
         )
 
     def as_base(self, outline: Outline) -> Base:
-        """Welds what joined tops had in common, so that their borders come free."""
+        """Welds what joined levels had in common, so that their borders come free."""
         vertex_numbers, kept_vertices = distinct(meshopt.weld(self.positions))
         vertices = vertex_numbers.take(self.vertices)
         numbers, count = meshopt.number_rows(np.column_stack([vertices, self.kinds]))
@@ -124,7 +124,7 @@ class Top:
         )
         return Base(level, surface, own.shading, self.has_normals, own.mean_normals)
 
-    def _of_wedges(self, wedges: Words) -> "Top":
+    def _of_wedges(self, wedges: Words) -> "CoarsestLevel":
         """Its level still has the old numbers."""
         means = self.mean_normals
         return replace(

@@ -10,8 +10,8 @@ from ..meshlets.host_build import full_detail
 from ..model import NONE, Geometry, Indices, Mask, Mesh
 from .assembly import Base, Level, assemble
 from .facets import mean_normals
+from .simplifier_input import Outline, make_surface, wedges_of
 from .step import Step, step_up
-from .wedges import Outline, make_surface, wedges_of
 
 ROOT_TRIANGLES = 24  # a level this small is the last
 
@@ -37,7 +37,7 @@ def base_of(mesh: Mesh, outline: Outline | None = None) -> Base:
     return Base(level, surface, shading, normals is not None, means)
 
 
-class Climb:
+class LevelChain:
     """The levels made so far, linked by their groups."""
 
     def __init__(self, base: Base) -> None:
