@@ -40,11 +40,11 @@ def struct(name: str) -> np.dtype[np.void]:
 
     Fields keep their GLSL names, and a pointer is a uint64.
     """
-    body = re.search(rf"\b(?:struct|uniform) {name} \{{(.*?)\}};", _headers(), re.DOTALL)
-    if body is None:
-        raise KeyError(f"No shader header defines struct {name}")
+    bodies = re.findall(rf"\b(?:struct|uniform) {name} \{{(.*?)\}};", _headers(), re.DOTALL)
+    if len(bodies) != 1:
+        raise KeyError(f"The shaders' headers define struct {name} {len(bodies)} times")
     fields = []
-    for kind, field, length in re.findall(r"(\w+) (\w+)(?:\[(\w+)\])?;", body[1]):
+    for kind, field, length in re.findall(r"(\w+) (\w+)(?:\[(\w+)\])?;", bodies[0]):
         base, shape = _element(kind)
         if length:
             shape = (int(length) if length.isdigit() else constant(length), *shape)

@@ -8,7 +8,7 @@ void main() {
     uint meshlet = THREAD_INDEX;
     if (meshlet >= threadCount) return;
     FIND_MESH(index, firstMeshlet, meshlet);
-    BatchMesh mesh = build.meshes.at[index];
+    MeshPlaces mesh = build.meshes.at[index];
     uint local = meshlet - mesh.firstMeshlet, bundle = mesh.firstBundle + local / BUNDLE_MESHLETS;
     uint first = meshlet - local % BUNDLE_MESHLETS, member = first, triangles = 0u;
     vec3 low = vec3(3e38), high = -low;

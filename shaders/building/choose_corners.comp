@@ -6,7 +6,7 @@ void main() {
     uint face = THREAD_INDEX;
     if (face >= threadCount) return;
     FIND_MESH(index, firstFace, face);
-    BatchMesh mesh = build.meshes.at[index];
+    MeshPlaces mesh = build.meshes.at[index];
     uvec4 vertices = ofFace(build.faces, face) + mesh.firstVertex;
     uvec4 corners = faceCorners(mesh, face) | (isFlat(face) ? IS_FLAT_CORNER : 0u);
     [[unroll]] for (uint corner = 0u; corner < 4u; corner++)

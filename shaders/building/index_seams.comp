@@ -33,7 +33,7 @@ uint ownRow(uint corner, uint vertex, uint local, bool isOfFlatFace) {
 void main() {
     if (THREAD_INDEX >= threadCount) return;
     Leaf leaf = build.leaves.at[THREAD_INDEX];
-    BatchMesh mesh = build.meshes.at[leaf.mesh];
+    MeshPlaces mesh = build.meshes.at[leaf.mesh];
     uint meshlets = build.sizes.at[THREAD_INDEX].meshlets, meshlet = 0u, seamTriangles = 0u;
     do {
         [[unroll]] for (uint local = 0u; local < MAX_VERTICES; local++) lastRows[local] = 0u;

@@ -28,7 +28,7 @@ void main() {
     Leaf leaf = build.leaves.at[THREAD_INDEX];
     LeafSizes sizes = build.sizes.at[THREAD_INDEX];
     LeafStarts starts = build.starts.at[THREAD_INDEX];
-    BatchMesh mesh = build.meshes.at[leaf.mesh];
+    MeshPlaces mesh = build.meshes.at[leaf.mesh];
     uint meshlet = 0u, word = starts.word;
     do {
         uvec2 range = facesOfMeshlet(leaf, meshlet, sizes.meshlets);

@@ -6,7 +6,7 @@ void main() {
     uint vertex = THREAD_INDEX;
     if (vertex >= threadCount) return;
     FIND_MESH(index, firstVertex, vertex);
-    BatchMesh mesh = build.meshes.at[index];
+    MeshPlaces mesh = build.meshes.at[index];
     uint corner = uint64_t(build.chosen) != 0ul ? build.chosen.at[vertex] : NONE, entry = 0u;
     writeRow(mesh, vertex - mesh.firstVertex, vertex, corner == NONE ? NONE : corner & ~IS_FLAT_CORNER);
     if (vertex == mesh.firstVertex && build.nameCount > 0u) do {

@@ -7,7 +7,7 @@ const uint INDEX_WORDS = MAX_TRIANGLES / 16u; // for each meshlet
 void main() {
     if (THREAD_INDEX >= threadCount) return;
     Leaf leaf = build.leaves.at[THREAD_INDEX];
-    BatchMesh mesh = build.meshes.at[leaf.mesh];
+    MeshPlaces mesh = build.meshes.at[leaf.mesh];
     if (mesh.seams == NONE) return;
     LeafStarts starts = build.starts.at[THREAD_INDEX];
     uint meshlets = build.sizes.at[THREAD_INDEX].meshlets, meshlet = 0u, listed = starts.seamTriangle, written = 0u;

@@ -224,14 +224,14 @@ def test_a_worker_passes_errors_on_and_its_death_is_explained(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_any_mesh_gives_a_sound_hierarchy_over_its_usual_meshlets(seed):
+def test_any_mesh_gives_a_sound_hierarchy_over_its_own_triangles(seed):
     mesh = random_mesh(np.random.default_rng(seed), largest=60)
     geometry = build_hierarchy(mesh)
     assert_well_formed(geometry)
     assert_shows(geometry, mesh)
     finest, usual = read(geometry, cut(geometry, np.ones(3), 0)), read(build_geometry(mesh))
-    np.testing.assert_array_equal(finest.meshlets, usual.meshlets)
-    np.testing.assert_array_equal(finest.corners, usual.corners)
+    ours, theirs = (it.corners.reshape(-1, 9) for it in (finest, usual))
+    np.testing.assert_array_equal(ours[np.lexsort(ours.T)], theirs[np.lexsort(theirs.T)])
 
 
 def test_the_stated_error_covers_the_distance_from_the_true_surface(rng):

@@ -93,7 +93,7 @@ class MeshBatch(Batch):
         return bool((np.maximum.reduceat(self._faces.ravel(), firsts) < self._vertex_counts).all())
 
     def record(self, work: Workspace, reserve: Reserve) -> tuple[Records, dict[str, Section]]:
-        meshes = np.zeros(len(self._face_counts), struct("BatchMesh"))
+        meshes = np.zeros(len(self._face_counts), struct("MeshPlaces"))
         meshes["firstFace"], meshes["firstVertex"] = (
             self._face_starts[:-1],
             self._vertex_starts[:-1],

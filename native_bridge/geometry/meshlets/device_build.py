@@ -30,7 +30,7 @@ KERNELS = (
 
 
 class BatchArrays(NamedTuple):
-    meshes: Records  # BatchMesh, as far as it is known
+    meshes: Records  # MeshPlaces, as far as it is known
     positions: Floats
     faces: Words
     corners: Words | None

@@ -34,7 +34,7 @@ def with_normals[M: Mesh | QuadMesh](mesh: M) -> M:
     if len(faces):
         with shared_workspace() as work:
             build = np.zeros((), struct("MeshBuild"))
-            build["meshes"] = work.upload(np.zeros(1, struct("BatchMesh"))).address
+            build["meshes"] = work.upload(np.zeros(1, struct("MeshPlaces"))).address
             build["positions"] = work.upload(positions).address
             build["faces"] = work.upload(faces.astype(np.uint32, copy=False)).address
             build["meshCount"], build["faceSize"] = 1, faces.shape[1]

@@ -6,7 +6,7 @@
 #include "threads.glsl"
 
 // Where a mesh starts in the batch's arrays. Its faces count vertices and corners from its own first.
-struct BatchMesh {
+struct MeshPlaces {
     uint firstFace;
     uint firstVertex;
     uint firstCorner;
@@ -66,7 +66,7 @@ struct TableName {
     uint width;       // as attributes.glsl reads it
 };
 
-READ_POINTER(BatchMeshPtr, BatchMesh, 4);
+READ_POINTER(MeshPlacesPtr, MeshPlaces, 4);
 POINTER(MeshExtentPtr, MeshExtent, 4);
 READ_POINTER(LeafPtr, Leaf, 4);
 POINTER(LeafSizesPtr, LeafSizes, 4);
@@ -77,7 +77,7 @@ POINTER(CenterPtr, vec3, 4);
 POINTER(RowPairsPtr, uvec2, 8);
 
 struct MeshBuild {
-    BatchMeshPtr meshes;
+    MeshPlacesPtr meshes;
     Vec3Ptr positions;
     WordPtr faces;       // faceSize vertices each
     WordPtr corners;     // likewise, or null where they are numbered in order
@@ -128,7 +128,7 @@ uvec4 ofFace(WordPtr words, uint face) {
 }
 
 // Its rows in the batch's tables on corners.
-uvec4 faceCorners(BatchMesh mesh, uint face) {
+uvec4 faceCorners(MeshPlaces mesh, uint face) {
     if (uint64_t(build.corners) != 0ul) return ofFace(build.corners, face) + mesh.firstCorner;
     return uvec4(0u, 1u, 2u, build.faceSize - 1u) + ((face - mesh.firstFace) * build.faceSize + mesh.firstCorner);
 }
@@ -148,7 +148,7 @@ uvec4 localVertices(uint locals) { return uvec4(locals, locals >> 8, locals >> 1
 // The first of the ordered faces in one of a leaf's meshlets, and one past the last.
 uvec2 facesOfMeshlet(Leaf leaf, uint meshlet, uint meshlets) { return leaf.first + uvec2(meshlet, meshlet + 1u) * leaf.count / meshlets; }
 
-Patch patchOf(BatchMesh mesh, Meshlet meshlet) {
+Patch patchOf(MeshPlaces mesh, Meshlet meshlet) {
     Vec3Ptr positions = Vec3Ptr(uint64_t(build.positions) + 12ul * mesh.firstVertex);
     return Patch(positions, WordPtr(build.topology), mesh.firstWord + meshlet.topology, meshlet.counts);
 }

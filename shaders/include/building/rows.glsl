@@ -4,7 +4,7 @@
 #include "meshes.glsl"
 
 // The vertex and the corner count from the batch's first. A vertex that no face uses has the corner NONE.
-void writeRow(BatchMesh mesh, uint row, uint vertex, uint corner) {
+void writeRow(MeshPlaces mesh, uint row, uint vertex, uint corner) {
     uint index = 0u;
     if (build.tableCount > 0u) do {
         SourceTable table = build.tables.at[index];
