@@ -48,7 +48,7 @@ bool isMarked(uint index, vec4 sphere) {
 }
 
 // Returns its fate, or NONE if this phase passes it over.
-uint cull(uint index, uint geometry, out Candidate candidate, out uint bundles) {
+uint cull(uint index, uint geometry, out ListedInstance candidate, out uint bundles) {
     bundles = 0u;
     vec4 bounds = view.scene.geometries.at[geometry].sphere;
     Placement placement = place(index, geometry, bounds);
@@ -67,13 +67,13 @@ uint cull(uint index, uint geometry, out Candidate candidate, out uint bundles) 
 
     uvec2 range = meshletsInRange(placement, geometry);
     bool hasLevels = range.y > view.scene.geometries.at[geometry].detailCount;
-    candidate = Candidate(index, 0u, range.x, range.y | (marked ? IS_MARKED : 0u) | (hasLevels ? HAS_LEVELS : 0u));
+    candidate = ListedInstance(index, 0u, range.x, range.y | (marked ? IS_MARKED : 0u) | (hasLevels ? HAS_LEVELS : 0u));
     bundles = range.x < range.y ? (range.y - 1u) / BUNDLE_MESHLETS + 1u - range.x / BUNDLE_MESHLETS : 0u;
     draw.placements.at[index] = placement;
     return DRAWN;
 }
 
-void list(Candidate candidate, uint bundles) {
+void list(ListedInstance candidate, uint bundles) {
     if (!subgroupAny(bundles > 0u)) return;
     uvec2 place;
     RESERVE(phase.at[0].candidates, bundles, place, {});
@@ -84,7 +84,7 @@ void list(Candidate candidate, uint bundles) {
 void main() {
     uint index = THREAD_INDEX;
     uint fate = NONE, geometry = 0u, bundles = 0u;
-    Candidate candidate;
+    ListedInstance candidate;
     if (index < view.scene.instanceCount) {
         Instance instance = view.scene.instances.at[index];
         geometry = instance.geometry;

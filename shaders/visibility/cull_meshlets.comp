@@ -56,7 +56,7 @@ void report() {
     atomicAdd(draw.counters.at[STRIPE].primitives[fate], uint64_t(bitfieldExtract(both, 0, int(TALLY_SHIFT))));
 }
 
-Candidate findCandidate(uint index, uint count) {
+ListedInstance findCandidate(uint index, uint count) {
     uint low = 0u, high = count - 1u;
     FIND_LAST(low, high, draw.candidates.at[middle].before, index);
     return draw.candidates.at[low];
@@ -64,7 +64,7 @@ Candidate findCandidate(uint index, uint count) {
 
 // Returns a bit for each meshlet to queue. The early phase takes the marked ones.
 uint cullBundle(uint index, uint candidateCount) {
-    Candidate candidate = findCandidate(index, candidateCount);
+    ListedInstance candidate = findCandidate(index, candidateCount);
     uint local = candidate.first / BUNDLE_MESHLETS + index - candidate.before;
     Placement placement = ELEMENT(PlacementPtr, draw.placements, candidate.instance);
     Instance instance = ELEMENT(InstancePtr, view.scene.instances, candidate.instance);

@@ -113,7 +113,7 @@ class WorkLists(Closing):
         """Points a Draw record at the lists. Returns the buffer that holds their counts."""
         sizes = {
             "placements": instances * struct("Placement").itemsize,
-            "candidates": instances * struct("Candidate").itemsize,
+            "candidates": instances * struct("ListedInstance").itemsize,
         }
         for name, lists in ("items", kinds), ("deferred", 2), ("pieces", 2):
             sizes[name] = lists * getattr(shape, name) * _ENTRY_BYTES[name]

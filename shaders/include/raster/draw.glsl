@@ -60,7 +60,7 @@ uint placedKind(Placement placement) { return HAS_ANALYTIC ? placement.flags >> 
 uint listKind(uint kind, bool alphaVaries) { return rasterizerOf(kind) + uint(alphaVaries) * rasterizersInUse(); }
 
 // An instance that passed, with the bundles that its meshlets may come from.
-struct Candidate {
+struct ListedInstance {
     uint instance;
     uint before; // bundles in the candidates before it
     uint first;  // its first meshlet in range
@@ -129,7 +129,7 @@ struct Report {
 };
 
 POINTER(PlacementPtr, Placement, 16);
-POINTER(CandidatePtr, Candidate, 16);
+POINTER(CandidatePtr, ListedInstance, 16);
 POINTER(ItemPtr, Item, 16);
 POINTER(PiecePtr, Piece, 4);
 POINTER(PhasePtr, Phase, 8);
