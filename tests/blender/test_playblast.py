@@ -1,5 +1,6 @@
 """Playblasts of a view, without a window."""
 
+import wave
 from pathlib import Path
 
 import bpy
@@ -112,3 +113,41 @@ def test_multilayer_exr_gives_a_plain_one(scene, view, tmp_path):
     scene.render.image_settings.media_type, scene.frame_end = "MULTI_LAYER_IMAGE", 1
     bpy.ops.meshlet.playblast()
     assert support.read_image(tmp_path / "playblast_shot_0001.exr")[..., 0].max() > 0.5
+
+
+def add_beep(scene, frame, folder):
+    """A tenth of a second, that starts at a frame."""
+    with wave.open(str(folder / "beep.wav"), "wb") as file:
+        file.setparams((1, 2, 48_000, 0, "NONE", ""))
+        file.writeframes((np.sin(np.arange(4800) / 8) * 16_000).astype("<i2").tobytes())
+    scene.sequence_editor_create().strips.new_sound("Beep", str(folder / "beep.wav"), 1, frame)
+
+
+@pytest.mark.parametrize(("container", "first", "step"), [("MPEG4", 1, 1), ("MKV", 5, 3)])
+def test_the_scenes_sound_is_in_step(scene, view, tmp_path, container, first, step):
+    scene.meshlet.view, scene.frame_step, scene.use_preview_range = "SOLID", step, True
+    scene.frame_preview_start, scene.frame_preview_end = first, 16
+    scene.render.image_settings.media_type, scene.render.ffmpeg.format = "VIDEO", container
+    add_beep(scene, 11, tmp_path)
+    bpy.ops.meshlet.playblast()
+    assert (scene.frame_start, scene.frame_end, len(bpy.data.sounds)) == (1, 3, 1)
+    (path,) = tmp_path.glob("playblast*")
+    assert bpy.data.images.load(str(path)).frame_duration == 17 - first
+    heard = np.abs(pytest.importorskip("aud").Sound(str(path)).data()[:, 0])
+    assert heard.max() == pytest.approx(0.49, abs=0.15)
+    assert np.argmax(heard > 0.2) / 48_000 * 24 == pytest.approx(11 - first, abs=0.25)
+
+
+@pytest.mark.parametrize("media", ["IMAGE", "VIDEO"])
+def test_the_stamp_is_a_renders(scene, view, tmp_path, media):
+    render = scene.render
+    render.resolution_x, render.use_stamp, render.stamp_font_size = 256, True, 12
+    render.use_stamp_date = render.use_stamp_render_time = render.use_stamp_scene = False
+    render.image_settings.media_type, render.ffmpeg.format = media, "MPEG4"
+    render.ffmpeg.constant_rate_factor, scene.frame_start = "PERC_LOSSLESS", 2
+    scene.view_settings.view_transform = "Standard"
+    bpy.ops.meshlet.playblast()
+    ours = support.read_image(min(tmp_path.glob("playblast*")))
+    # A render blends its letters in linear light, so only their shapes are compared.
+    right, wrong = (np.abs(ours - rendered(scene, it, tmp_path))[:16] > 0.4 for it in (2, 3))
+    assert not right.any() and wrong.any()

@@ -16,6 +16,7 @@ from ....native_bridge.errors import MeshletError
 from ....native_bridge.geometry.files.spans import Stamp, stamp_of
 from ...files import replacing
 from .. import view_transform
+from . import sound
 
 _written: dict[Path, Stamp] = {}  # all that is known to be a playblast
 
@@ -26,11 +27,16 @@ class Output:
     def __init__(self, scene: bpy.types.Scene, frames: range) -> None:
         """Raises at once if the folder, the size or the format would fail later."""
         self._scene, self._is_video = scene, scene.render.is_movie_format
+        self._frames, self._is_stamped = frames, scene.render.use_stamp
         self._paths = _own_paths(scene, frames[:1] if self._is_video else frames)
         self._waiting: list[Path] = []
         with ExitStack() as self._stack:
             self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
             self._stills = self._scene_for_stills()
+            self._mix: Path | None = None
+            if self._is_video and sound.has_sound(scene):
+                self._mix = self._folder / "sound.wav"
+                sound.mix_down(scene, frames, self._mix)
             self._rehearse()
             self._stack = self._stack.pop_all()
 
@@ -39,30 +45,36 @@ class Output:
         look = view_transform.STANDARD if is_solid else view_transform.read(self._scene)
         view_transform.write(self._stills, look)
         if self._is_video:
-            self._waiting.append(self._folder / f"{len(self._waiting)}.png")
-            _save(pixels, self._waiting[-1], self._stills)
-        else:
-            with _replacing_own(self._paths[frame]) as temporary:
+            self._waiting.append(self._save_waiting(pixels, str(len(self._waiting))))
+            return
+        with _replacing_own(self._paths[frame]) as temporary:
+            if self._is_stamped:
+                pictures, one = [self._save_waiting(pixels, "plain")], range(frame, frame + 1)
+                shutil.move(self._through_sequencer(pictures, one, None), temporary)
+            else:
                 _save(pixels, temporary, self._stills)
 
     def finish(self) -> str:
         first, *rest = self._paths.values()
         if self._is_video:
             with _replacing_own(first) as temporary:
-                shutil.move(self._encode(self._waiting), temporary)
+                video = self._through_sequencer(self._waiting, self._frames, self._mix)
+                shutil.move(video, temporary)
         return f"{first} and {len(rest):,} more" if rest else str(first)
 
     def close(self) -> None:
         self._stack.close()
 
+    def _save_waiting(self, pixels: NDArray[np.float32], name: str) -> Path:
+        path = self._folder / f"{name}{self._stills.render.file_extension}"
+        _save(pixels, path, self._stills)
+        return path
+
     def _scene_for_stills(self) -> bpy.types.Scene:
-        stills = self._bare_copy()
+        stills = self._bare_copy(self._stack)
         image = stills.render.image_settings
-        image.use_preview = False
-        if self._is_video:
+        if self._is_video or (self._is_stamped and not image.has_linear_colorspace):
             image.media_type, image.file_format, image.color_mode = "IMAGE", "PNG", "RGBA"
-        elif image.file_format == "OPEN_EXR_MULTILAYER":  # a playblast has no passes
-            image.media_type, image.file_format = "IMAGE", "OPEN_EXR"
         return stills
 
     def _rehearse(self) -> None:
@@ -72,36 +84,47 @@ class Output:
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise MeshletError(f"Cannot write {first}: {folder} is not a folder that takes files.")
         width, height = render_size(self._scene.render)
-        blank = self._folder / ("blank.png" if self._is_video else first.name)
-        _save(np.zeros((height, width, 4), np.float32), blank, self._stills)
-        if self._is_video:
-            self._encode([blank]).unlink()
+        blank = self._save_waiting(np.zeros((height, width, 4), np.float32), "blank")
+        if self._is_video or self._is_stamped:
+            self._through_sequencer([blank], range(1, 2), self._mix).unlink()
 
-    def _encode(self, frames: list[Path]) -> Path:
-        film = self._bare_copy()
-        strip = film.sequence_editor_create().strips.new_image("Frames", str(frames[0]), 1, 1)
-        for later in frames[1:]:
-            strip.elements.append(later.name)
-        film.frame_start, film.frame_end, film.frame_step = 1, len(frames), 1
-        # The files have been through colour management already.
-        view_transform.write(film, view_transform.STANDARD)
-        render = film.render
-        render.image_settings.color_management, render.dither_intensity = "FOLLOW_SCENE", 0.0
-        render.use_sequencer, render.use_border, render.use_multiview = True, False, False
-        render.use_stamp = render.use_file_extension = False
-        render.resolution_x, render.resolution_y = render_size(render)
-        written = self._folder / f"video{next(iter(self._paths.values())).suffix}"
-        render.resolution_percentage, render.filepath = 100, str(written)
-        try:
-            bpy.ops.render.render(animation=True, scene=film.name)
-        except RuntimeError as error:
-            raise MeshletError(f"Cannot encode the video: {str(error).strip()}") from error
-        return written
+    def _through_sequencer(self, pictures: list[Path], frames: range, mix: Path | None) -> Path:
+        """Stamps and writes them. With a Frame Step each is held, so that time runs true."""
+        with ExitStack() as stack:
+            film = self._bare_copy(stack)
+            # Blender renders no frame before 0, where only a preview range can start.
+            first = max(frames.start, 0)
+            held = [
+                pictures[(it - frames.start) // frames.step]
+                for it in range(frames.start, frames.stop)
+            ]
+            strip = film.sequence_editor_create().strips.new_image("Frames", str(held[0]), 1, first)
+            for later in held[1:]:
+                strip.elements.append(later.name)
+            film.frame_start, film.frame_end, film.frame_step = first, first + len(held) - 1, 1
+            if mix:
+                sound.add_to(film, mix, first)
+                stack.callback(bpy.data.sounds.remove, film.sequence_editor.strips["Sound"].sound)
+            # The files have been through colour management already.
+            view_transform.write(film, view_transform.STANDARD)
+            render, suffix = film.render, next(iter(self._paths.values())).suffix
+            render.image_settings.color_management, render.dither_intensity = "FOLLOW_SCENE", 0.0
+            render.use_sequencer, render.use_border, render.use_multiview = True, False, False
+            render.use_file_extension = render.use_placeholder = False
+            render.resolution_x, render.resolution_y = render_size(render)
+            render.resolution_percentage, render.use_overwrite = 100, True
+            render.filepath = str(self._folder / f"finished{'#' * (not self._is_video)}{suffix}")
+            _keep_stamp_true(render, self._scene.name)
+            try:
+                bpy.ops.render.render(animation=True, scene=film.name)
+            except RuntimeError as error:
+                raise MeshletError(f"Cannot encode the playblast: {str(error).strip()}") from error
+            return Path(render.frame_path(frame=first))
 
-    def _bare_copy(self) -> bpy.types.Scene:
+    def _bare_copy(self, owner: ExitStack) -> bpy.types.Scene:
         """The scene's settings, with nothing in it to evaluate."""
         copy = self._scene.copy()
-        self._stack.callback(bpy.data.scenes.remove, copy)
+        owner.callback(bpy.data.scenes.remove, copy)
         copy.name = ".Playblast"
         copy.animation_data_clear()
         copy.sequence_editor_clear()
@@ -109,7 +132,20 @@ class Output:
         for members in (copy.collection.children, copy.collection.objects):
             for member in list(members):
                 members.unlink(member)
+        image = copy.render.image_settings
+        image.use_preview = False
+        if image.file_format == "OPEN_EXR_MULTILAYER":  # a playblast has no passes
+            image.media_type, image.file_format = "IMAGE", "OPEN_EXR"
         return copy
+
+
+def _keep_stamp_true(render: bpy.types.RenderSettings, scene_name: str) -> None:
+    """Leaves out what would describe the copy that encodes, and not the user's scene."""
+    notes = [render.stamp_note_text] * render.use_stamp_note
+    notes += ["Scene " * render.use_stamp_labels + scene_name] * render.use_stamp_scene
+    render.use_stamp_note, render.stamp_note_text = bool(notes), "  ".join(notes)
+    render.use_stamp_scene = render.use_stamp_render_time = False
+    render.use_stamp_memory = render.use_stamp_sequencer_strip = False
 
 
 def render_size(render: bpy.types.RenderSettings) -> tuple[int, int]:
