@@ -131,11 +131,14 @@ class Renderer(Closing):
         if self._frame is None or not self._frame.device.usable:
             return None
         with self._use() as frame:
-            with frame.device.stream(timed=False) as commands:
-                view, old = frame.raster.job.view, last.packed
-                packed = frame.screen.record(commands, view, old.is_draft, outlines, old.colors)
-            frame.device.finish()
-            return replace(last, packed=packed)
+            while True:
+                with frame.device.stream(timed=False) as commands:
+                    packed = frame.screen.record(
+                        commands, frame.raster.job, outlines, last.packed.colors
+                    )
+                frame.device.finish()
+                if frame.screen.buried.is_complete:
+                    return replace(last, packed=packed)
 
     def costliest(self, count: int) -> list[tuple[str, int]]:
         """The objects with the most triangles left after culling, in the last frame.
@@ -232,16 +235,18 @@ class Renderer(Closing):
             self._accumulated = None
             if sample == 0 and not settings.is_draft:
                 fit_textures(frame, scene, camera, settings, _ticker(progress, 0.0), exactly=False)
-            outputs = frame.screen.outputs(camera, sample, settings.samples, with_instances)
+            outputs = frame.screen.outputs(camera, settings, sample, with_instances)
             while True:
                 with frame.device.stream(tick=_ticker(progress, 0.0)) as commands:
                     frame.record(commands, scene, camera, settings, sample, outputs)
-                    view = frame.raster.job.view
-                    packed = frame.screen.record(commands, view, settings.is_draft, outlines)
+                    packed = frame.screen.record(commands, frame.raster.job, outlines)
                 if stats := frame.finish():
                     self._accumulated = (*shape, sample + 1) if outputs.mean else None
                     frame.scene.materials.textures.release_pixels()
-                    return Preview(packed, stats, pages.is_sharpening)
+                    preview = Preview(packed, stats, pages.is_sharpening)
+                    if frame.screen.buried.is_complete:
+                        return preview
+                    return self.outline(preview, outlines) or preview
 
     def _render_tiles(
         self,

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...native_bridge.layout import constant
 from ...native_bridge.passes.post.screen import Outlines
 
-HOVERED, SELECTED, ACTIVE = 1, 2, 3  # the ranks of outlines
+HOVERED, SELECTED = constant("HOVERED_RANK"), constant("SELECTED_RANK")
+ACTIVE = SELECTED + 1
 
 
 class Highlights(NamedTuple):

@@ -22,11 +22,17 @@ const uint DRAFT_HUE_STEPS = 63;
 // Its lowest bits are replaced by two for each of them, which hold the rank of its outline.
 const float NO_SURFACE_DEPTH = 1e30;
 
+// Ranks. The active object's is one more.
+const uint HOVERED_RANK = 1;
+const uint SELECTED_RANK = 2;
+
 layout(push_constant, scalar) uniform Screen {
     KeyPtr halves;
     FloatPtr depths;
     UintPtr instances;
     WordPtr outlines; // for each object, the group that it is outlined with << 2 | a rank; or null
+    KeyPtr selectedKeys;   // of the selected objects, drawn alone; or null
+    KeyPtr selectedLayers; // the same, of what is translucent
     UintPtr target;
     int outlineWidth;
     int stride;

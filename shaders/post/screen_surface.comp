@@ -23,6 +23,21 @@ uint outlineRank(ivec2 pixel) {
     return rank;
 }
 
+uint selectedAt(ivec2 pixel) {
+    uint index = pixelIndex(clamp(pixel, ivec2(0), view.size - 1));
+    uint64_t key = min(selectedKeys.at[index], selectedLayers.at[index]);
+    return key == EMPTY_KEY ? 0u : outlineOf(1u + bundleOwner(uint((key & view.scene.idMask) >> BUNDLE_SHIFT)));
+}
+
+// Where another object hides a selected one, its outline is lighter: half as wide, and on its inside.
+uint buriedRank(ivec2 pixel) {
+    uint own = selectedAt(pixel);
+    if (own == 0u || own == outlineOf(instanceAt(pixel))) return 0u;
+    ivec2 across = ivec2(outlineWidth, 0);
+    uvec4 around = uvec4(selectedAt(pixel + across), selectedAt(pixel - across), selectedAt(pixel + across.yx), selectedAt(pixel - across.yx));
+    return around == uvec4(own) ? 0u : own & 3u;
+}
+
 void main() {
     int side = isDraft != 0u ? 2 : 1, columns = (view.size.x - 1) / (side * stride) + 1, place = 0;
     ivec2 block = ivec2(gl_GlobalInvocationID.xy);
@@ -36,7 +51,9 @@ void main() {
         if (z >= view.far || alphaAt(pixelIndex(pixel)) < 0.99) z = NO_SURFACE_DEPTH;
         nearest = min(nearest, z);
         farthest = max(farthest, z);
-        if (uint64_t(outlines) != 0ul) ranks |= outlineRank(pixel) << 2 * place;
+        uint rank = uint64_t(outlines) != 0ul ? outlineRank(pixel) : 0u;
+        if (uint64_t(selectedKeys) != 0ul) rank = max(rank, buriedRank(pixel));
+        ranks |= rank << 2 * place;
     } while (++place < side * side);
     // A line that lies on the surface must stay in front of it all over the block.
     farthest += min((farthest - nearest) * float(stride), 0.01 * abs(farthest));

@@ -88,7 +88,8 @@ void main() {
     if (index < view.scene.instanceCount) {
         Instance instance = view.scene.instances.at[index];
         geometry = instance.geometry;
-        if (has(view.scene.objects.at[instance.owner].flags, draw.objectFlags))
+        bool isWanted = uint64_t(draw.only) == 0ul || draw.only.at[instance.owner] != 0u;
+        if (isWanted && has(view.scene.objects.at[instance.owner].flags, draw.objectFlags))
             fate = cull(index, geometry, candidate, bundles);
     }
     list(candidate, bundles);

@@ -92,3 +92,16 @@ def test_a_picture_that_is_held_outlasts_later_frames_but_not_the_device(rendere
     devices.close_shared()
     with pytest.raises(DeviceLostError):
         held.packed.colors.copy()
+
+
+@pytest.mark.parametrize("settings", [UNLIT, DRAFT], ids=["still", "draft"])
+def test_a_selected_object_is_outlined_behind_another_and_a_hovered_one_is_not(renderer, settings):
+    places = translations([(0, 0, -1), (8, 9, -3), (20, 9, -3)])
+    scene = make_scene([square(50), square(5), square(5)], places, geometry=np.arange(3))
+    outlines = Outlines(np.uint32([1, 2, 3]) << 2 | np.uint32([0, 2, 1]), 1)
+    expected = np.zeros((23, 41))
+    expected[9:14, 8:13], expected[10:13, 9:12] = 2, 0
+    preview = renderer.refine(scene, CAMERA, settings, 0, True, outlines=outlines)
+    assert np.array_equal(outline_ranks(preview), expected)
+    other = renderer.outline(preview, Outlines(np.uint32([1, 2, 3]) << 2 | np.uint32([0, 0, 2]), 1))
+    assert np.array_equal(outline_ranks(other), np.roll(expected, 12, axis=1))

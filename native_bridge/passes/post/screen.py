@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from ...layout import packer
 from ...results import ScreenPicture
 from ...scene.camera import Camera
+from ...scene.settings import Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.host_arrays import HostArray, HostArrayRing
 from ...vulkan.memory import Closing
 from ..film import Outputs
-from ..view import Record
+from ..visibility.attempt import RasterJob
+from .buried import BuriedObjects
 
 _PUSH = packer("Screen")
 _DENSE_PIXELS = 5_000_000  # past these a screen is HiDPI, and a draft's overlays need half of them
@@ -42,11 +44,15 @@ class ScreenPass(Closing):
             )
             # These stay on the device, and the host reads only the pixel under the cursor.
             self._nearest = stack.enter_context(HostArrayRing(device, "mapped"))
+            self.buried = stack.enter_context(BuriedObjects(device))
             self._stack = stack.pop_all()
 
-    def outputs(self, camera: Camera, sample: int, samples: int, with_instances: bool) -> Outputs:
+    def outputs(
+        self, camera: Camera, settings: Settings, sample: int, with_instances: bool
+    ) -> Outputs:
+        self._camera, self._settings = camera, settings
         shape, pixels = (camera.height, camera.width), camera.width * camera.height
-        mean = self._buffers.get("mean", 16 * pixels) if samples > 1 or sample else None
+        mean = self._buffers.get("mean", 16 * pixels) if settings.samples > 1 or sample else None
         self._halves = self._buffers.get("halves", 8 * pixels)
         if sample:
             return Outputs(mean, mean, self._halves)
@@ -58,23 +64,24 @@ class ScreenPass(Closing):
     def record(
         self,
         commands: Commands,
-        view: Record,
-        is_draft: bool,
+        job: RasterJob,
         outlines: Outlines | None,
         colors: HostArray | None = None,
     ) -> ScreenPicture:
         """With the last picture's `colors`, only its outlines are drawn again."""
         assert self._depths is not None
-        height, width = self._depths.shape
+        (height, width), is_draft = self._depths.shape, self._settings.is_draft
         instances = self._instances.buffer.address if self._instances else 0
         groups, outline_width = 0, 0
         if outlines is not None and instances:
             table, outline_width = outlines
             groups = self._buffers.mirror("outlines", (table,), lambda: table).address
+        wanted = outlines.groups if outlines and instances else None
+        buried = self.buried.record(commands, job.scene, self._camera, self._settings, wanted)
         stride = 2 if is_draft and width * height > _DENSE_PIXELS else 1
-        sources = self._halves.address, self._depths.buffer.address, instances, groups
+        sources = self._halves.address, self._depths.buffer.address, instances, groups, *buried
         commands.stage("screen")
-        uniforms = commands.uniforms(view), 0
+        uniforms = commands.uniforms(job.view), 0
 
         def pack(shader: str, target: HostArray) -> HostArray:
             push = _PUSH.pack(*sources, target.buffer.address, outline_width, stride, is_draft)

@@ -93,21 +93,25 @@ class Rasterizer(Closing):
         sample: int = 0,
         offset: tuple[float, float] = (0.0, 0.0),
         culler: "Rasterizer | None" = None,
+        only: Buffer | None = None,
     ) -> None:
         """The camera is at most MAX_FRAME pixels a side.
 
         A `culler` has just drawn the scene from another camera, and only what that camera needed
-        is drawn.
+        is drawn. `only` has a word for each object, and leaves out the caps and those with 0.
         """
         is_retry = not self.is_complete
         history = None if is_retry else self._history
         self._history, self._culler, self._outcomes = None, culler, []
         lens = camera.window, camera.near, camera.far, camera.orthographic, not camera.clip_planes
-        wanted = scene.version, settings, culler, camera.width, camera.height, lens
+        wanted = scene.version, settings, culler, only, camera.width, camera.height, lens
         if wanted != self._prepared_for:
             self._prepared_for, self._steady, self._rest = (), {}, OcclusionRest()
             self._prepare(scene, camera, settings)
-            self._prepare_caps(commands, camera)
+            if only:
+                self.job.draw["only"] = only.address
+            else:
+                self._prepare_caps(commands, camera)
             self._prepared_for = wanted
         self.job.view = view_record(scene, camera, self.keys.address, sample, offset)
         if not self._splats.begin_frame(self.job, offset):

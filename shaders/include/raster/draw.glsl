@@ -157,6 +157,7 @@ struct Draw {
     UintPtr splatMarks;  // a word for each bundle of splats, with a bit for each meshlet to draw
     UintPtr splatMarkCounts; // the bits in each of those words
     WordPtr firstSplatMarks; // each instance's first word
+    WordPtr only;        // for each object, whether to draw it; null draws all
     uint64_t fillLimit;
     uint itemCapacity;
     uint deferredCapacity;
