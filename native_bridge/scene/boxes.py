@@ -25,7 +25,7 @@ def _box(geometry: Geometry) -> NDArray[np.float64]:
     if geometry not in _known:
         sphere = geometry.header["detailSphere"][0].astype(np.float64)
         low, high = sphere[:3] - sphere[3], sphere[:3] + sphere[3]
-        if geometry.kind == TRIANGLES and "positions" in geometry.arrays:
+        if geometry.kind == TRIANGLES and geometry.triangle_count:
             axes = geometry.detail_positions.T
             low, high = np.array([(it.min(), it.max()) for it in axes], np.float64).T
         _known[geometry] = np.array([high + low, high - low]) / 2

@@ -14,7 +14,7 @@ struct Closedness {
 };
 
 // One mesh of a batch. Its triangles are numbered from firstMeshlet * MAX_TRIANGLES.
-struct BatchMesh {
+struct StudiedMesh {
     uint geometry;
     uint firstMeshlet;
     float areaIfNearlyClosed; // or 0
@@ -34,7 +34,7 @@ struct ShellSums {
 };
 
 POINTER(ClosednessPtr, Closedness, 8);
-READ_POINTER(BatchMeshPtr, BatchMesh, 4);
+READ_POINTER(StudiedMeshPtr, StudiedMesh, 4);
 POINTER(PartSumsPtr, PartSums, 8);
 POINTER(ShellSumsPtr, ShellSums, 8);
 
@@ -56,7 +56,7 @@ const uint PART_STEPS = 7;
 
 // Edge e of triangle t is 3t + e, and its back and front are sides 2t and 2t + 1.
 struct PartsJob {
-    BatchMeshPtr meshes; // and one more, where the last ends
+    StudiedMeshPtr meshes; // and one more, where the last ends
     RolePtr roles;
     UintPtr buckets;   // a hash table of edges: the first of each chain
     UintPtr nextEdges; // in the chain

@@ -20,7 +20,7 @@ const uint LONGEST_CHAIN = 64;  // bounds the work where thousands of faces shar
 const float LARGEST_HOLE = 0.1; // as a share of a part's area
 const float LEAN = 5e-4;        // radians: more than rounding, and less than any real wedge
 
-BatchMesh mesh;
+StudiedMesh mesh;
 uvec2 meshEdges; // the first, and how many
 
 uint rootOf(UintPtr forest, uint node) {

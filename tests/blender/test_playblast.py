@@ -123,7 +123,7 @@ def add_beep(scene, frame, folder):
     scene.sequence_editor_create().strips.new_sound("Beep", str(folder / "beep.wav"), 1, frame)
 
 
-@pytest.mark.parametrize(("container", "first", "step"), [("MPEG4", 1, 1), ("MKV", 5, 3)])
+@pytest.mark.parametrize(("container", "first", "step"), [("MKV", 1, 1), ("MPEG4", 5, 3)])
 def test_the_scenes_sound_is_in_step(scene, view, tmp_path, container, first, step):
     scene.meshlet.view, scene.frame_step, scene.use_preview_range = "SOLID", step, True
     scene.frame_preview_start, scene.frame_preview_end = first, 16
@@ -132,7 +132,8 @@ def test_the_scenes_sound_is_in_step(scene, view, tmp_path, container, first, st
     bpy.ops.meshlet.playblast()
     assert (scene.frame_start, scene.frame_end, len(bpy.data.sounds)) == (1, 3, 1)
     (path,) = tmp_path.glob("playblast*")
-    assert bpy.data.images.load(str(path)).frame_duration == 17 - first
+    if container == "MPEG4":  # Matroska stores no count of frames
+        assert bpy.data.images.load(str(path)).frame_duration == 17 - first
     heard = np.abs(pytest.importorskip("aud").Sound(str(path)).data()[:, 0])
     assert heard.max() == pytest.approx(0.49, abs=0.15)
     assert np.argmax(heard > 0.2) / 48_000 * 24 == pytest.approx(11 - first, abs=0.25)

@@ -9,7 +9,7 @@ from ....native_bridge.errors import MeshletError
 # By container, for a scene that has sound and no Audio Codec. The rest take AAC.
 _CODECS = {
     "WEBM": "OPUS", "OGG": "VORBIS", "AVI": "PCM", "DV": "PCM", "FLASH": "MP3",
-    "MPEG1": "MP2", "MPEG2": "MP2", "MKV": "FLAC",
+    "MPEG1": "MP2", "MPEG2": "MP2",
 }  # fmt: skip
 
 

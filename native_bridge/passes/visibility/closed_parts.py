@@ -76,7 +76,7 @@ class ClosedParts(Closing):
         kinds = np.select(tests, [CLOSED, UNORIENTED, SMALL_HOLES], OPEN)
         found = dict(zip(rows.tolist(), map(_Enclosure, kinds.tolist()), strict=True))
 
-        meshes = np.zeros(len(rows), struct("BatchMesh"))
+        meshes = np.zeros(len(rows), struct("StudiedMesh"))
         meshes["geometry"] = rows
         meshes["areaIfNearlyClosed"] = sums["area"] / _SUM_UNIT * is_nearly_closed
         may_be_split = ~np.isin(rows, scene.pages.rows) | (meshlets <= _MOST_PAGED_MESHLETS)
