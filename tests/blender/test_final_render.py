@@ -15,7 +15,7 @@ import meshlet_renderer
 from meshlet_renderer.addon import final, last_frame, result_writer
 from meshlet_renderer.addon.ui.render_passes import PASSES
 from meshlet_renderer.native_bridge.errors import OutOfMemoryError
-from meshlet_renderer.native_bridge.geometry.scheduling import drafts
+from meshlet_renderer.native_bridge.geometry.builders import meshes as builders
 from meshlet_renderer.native_bridge.geometry.workers import check_cancelled
 
 RED, GREEN = (1, 0, 0), (0, 1, 0)
@@ -147,7 +147,7 @@ def test_a_failed_build_is_reported_and_the_next_render_works(scene, monkey, mon
         raise OutOfMemoryError("No room for meshlets")
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="No room for meshlets"):
-        patch.setattr(drafts, "build_geometries", fail)
+        patch.setattr(builders, "build_geometries", fail)
         support.render()
     assert support.render()[32, 48].tolist() == [*RED, 1]
 
@@ -199,7 +199,7 @@ def test_esc_stops_a_build(monkey, monkeypatch):
         finally:
             stopped.set()
 
-    monkeypatch.setattr(drafts, "build_geometries", endless)
+    monkeypatch.setattr(builders, "build_geometries", endless)
     monkey.data.vertices[0].co.x = 0.123  # a mesh that nothing has built
     watch(monkeypatch, 1)
     bpy.ops.render.render()
