@@ -1,6 +1,7 @@
 """Shadow catchers: objects that stand in for a photograph's, and show only how the rest shade them.
 
 As in Cycles, the shade is the catchers' light with the other objects there, over that without.
+Captures of splats are such a photograph: they light the catchers, and show through them.
 """
 
 from dataclasses import replace
@@ -8,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .geometry.kinds import SPLATS
 from .renderer import Progress, Renderer
 from .results import RenderResult
 from .scene.camera import Camera
@@ -47,7 +49,8 @@ def render_with_catchers(
     # A holdout hides the shade behind it, and the world.
     holdouts = (flags & np.uint32(HOLDOUT | SEEN_BY_CAMERA)) * (flags & HOLDOUT != 0)
     unseen = flags & ~np.uint32(SEEN_BY_CAMERA) | holdouts
-    alone = drawn(0, np.where(catches, flags, holdouts), on_film).color
+    captures = _captures(scene) & ~catches & (flags & HOLDOUT == 0)
+    alone = drawn(0, np.select([catches, captures], [flags, unseen], holdouts), on_film).color
     shaded = drawn(1, np.where(catches, flags, unseen), on_film).color
     lit, dimmed = alone[..., :3], shaded[..., :3]
     ratios = np.where(lit > _DARKEST, dimmed / np.maximum(lit, _DARKEST), np.float32(1))
@@ -59,8 +62,15 @@ def render_with_catchers(
     for name in lights:  # at an edge, the colour that multiplies it is partly a catcher's
         own, whole = others.passes[_color_of(name)], passes[_color_of(name)]
         passes[name] = others.passes[name] * np.where(whole > 0, own / np.maximum(whole, 1e-30), 1)
+    shows_catchers = uncovered > 0
+    if captures.any():
+        ground = drawn(3, np.where(captures, flags, holdouts), replace(on_film, bounces=0)).color
+        ground *= np.minimum(uncovered, alone[..., 3:])
+        ground[..., :3] *= 1 if "SHADOW_CATCHER" in settings.passes else ratios.clip(0, 1)
+        color += ground
+        uncovered -= ground[..., 3:]
     if "SHADOW_CATCHER" in settings.passes:
-        passes["SHADOW_CATCHER"] = 1 + (ratios - 1) * alone[..., 3:] * (uncovered > 0)
+        passes["SHADOW_CATCHER"] = 1 + (ratios - 1) * alone[..., 3:] * shows_catchers
         backdrop = uncovered * (1 - alone[..., 3:])
     else:
         shade = (1 - ratios.mean(axis=2, keepdims=True).clip(0, 1)) * alone[..., 3:]
@@ -72,6 +82,15 @@ def render_with_catchers(
         if not settings.transparent_film:
             color += world * backdrop
     return RenderResult(color, {name: passes[name] for name in settings.passes}, others.stats)
+
+
+def _captures(scene: Scene) -> NDArray[np.bool_]:
+    """Which objects hold nothing but splats."""
+    is_splats = np.array([it.kind == SPLATS for it in scene.geometries])[scene.instances.geometry]
+    found = np.zeros(len(scene.objects.flags), np.bool_)
+    found[scene.instances.owner[is_splats]] = True
+    found[scene.instances.owner[~is_splats]] = False
+    return found
 
 
 def _color_of(light: Pass) -> Pass:

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 import support
-from splat_reference import capture, rasterize, srgb, write_ply, write_spz
+from splat_reference import capture, plain, rasterize, srgb, write_ply, write_spz
 
 import meshlet_renderer
 from meshlet_renderer.cli.main import main
@@ -58,3 +58,14 @@ def test_the_command_line_frames_the_subject_in_its_own_colours(tmp_path, write)
     assert main(["render", str(path), "-o", str(tmp_path / "a.png"), "--size", "48x48"]) == 0
     picture = support.read_image(tmp_path / "a.png")
     assert picture[20:28, 20:28, :3].mean(axis=(0, 1)) == pytest.approx((0.9, 0.5, 0.1), abs=0.02)
+
+
+def test_a_catcher_lays_a_models_shadow_on_the_capture(scene, tmp_path):
+    color = 0.8, 0.6, 0.4
+    link(write_ply(tmp_path / "a.ply", plain([(0, 0, -0.1)] * 2, (50, 50, 1e-3), color, 0.99)))
+    support.add_plane(support.principled(), 3).is_shadow_catcher = True
+    support.add_plane(support.principled(), 0.8, "Model", location=(-1, 0, 1))
+    support.add_light("SUN", (-1, 0, 1), angle=0)
+    row = support.render()[32]
+    assert srgb(row[[68, 92], :3]) == pytest.approx(np.array([color] * 2), abs=0.02)
+    assert row[48, :3].max() < 0.2 * row[68, :3].max()
