@@ -54,7 +54,7 @@ class Shutter(NamedTuple):
 
     def slices(self, samples: int) -> list[Slice]:
         """Each stands for an equal share of the light. The first gives the depth pass."""
-        middles = sorted((np.arange(samples) + 0.5) / samples, key=lambda it: abs(it - 0.5))
+        middles = np.roll((np.arange(samples) + 0.5) / samples, -(samples // 2))
         shares = np.add.outer(middles, np.array([-0.5, 0, 0.5]) / samples)
         steps = np.linspace(0, 2, len(self.light))
         return [Slice(*times) for times in np.interp(shares, self.light, steps).tolist()]

@@ -309,6 +309,7 @@ def read_settings(
         # `cycles` is absent while that is disabled.
         exposure=scene.cycles.film_exposure if hasattr(scene, "cycles") else 1.0,
         view=own.view,
+        repeats=scene.render.use_persistent_data and not viewport,
         raster=own.raster,
         hardware_path=own.hardware_path,
         tracer=own.tracer,

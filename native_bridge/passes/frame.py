@@ -252,8 +252,8 @@ class Frame(Closing):
             sample, hits, lights, replace(outputs, mean=None, result=exact, halves=None)
         )
         if settings.samples > 1 or outputs.mean:
-            # The denoiser could not take out noise that neighbours share.
-            width = 0.0 if lights.has_random_hits else settings.filter_width
+            # The denoiser could not take out noise that neighbours share. Light passes must add up.
+            width = settings.filter_width * (not (lights.has_random_hits or settings.splits_light))
             exact = self._shading.record_mean(
                 commands, hits.job, width, sample.offset, exact, outputs.mean
             )
@@ -343,8 +343,10 @@ class Frame(Closing):
         lights = denoiser.record_variance(commands, job, lights)
         if sample.is_last and not settings.is_draft and open_image_denoise.is_available():
             guided = denoiser.record_guides(commands, job, lights)
+            if not (settings.repeats or totals.parts):
+                self._integrator.close()  # the library needs as much memory again
             self.device.finish()
-            if denoiser.denoise(camera, commands.tick):
+            if denoiser.denoise(camera, settings, commands.tick):
                 return guided
         return denoiser.record_filter(commands, job, lights)
 

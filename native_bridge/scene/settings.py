@@ -45,6 +45,7 @@ class Settings:
     solid: Solid = field(default_factory=Solid)  # the look of the SOLID view
     edges: Edges = field(default_factory=Edges)
     is_draft: bool = False  # a viewport's picture while things move: speed comes before exactness
+    repeats: bool = False  # more frames follow, so it is worth holding memory for their speed
 
     raster: Raster = "AUTO"
     hardware_path: HardwarePath = "AUTO"

@@ -127,7 +127,7 @@ void describe(Surface surface) {
     float own = mayScatter() ? smoothstep(0.0, 0.5, 1.0 - meanOf(mirrored) / max(meanOf(albedo), 1e-30)) : 1.0;
     vec3 shown = albedo * own, deferred = albedo * (1.0 - own);
     if (batch.step == 0u) {
-        storeSlot(SLOT_ALBEDO, number, vec4(finite(throughput * albedo), 1.0));
+        storeSlot(SLOT_ALBEDO, number, vec4(finite(throughput * albedo), own < 1.0 ? 2.0 : 1.0));
         if (SPLITS_LIGHT) [[unroll]] for (uint part = 0u; part < PARTS; part++)
             storeSlot(splitSlot(SPLIT_ALBEDOS + part), number, vec4(finite(throughput * albedoOf(partOf(surface, part))), 1.0));
         storeGuide(number, Guide(throughput * shown, own * surface.normal * view.toWorld, throughput * deferred));

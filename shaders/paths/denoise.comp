@@ -87,5 +87,9 @@ void main() {
         offset = offset.x == REACH ? ivec2(-REACH, offset.y + 1) : offset + ivec2(1, 0);
     } while (offset.y <= REACH);
     storeSignal(LAMP_SIGNAL, cell, filtered(lampSums, lamps, LAMP_SIGNAL));
-    storeSignal(PATH_SIGNAL, cell, filtered(pathSums, paths, PATH_SIGNAL));
+    paths = filtered(pathSums, paths, PATH_SIGNAL);
+    storeSignal(PATH_SIGNAL, cell, paths);
+#ifdef POOL
+    if (paths.w > 0.0) filtering.isNoisy.at[0] = 1u;
+#endif
 }

@@ -54,8 +54,9 @@ void addPath(uint path) {
 #endif
     Guide guide = loadGuide(path);
     if (!has(lighting.flags, FOLLOWS_PATHS) || guide.deferred != vec3(0.0)) return;
-    totals[TOTAL_GUIDES] += vec4(guide.normal, 1.0);
-    totals[TOTAL_GUIDES + 1u] += vec4(guide.albedo, meanOf(loadSlot(SLOT_ALBEDO, path).rgb));
+    vec4 first = loadSlot(SLOT_ALBEDO, path);
+    totals[TOTAL_GUIDES] += vec4(guide.normal * meanOf(first.rgb), first.w > 1.0);
+    totals[TOTAL_GUIDES + 1u] += vec4(guide.albedo, meanOf(first.rgb));
 }
 
 void main() {

@@ -29,9 +29,9 @@ void main() {
     vec4 shape = shapeOf(loadReflected(pixelIndex(middleOf(filtering, cell))));
     vec3 normal = shape.xyz * inversesqrt(max(dot(shape.xyz, shape.xyz), 1e-6)), guideNormal = normal, guideAlbedo = vec3(1.0);
     vec4 normals = loadVector(filtering.totals, first + TOTAL_GUIDES), shown = loadVector(filtering.totals, first + TOTAL_GUIDES + 1u);
-    if (shown.w > 0.0) {
+    if (normals.w > 0.0 && shown.w > 0.0) {
         vec3 own = loadVector(filtering.totals, first + 2u * PATH_SIGNAL + 1u).rgb;
-        guideNormal = normals.xyz / normals.w;
+        guideNormal = normals.xyz / shown.w;
         guideAlbedo = (shown.rgb + 1e-4) / (own * shown.w / meanOf(own) + 1e-4);
     }
     storeWords(filtering.surfaces + uint64_t(index) * 16u, uvec4(floatBitsToUint(shape.w), packDirection(normal), packDirection(guideNormal), packDirection(guideAlbedo)));

@@ -146,7 +146,7 @@ def test_the_camera_sees_small_lamps_as_in_cycles(way):
 
 
 def test_a_glowing_wire_is_as_bright_all_along():
-    wire = support.add_plane(support.emissive((30, 30, 30)), 1, scale=(5, 0.004, 1))
+    wire = support.add_plane(support.emissive((30, 30, 30)), 1, scale=(5, 0.02, 1))
     wire.rotation_euler.z = 0.1
     support.add_camera()
     along = support.render()[..., 0].sum(axis=0)

@@ -134,8 +134,7 @@ def assert_light_adds_up(passes):
 def test_light_passes_match_cycles_and_leave_the_picture_as_it_is(still_life, scene):
     ours = support.render_passes(["Image", *SUMMED], samples=4)
     assert_light_adds_up(ours)
-    # Filter Glossy takes a quarter off the light that Cycles bounces from metal.
-    scene.cycles.filter_width, scene.cycles.blur_glossy = 1.5, 0
+    scene.cycles.filter_width = 1.5
     theirs = support.render_passes(SUMMED, "CYCLES", 64)
     ours, theirs = ours | products(ours), theirs | products(theirs)
     for name in SUMMED:

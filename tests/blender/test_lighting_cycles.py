@@ -147,17 +147,19 @@ def test_glass_reflects_by_fresnel_and_tints_the_rest():
     support.add_plane(support.emissive((1, 0, 0)), 100, location=(0, 0, -1))
     support.add_camera((0, -5 * math.sin(angle), 5 * math.cos(angle)), type="ORTHO", ortho_scale=1)
     support.set_world((0, 1, 0))
-    bpy.context.scene.meshlet.samples = 4
+    bpy.context.scene.meshlet.use_denoising = False
     inside = math.asin(math.sin(angle) / ior)
     across = math.sin(angle - inside) / math.sin(angle + inside)
     along = math.tan(angle - inside) / math.tan(angle + inside)
     fresnel = (across**2 + along**2) / 2
-    assert support.render()[32, 48, :2] == pytest.approx((1 - fresnel, fresnel), abs=0.003)
+    assert support.render().mean((0, 1))[:2] == pytest.approx((1 - fresnel, fresnel), abs=0.001)
     pane.data.materials[0] = support.principled(
         base_color=(*tint, 1), transmission_weight=1, roughness=0
     )
     # Principled gives each of a solid's two faces the root of its colour.
-    assert support.render()[32, 48, 0] == pytest.approx((1 - fresnel) * tint[0] ** 0.5, abs=0.003)
+    assert support.render()[..., 0].mean() == pytest.approx(
+        (1 - fresnel) * tint[0] ** 0.5, abs=0.001
+    )
 
 
 SHARP_SHADOWS = "sun", "point", "spot"

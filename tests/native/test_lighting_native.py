@@ -278,7 +278,7 @@ def test_a_small_sun_blurs_the_shadow_of_a_high_caster_only(renderer):
             [floor, roof], places, geometry=[0, 1], materials=[plain.diffuse("Grey")], lights=[sun]
         )
         light = renderer.render(scene, replace(view, near=0.001), Settings()).color[32, :, 0]
-        light = (light - light.min()) / np.ptp(light)
+        light = (light - light[-12:].mean()) / (light[:12].mean() - light[-12:].mean())
         return ((light > 0.05) & (light < 0.95)).sum() * 0.06 / 64
 
     assert penumbra(0.1) < 0.005
@@ -311,7 +311,9 @@ def test_light_that_few_paths_find_leaves_no_black_holes(renderer, emulate):
     assert floor.min() > 0.2 * floor.mean()
 
 
-def test_shadows_keep_their_edges_where_pixels_take_turns(renderer, emulate):
+def test_shadows_keep_their_edges_where_pixels_take_turns(renderer, emulate, monkeypatch):
+    # Open Image Denoise moves an edge's pixels by 0.04 whenever the noise beside them changes.
+    monkeypatch.setattr(open_image_denoise, "is_available", lambda: False)
     scene, settings = still_life(world=0.01), Settings(samples=8, bounces=0)
     emulate(least_paths=0)
     every = renderer.render(scene, camera(), settings).color

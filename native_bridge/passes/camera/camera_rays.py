@@ -76,7 +76,7 @@ class CameraRays(Closing):
         if smears:
             self._record_smear(commands, pinhole.job, sample, smears, batch)
         culls = bool(scene.slot_flags & constant("CULLS_BACKFACES"))
-        each = min(paths_at_once(self._device), pixels)
+        each = min(paths_at_once(self._device, settings), pixels)
         for first in range(0, pixels, each):
             if first:
                 commands.split()

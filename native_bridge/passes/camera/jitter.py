@@ -32,8 +32,7 @@ def sample_offset(sample: int, samples: int, filter_width: float) -> tuple[float
     The first is the centre. Together they are a lattice, with one in each row and column.
     """
     deviations = _quantiles(samples)
-    column = sample * _coprime(samples, math.sqrt(2) - 1)
-    row = column * _coprime(samples, (math.sqrt(5) - 1) / 2)
+    column, row = (sample * step for step in _lattice_steps(samples))
     scale = filter_width * _DEVIATION_PER_WIDTH
     return deviations[column % samples] * scale, deviations[row % samples] * scale
 
@@ -58,9 +57,20 @@ def _quantiles(count: int) -> list[float]:
     return [0.0, *others.tolist()]
 
 
-def _coprime(count: int, share: float) -> int:
-    """The number nearest to this share of `count` whose multiples take all its remainders."""
-    near = range(max(round(count * share) - 8, 1), round(count * share) + 9)
-    return min(
-        (it for it in near if math.gcd(it, count) == 1), key=lambda it: abs(it - count * share)
-    )
+@lru_cache(maxsize=8)
+def _lattice_steps(count: int) -> tuple[int, int]:
+    """Columns and rows from one sample to the next.
+
+    Neither may follow the sample's number, which is also its time within the shutter.
+    """
+    coprimes = [it for it in range(1, count + 1) if math.gcd(it, count) == 1]
+    numbers = np.arange(1, math.isqrt(2 * count) + 1)
+
+    def spacing(step: int) -> float:
+        """Between the nearest two points of the lattice (k, k * step)."""
+        apart = numbers * step % count
+        return float(np.hypot(numbers, np.minimum(apart, count - apart)).min())
+
+    rows_a_column = max(coprimes, key=spacing)
+    columns = max(coprimes, key=lambda it: min(spacing(it), spacing(it * rows_a_column)))
+    return columns, columns * rows_a_column

@@ -17,7 +17,7 @@ from ..visibility.attempt import RasterJob
 from .plan import PathPlan
 
 _SIGNALS_BYTES = 32  # of a cell
-_PLANES_BYTES = 32  # of a pixel: see guides.comp
+_PLANES_BYTES = 24  # of a pixel: see guides.comp
 _SPACINGS = 1, 2, 4, 8, 16
 _WIDEST_PIXELS = 32
 _REACH = 64  # pixels that matter to either denoiser, on each side
@@ -59,6 +59,8 @@ class Denoiser(Closing):
         for field, size in ("surfaces", 16), ("source", _SIGNALS_BYTES), ("target", _SIGNALS_BYTES):
             filtering[field] = self._buffers.get(field, size * cells).address
         commands.stage("denoise")
+        commands.fill(is_noisy := self._buffers.get("is noisy", 4), 0)
+        filtering["isNoisy"] = is_noisy.address
         return self._run(commands, job, lights.having(filtered=filtering), "ratios.comp")
 
     def record_variance(self, commands: Commands, job: RasterJob, lights: Lights) -> Lights:
@@ -81,26 +83,18 @@ class Denoiser(Closing):
         commands.dispatch(kernel, pixel_groups(job.size), uniforms)
         return lights
 
-    def denoise(self, camera: Camera, tick: Tick) -> bool:
+    def denoise(self, camera: Camera, settings: Settings, tick: Tick) -> bool:
         """Runs Open Image Denoise. False if that failed."""
         width, height, whole = camera.width, camera.height, camera.in_frame[0]
         planes = self._planes(width * height).array(np.float32, _PLANES_BYTES // 4 * width * height)
-        color, guides = planes.reshape(2, height, width, 4)
-        albedo, normal = guides.view(np.float16).reshape(2, height, width, 4)
-        denoised = open_image_denoise.denoise(
-            self._device,
-            color,
-            albedo,
-            normal,
-            tick=tick,
-            quality=open_image_denoise.Quality.BALANCED,
-            clean_guides=False,
-            # It measures a whole frame's. Tiles must agree on one.
-            exposure=math.nan if (whole.width, whole.height) == (width, height) else 1.0,
-        )
-        if denoised is not None:
-            color[:] = denoised
-        return denoised is not None
+        color, guides = planes.reshape(2, height, width, 3)
+        # It measures a whole frame's exposure. Tiles must agree on one.
+        exposure = math.nan if (whole.width, whole.height) == (width, height) else 1.0
+        room = open_image_denoise.QUICK_BYTES if settings.repeats else open_image_denoise.LEAN_BYTES
+        return open_image_denoise.denoise(
+            self._device, color, guides.view(np.float16),
+            tick=tick, exposure=exposure, working_bytes=room,
+        )  # fmt: skip
 
     def record_copy(self, commands: Commands, lights: Lights, target: Buffer) -> None:
         """Keeps the signals from being overwritten by the next."""

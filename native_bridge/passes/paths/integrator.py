@@ -64,7 +64,7 @@ class Integrator(Closing):
         for own, flags in wanted.items():
             some = lights.having(flags=lights.flags & ~(TRACES_KEY_LAMPS | FOLLOWS_PATHS) | flags)
             uniforms = view, commands.uniforms(some.state)
-            for batch in own.batches(self._device, job.size, settings.samples):
+            for batch in own.batches(self._device, job.size, settings):
                 if started:
                     commands.split()
                 started = True
@@ -89,7 +89,7 @@ class Integrator(Closing):
             "occlusion.comp", job.kinds | lights.only("CAMERA_RAYS")
         )
         commands.stage("occlusion")
-        for batch in plan.batches(self._device, job.size, settings.samples):
+        for batch in plan.batches(self._device, job.size, settings):
             paths = int(batch["paths"])
             slots, headers = self._cleared(commands, batch, 1, 1)
             queue = RayQueue(headers, 0, self._buffers.get("shadow rays", paths * _RAY_BYTES))
@@ -110,7 +110,7 @@ class Integrator(Closing):
             self._device.pipelines.compute(f"bevel.comp{it}", constants) for it in ("", ".GATHER")
         )
         commands.stage("bevels")
-        for batch in PathPlan(_BEVEL_PROBES).batches(self._device, job.size, settings.samples):
+        for batch in PathPlan(_BEVEL_PROBES).batches(self._device, job.size, settings):
             paths = int(batch["paths"])
             slots, headers = self._cleared(commands, batch, 1, 1)
             queue = RayQueue(headers, 0, self._buffers.get("rays 0", paths * _RAY_BYTES))

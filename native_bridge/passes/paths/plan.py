@@ -16,13 +16,15 @@ from ..view import Record
 MAX_ROUNDS = 16
 _PLACES_IN_A_PIXEL = 16  # with so many, drawing a small picture again gains little
 _TILE = constant("BLOCK_TILE")
+_LEAN_BATCH = 1 << 20  # paths; a large GPU is a tenth quicker with twice as many
 _BUDGET_BYTES_A_PATH = 2048  # a path takes about 400, so a batch takes at most a fifth
 
 
-def paths_at_once(device: Device) -> int:
+def paths_at_once(device: Device, settings: Settings) -> int:
     # A power of two, so that the buffers stay while the budget wavers
     affordable = 1 << (device.memory.budget // _BUDGET_BYTES_A_PATH).bit_length() >> 1
-    return int(min(device.profile.rays_at_once * device.pace.shares["pixels"], affordable))
+    wanted = min(device.profile.rays_at_once, math.inf if settings.repeats else _LEAN_BATCH)
+    return int(min(wanted * device.pace.shares["pixels"], affordable))
 
 
 def sequence_bits(paths: int) -> int:
@@ -69,16 +71,18 @@ class PathPlan(NamedTuple):
     def paths_per_cell(self, samples: int) -> int:
         return samples * self.rounds * self.cell**2 // self.stride**2
 
-    def batches(self, device: Device, size: tuple[int, int], samples: int) -> Iterator[Record]:
+    def batches(
+        self, device: Device, size: tuple[int, int], settings: Settings
+    ) -> Iterator[Record]:
         """A Batch for each part of the sample, the largest first, without its pointers."""
         side = _TILE * self.stride
         tiles = -(-size[0] // side) * -(-size[1] // side)
-        step = max(paths_at_once(device) // _TILE**2, self.rounds) // self.rounds
+        step = max(paths_at_once(device, settings) // _TILE**2, self.rounds) // self.rounds
         step = -(-tiles // -(-tiles // step))
         for first in range(0, tiles, step):
             batch = np.zeros((), struct("Batch"))
             batch["firstBlock"] = first * _TILE**2
             batch["paths"] = min(step, tiles - first) * _TILE**2 * self.rounds
             batch["rounds"], batch["stride"], batch["cell"] = self
-            batch["sequenceBits"] = sequence_bits(samples * self.rounds)
+            batch["sequenceBits"] = sequence_bits(settings.samples * self.rounds)
             yield batch

@@ -6,7 +6,6 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from ctypes import c_bool, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
-from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,8 +19,6 @@ from ...vulkan.adapters import AMD, INTEL, NVIDIA, DeviceReport, list_adapters, 
 from ...vulkan.commands import Tick
 from ...vulkan.device import Device
 from ...vulkan.memory import Closing
-
-type Picture = NDArray[np.float32] | NDArray[np.float16]  # (height, width, 3 or 4)
 
 _TYPES = {
     "v": None, "p": c_void_p, "s": c_char_p, "n": c_size_t, "i": c_int, "b": c_bool, "f": c_float,
@@ -53,21 +50,17 @@ _ProgressMonitor = ctypes.CFUNCTYPE(c_bool, c_void_p, c_double)
 _CPU = 1
 _DEVICE_TYPES = {INTEL: 2, NVIDIA: 3, AMD: 4}  # SYCL, CUDA and HIP
 _DEVICE_STORAGE = 2
-_RGB_FORMATS = {"float32": 3, "float16": 259}
+_FLOATS, _HALVES = 3, 259  # formats of three channels
+_HIGH_QUALITY = 6
 _TICK_SECONDS = 0.02
 
 # The network works in tiles. For its largest, version 2.5 reports 705 bytes a pixel, and 16 MB.
 _TILE_PIXEL_BYTES, _WEIGHT_BYTES = 720, 16 << 20
 _SMALLEST_TILE = 768  # pixels along a side
-_MOST_WORKING_BYTES = 768 << 20  # 1080p in two tiles, whose overlap adds a tenth to the time
+QUICK_BYTES = 768 << 20  # 1080p in two tiles, whose overlap adds a tenth to the time
+LEAN_BYTES = _TILE_PIXEL_BYTES * _SMALLEST_TILE**2  # in six, which take twice as long
 
 _warnings: deque[str] = deque(maxlen=1)
-
-
-class Quality(IntEnum):
-    FAST = 4
-    BALANCED = 5
-    HIGH = 6
 
 
 @cache
@@ -96,32 +89,25 @@ def take_warnings() -> list[str]:
 
 def denoise(
     device: Device,
-    color: Picture,
-    albedo: Picture,
-    normal: Picture,
+    color: NDArray[np.float32],
+    guides: NDArray[np.float16],
     *,
     tick: Tick = lambda: None,
-    quality: Quality = Quality.HIGH,
-    clean_guides: bool = True,
     exposure: float = float("nan"),
-) -> Picture | None:
-    """A picture like `color`, whose fourth channel, if any, is unchanged. None if that failed.
+    working_bytes: int = QUICK_BYTES,
+) -> bool:
+    """Denoises RGB `color` in place, or returns False. `guides` has albedo, then normal.
 
     Hold the device's lock. It works on that card, within what is left of its budget, or else on
     the CPU. Its memory is free again when it returns. `tick` is called on this thread.
 
-    `clean_guides` says that albedo and normal have no noise. `exposure` is the factor that
-    brings the picture's middle tones to about 0.18. By default it is measured, which the
-    tiles of one picture must not do apart.
+    `exposure` is the factor that brings the picture's middle tones to about 0.18. By default it
+    is measured, which the tiles of one picture must not do apart.
     """
-    given = {"color": color, "albedo": albedo, "normal": normal}
-    images = {name: np.ascontiguousarray(image) for name, image in given.items()}
-    shapes = [image.shape for image in images.values()]
-    if any(shape not in ((*color.shape[:2], 3), (*color.shape[:2], 4)) for shape in shapes):
-        raise ValueError(f"The denoiser needs RGB or RGBA pictures of one size, not {shapes}")
-    if not is_available():
-        return None
-    return device.singleton(_Denoiser).run(_Job(images, quality, clean_guides, exposure), tick)
+    if (color.shape[2], guides.shape) != (3, (*color.shape[:2], 6)):
+        raise ValueError(f"The denoiser needs one size, not {color.shape} and {guides.shape}")
+    job = _Job(color, guides, exposure, working_bytes)
+    return is_available() and device.singleton(_Denoiser).run(job, tick)
 
 
 class _LibraryError(MeshletError):
@@ -129,16 +115,15 @@ class _LibraryError(MeshletError):
 
 
 class _Job(NamedTuple):
-    images: dict[str, Picture]
-    quality: Quality
-    clean_guides: bool
+    color: NDArray[np.float32]
+    guides: NDArray[np.float16]
     exposure: float
+    working_bytes: int  # at most
 
     @property
     def least_working_bytes(self) -> int:
-        height, width, _ = self.images["color"].shape
-        rows, columns = (min(side + 16, _SMALLEST_TILE) for side in (height, width))
-        return _TILE_PIXEL_BYTES * rows * columns + self.images["color"].nbytes + _WEIGHT_BYTES
+        rows, columns = (min(side + 16, _SMALLEST_TILE) for side in self.color.shape[:2])
+        return _TILE_PIXEL_BYTES * rows * columns + self.color.nbytes + _WEIGHT_BYTES
 
 
 class _Denoiser(Closing):
@@ -153,13 +138,14 @@ class _Denoiser(Closing):
         while self._opened:
             self._oidn.oidnReleaseDevice(self._opened.popitem()[1])
 
-    def run(self, job: _Job, tick: Tick) -> Picture | None:
+    def run(self, job: _Job, tick: Tick) -> bool:
         memory = self._device.memory
-        room = memory.budget - memory.held - sum(image.nbytes for image in job.images.values())
+        room = memory.budget - memory.held - job.color.nbytes - job.guides.nbytes
         fits = room >= job.least_working_bytes
         if self._has_gpu and fits:
             try:
-                return self._run_on(job, tick, room, gpu=True)
+                self._run_on(job, tick, room, gpu=True)
+                return True
             except _LibraryError as error:
                 if True in self._opened:
                     _warnings.append(f"Open Image Denoise moved to the CPU: {error}")
@@ -167,19 +153,20 @@ class _Denoiser(Closing):
                 self._has_gpu = False
         try:
             if not memory.unified:  # the budget is a card's, so the CPU takes none of it
-                room = _MOST_WORKING_BYTES
+                room = job.working_bytes
             elif not fits:
                 raise _LibraryError("the memory budget has no room for it")
-            return self._run_on(job, tick, room, gpu=False)
+            self._run_on(job, tick, room, gpu=False)
         except _LibraryError as error:
             _warnings.append(f"Denoised without Open Image Denoise: {error}")
-            return None
+            return False
+        return True
 
-    def _run_on(self, job: _Job, tick: Tick, room: int, *, gpu: bool) -> Picture:
+    def _run_on(self, job: _Job, tick: Tick, room: int, *, gpu: bool) -> None:
         """The library asks whether to go on from threads of its own, where `tick` must not run."""
         if gpu not in self._opened:
             self._opened[gpu] = self._open(gpu)
-        stop, working_bytes = threading.Event(), min(room, _MOST_WORKING_BYTES)
+        stop, working_bytes = threading.Event(), min(room, job.working_bytes)
         tick()
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(self._filter, self._opened[gpu], job, working_bytes, stop)
@@ -188,7 +175,7 @@ class _Denoiser(Closing):
                     tick()
             finally:
                 stop.set()
-        return running.result()
+        running.result()
 
     def _open(self, gpu: bool) -> int:
         oidn = self._oidn
@@ -214,36 +201,39 @@ class _Denoiser(Closing):
         find = oidn.oidnNewDeviceByLUID if len(identity) == 8 else oidn.oidnNewDeviceByUUID
         return find(identity)
 
-    def _filter(self, device: int, job: _Job, working_bytes: int, stop: threading.Event) -> Picture:
-        oidn, images, buffers = self._oidn, job.images, {}
+    def _filter(self, device: int, job: _Job, working_bytes: int, stop: threading.Event) -> None:
+        oidn, (height, width, _) = self._oidn, job.color.shape
         monitor = _ProgressMonitor(lambda _, done: not stop.is_set())
         with ExitStack() as held:
             handle = oidn.oidnNewFilter(device, b"RT")
             self._check(device)
             held.callback(oidn.oidnReleaseFilter, handle)
-            for name, image in images.items():
-                buffers[name] = oidn.oidnNewBufferWithStorage(device, image.nbytes, _DEVICE_STORAGE)
-                self._check(device)
-                held.callback(oidn.oidnReleaseBuffer, buffers[name])
-                oidn.oidnWriteBuffer(buffers[name], 0, image.nbytes, image)
-            for role, name in (*zip(images, images, strict=True), ("output", "color")):
-                height, width, channels = images[name].shape
-                oidn.oidnSetFilterImage(
-                    *(handle, role.encode(), buffers[name], _RGB_FORMATS[images[name].dtype.name]),
-                    *(width, height, 0, channels * images[name].itemsize, 0),
-                )
+            color, guides = (self._upload(device, it, held) for it in (job.color, job.guides))
+            for role, buffer, form, offset in (
+                (b"color", color, _FLOATS, 0),
+                (b"output", color, _FLOATS, 0),
+                (b"albedo", guides, _HALVES, 0),
+                (b"normal", guides, _HALVES, 6),
+            ):
+                oidn.oidnSetFilterImage(handle, role, buffer, form, width, height, offset, 12, 0)
             oidn.oidnSetFilterBool(handle, b"hdr", True)
-            oidn.oidnSetFilterBool(handle, b"cleanAux", job.clean_guides)
-            oidn.oidnSetFilterInt(handle, b"quality", job.quality)
+            oidn.oidnSetFilterBool(handle, b"cleanAux", True)
+            oidn.oidnSetFilterInt(handle, b"quality", _HIGH_QUALITY)
             oidn.oidnSetFilterInt(handle, b"maxMemoryMB", working_bytes >> 20)
             oidn.oidnSetFilterFloat(handle, b"inputScale", job.exposure)
             oidn.oidnSetFilterProgressMonitorFunction(handle, monitor, None)
             oidn.oidnCommitFilter(handle)
             oidn.oidnExecuteFilter(handle)
-            result = np.empty_like(images["color"])
-            oidn.oidnReadBuffer(buffers["color"], 0, result.nbytes, result)
             self._check(device)
-        return result
+            oidn.oidnReadBuffer(color, 0, job.color.nbytes, job.color)
+            self._check(device)
+
+    def _upload(self, device: int, array: NDArray[Any], owner: ExitStack) -> Any:
+        buffer = self._oidn.oidnNewBufferWithStorage(device, array.nbytes, _DEVICE_STORAGE)
+        self._check(device)
+        owner.callback(self._oidn.oidnReleaseBuffer, buffer)
+        self._oidn.oidnWriteBuffer(buffer, 0, array.nbytes, array)
+        return buffer
 
     def _check(self, device: int) -> None:
         """The library keeps an error for the thread that caused it."""

@@ -74,6 +74,7 @@ struct Filtering {
     uint64_t source;   // a plane of cells for each signal
     uint64_t target;
     uint64_t denoised; // what Open Image Denoise made of the picture, or 0: see guides.comp
+    UintPtr isNoisy;   // whether the paths of any cell disagree
     ivec2 size;        // in cells
     uint cell;         // pixels across one
     uint signals;      // a bit for each that is wanted

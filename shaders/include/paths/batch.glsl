@@ -10,7 +10,7 @@
 // Each path has a vec4 in each of these slots. All start as zeros.
 const uint SLOT_LIGHT = 0;       // found so far
 const uint SLOT_LAST_RAY = 1;    // and by a last ray, which runs beside a shadow ray
-const uint SLOT_ALBEDO = 2;      // of its first surface
+const uint SLOT_ALBEDO = 2;      // of its first surface; w is 2 if that is a mirror or glass, and else 1
 const uint SLOT_LAMP_WEIGHT = 3; // what the key lamps' signal is divided by; w is not 0 if their light is random
 const uint SLOT_GUIDE = 4;       // see Guide
 const uint SLOT_STATE = 5;       // two slots: see Path

@@ -10,7 +10,7 @@ const uint PATH_SIGNAL = 1;
 
 // Its totals are six vec4. Each signal has its sum of light, with a weighted sum of squares, and the
 // sum that divides it, with a count of paths that is negative while none was random. Then come the
-// sums of its guides' normals, with their count, and of their albedos, with that of their first surfaces'.
+// sums of its guides' normals, with a count of mirrors, and of their albedos, with the sum that divides both.
 const uint TOTAL_VECTORS = 6;
 const uint TOTAL_GUIDES = 4;
 

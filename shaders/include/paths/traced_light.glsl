@@ -3,7 +3,7 @@
 #define PATHS_TRACED_LIGHT_GLSL
 #include "totals.glsl"
 
-const float CONFIDENCE = 3.0; // standard errors
+const float NOISE_MARGIN = 2.0; // nine pixels of pure noise have twice their variance about one time in thirty
 
 // A signal's ratio times a weight, and then that weight
 vec4 weighted(uint signal, ivec2 cell, float weight) {
@@ -30,28 +30,47 @@ vec3 filteredLight(ivec2 pixel, Reflected reflected) {
     return finite(reflected.lamps * (lamps.w > 0.0 ? lamps.rgb / lamps.w : vec3(1.0)) + reflected.albedo * paths.rgb / max(paths.w, 1e-30));
 }
 
-// Of a pixel's light, over its albedo. Each cell's variance is pooled over 5x5, and paths may find a light so
-// seldom that only the pools around know of it.
-float standardError(ivec2 pixel) {
+// Each cell's variance is pooled over 5x5, and paths may find a light so seldom that only the pools around know of it.
+float varianceAround(ivec2 pixel) {
     float variance = 0.0;
     [[unroll]] for (int pool = 0; pool < 9; pool++) {
         ivec2 middle = clamp(pixel + 5 * (ivec2(pool % 3, pool / 3) - 1), ivec2(0), view.size - 1);
         variance += max(loadSignal(lighting.filtered, PATH_SIGNAL, middle).w, 0.0) / 9.0;
     }
-    variance = max(variance, loadSignal(lighting.filtered, PATH_SIGNAL, pixel).w);
-    return sqrt(variance + max(loadSignal(lighting.filtered, LAMP_SIGNAL, pixel).w, 0.0));
+    return variance;
 }
 
-// Open Image Denoise is held to what the paths measured, within their error, so that more samples lead to
-// the truth and what has no noise stays exact. The noise of a lens is not measured.
+vec3 denoisedLight(uint index) {
+    return finite(Vec3Ptr(lighting.filtered.denoised).at[index] - loadVector(lighting.exact, index).rgb / lighting.exposure);
+}
+
+// Where Open Image Denoise changes more than there is noise, it is blurring a detail. The measured light then takes
+// its place, by the rule of James and Stein (as in Gu and others, 2022). So more samples lead to the truth, and what
+// has no noise stays exact.
+float shareOfMeasured(ivec2 pixel, vec3 measured) {
+    float around = varianceAround(pixel), change = 0.0, noise = 0.0;
+    int tap = 0;
+    [[dont_unroll]] do {
+        ivec2 other = clamp(pixel + ivec2(tap % 3, tap / 3) - 1, ivec2(0), view.size - 1);
+        Reflected reflected = loadReflected(pixelIndex(other));
+        if (reflected.albedo == vec3(0.0)) continue;
+        vec3 apart = denoisedLight(pixelIndex(other)) - filteredLight(other, reflected);
+        float variance = max(loadSignal(lighting.filtered, PATH_SIGNAL, other).w, around) + max(loadSignal(lighting.filtered, LAMP_SIGNAL, other).w, 0.0);
+        change += dot(apart, apart);
+        noise += variance * dot(reflected.albedo, reflected.albedo);
+    } while (++tap < 9);
+    // Where all is black in a noisy picture, the paths may only have missed the light.
+    if (noise == 0.0) return float(measured != vec3(0.0) || lighting.filtered.isNoisy.at[0] == 0u);
+    return max(1.0 - NOISE_MARGIN * noise / change, 0.0);
+}
+
 vec3 tracedLight(ivec2 pixel) {
-    uint index = pixelIndex(pixel);
-    Reflected reflected = loadReflected(index);
-    vec3 light = filteredLight(pixel, reflected);
-    if (lighting.filtered.denoised == 0ul) return light;
-    vec3 denoised = finite((loadVector(lighting.filtered.denoised, index).rgb - loadVector(lighting.exact, index).rgb) / lighting.exposure);
-    vec3 leeway = CONFIDENCE * standardError(pixel) * reflected.albedo;
-    return has(lighting.flags, FIRST_HITS_ARE_RANDOM) ? denoised : clamp(denoised, light - leeway, light + leeway);
+    Reflected reflected = loadReflected(pixelIndex(pixel));
+    vec3 measured = filteredLight(pixel, reflected);
+    if (lighting.filtered.denoised == 0ul) return measured;
+    // The noise of a lens is not measured.
+    if (has(lighting.flags, FIRST_HITS_ARE_RANDOM)) return denoisedLight(pixelIndex(pixel));
+    return reflected.albedo == vec3(0.0) ? measured : mix(denoisedLight(pixelIndex(pixel)), measured, shareOfMeasured(pixel, measured));
 }
 
 #endif
