@@ -90,16 +90,22 @@ class SceneSync:
         return self._scheduler.take_built(), seconds * 1e3
 
     def update(
-        self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None = None
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        space: bpy.types.SpaceView3D | None = None,
+        style: Style | None = None,
     ) -> None:
+        """A `style` takes the place of the one that the view asks for."""
         with self._timed():
             try:
-                self._update(depsgraph, space)
+                self._update(depsgraph, space, style or Style.of(depsgraph.scene_eval, space))
             except BaseException:
                 self._graph = None  # Blender will not list these changes again
                 raise
 
-    def _update(self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None) -> None:
+    def _update(
+        self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None, style: Style
+    ) -> None:
         scene, records, palette = depsgraph.scene_eval, self._records, self._palette
         policy = _policy(depsgraph)
         self._shapes_changed |= policy != self._policy
@@ -116,7 +122,7 @@ class SceneSync:
         final = depsgraph.mode == "RENDER"
         uvs = final and depsgraph.view_layer_eval.use_pass_uv
         velocities = final and scene.render.use_motion_blur
-        palette.set_style(Style.of(scene, space)._replace(uvs=uvs, velocities=velocities))
+        palette.set_style(style._replace(uvs=uvs, velocities=velocities))
         shading = palette.world, list(palette.materials.values())
         changes = Changes(depsgraph, updates, records, palette, self._roots, self._hidden)
         self._looks_changed |= shading != (palette.world, list(palette.materials.values()))

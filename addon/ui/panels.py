@@ -43,6 +43,7 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         row.operator("meshlet.add_section", text="Add Plane", icon="MESH_PLANE").shape = "PLANE"
         body.prop(own, "cap_style")
         _prop_if(body, own.cap_style != "OWN", own, "cap_color")
+        body.operator("meshlet.save_drawing", text="Save Drawing...", icon="EXPORT")
     if body := _section(layout, "Level of Detail"):
         body.prop(own, "lod_error")
         body.prop(own, "viewport_lod_error")

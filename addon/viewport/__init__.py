@@ -4,7 +4,16 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import legend, live, operators, playblast, shading_controls, suspension, view_transform
+from . import (
+    drawing,
+    legend,
+    live,
+    operators,
+    playblast,
+    shading_controls,
+    suspension,
+    view_transform,
+)
 
 
 def _draw_overlays() -> None:
@@ -19,6 +28,7 @@ def register(undo: ExitStack) -> None:
     operators.add_keys(undo)
     shading_controls.register(undo)
     playblast.register(undo)
+    drawing.register(undo)
     view_transform.register(undo)  # its handler must run while no object is hidden
     suspension.register(undo)
     live.add_draw_handler(undo, _draw_overlays, "WINDOW", "POST_VIEW")

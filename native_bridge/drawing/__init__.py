@@ -1,0 +1,1 @@
+"""Plans and sections at a stated scale, from a Scene."""
