@@ -170,6 +170,8 @@ class Frame(Closing):
         if settings.view != "SHADED" or self._compiled_for is scene.versions.materials:
             return
         self._compiled_for = scene.versions.materials
+        if lights.is_traced and settings.use_denoising:
+            open_image_denoise.open_early(self.device)
         if any(it.volume for it in (shown.world, *shown.materials)):
             return  # fog changes them, and is found later
         self._shading.kernel(scene, lights, has_layers(scene, settings))

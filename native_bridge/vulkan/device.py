@@ -1,8 +1,10 @@
 """An open device: the owner of everything made on it."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, cast
@@ -27,6 +29,7 @@ from .pipelines import Pipelines
 from .queue import Queue
 
 STAGING_BYTES = 32 << 20
+_COPIED_BYTES = 4 << 20  # by one thread at a time
 _SPARE_ROOM = 1.25  # that a buffer may keep, so that a size that wavers costs no allocation
 _POISONED_BYTES = 1 << 20
 _RECONVERGENCE_FEATURES = 1000434000  # a VkStructureType
@@ -64,6 +67,8 @@ class Device(Closing):
             self._queue = stack.enter_context(
                 Queue(self.adapter, self.handle, self.memory, self.pipelines, self.pace)
             )
+            copiers = min(STAGING_BYTES // _COPIED_BYTES, os.process_cpu_count() or 1)
+            self._copiers = stack.enter_context(ThreadPoolExecutor(copiers, "meshlet-copier"))
             self.draw_mesh_tasks = extension_function(instance, "vkCmdDrawMeshTasksIndirectEXT")
             self._stack = stack.pop_all()
         self.usable = True
@@ -167,7 +172,7 @@ class Device(Closing):
     def _write(self, buffer: Buffer, array: NDArray[Any], offset: int) -> None:
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         if buffer.block.mapped is not None:
-            buffer.array()[offset : offset + len(data)] = data
+            self._copy(buffer.array()[offset : offset + len(data)], data)
             return
         self._staging = self._staging or self.buffer(STAGING_BYTES, "upload")
         if self._queue.is_idle and not self._writes:
@@ -177,11 +182,19 @@ class Device(Closing):
             if self._staged + len(part) > STAGING_BYTES:
                 self.finish()
                 self._staged = 0
-            self._staging.array()[self._staged : self._staged + len(part)] = part
+            self._copy(self._staging.array()[self._staged : self._staged + len(part)], part)
             region = (self._staged, buffer.offset + offset + start, len(part))
             self._writes[buffer.block.handle].append(region)
             self._staged += len(part)
         self._written_to[buffer] = offset + len(data)
+
+    def _copy(self, target: NDArray[np.uint8], source: NDArray[np.uint8]) -> None:
+        """One core fills mapped memory at a fraction of the rate at which the bus empties it."""
+        if len(source) <= _COPIED_BYTES:
+            target[:] = source
+            return
+        cuts = range(_COPIED_BYTES, len(source), _COPIED_BYTES)
+        list(self._copiers.map(np.copyto, np.split(target, cuts), np.split(source, cuts)))
 
     def _send(self, commands: Commands) -> None:
         self._send_recorded()

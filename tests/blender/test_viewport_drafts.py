@@ -51,10 +51,12 @@ def test_many_small_triangles_make_drafts_coarse_only_if_they_have_levels(has_le
     assert size.divisor == (2 if has_levels else 1)
 
 
-def test_the_still_picture_after_coarse_drafts_has_the_full_size():
+def test_the_still_picture_after_coarse_drafts_has_the_full_size(monkeypatch):
+    learn = DraftSize.learn  # on a quick GPU, pixels are too small a part of the time to count
+    monkeypatch.setattr(DraftSize, "learn", lambda size, *_, **__: learn(size, {"shade": 100}))
     scene, still = make_scene([build_geometry(bumpy_sphere(20))]), Settings(view="NORMAL")
     draft = replace(still, is_draft=True, max_peels=1)
-    with closing(Painter(draft_ms=1e-9)) as painter:
+    with closing(Painter(draft_ms=33)) as painter:
         for step in range(3):
             camera = look_at((step, 0, -4), (0, 0, 0), 640, 480)
             request = Request(scene, np.uint32([1]), camera, draft, still)

@@ -80,11 +80,12 @@ def bundles_of(meshlets: Records, groups: Records) -> Records:
 
 def link_bundles(bundles: Records, meshlets: Records, groups: Records) -> None:
     """Fills in what the bundles know of their meshlets' parents."""
-    spheres = meshlets["sphere"].copy()
-    errors = np.full(len(meshlets), np.inf, np.float32)
-    linked = meshlets["parent"] != NONE
-    parents = groups[meshlets["parent"][linked]]
-    spheres[linked], errors[linked] = parents["sphere"], parents["error"]
+    roots = np.flatnonzero(meshlets["parent"] == NONE)
+    # NONE is clipped to a spare group, whose error is infinite.
+    table = np.append(groups, np.array([(0, np.inf)], groups.dtype))
+    parents = table.take(np.minimum(meshlets["parent"], len(groups)))
+    spheres, errors = parents["sphere"], parents["error"]
+    spheres[roots] = meshlets["sphere"][roots]
     firsts = np.arange(0, len(meshlets), BUNDLE_MESHLETS)
     bundles["parentSphere"] = enclose(spheres, firsts)
     bundles["parentError"] = np.maximum.reduceat(errors, firsts)
@@ -92,13 +93,14 @@ def link_bundles(bundles: Records, meshlets: Records, groups: Records) -> None:
 
 def enclose(spheres: Floats, starts: Indices) -> Floats:
     """A sphere around each run of spheres."""
-    centres, radii = spheres[:, :3].astype(np.float64), spheres[:, 3:]
-    low = np.minimum.reduceat(centres - radii, starts)
-    high = np.maximum.reduceat(centres + radii, starts)
+    columns = spheres.T.astype(np.float64, order="C")
+    centres, radii = columns[:3], columns[3]
+    low = np.minimum.reduceat(centres - radii, starts, axis=1)
+    high = np.maximum.reduceat(centres + radii, starts, axis=1)
     middles = ((low + high) * 0.5).astype(np.float32)
-    offsets = centres - middles.repeat(np.diff(starts, append=len(spheres)), axis=0)
-    reach = np.maximum.reduceat(np.linalg.norm(offsets, axis=1) + radii[:, 0], starts)
-    return np.column_stack([middles, reach * ROUNDING]).astype(np.float32)
+    centres -= middles.repeat(np.diff(starts, append=len(spheres)), axis=1)
+    reach = np.maximum.reduceat(np.sqrt(np.einsum("ij,ij->j", centres, centres)) + radii, starts)
+    return np.column_stack([*middles, reach * ROUNDING]).astype(np.float32)
 
 
 def enclose_all(spheres: Floats) -> Floats:

@@ -3,8 +3,8 @@
 import ctypes
 import threading
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from ctypes import c_bool, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
 from functools import cache
 from typing import Any, NamedTuple
@@ -53,6 +53,7 @@ _DEVICE_STORAGE = 2
 _FLOATS, _HALVES = 3, 259  # formats of three channels
 _HIGH_QUALITY = 6
 _TICK_SECONDS = 0.02
+_AMPLE_BYTES = 1 << 30  # of room, with which it is sure to run on the GPU
 
 # The network works in tiles. For its largest, version 2.5 reports 705 bytes a pixel, and 16 MB.
 _TILE_PIXEL_BYTES, _WEIGHT_BYTES = 720, 16 << 20
@@ -110,6 +111,12 @@ def denoise(
     return is_available() and device.singleton(_Denoiser).run(job, tick)
 
 
+def open_early(device: Device) -> None:
+    """Starts to open its GPU, beside the frame that will need it. Hold the device's lock."""
+    if is_available() and device.memory.budget - device.memory.held > _AMPLE_BYTES:
+        device.singleton(_Denoiser).open_gpu()
+
+
 class _LibraryError(MeshletError):
     """The library's own words."""
 
@@ -133,8 +140,17 @@ class _Denoiser(Closing):
         self._device, self._oidn = device, _library()
         self._opened: dict[bool, int] = {}  # by whether it is the GPU
         self._has_gpu = _may_support(device.report)
+        self._opening: Future[int] | None = None  # the GPU
+
+    def open_gpu(self) -> None:
+        if self._has_gpu and not (self._opening or True in self._opened):
+            pool = ThreadPoolExecutor(1)
+            self._opening = pool.submit(self._open, gpu=True)
+            pool.shutdown(wait=False)
 
     def close(self) -> None:
+        with suppress(MeshletError):
+            self._finish_opening()
         while self._opened:
             self._oidn.oidnReleaseDevice(self._opened.popitem()[1])
 
@@ -164,6 +180,8 @@ class _Denoiser(Closing):
 
     def _run_on(self, job: _Job, tick: Tick, room: int, *, gpu: bool) -> None:
         """The library asks whether to go on from threads of its own, where `tick` must not run."""
+        if gpu:
+            self._finish_opening()
         if gpu not in self._opened:
             self._opened[gpu] = self._open(gpu)
         stop, working_bytes = threading.Event(), min(room, job.working_bytes)
@@ -176,6 +194,11 @@ class _Denoiser(Closing):
             finally:
                 stop.set()
         running.result()
+
+    def _finish_opening(self) -> None:
+        opening, self._opening = self._opening, None
+        if opening:
+            self._opened[True] = opening.result()
 
     def _open(self, gpu: bool) -> int:
         oidn = self._oidn
