@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.analytic import splats
 from ..geometry.checks import MAX_COORDINATE
+from ..geometry.kinds import SPLATS
 from ..geometry.meshlets import topology
 from ..geometry.meshlets.attributes import name_hash
 from ..geometry.meshlets.bounds import enclose, enclose_all
@@ -28,6 +30,7 @@ from ..geometry.model import (
     QuadMesh,
     Records,
     Source,
+    Splats,
     Words,
 )
 from ..geometry.quads import triangulated
@@ -45,6 +48,7 @@ ATTRIBUTES = {
     "classification": "classification",
     "return_number": "return_number",
 }
+GAUSSIAN = "gaussian"  # an attribute of splats: the six numbers of the shape, and the opacity
 _FAN = 64  # blocks in a sphere of the upper tier
 _BLOCK = 2048  # primitives of a model in memory
 _GRID_BITS, _GRID_WORDS = constant("GRID_BITS"), constant("GRID_WORDS")
@@ -121,6 +125,8 @@ class PagedBlocks(Blocks):
     def decode(self, page: Page, chosen: Indices) -> Primitives:
         """Some of a page's meshlets."""
         meshlets = page.meshlets[chosen]
+        if self.kind == SPLATS:
+            return _splats(meshlets, page.words)
         used = np.arange(MAX_TRIANGLES) < topology.triangle_counts(meshlets)[:, None]
         if self.kind == TRIANGLES:
             vertices, local = topology.unpack(meshlets, page.words)
@@ -161,6 +167,34 @@ def _points(meshlets: Records, words: Words) -> Doubles:
     floats = words[starts[exact] + _GRID_WORDS + np.arange(4 * MAX_TRIANGLES)].view(np.float32)
     points[exact] = floats.reshape(-1, MAX_TRIANGLES, 4)
     return points
+
+
+def _splats(meshlets: Records, words: Words) -> Primitives:
+    """As points, whose radius is their deviation along all three axes together."""
+    used = np.arange(MAX_TRIANGLES) < topology.triangle_counts(meshlets)[:, None]
+    centres, shapes, colors, _ = (it[used.ravel(), None] for it in splats.unpack(meshlets, words))
+    attributes: dict[str, Array] = {
+        "color": (255 * colors[..., :3].clip(0, 1) + 0.5).astype(np.uint8),
+        GAUSSIAN: np.dstack([shapes, colors[..., 3]]),
+    }
+    radii = np.linalg.norm(shapes[:, 0].astype(np.float64), axis=1)
+    return Primitives(centres.astype(np.float64), radii, attributes)
+
+
+class SplatBlocks(Blocks):
+    """Of splats in memory. Their source has no order, so a block is a run of built meshlets."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.kind, self.count = SPLATS, geometry.triangle_count
+        self._meshlets = geometry.arrays["meshlets"][: geometry.header["detailCount"][0]]
+        self._words = geometry.arrays["topology"]
+        firsts = np.arange(0, len(self._meshlets), _FAN)
+        self.spheres = enclose(self._meshlets["sphere"], firsts)
+
+    def read(self, block: int, test: SphereTest) -> Primitives | None:
+        meshlets = self._meshlets[block * _FAN : (block + 1) * _FAN]
+        meshlets = meshlets[test(meshlets["sphere"])]
+        return _splats(meshlets, self._words) if len(meshlets) else None
 
 
 class SourceBlocks(Blocks):
@@ -215,9 +249,12 @@ class SourceBlocks(Blocks):
 
 
 def blocks_of(source: Source, geometry: Geometry | None) -> Blocks | None:
-    """A linked file is read from its pages. None for what has none yet, or cannot be probed."""
+    """A linked file is read from its pages. None for what has none yet."""
     if isinstance(source, Mesh | QuadMesh | Curves | PointCloud):
         return SourceBlocks(source)
-    if isinstance(geometry, PagedGeometry) and geometry.kind in (TRIANGLES, DOTS):
+    if isinstance(geometry, PagedGeometry):
         return PagedBlocks(geometry)
+    if isinstance(source, Splats):
+        geometry = geometry or splats.build_splats(source)
+        return SplatBlocks(geometry) if geometry.triangle_count else None
     return None

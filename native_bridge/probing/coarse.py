@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ..geometry.kinds import SPLATS
 from ..geometry.model import DOTS, MAX_TRIANGLES, NONE, Array, Mask
 from ..geometry.storage.cuts import Tables, cut_of
-from .blocks import Blocks, PagedBlocks, Primitives, SourceBlocks
+from .blocks import Blocks, PagedBlocks, Primitives
 
 _CORE = 0.02, 0.98  # between these quantiles no point is a stray
 _SLICES = 8  # across the core
@@ -34,9 +35,8 @@ def coarse_shape(blocks: Blocks, most: int) -> Primitives:
     if isinstance(blocks, PagedBlocks):
         shape = _coarse_cut(blocks, most)
     else:
-        assert isinstance(blocks, SourceBlocks)
         shape = Primitives.join(list(blocks.each(lambda spheres: spheres[:, 3] >= 0)))
-    if blocks.kind != DOTS:
+    if blocks.kind not in (DOTS, SPLATS):
         return shape
     shape = shape.only(are_not_strays(shape.corners[:, 0]))
     return shape._replace(radii=np.minimum(shape.radii, 3 * np.median(shape.radii)))
@@ -56,7 +56,7 @@ def _coarse_cut(blocks: PagedBlocks, most: int) -> Primitives:
     parts = [blocks.decode(pages[it], places[owners == it]) for it in np.unique(owners).tolist()]
     shape = Primitives.join(parts)
     step = len(shape.corners) // (2 * most) + 1
-    if blocks.kind == DOTS:
+    if blocks.kind in (DOTS, SPLATS):
         return shape._replace(radii=shape.radii * np.sqrt(step)).only(slice(None, None, step))
     sizes = np.ptp(shape.corners, axis=1).sum(axis=1)
     return shape.only(np.argsort(-sizes)[: 4 * most])

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.analytic.splat_cloud import COLUMNS, ROWS
+from ..geometry.analytic.splats import FAINTEST
+from ..geometry.kinds import SPLATS
 from ..geometry.model import DOTS, TRIANGLES, Array, Floats, Mask
 from ..layout import constant
-from .blocks import Blocks, Doubles, Primitives
+from .blocks import GAUSSIAN, Blocks, Doubles, Primitives
 
 _LEAST_SURFACE_POINTS = constant("LEAST_SURFACE_POINTS")
 _LOOSE_DOT = 0.005  # of a cloud that is no surface: its dots' radius, as a share of its own
@@ -112,6 +115,8 @@ def first_hit(model: Model, ray: Ray) -> Hit | None:
         return None
     if model.blocks.kind == DOTS:
         return _nearest_dot(model, kept)
+    if model.blocks.kind == SPLATS:
+        return _median_splat(model, kept)
     thin = kept.widened(0)
     if model.blocks.kind == TRIANGLES and kept.start > ray.start and _is_inside(model, thin):
         return Hit(kept.start, kept.at(kept.start), {}, 0.0)
@@ -212,6 +217,46 @@ def _is_inside(model: Model, ray: Ray) -> bool:
         if not winding and count % 2 == 0:
             return False
     return True
+
+
+def _median_splat(model: Model, ray: Ray) -> Hit | None:
+    """Where the splats along the ray have hidden half of what lies behind, as for the depth."""
+    parts: list[Primitives] = []
+    distances = alphas = np.zeros(0)
+    median = None
+    for entry, found in _front_to_back(model, ray):
+        if median is not None and entry > distances[median]:
+            break
+        found = found.only(ray.meets(np.column_stack([found.corners[:, 0], 4 * found.radii])))
+        along, own = _densest_along(found, ray)
+        shown = (own >= FAINTEST) & (along >= ray.start) & (along <= ray.end)
+        parts.append(found.only(shown))
+        distances, alphas = np.append(distances, along[shown]), np.append(alphas, own[shown])
+        order = np.argsort(distances)
+        median = next(iter(order[np.cumprod(1 - alphas[order]) <= 0.5]), None)
+    if median is None:
+        return None
+    found = Primitives.join(parts)
+    distance, color = float(distances[median]), found.attributes["color"][median, 0]
+    return Hit(distance, ray.at(distance), {"color": color}, float(found.radii[median]))
+
+
+def _densest_along(splats: Primitives, ray: Ray) -> tuple[Doubles, Doubles]:
+    """Each one's distance and alpha there. The ray's width widens them, as a pixel's does."""
+    values, centres = splats.attributes[GAUSSIAN][:, 0], splats.corners[:, 0]
+    shapes = np.zeros((len(values), 3, 3))
+    shapes[:, ROWS, COLUMNS] = values[:, :6]
+    along, _ = ray.measure(centres)
+    gaps = ray.origin + along[:, None] * ray.direction - centres
+    across = np.eye(3) - np.outer(ray.direction, ray.direction)
+    widths = np.multiply.outer(ray.radius_at(along) ** 2, across)
+    thickness = np.multiply.outer((1e-4 * splats.radii) ** 2, np.eye(3))
+    inverses = np.linalg.inv(shapes @ shapes.swapaxes(1, 2) + widths + thickness)
+    slopes = inverses @ ray.direction
+    further = -(slopes * gaps).sum(axis=1) / (slopes @ ray.direction)
+    gaps += further[:, None] * ray.direction
+    squares = np.einsum("ni,nij,nj->n", gaps, inverses, gaps)
+    return along + further, np.minimum(values[:, 6] * np.exp(-squares / 2), 1)
 
 
 def _nearest_dot(model: Model, ray: Ray) -> Hit | None:

@@ -7,6 +7,7 @@ import pytest
 from drawing import UNLIT, assert_counts_add_up, square
 from splat_reference import (
     SPZ_TO_BLENDER,
+    Capture,
     capture,
     linear,
     plain,
@@ -24,6 +25,9 @@ from meshlet_renderer.native_bridge.geometry.model import Splats
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.materials import plain as materials
 from meshlet_renderer.native_bridge.materials import scans
+from meshlet_renderer.native_bridge.probing.blocks import blocks_of
+from meshlet_renderer.native_bridge.probing.coarse import coarse_shape
+from meshlet_renderer.native_bridge.probing.rays import Model, Ray, first_hit
 from meshlet_renderer.native_bridge.scene.camera import Lens
 from meshlet_renderer.native_bridge.scene.model import HOLDOUT
 from meshlet_renderer.native_bridge.scene.procedural import look_at, make_scene, translations
@@ -38,9 +42,13 @@ TOLERANCE = 0.02  # in sRGB, at every pixel
 RED, GREEN, BLUE = np.eye(3)
 
 
-def built(splats):
+def source_of(splats):
     base = np.column_stack([splats.harmonics[:, 0], splats.opacities])
-    return build_splats(Splats(*splats[:3], base, tuple(splats.harmonics[:, 1:].swapaxes(0, 1))))
+    return Splats(*splats[:3], base, tuple(splats.harmonics[:, 1:].swapaxes(0, 1)))
+
+
+def built(splats):
+    return build_splats(source_of(splats))
 
 
 def scene_of(geometry, *walls, transforms=None):
@@ -214,6 +222,26 @@ def test_far_away_levels_stand_in(renderer):
     assert coarse.stats["splats"]["drawn"] < 30_000 / 2
     error = srgb(coarse.color[..., :3]) - shown(renderer, scene, camera)
     assert np.abs(error).mean() < TOLERANCE and abs(error.mean()) < 1 / 255
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_measuring_finds_a_surface_behind_a_faint_haze(tmp_path, is_linked):
+    """The ground slopes down along x, over a floor at z = -3."""
+    x, y = np.indices((70, 70)).reshape(2, -1) / 10 - 3.5
+    ground = plain(np.c_[x, y, -np.tan(0.4) * x], (0.1, 0.1, 1e-4), (1, 0.6, 0), 0.7)
+    ground.rotations[:] = np.cos(0.2), 0, np.sin(0.2), 0
+    others = plain([(0, 0, 2), (0, 0, -3)], (20, 20, 0), BLUE, [[0.3], [0.9]])
+    splats = Capture(*map(np.concatenate, zip(ground, others, strict=True)))
+    geometry = link(write_ply(tmp_path / "a.ply", splats)) if is_linked else None
+    model = Model(blocks_of(source_of(splats), geometry))
+    ray = Ray(np.array([1.03, 0.52, 9]), np.array([0, 0, -1.0]), spread=1e-3)
+    hit = first_hit(model, ray)
+    assert hit.position == pytest.approx((1.03, 0.52, -np.tan(0.4) * 1.03), abs=0.005)
+    assert hit.attributes["color"].tolist() == [255, 153, 0]
+    below = first_hit(model, ray._replace(planes=np.array([[0, 0, -1, -2.0]])))
+    assert below.position[2] == pytest.approx(-3, abs=0.005)
+    assert first_hit(model, ray._replace(end=8.0)) is None
+    assert len(coarse_shape(model.blocks, 1000).corners) > 100
 
 
 def test_splats_that_are_not_valid_are_left_out_with_a_warning(renderer, tmp_path):

@@ -13,7 +13,17 @@ from ...layout import constant
 from .. import bulk
 from ..checks import MAX_COORDINATE
 from ..kinds import SPLATS
-from ..model import MAX_TRIANGLES, Array, Floats, Geometry, Source, Splats, Words, no_geometry
+from ..model import (
+    MAX_TRIANGLES,
+    Array,
+    Floats,
+    Geometry,
+    Records,
+    Source,
+    Splats,
+    Words,
+    no_geometry,
+)
 from ..on_device.order import spatial_order
 from ..workers import STEP_SCALE, parallel_slices
 from .levels import Run, assemble
@@ -92,6 +102,16 @@ def _pack_run(
     merged, errors = _merge(own, count)
     sizes = np.full(meshlets, words.shape[1])
     return Run(count, _spheres(own, stack), sizes, errors), words.ravel(), merged
+
+
+def unpack(meshlets: Records, words: Words) -> Cloud:
+    """MAX_TRIANGLES splats for each meshlet, without their harmonics."""
+    starts = meshlets["topology"].astype(np.intp)[:, None]
+    rows = words[starts + 2 + np.arange(MAX_TRIANGLES * _WORDS)].reshape(-1, _WORDS)
+    halves = rows.view(np.float16)[:, 6:].astype(np.float32)
+    units = words[starts].view(np.float32).repeat(MAX_TRIANGLES, axis=0)
+    none = np.zeros((len(rows), 0), np.uint8)
+    return Cloud(rows.view(np.float32)[:, :3], halves[:, :6] * units, halves[:, 6:], none)
 
 
 def _spheres(cloud: Cloud, stack: float) -> Floats:
