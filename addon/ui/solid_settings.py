@@ -48,7 +48,7 @@ def with_solid_settings(settings: Settings, scene: bpy.types.Scene, space: Space
         cap_color=_color(own.cap_color),
     )
     if not is_solid:
-        return replace(settings, edges=edges) if edges else settings
+        return replace(settings, edges=edges) if edges.has_ink(is_cut=True) else settings
     xray_alpha = settings.xray_alpha * (shading.xray_alpha if shading.show_xray else 1.0)
     solid = Solid(
         light=_light(shading),

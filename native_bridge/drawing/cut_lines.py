@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..geometry.meshlets import topology
 from ..geometry.model import NONE, TRIANGLES, Floats, Geometry, Mask
 from ..geometry.poses.model import Pose
 from ..geometry.storage.page_file import PagedGeometry
-from ..geometry.storage.pages import HEADER_WORDS
+from ..probing.blocks import Doubles, PagedBlocks
+from ..probing.profiles import edge_crossings
 from ..scene.boxes import instance_boxes
 from ..scene.model import SEEN_BY_CAMERA, Scene
-
-type Doubles = NDArray[np.float64]
 
 _ROUNDING = 3e-7  # of a coordinate, as a share of its size: a few steps of a float
 
@@ -35,8 +33,8 @@ def cut_segments(scene: Scene, plane: Doubles, others: Doubles) -> Iterator[tupl
         transform = instances.transforms[row].astype(np.float64)
         local = plane[:3] @ transform + (0, 0, 0, plane[3] - slack)
         geometry = scene.geometries[instances.geometry[row]]
-        pieces = [_crossings(it, local) for it in _triangles_near(geometry, local)]
-        segments = np.concatenate([np.zeros((0, 2, 3)), *pieces])
+        pieces = [edge_crossings(it, _dot(it, local))[0] for it in _triangles_near(geometry, local)]
+        segments = np.concatenate([np.zeros((0, 3)), *pieces]).reshape(-1, 2, 3)
         segments = _clipped(_dot(segments[..., None, :], transform), others)
         if len(segments):
             yield scene.objects.names[instances.owner[row]], segments
@@ -53,31 +51,15 @@ def _triangles_near(geometry: Geometry, plane: Doubles) -> Iterator[Doubles]:
         heights = np.abs(spheres[:, :3] @ plane[:3] + plane[3])
         return np.asarray(heights <= spheres[:, 3] * np.linalg.norm(plane[:3]))
 
-    def of_meshlets(part: Geometry) -> Doubles:
-        meshlets = part.arrays["meshlets"]
-        chosen = meshlets[(meshlets["source"] == NONE) & touch(meshlets["sphere"])]
-        return topology.triangle_corners(chosen, part)[2] if len(chosen) else np.zeros((0, 3, 3))
-
-    if isinstance(geometry, Pose):  # only the device has its meshlets' bounds
+    if isinstance(geometry, PagedGeometry):
+        yield from (it.corners for it in PagedBlocks(geometry).each(touch))
+    elif isinstance(geometry, Pose):  # only the device has its meshlets' bounds
         yield geometry.mesh.positions[geometry.mesh.triangles].astype(np.float64)
-    elif isinstance(geometry, PagedGeometry):
-        for number in np.flatnonzero(touch(geometry.index["sphere"])).tolist():
-            _, meshlets, words = geometry.read(number)
-            positions = words[HEADER_WORDS:][: (len(words) - HEADER_WORDS) // 3 * 3]
-            arrays = {"meshlets": meshlets, "topology": words, "positions": positions.view("<f4")}
-            yield of_meshlets(Geometry(geometry.header, arrays, 1))
     elif geometry.triangle_count:
-        yield of_meshlets(geometry)
-
-
-def _crossings(corners: Doubles, plane: Doubles) -> Doubles:
-    """Each edge is followed from its low end, so that both of its triangles give one point."""
-    heights = _dot(corners, plane)
-    triangles, low, high = np.nonzero((heights[:, :, None] <= 0) & (heights[:, None] > 0))
-    below, above = heights[triangles, low], heights[triangles, high]
-    start, end = corners[triangles, low], corners[triangles, high]
-    points: Doubles = start + (end - start) * (below / (below - above))[:, None]
-    return points.reshape(-1, 2, 3)
+        meshlets = geometry.arrays["meshlets"]
+        chosen = meshlets[(meshlets["source"] == NONE) & touch(meshlets["sphere"])]
+        if len(chosen):
+            yield topology.triangle_corners(chosen, geometry)[2]
 
 
 def _clipped(segments: Doubles, planes: Doubles) -> Doubles:

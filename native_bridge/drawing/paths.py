@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .cut_lines import Doubles
+from ..probing.blocks import Doubles
 
 _STRAIGHT = 1e-5  # radians; a smaller turn is the rounding of a face that was split into triangles
 

@@ -8,13 +8,13 @@ import numpy as np
 from ..errors import LimitError
 from ..geometry.model import Bytes
 from ..passes.solid.edges import Pens
+from ..probing.blocks import Doubles
 from ..renderer import Progress, Renderer
 from ..results import RenderResult
 from ..scene.model import Scene
 from ..scene.settings import Settings
 from ..scene.solid import Edges, Solid
 from ..tiling import MAX_SIDE, Tile
-from .cut_lines import Doubles
 from .sheet import A4, Sheet
 
 _WHITE = 1.0, 1.0, 1.0

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import MeshletError
+from ..probing.blocks import Doubles
 from ..scene.boxes import instance_boxes
 from ..scene.camera import Camera
 from ..scene.model import Scene
-from .cut_lines import Doubles, cut_segments
+from .cut_lines import cut_segments
 from .paths import joined
 
 A4 = 210.0, 297.0

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from .cut_lines import Doubles
+from ..probing.blocks import Doubles
 from .sheet import LABEL_SIZE, Sheet
 
 _DECIMALS = 4  # a tenth of a real millimetre at 1:1000

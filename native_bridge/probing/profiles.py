@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..geometry.model import TRIANGLES, Floats, Mask
+from ..geometry.model import TRIANGLES, Floats, Indices, Mask
 from .blocks import Doubles, Primitives
 from .rays import Model, is_kept
 
@@ -23,15 +23,21 @@ def crossings(model: Model, plane: Doubles) -> Iterator[Primitives]:
     """Where a mesh's edges cross a plane."""
     assert model.blocks.kind == TRIANGLES
     for found in _blocks_within(model, np.array([plane, -plane])):
-        heights = found.corners @ plane[:3] + plane[3]
-        # Each edge from its low end, so that both of its triangles give the same point
-        triangles, low, high = np.nonzero((heights[:, :, None] <= 0) & (heights[:, None] > 0))
-        below, above = heights[triangles, low], heights[triangles, high]
-        start, end = found.corners[triangles, low], found.corners[triangles, high]
-        points = start + (end - start) * (below / (below - above))[:, None]
-        nearest = np.where(-below < above, low, high)
+        points, triangles, nearest = edge_crossings(
+            found.corners, found.corners @ plane[:3] + plane[3]
+        )
         attributes = {name: it[triangles, nearest, None] for name, it in found.attributes.items()}
         yield _distinct(Primitives(points[:, None], np.zeros(len(points)), attributes))
+
+
+def edge_crossings(corners: Doubles, heights: Doubles) -> tuple[Doubles, Indices, Indices]:
+    """Two points for each triangle that passes through 0, its number, and the nearest corner."""
+    # Each edge from its low end, so that both of its triangles give the same point
+    triangles, low, high = np.nonzero((heights[:, :, None] <= 0) & (heights[:, None] > 0))
+    below, above = heights[triangles, low], heights[triangles, high]
+    start, end = corners[triangles, low], corners[triangles, high]
+    points = start + (end - start) * (below / (below - above))[:, None]
+    return points, triangles, np.where(-below < above, low, high)
 
 
 def _blocks_within(model: Model, planes: Doubles) -> Iterator[Primitives]:

@@ -94,5 +94,5 @@ class Edges:
     def reads_triangles(self) -> bool:
         return self.silhouettes or self.creases or self.wire_opacity > 0
 
-    def __bool__(self) -> bool:
-        return self.outlines or self.reads_triangles or self.cap_style != "OWN"
+    def has_ink(self, is_cut: bool) -> bool:
+        return self.outlines or self.reads_triangles or (is_cut and self.cap_style != "OWN")

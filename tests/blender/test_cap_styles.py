@@ -54,3 +54,11 @@ def test_lines_grow_with_the_picture_and_weigh_the_same_at_any_angle(scene, heig
     scene.meshlet.show_silhouettes, scene.meshlet.line_width = True, width
     weight = (1 - support.render()[..., 0]).sum() / (8 * height / 4.8)
     assert weight == pytest.approx(width * height / 1080, abs=0.3)
+
+
+def test_a_lit_cap_keeps_its_colour(scene):
+    support.add_primitive("cube")
+    support.set_world((1, 1, 1))
+    own = scene.meshlet
+    own.view, own.samples, own.cap_style, own.cap_color = "SHADED", 2, "COLOR", (1, 0.2, 0)
+    assert np.abs(support.render()[30:98, 62:130, :3] - (1, 0.2, 0)).max() < 0.005

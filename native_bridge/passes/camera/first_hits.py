@@ -28,7 +28,8 @@ def are_random(camera: Camera, settings: Settings) -> bool:
     Lines are drawn from the rasterizer's keys, so a picture with any keeps to those.
     """
     is_result = settings.uses_rays and not settings.is_draft
-    can_vary = is_result and not (settings.edges or settings.frozen_camera)
+    has_ink = settings.edges.has_ink(bool(camera.clip_planes))
+    can_vary = is_result and not (has_ink or settings.frozen_camera)
     return can_vary and (has_lens(camera, settings) or settings.smears_motion)
 
 

@@ -56,8 +56,7 @@ class EdgePass(Closing):
         """Returns the film's ink. Call it before shading, which peels the nearest layers away."""
         edges, job = settings.edges, raster.job
         pens = Pens.of(camera, edges)
-        has_ink = edges.outlines or edges.reads_triangles or pens.cut
-        if not has_ink or settings.view not in ("SHADED", "SOLID"):
+        if not edges.has_ink(bool(camera.clip_planes)) or settings.view not in ("SHADED", "SOLID"):
             self.close()
             return None
         widens = max(pens.line * (edges.silhouettes or edges.creases), pens.cut) >= _LEAST_WIDENED

@@ -33,7 +33,7 @@ def margin(camera: Camera, settings: Settings) -> int:
     if cavity and cavity.world:
         return _CAVITY_MARGIN
     widest = max(settings.edges.width, *Pens.of(camera, settings.edges)[:2])
-    return math.ceil(widest) * bool(cavity or settings.edges)
+    return math.ceil(widest) * bool(cavity or settings.edges.has_ink(bool(camera.clip_planes)))
 
 
 class SolidPass(Closing):
