@@ -83,7 +83,7 @@ void sendOn(vec3 direction, uint kind, bool mayCross) {
 }
 
 void scatter(Surface surface, Chances chances) {
-    vec2 choices = draw(FOR_LOBE);
+    vec2 choices = draw(FOR_CROSSING);
     Scattered scattered = sampleBsdf(surface, chances, vec3(draw(FOR_DIRECTION), choices.x));
     vec3 weight = scattered.weights * vec3(1.0);
     bool crosses = isFibre(surface) ? dot(scattered.direction, outward) < 0.0 : has(scattered.kind, SEEN_BY_TRANSMISSION);

@@ -27,7 +27,7 @@ void main() {
         storeVector(filtering.target, signalIndex(filtering, signal, index), ratio);
     }
     vec4 shape = shapeOf(loadReflected(pixelIndex(middleOf(filtering, cell))));
-    vec3 normal = shape.xyz * inversesqrt(max(dot(shape.xyz, shape.xyz), 1e-6)), guideNormal = normal, guideAlbedo = vec3(1.0);
+    vec3 normal = shape.xyz * inversesqrt(max(dot(shape.xyz, shape.xyz), 1e-6)), guideNormal = shape.xyz, guideAlbedo = vec3(1.0);
     vec4 normals = loadVector(filtering.totals, first + TOTAL_GUIDES), shown = loadVector(filtering.totals, first + TOTAL_GUIDES + 1u);
     if (normals.w > 0.0 && shown.w > 0.0) {
         vec3 own = loadVector(filtering.totals, first + 2u * PATH_SIGNAL + 1u).rgb;

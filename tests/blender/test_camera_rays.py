@@ -95,7 +95,8 @@ def test_passes_and_sections_follow_camera_rays_in_tiles_too(scene, emulate, cam
     if camera == "panorama":
         scene.camera.data.type, scene.camera.data.dof.use_dof = "PANO", False
     names = ["Image", "Emission", "Normal", "CryptoObject00"]
-    scene.meshlet.section = support.add_primitive("cube", size=10, location=(5, 0, -4))
+    scene.meshlet.section = support.add_primitive("cube", location=(5, 0, -3))
+    scene.meshlet.section.scale = 5, 5, 5
     whole = support.render_passes(names)
     emulate(tile_pixels=700)
     tiled = support.render_passes(names)
@@ -104,8 +105,8 @@ def test_passes_and_sections_follow_camera_rays_in_tiles_too(scene, emulate, cam
     scene.meshlet.section.hide_render = True
     block.location.x, block.scale.x = 0.5, 0.5
     theirs = support.render_passes(names, "CYCLES", 128)
-    kept = np.s_[:, 28:]  # the section takes the left half
-    assert not whole["Image"][:, :20, :3].any()
+    kept = np.s_[:, :20]  # the section takes the right half
+    assert not whole["Image"][:, 28:, :3].any()
     for name in names[:3]:
         assert np.allclose(tiled[name], whole[name], atol=1e-3), name
         assert np.abs(whole[name] - theirs[name])[kept].mean() < 0.02, name

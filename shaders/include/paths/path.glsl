@@ -8,7 +8,7 @@ const float SPREAD_PER_ALPHA = 0.05; // a texture's filter takes so little of a 
 
 // What each of a step's random numbers is for
 const uint FOR_DIRECTION = 0;
-const uint FOR_LOBE = 1;     // and for Russian roulette
+const uint FOR_CROSSING = 1; // glass, and for Russian roulette
 const uint FOR_CHOICE = 2;   // of a light among its kind, and of one among the candidates
 const uint FOR_TINT = 3;
 const uint FOR_LAYER = 4;    // hair or the rest, and the subsurface or the rest

@@ -105,20 +105,20 @@ Scattered scatterOffFibre(Fibre fibre, vec3 random) {
     return scattered;
 }
 
-// `random.z` picks the lobe, and the rest the direction.
+// `random.x` picks the lobe before it serves the direction, so that both are stratified together. `random.z` refracts.
 Scattered sampleBsdf(Surface surface, Chances chances, vec3 random) {
     if (isFibre(surface)) return scatterOffFibre(surface.fibre, random);
     vec3 incoming = surface.incoming;
     Scattered scattered = Scattered(incoming, mat3(0.0), 0.0, SEEN_BY_DIFFUSE, 1.0, 0.0);
     float mirrors = chances.main + chances.glossy + chances.coat;
-    if (takes(random.z, mirrors)) {
+    if (takes(random.x, mirrors)) {
         Lobe lobe = surface.main;
         float chance = chances.main;
         bool isMain = false;
-        if (chances.coat > 0.0 && takes(random.z, chances.coat / mirrors)) {
+        if (chances.coat > 0.0 && takes(random.x, chances.coat / mirrors)) {
             lobe = surface.coat;
             chance = chances.coat;
-        } else if (chances.glossy > 0.0 && takes(random.z, chances.glossy / (chances.main + chances.glossy))) {
+        } else if (chances.glossy > 0.0 && takes(random.x, chances.glossy / (chances.main + chances.glossy))) {
             lobe = surface.glossy;
             chance = chances.glossy;
         } else {
@@ -138,7 +138,7 @@ Scattered sampleBsdf(Surface surface, Chances chances, vec3 random) {
             return scattered;
         }
     } else {
-        bool back = isTranslucent(surface) && random.z * (chances.diffuse + chances.back) < chances.back;
+        bool back = isTranslucent(surface) && takes(random.x, chances.back / max(chances.diffuse + chances.back, 1e-30));
         scattered.direction = cosineDirection(back ? surface.backNormal : surface.normal, random.xy);
         if (back) scattered.kind |= SEEN_BY_TRANSMISSION;
     }

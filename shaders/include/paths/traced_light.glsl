@@ -40,9 +40,10 @@ float varianceAround(ivec2 pixel) {
     return variance;
 }
 
-vec3 denoisedLight(uint index) {
-    return finite(Vec3Ptr(lighting.filtered.denoised).at[index] - loadVector(lighting.exact, index).rgb / lighting.exposure);
-}
+// The denoiser works before the film's exposure.
+vec3 exactLight(uint index) { return finite(loadVector(lighting.exact, index).rgb / lighting.exposure); }
+
+vec3 denoisedLight(uint index) { return finite(Vec3Ptr(lighting.filtered.denoised).at[index] - exactLight(index)); }
 
 // Where Open Image Denoise changes more than there is noise, it is blurring a detail. The measured light then takes
 // its place, by the rule of James and Stein (as in Gu and others, 2022). So more samples lead to the truth, and what
