@@ -58,6 +58,7 @@ bool arrive(Ray ray, uint place) {
     if (words.x == NONE) {
         vec3 world = seesWorldNodes(ray.direction) ? evaluateWorld(ray.direction, ray.direction, false) : worldRadiance(ray.direction);
         light += clamped(throughput * world * weightOfWorld(ray.direction), path.bounces);
+        if (path.pdf > 0.0) countEscape(openingCell, ray.direction);
         if (path.seeksGuide) addToGuide(number, min(world, 1.0), vec3(0.0), vec3(0.0));
         return false;
     }
@@ -165,6 +166,7 @@ void visit() {
         if (surface.fibre.facets > 0.0) crossFibre(surface.fibre, draw(FOR_INSIDE), noiseState);
     }
     Chances chances = chancesOf(surface);
+    openingCell = openingCellAt(hit.position, outward);
     sendShadowRays(surface, chances, startIsRandom || HAS_SPLATS);
     if (!has(lighting.flags, FOLLOWS_PATHS)) return;
     if (!has(lighting.flags, OCCLUDES_WORLD)) {

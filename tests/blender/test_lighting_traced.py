@@ -70,6 +70,17 @@ def test_a_room_is_lit_by_its_bounces(source, denoiser, scene, monkeypatch):
     assert_lit_as_in_cycles(0.05, 0.02, 2048)
 
 
+def test_daylight_through_a_small_window_has_less_noise_than_in_cycles(scene):
+    scene.render.resolution_x, scene.render.resolution_y = 64, 48
+    scene.meshlet.use_denoising, scene.render.filter_size = False, 0.01
+    add_room([(2, 3)])
+    support.set_world((5, 5, 5))
+    ours = support.render(samples=8)[..., 0]
+    theirs = support.render("CYCLES", 8 * plan.MAX_ROUNDS)[..., 0]
+    assert ours.mean() == pytest.approx(theirs.mean(), rel=0.05)
+    assert np.abs(np.diff(ours)).mean() < 0.8 * np.abs(np.diff(theirs)).mean()
+
+
 @pytest.mark.parametrize("roughness", [0, 0.3])
 @pytest.mark.parametrize("lobe", ["metallic", "transmission_weight"])
 def test_mirrors_and_glass_show_the_scene(lobe, roughness):

@@ -16,6 +16,7 @@ from ..lighting.scene_lights import FOLLOWS_PATHS, TRACES_KEY_LAMPS, Lights
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
 from ..visibility.attempt import RasterJob
+from .openings import record_openings
 from .plan import PathPlan
 
 _RAY_BYTES, _GROUP = constant("RAY_BYTES"), constant("RAY_GROUP")
@@ -56,6 +57,8 @@ class Integrator(Closing):
         commands.stage("paths")
         for buffer in (totals.whole, *totals.parts) if job.view["sampleIndex"] == 0 else ():
             commands.fill(buffer, 0)
+        sample = int(job.view["sampleIndex"])
+        lights = record_openings(self._device, commands, self._buffers, lights, settings, sample)
         wanted: dict[PathPlan, int] = defaultdict(int)  # the flags of what each plan traces
         for own, flag in (plan.for_key_lamps, TRACES_KEY_LAMPS), (plan, FOLLOWS_PATHS):
             if lights.flags & flag:

@@ -108,11 +108,14 @@ const uint BENDS_LIGHT = 16;          // glass refracts. Otherwise the camera se
 const uint RAYS_MEET_LAMPS = 32;      // some lamp has a size
 const uint LAST_RAYS_MEET_LIGHT = 64; // such a lamp, a glowing surface, or the world's nodes
 const uint FIRST_HITS_ARE_RANDOM = 128; // by a lens, or by the time within the shutter
+const uint COUNTS_ESCAPES = 256;      // see openings.glsl
 
 struct LightingState {
     LampPtr lamps;        // key lamps, which every pixel samples; then other suns; then those of the trees
     KeyPtr worldMap;      // see world_map.glsl
     FloatPtr worldShares; // see light_choice.glsl
+    UintPtr escapes;      // see openings.glsl
+    uint64_t openings;
     LightTree lightTree;  // of lamps and emitters, to draw one from
     LightTree lampTree;   // of lamps alone, for rays to meet
     EmitterPtr emitters;

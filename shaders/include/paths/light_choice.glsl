@@ -6,6 +6,7 @@
 #include "../lighting/world_map.glsl"
 #include "../tracing/random.glsl"
 #include "../tracing/rays.glsl"
+#include "openings.glsl"
 
 const uint TREE_CANDIDATES = 3;
 
@@ -136,13 +137,23 @@ vec3 worldRadiance(vec3 direction) {
     return HAS_WORLD_MAP ? sampleWorldLevel(lighting.worldMap, worldPlace(direction), 0u) : lighting.ambient[0];
 }
 
-// An even world is left to the rays that surfaces draw.
-float worldPdf(vec3 direction) {
-    if (!HAS_WORLD_MAP) return 0.0;
-    uvec2 cell = min(uvec2(ivec2((worldPlace(direction) * 0.5 + 0.5) * float(WORLD_CELLS))), WORLD_CELLS - 1u);
-    uint index = cell.y * WORLD_CELLS + cell.x;
+// A cell's opening takes this share of the rays to the world's map, whose small bright spots it cannot tell.
+const float OPENING_SHARE = 0.75;
+
+uint openingCell = NO_OPENING; // of the surface that is lit
+
+float chanceOfOpening() { return hasOpening(openingCell) ? (HAS_WORLD_MAP ? OPENING_SHARE : 1.0) : 0.0; }
+
+float binPdf(FloatPtr shares, uint side, vec3 direction) {
+    uint bin = binOf(direction, side);
     float sides = abs(direction.x) + abs(direction.y) + abs(direction.z);
-    return (lighting.worldShares.at[index + 1u] - lighting.worldShares.at[index]) * square(0.5 * float(WORLD_CELLS)) / (sides * square(sides));
+    return (shares.at[bin + 1u] - shares.at[bin]) * square(0.5 * float(side)) / (sides * square(sides));
+}
+
+// In the open, an even world is left to the rays that surfaces draw.
+float worldPdf(vec3 direction) {
+    float chance = chanceOfOpening(), pdf = HAS_WORLD_MAP ? binPdf(lighting.worldShares, WORLD_CELLS, direction) : 0.0;
+    return chance > 0.0 ? mix(pdf, binPdf(openingShares(openingCell), OPENING_SIDE, direction), chance) : pdf;
 }
 
 LightSample worldToward(vec3 direction, float pdf) {
@@ -151,21 +162,23 @@ LightSample worldToward(vec3 direction, float pdf) {
 }
 
 LightSample sampleWorld(float choice, vec2 random) {
-    uint low = 0u, high = WORLD_CELLS * WORLD_CELLS - 1u;
-    FIND_LAST(low, high, lighting.worldShares.at[middle], choice);
-    vec2 place = vec2(low % WORLD_CELLS, low / WORLD_CELLS) + mix(vec2(0.001), vec2(0.999), random);
-    vec3 direction = worldDirection(place * (2.0 / float(WORLD_CELLS)) - 1.0);
+    bool aims = takes(choice, chanceOfOpening());
+    FloatPtr shares = FloatPtr(aims ? uint64_t(openingShares(openingCell)) : uint64_t(lighting.worldShares));
+    uint side = aims ? OPENING_SIDE : WORLD_CELLS, low = 0u, high = side * side - 1u;
+    FIND_LAST(low, high, shares.at[middle], choice);
+    vec2 place = vec2(low % side, low / side) + mix(vec2(0.001), vec2(0.999), random);
+    vec3 direction = worldDirection(place * (2.0 / float(side)) - 1.0);
     return worldToward(direction, worldPdf(direction));
 }
 
-// A point weighs these candidates: each key lamp, one other sun, a few lights from the tree, and the world's map.
+// A point weighs these candidates: each key lamp, one other sun, a few lights from the tree, and the world.
 uint firstOfTree() { return lighting.keyCount + min(lighting.otherSuns, 1u); }
 uint worldCandidate() { return firstOfTree() + min(lighting.lightTree.firstLeaf, 1u) * TREE_CANDIDATES; }
-uint candidateCount() { return worldCandidate() + uint(HAS_WORLD_MAP); }
+uint candidateCount() { return worldCandidate() + uint(HAS_WORLD_MAP || hasOpening(openingCell)); }
 
 // `choice` picks among the lights of the candidate's kind, and `random` the point.
 LightSample sampleCandidate(uint index, vec3 position, vec3 normal, uint receiver, float choice, vec2 random) {
-    if (HAS_WORLD_MAP && index == worldCandidate()) return sampleWorld(choice, random);
+    if (index == worldCandidate()) return sampleWorld(choice, random);
     float chance = 1.0;
     if (HAS_LOCAL_LAMPS && index >= firstOfTree()) {
         index = pickFromTree(position, normal, (float(index - firstOfTree()) + choice) / float(TREE_CANDIDATES), chance);

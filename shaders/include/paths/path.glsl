@@ -3,6 +3,7 @@
 #define PATHS_PATH_GLSL
 #include "../material.glsl"
 #include "batch.glsl"
+#include "light_choice.glsl"
 
 const float SPREAD_PER_ALPHA = 0.05; // a texture's filter takes so little of a lobe's blur, and paths average the rest
 
@@ -41,14 +42,18 @@ vec3 bulge;   // see toSmoothSurface
 float margin; // see clearance
 
 void loadPath() {
-    vec4 first = loadSlot(SLOT_STATE, number);
+    uvec4 words = loadWords(slotAddress(SLOT_STATE, number));
+    vec4 first = uintBitsToFloat(words);
+    first.y = unpackUnorm2x16(words.y).x;
+    openingCell = words.y >> 16;
     uvec4 second = loadWords(slotAddress(SLOT_STATE + 1u, number)), counts = second.zzzz >> uvec4(0, 8, 16, 24) & 255u;
     path = Path(first.x, first.y, first.z, first.w, uintBitsToFloat(second.x), uintBitsToFloat(second.y), counts.x, counts.y, counts.z, counts.w != 0u, second.w);
 }
 
 void storePath() {
     uint counts = path.bounces | path.diffuseBounces << 8 | path.glossyBounces << 16 | uint(path.seeksGuide) << 24;
-    storeSlot(SLOT_STATE, number, vec4(path.pdf, path.diffuseShare, path.width, path.spread));
+    uint shareAndCell = packUnorm2x16(vec2(path.diffuseShare, 0.0)) | openingCell << 16;
+    storeWords(slotAddress(SLOT_STATE, number), uvec4(floatBitsToUint(path.pdf), shareAndCell, floatBitsToUint(vec2(path.width, path.spread))));
     storeWords(slotAddress(SLOT_STATE + 1u, number), uvec4(floatBitsToUint(vec2(path.travelled, path.minimumPdf)), counts, path.owner));
 }
 
