@@ -130,6 +130,12 @@ def _gather(
         (parent if tile else collection).objects.link(empty)
 
 
+def _is_capture(empty: bpy.types.Object) -> bool:
+    from ...native_bridge.geometry.files.survey import glance
+
+    return glance(source_path(empty)).is_splats
+
+
 class MESHLET_OT_link_model(bpy.types.Operator, ImportHelper):
     bl_idname = "meshlet.link_model"
     bl_label = "Link Heavy Model"
@@ -168,6 +174,8 @@ class MESHLET_OT_link_model(bpy.types.Operator, ImportHelper):
             context.view_layer.objects.active = made[-1]
         if context.engine != "MESHLET":
             self.report({"INFO"}, "Other engines than Meshlet Renderer show only a box")
+        elif context.scene.view_settings.view_transform != "Standard" and _is_capture(made[-1]):
+            self.report({"INFO"}, "For the splats' true colours, set Color Management to Standard")
         return {"FINISHED"}
 
 

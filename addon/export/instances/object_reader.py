@@ -294,7 +294,10 @@ class ObjectReader:
         if data is not None and has_only_vertices(data) and not ob.is_instancer:
             record.uses += (dots := self._palette.built_in(DOTS),)
             shown = data if self._palette.shows_vertices else None
-            record.problems += (_BARE_VERTICES,) if shown is None else ()
+            if "f_dc_0" in data.attributes:
+                record.problems += ("holds splats as bare vertices. Link its file to draw them",)
+            elif shown is None:
+                record.problems += (_BARE_VERTICES,)
             return self._points_or_curves(
                 ob, key, record, shown, materials if any(materials) else (dots,)
             )
