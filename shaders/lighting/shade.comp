@@ -62,7 +62,7 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
         float albedo = meanOf(through * lit.albedo);
         reflected.lamps += through * lit.lamps;
         reflected.albedo += through * lit.albedo;
-        reflected.shape += albedo * vec4(closure.normal * view.toWorld, depthOf(hit.position));
+        reflected.shape += albedo * vec4(isFibre(surface) ? NORMAL_OF_HAIR : closure.normal * view.toWorld, depthOf(hit.position));
 #ifdef LAYERED
         offerStart(key, through, albedo);
 #endif

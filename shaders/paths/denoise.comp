@@ -10,7 +10,7 @@ layout(push_constant, scalar) uniform Push { Filtering filtering; };
 
 float guideLikeness(CellSurface own, CellSurface other) {
     vec3 turn = own.guideNormal - other.guideNormal, tint = own.guideAlbedo - other.guideAlbedo;
-    return exp2(-6.0 * dot(turn, turn) - 30.0 * dot(tint, tint));
+    return isHair(own.normal) && isHair(other.normal) ? 1.0 : exp2(-6.0 * dot(turn, turn) - 30.0 * dot(tint, tint));
 }
 
 #ifdef POOL

@@ -40,8 +40,7 @@ vec3 estimateHighlight(Lobe lobe, vec3 incoming, RoundSource source) {
 
 vec3 estimateHighlight(Fibre fibre, RoundSource source) {
     fibre.variances += 0.25 * square(source.sine);
-    fibre.spread = length(vec2(fibre.spread, 0.25 * source.sine));
-    return fibreToward(fibre, source.direction).rgb;
+    return fibreToward(fromAfar(fibre), source.direction).rgb;
 }
 
 vec3 estimateKeyLamps(Surface surface, vec3 position, uint owner) {

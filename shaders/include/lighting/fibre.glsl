@@ -18,8 +18,8 @@ struct Fibre {
     float offset;    // of the ray from its axis, from -1 to 1
 
     vec4 variances;  // of the lobes' inclinations
-    float spread;    // the logistic scale of their azimuths
-    vec3 azimuths;   // about which the first three lie
+    vec3 spreads;    // the logistic scales of the first three's azimuths
+    vec3 azimuths;   // about which those lie
     mat4x3 colors;   // the light in each
 
     float facets;    // GGX's alpha, if it follows paths/faceted_fibre.glsl instead
@@ -29,6 +29,17 @@ struct Fibre {
 
 // Light meets many hairs, so this is the mass's colour, with the highlight on top.
 vec3 albedoOf(Fibre fibre) { return fibre.weight > 0.0 ? fibre.weight * mix(fibre.color, vec3(1.0), reflectanceFacing(fibre.ior)) : vec3(0.0); }
+
+Fibre enteredAt(Fibre fibre, float offset) {
+    fibre.offset = offset;
+    float inside = sqrt(square(fibre.ior) - square(fibre.inclination.y)), refracted = fibre.offset * fibre.inclination.x / inside;
+    fibre.azimuths = 2.0 * asin(fibre.offset) + vec3(0.0, 1.0, 2.0) * (PI - 2.0 * asin(refracted));
+    float fresnel = dielectricFresnel(fibre.inclination.x * sqrt(1.0 - square(fibre.offset)), fibre.ior);
+    vec3 crossing = exp(-fibre.absorption * (2.0 * sqrt(1.0 - square(refracted)) * fibre.ior / inside));
+    vec3 through = square(1.0 - fresnel) * crossing, again = fresnel * crossing;
+    fibre.colors = mat4x3(vec3(fresnel), through, through * again, through * again * again / max(1.0 - again, 1e-6));
+    return fibre;
+}
 
 Fibre fibreOf(Closure closure, vec3 incoming, vec3 outward) {
     Fibre fibre;
@@ -46,17 +57,17 @@ Fibre fibreOf(Closure closure, vec3 incoming, vec3 outward) {
     vec2 normal = unitOr(vec3((closure.hairNormal * fibre.frame).xy, 0.0), vec3(1.0, 0.0, 0.0)).xy;
     vec2 radii = vec2(1.0, closure.hairAspect) / max(closure.hairAspect, 1.0);
     fibre.toCircle = transpose(mat2(normal / radii.x, vec2(-normal.y, normal.x) / radii.y));
-    fibre.offset = clamp(dot(outward, across), -0.9999, 0.9999);
     fibre.variances = closure.hairWidths.xyyy * vec4(1.0, 0.25, 4.0, 4.0);
-    fibre.spread = closure.hairWidths.z;
+    fibre.spreads = closure.hairWidths.zzz;
+    return enteredAt(fibre, clamp(dot(outward, across), -0.9999, 0.9999));
+}
 
-    float inside = sqrt(square(fibre.ior) - square(fibre.inclination.y)), refracted = fibre.offset * fibre.inclination.x / inside;
-    fibre.azimuths = 2.0 * asin(fibre.offset) + vec3(0.0, 1.0, 2.0) * (PI - 2.0 * asin(refracted));
-    float fresnel = dielectricFresnel(fibre.inclination.x * sqrt(1.0 - square(fibre.offset)), fibre.ior);
-    vec3 crossing = exp(-fibre.absorption * (2.0 * sqrt(1.0 - square(refracted)) * fibre.ior / inside));
-    vec3 through = square(1.0 - fresnel) * crossing, again = fresnel * crossing;
-    fibre.colors = mat4x3(vec3(fresnel), through, through * again, through * again * again / max(1.0 - again, 1e-6));
-    return fibre;
+// Its mean over its width, roughly, for drafts: one sample of a strand that is thinner than a pixel would glitter.
+// The spreads are those of a smooth rod of hair's usual IOR.
+Fibre fromAfar(Fibre fibre) {
+    const vec3 SPREADS = vec3(1.15, 0.28, 0.12);
+    fibre.spreads = sqrt(fibre.spreads * fibre.spreads + SPREADS * SPREADS);
+    return enteredAt(fibre, 0.0);
 }
 
 vec4 lobeChances(Fibre fibre) {
@@ -86,13 +97,13 @@ vec4 inclinationDensities(mat2x4 middles, vec4 variances, vec2 inclination) {
 }
 
 // The share of a logistic distribution that lies beyond half a turn, on one side
-float logisticTail(float spread) { return 1.0 / (1.0 + exp(min(PI / spread, 80.0))); }
+vec3 logisticTails(vec3 spreads) { return 1.0 / (1.0 + exp(min(PI / spreads, 80.0))); }
 
 // The BSDF times the cosine, and the density with which sampleFibre draws the direction
 vec4 fibreToward(Fibre fibre, vec3 direction) {
     vec3 local = direction * fibre.frame, apart = atan(local.y, local.x + 1e-20) - fibre.azimuths;
-    vec3 falloff = exp(-abs(apart - 2.0 * PI * round(apart / (2.0 * PI))) / fibre.spread);
-    vec3 around = falloff / ((1.0 + falloff) * (1.0 + falloff) * fibre.spread * (1.0 - 2.0 * logisticTail(fibre.spread)));
+    vec3 falloff = exp(-abs(apart - 2.0 * PI * round(apart / (2.0 * PI))) / fibre.spreads);
+    vec3 around = falloff / ((1.0 + falloff) * (1.0 + falloff) * fibre.spreads * (1.0 - 2.0 * logisticTails(fibre.spreads)));
     vec4 densities = vec4(around, 0.5 / PI) * inclinationDensities(lobeInclinations(fibre), fibre.variances, vec2(length(local.xy), local.z));
     return vec4(fibre.weight * (fibre.colors * densities), dot(lobeChances(fibre), densities));
 }
@@ -119,8 +130,8 @@ vec3 sampleFibre(Fibre fibre, vec3 random, out uint lobe) {
     lobe = pickLobe(lobeChances(fibre), random.z);
     mat2x4 middles = lobeInclinations(fibre);
     float sine = sampleInclination(vec2(middles[0][lobe], middles[1][lobe]), fibre.variances[lobe], random.xz);
-    float tail = logisticTail(fibre.spread), share = clamp(mix(tail, 1.0 - tail, random.y), 1e-7, 0.9999999);
-    float azimuth = lobe < 3u ? vec4(fibre.azimuths, 0.0)[lobe] + fibre.spread * log(share / (1.0 - share)) : 2.0 * PI * random.y;
+    float tail = logisticTails(fibre.spreads)[min(lobe, 2u)], share = clamp(mix(tail, 1.0 - tail, random.y), 1e-7, 0.9999999);
+    float azimuth = lobe < 3u ? (fibre.azimuths + fibre.spreads * log(share / (1.0 - share)))[min(lobe, 2u)] : 2.0 * PI * random.y;
     return fibre.frame * directionOf(sine, azimuth);
 }
 

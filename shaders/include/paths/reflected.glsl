@@ -18,6 +18,11 @@ struct Reflected {
 
 const Reflected NOTHING_REFLECTED = Reflected(vec3(0.0), vec3(0.0), vec4(0.0));
 
+// Hair has no smooth surface to filter along. It gives this normal, which no surface in view has.
+const vec3 NORMAL_OF_HAIR = vec3(0.0, 0.0, 1.0);
+
+bool isHair(vec3 normal) { return normal.z > 0.9; }
+
 uint packDirection(vec3 direction) {
     uvec3 steps = uvec3(ivec3(clamp(direction, -1.0, 1.0) * 511.0 + 511.5));
     return steps.x | steps.y << 10 | steps.z << 20;

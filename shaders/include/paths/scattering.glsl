@@ -163,7 +163,7 @@ void filterGlossy(inout Surface surface, float minimumPdf) {
     surface.glossy = widened(surface.glossy, leastAlpha);
     surface.coat = widened(surface.coat, leastAlpha);
     surface.fibre.variances = max(surface.fibre.variances, leastAlpha * vec4(1.0, 0.25, 4.0, 4.0));
-    surface.fibre.spread = max(surface.fibre.spread, leastAlpha);
+    surface.fibre.spreads = max(surface.fibre.spreads, leastAlpha);
     if (surface.fibre.facets > 0.0) surface.fibre.facets = max(surface.fibre.facets, leastAlpha);
 }
 

@@ -16,8 +16,9 @@ vec4 sharesOf(mat3 parts) { return vec4(finite(parts[DIFFUSE_PART] / (parts * ve
 Candidate weigh(Surface surface, Chances chances, LightSample light, bool onlyVisibility) {
     // A draft asks only whether key lamps are in view, since shading has estimated their light.
     if (onlyVisibility) {
+        if (isFibre(surface)) return Candidate(light, light.light * fibreToward(fromAfar(surface.fibre), light.direction).rgb, vec4(0.0));
         float cosine = dot(surface.normal, light.direction);
-        return Candidate(light, light.light * (isFibre(surface) ? 1.0 : isTranslucent(surface) ? abs(cosine) : max(cosine, 0.0)), vec4(0.0));
+        return Candidate(light, light.light * (isTranslucent(surface) ? abs(cosine) : max(cosine, 0.0)), vec4(0.0));
     }
     Response response = evaluateBsdf(surface, chances, light.direction);
     mat3 parts = response.parts * mat3(light.factors.x, 0.0, 0.0, 0.0, light.factors.y, 0.0, 0.0, 0.0, light.factors.z);

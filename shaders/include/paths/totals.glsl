@@ -44,9 +44,12 @@ CellSurface loadCellSurface(Filtering filtering, ivec2 cell) {
     return CellSurface(position, unpackDirection(words.y), unpackDirection(words.z), unpackDirection(words.w));
 }
 
+const float HAIR_DEPTH = 0.05; // strands within this share of their distance count as one mass
+
 // From 1 where two points lie on one smooth surface, to 0 across an edge.
 float likeness(vec3 position, vec3 normal, CellSurface other) {
     vec3 apart = other.position - position;
+    if (isHair(normal) && isHair(other.normal)) return exp2(-square(apart.z / (HAIR_DEPTH * position.z)));
     float facing = square(square(square(square(max(dot(normal, other.normal), 0.0)))));
     float height = square(dot(normal + other.normal, apart)) / max(dot(apart, apart), 1e-30);
     return facing * square(max(1.0 - 2.0 * height, 0.0));
