@@ -173,12 +173,14 @@ void visit() {
         uint slot = SPLITS_LIGHT && path.bounces == 0u ? splitSlot(SPLIT_DIFFUSE_LIGHT) : SLOT_LIGHT;
         addToSum(batch.slots, slotOf(slot, number), throughput * estimateDiffuseWorld(surface));
     }
-    float walks = HAS_WALKS ? chanceOfWalk(surface) : 0.0;
-    if (layerChoices.y < walks) {
-        startWalk(closure, throughput * surface.subsurface / walks);
-        return;
+    if (HAS_WALKS) {
+        float walks = chanceOfWalk(surface);
+        if (layerChoices.y < walks) {
+            startWalk(closure, throughput * surface.subsurface / walks);
+            return;
+        }
+        throughput /= 1.0 - walks;
     }
-    throughput /= 1.0 - walks;
     scatter(surface, chances);
 }
 

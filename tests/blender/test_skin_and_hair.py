@@ -6,6 +6,8 @@ import pytest
 import support
 from node_trees import Sheet, material, node
 
+import meshlet_renderer
+
 ORANGE = 0.8, 0.5, 0.2
 
 
@@ -58,6 +60,17 @@ def test_light_goes_under_surfaces_as_in_cycles(scene):
     support.add_primitive("cube", support.principled(), size=0.4)
     expected = mean_colors(sheet, "CYCLES", 256)
     np.testing.assert_allclose(mean_colors(sheet, "MESHLET", 16), expected, rtol=0.05)
+
+
+def test_a_walk_starts_at_the_true_surface_under_a_coarse_level(scene):
+    def fine_ball(shown, size, location):
+        return support.add_primitive("ico_sphere", shown, True, radius=0.45 * size, subdivisions=6)
+
+    sheet = lit_from_both_sides(scene, [skin("RANDOM_WALK", Subsurface_Scale=0.001)], fine_ball)
+    expected = mean_colors(sheet, "MESHLET", 8)
+    scene.meshlet.lod_error = 0.1
+    np.testing.assert_allclose(mean_colors(sheet, "MESHLET", 8), expected, rtol=0.08)
+    assert meshlet_renderer.last_stats()["triangles"]["lod"] > 0
 
 
 def test_light_from_under_a_surface_is_in_the_direct_diffuse_pass(scene):
