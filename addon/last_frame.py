@@ -38,6 +38,8 @@ def shortages(stats: dict[str, Any]) -> list[str]:
         found.append(f"geometry is drawn with up to {pixels:.2g} pixels of error")
     if count := stats.get("blurred_textures"):
         found.append(f"{count:,} of the textures look blurred")
+    if count := stats.get("coarsened_grids"):
+        found.append(f"{count:,} of the volumes' grids have larger voxels")
     return [f"Over the memory budget: {text}" for text in found]
 
 

@@ -13,7 +13,7 @@ from .geometry.kinds import SPLATS
 from .renderer import Progress, Renderer
 from .results import RenderResult
 from .scene.camera import Camera
-from .scene.model import HOLDOUT, SEEN_BY_CAMERA, SHADOW_CATCHER, Scene
+from .scene.model import HOLDOUT, SEEN_BY_CAMERA, SHADOW_CATCHER, VOLUME_RAYS_SHIFT, Scene
 from .scene.settings import LIGHT_PASSES, Pass, Settings
 
 _DARKEST = 1e-6  # light on a catcher below which nothing can be said of its shade
@@ -48,7 +48,7 @@ def render_with_catchers(
 
     # A holdout hides the shade behind it, and the world.
     holdouts = (flags & np.uint32(HOLDOUT | SEEN_BY_CAMERA)) * (flags & HOLDOUT != 0)
-    unseen = flags & ~np.uint32(SEEN_BY_CAMERA) | holdouts
+    unseen = flags & ~np.uint32(SEEN_BY_CAMERA | SEEN_BY_CAMERA << VOLUME_RAYS_SHIFT) | holdouts
     captures = _captures(scene) & ~catches & (flags & HOLDOUT == 0)
     alone = drawn(0, np.select([catches, captures], [flags, unseen], holdouts), on_film).color
     shaded = drawn(1, np.where(catches, flags, unseen), on_film).color

@@ -16,8 +16,18 @@ from ...native_bridge.geometry.model import Geometry
 from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ...native_bridge.materials.model import Material
 from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
+from ...native_bridge.scene.grids import Grids
 from ...native_bridge.scene.lights import Light
-from ...native_bridge.scene.model import HOLDOUT, SHADOW_CATCHER, Instances, Objects, Scene
+from ...native_bridge.scene.model import (
+    ALL_RAYS,
+    HOLDOUT,
+    SHADOW_CATCHER,
+    VOLUME_BOX,
+    VOLUME_RAYS_SHIFT,
+    Instances,
+    Objects,
+    Scene,
+)
 from .hashes import unit_floats
 from .instances.instance_table import InstanceTable, Owners
 from .instances.name_hues import name_hues
@@ -111,6 +121,7 @@ class SceneBuilder:
             slots=slots,
             world=palette.world,
             lights=self._placed_lights(rows),
+            grids=_grids(rows, kept),
         )
 
     def reshape(
@@ -196,6 +207,8 @@ class SceneBuilder:
         roots = rows.roots
         colors = np.frombuffer(b"".join([root.color for root in roots]), np.float32).reshape(-1, 4)
         flags = np.array([root.flags for root in roots], np.uint32)
+        flags = flags.take(owners.root) & (owners.flags | HOLDOUT | SHADOW_CATCHER)
+        flags |= owners.flags & SHADOW_CATCHER
         uids = rows.uids.take(owners.root)
         self.owner_uids = self.owner_uids if same(self.owner_uids, uids) else uids
         return self._share(
@@ -203,8 +216,9 @@ class SceneBuilder:
             names=[roots[index].name for index in owners.root.tolist()],
             colors=colors.take(owners.root, axis=0),
             pass_indices=owners.pass_indices,
-            flags=flags.take(owners.root) & (owners.flags | HOLDOUT | SHADOW_CATCHER)
-            | owners.flags & SHADOW_CATCHER,
+            flags=np.where(
+                owners.flags & VOLUME_BOX, (flags & ALL_RAYS) << VOLUME_RAYS_SHIFT, flags
+            ),
             point_growths=_point_growths(rows, owners),
             **links,
         )
@@ -219,6 +233,16 @@ class SceneBuilder:
             lights.append(placed[key])
         self._lights = placed
         return lights + self._suns[1]
+
+
+def _grids(rows: InstanceTable, kept: NDArray[np.intp] | slice) -> dict[int, Grids]:
+    of_parts = {number: part.grids for number, part in enumerate(rows.parts) if part.grids}
+    if not of_parts:
+        return {}
+    parts = take(rows.part, kept)
+    return {
+        row: of_parts[parts[row]] for row in np.flatnonzero(np.isin(parts, [*of_parts])).tolist()
+    }
 
 
 def _point_growths(rows: InstanceTable, owners: Owners) -> NDArray[np.float32] | None:

@@ -49,7 +49,13 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         body.prop(own, "viewport_lod_error")
         body.operator("meshlet.clear_cache", icon="TRASH")
     if body := _section(layout, "Lighting"):
-        for name in ("use_shadows", "use_ambient_occlusion", "bounces", "use_denoising"):
+        for name in (
+            "use_shadows",
+            "use_ambient_occlusion",
+            "bounces",
+            "volume_bounces",
+            "use_denoising",
+        ):
             body.prop(own, name)
         body.prop(own, "use_depth_of_field")
     if body := _section(layout, "Translucency"):

@@ -267,6 +267,12 @@ class MeshletSettings(bpy.types.PropertyGroup):
         min=0,
         max=32,
     )
+    volume_bounces: IntProperty(
+        name="Volume Bounces",
+        description="Times that light scatters again in fog. Clouds need several to look white",
+        min=0,
+        max=64,
+    )
     use_denoising: BoolProperty(
         name="Denoise", description="Remove the noise of traced light", default=True
     )
@@ -325,6 +331,7 @@ def read_settings(
         use_shadows=own.use_shadows,
         use_ambient_occlusion=own.use_ambient_occlusion,
         bounces=own.bounces,
+        volume_bounces=own.volume_bounces,
         use_denoising=own.use_denoising,
         occlusion_distance=scene.world.light_settings.distance if scene.world else 10.0,
         use_depth_of_field=own.use_depth_of_field,

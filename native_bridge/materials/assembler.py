@@ -20,7 +20,7 @@ MAX_REGISTERS = constant("MAX_REGISTERS")
 _REGISTERS = (constant("FIRST_REGISTER") + np.arange(MAX_REGISTERS, dtype=np.uint32)).view("<f4")
 _LOOKAHEAD = 12  # nodes searched for one that can share an instruction
 _OWN_FEATURE = {op: op for op in ("ATTRIBUTE", "IMAGE", "NORMAL_MAP", "NOISE", "VORONOI", "GIVEN")}
-_OWN_FEATURE |= {"HASH": "NOISE", "GABOR": "GABOR"}
+_OWN_FEATURE |= {"HASH": "NOISE", "GABOR": "GABOR", "GRID": "GRID"}
 
 
 @dataclass(frozen=True)

@@ -109,9 +109,17 @@ class Material:
     problems: tuple[str, ...] = ()  # unsupported nodes and missing images, for a warning
     program: Program = field(default_factory=Program)
     volume: "Material | None" = None  # what fills its mesh, or the world: see volumes.py
+    grid_volume: "Material | None" = None  # the same for a volume object, whose grids it reads
+    grids: frozenset[str] = frozenset()  # those that a medium reads
+    is_uneven: bool = False  # a medium that changes from place to place
+    scatters: bool = False  # a medium that does more than absorb and glow
     display: Display = field(default_factory=Display)
     takes_object_alpha: bool = False  # in the Solid view, from its object's colour
     is_default: bool = False  # it stands in for an empty slot
+
+    @property
+    def media(self) -> list["Material"]:
+        return [it for it in (self.volume, self.grid_volume) if it]
 
     def same_as(self, other: "Material") -> bool:
         """Whether the two hold the same, although == compares identity."""

@@ -49,13 +49,24 @@ def _rounded_up(masks: Iterable[int], tiers: list[int]) -> int:
     return sum(tier for index, tier in enumerate(tiers) if used & sum(tiers[index:]))
 
 
+def medium_features(programs: Iterable[Program], has_grids: bool) -> int:
+    """Never 0, which in a shader stands for reading voxels."""
+    used = _rounded_up([1, *(it.surface_features for it in programs)], _FEATURE_TIERS)
+    of_surfaces = constant("FEATURE_ATTRIBUTE") | constant("FEATURE_NORMAL_MAP")
+    return used & ~of_surfaces | constant("FEATURE_GRID") * has_grids
+
+
 def constants_for(
-    world: Program, surfaces: list[Program], lamps: list[Program], anisotropic: bool
+    world: Program,
+    surfaces: list[Program],
+    lamps: list[Program],
+    anisotropic: bool,
+    media: Iterable[Program] = (),
 ) -> dict[str, int]:
     def of_records(field: str) -> list[int]:
         return [int(program.record[field][0]) for program in surfaces]
 
-    registers = max(program.registers for program in [world, *surfaces, *lamps])
+    registers = max(program.registers for program in [world, *surfaces, *lamps, *media])
     of_surfaces = constant("FEATURE_ATTRIBUTE") | constant("FEATURE_NORMAL_MAP")
     of_surfaces |= constant("FEATURE_OBJECT")
     of_lamps = _rounded_up((it.surface_features for it in lamps), _FEATURE_TIERS)

@@ -24,6 +24,7 @@ from .camera.jitter import sample_offset
 from .film import Film, Outputs
 from .first_use import CommonKernels
 from .fog.fog import Fog
+from .fog.fog_light import FogLight
 from .lighting.scene_lights import Lights, SceneLights
 from .lighting.shading import ShadingPass
 from .paths import denoising
@@ -76,6 +77,7 @@ class Frame(Closing):
             self._fog = stack.enter_context(Fog(device, self._tracer))
             self._integrator = stack.enter_context(Integrator(device, self._tracer, self._fog))
             self._denoiser = stack.enter_context(denoising.Denoiser(device))
+            self._fog_light = stack.enter_context(FogLight(device, self._denoiser))
             self._film = stack.enter_context(Film(device))
             self._shading = stack.enter_context(ShadingPass(device))
             self._solid = stack.enter_context(SolidPass(device))
@@ -120,7 +122,7 @@ class Frame(Closing):
             outputs = outputs.without_surfaces()
             if not is_shown:
                 commands.split()
-        for part in self._fog, self._integrator, self._shading:
+        for part in self._fog, self._fog_light, self._integrator, self._shading:
             part.trim()
 
     def finish(self) -> Stats | None:
@@ -139,6 +141,7 @@ class Frame(Closing):
             "streamed_bytes": self.scene.streamed_bytes + self.scene.pages.nbytes,
             "page_error": self.scene.pages.shortfall,
             "blurred_textures": self.scene.materials.textures.blurred,
+            "coarsened_grids": self._fog.coarsened_grids,
         }
 
     def close(self) -> None:
@@ -172,7 +175,7 @@ class Frame(Closing):
         self._compiled_for = scene.versions.materials
         if lights.is_traced and settings.use_denoising:
             open_image_denoise.open_early(self.device)
-        if any(it.volume for it in (shown.world, *shown.materials)):
+        if shown.grids or any(it.volume for it in (shown.world, *shown.materials)):
             return  # fog changes them, and is found later
         self._shading.kernel(scene, lights, has_layers(scene, settings))
         if lights.is_traced:
@@ -241,6 +244,10 @@ class Frame(Closing):
         if settings.splits_light and sample.is_last:
             parts = [it.address for it in totals.parts] if totals else []
             self.passes.record_light(commands, hits, lights, camera, parts)
+        if totals and totals.fog and sample.is_last and "VOLUME_DIRECT" in settings.passes:
+            self._fog_light.record_pass(
+                commands, hits.job, lights, self.passes.target("VOLUME_DIRECT")
+            )
         if blurs:
             self._lens.record(commands, self.raster, camera, picture, outputs)
 
@@ -288,7 +295,7 @@ class Frame(Closing):
             return lights, 0
         self._record_trees(commands, settings)
         if is_foggy:
-            lights = self._fog.record_froxels(commands, hits.job, lights, settings)
+            lights = self._fog.record_haze(commands, hits, lights, settings)
         if not len(self.scene.scene.instances):
             return lights, 0
         occlusion = partial(
@@ -322,6 +329,7 @@ class Frame(Closing):
             if not self._film.has_more_layers:
                 return
             self._until_complete(commands, self.raster, partial(self.raster.record_peel, commands))
+            self._fog.record_layers(commands, hits, lights)
 
     def _denoise(self, sample: _Sample, hits: FirstHits, lights: Lights, totals: Totals) -> Lights:
         """The lights with the filtered signals. Those of each part replace its totals."""
@@ -337,13 +345,24 @@ class Frame(Closing):
                     commands, job, denoiser.record_variance(commands, job, own)
                 )
             denoiser.record_copy(commands, own, part)
+        by_library = sample.is_last and not settings.is_draft and open_image_denoise.is_available()
+        if totals.fog:
+            lights = self._fog_light.record(
+                commands,
+                job,
+                lights,
+                totals.fog,
+                PathPlan(sample.plan.rounds),
+                for_picture=settings.use_denoising and not by_library,
+                for_passes=settings.use_denoising and sample.is_last and bool(settings.passes),
+            )
         lights = denoiser.record_ratios(
             commands, job, lights.having(filtered=signals), totals.whole
         )
         if not (settings.use_denoising or settings.is_draft):
             return lights
         lights = denoiser.record_variance(commands, job, lights)
-        if sample.is_last and not settings.is_draft and open_image_denoise.is_available():
+        if by_library:
             guided = denoiser.record_guides(commands, job, lights)
             if not (settings.repeats or totals.parts):
                 self._integrator.close()  # the library needs as much memory again

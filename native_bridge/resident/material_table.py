@@ -29,6 +29,7 @@ class MaterialTable(Closing):
         self._instance_attributes = 0
         self._sources: tuple[list[Material], Material, list[Material]] | None = None
         self._lamp_records: dict[Material | None, int] = {}
+        self._medium_records: dict[Material, int] = {}
         self._attribute_names: list[str] = []
         self._columns: tuple[NDArray[np.float32] | None, ...] = ()
         self.address = 0
@@ -47,15 +48,21 @@ class MaterialTable(Closing):
         materials = [scene.world, *scene.materials, *lamps]
         first_lamp = len(materials) - len(lamps)
         self._lamp_records = {lamp: number for number, lamp in enumerate(lamps, first_lamp)}
+        media = list(dict.fromkeys(it for material in materials for it in material.media))
+        self._medium_records = {it: number for number, it in enumerate(media, len(materials))}
         self.textures.hold(
             scene.materials,
-            [scene.world, *lamps],
+            [scene.world, *lamps, *media],
             lambda: sum(geometry.nbytes for geometry in scene.geometries),
         )
-        self._upload(materials, self._upload_attributes(materials, scene.instances))
+        self._upload([*materials, *media], self._upload_attributes(materials, scene.instances))
         programs = [material.program for material in materials]
         self.constants = constants_for(
-            programs[0], programs[1:first_lamp], programs[first_lamp:], self._anisotropic
+            programs[0],
+            programs[1:first_lamp],
+            programs[first_lamp:],
+            self._anisotropic,
+            [it.program for it in media],
         )
         self.alpha_constants = {name: self.constants[name] for name in ALPHA_CONSTANTS}
         self._sources = scene.materials, scene.world, lamps
@@ -65,6 +72,9 @@ class MaterialTable(Closing):
         self.textures.hold([], [material], int)
         self._upload([material], 0)
         self.constants = constants_for(Program(), [], [material.program], self._anisotropic)
+
+    def medium_record(self, medium: Material) -> int:
+        return self._medium_records[medium]
 
     def lamp_record(self, light: Light) -> int:
         """For evaluateLamp. It is 0 where the lamp has no program."""

@@ -16,6 +16,7 @@ from ..geometry.model import Geometry
 from ..layout import constant
 from ..materials.model import Material
 from .changes import NO_ROWS, ChangedRows, History
+from .grids import Grids
 from .lights import Light
 
 SEEN_BY_CAMERA = constant("SEEN_BY_CAMERA")
@@ -25,6 +26,8 @@ SEEN_BY_DIFFUSE = constant("SEEN_BY_DIFFUSE")
 SEEN_BY_GLOSSY = constant("SEEN_BY_GLOSSY")
 SEEN_BY_TRANSMISSION = constant("SEEN_BY_TRANSMISSION")
 SHADOW_CATCHER = 128  # no shader reads it: see shadow_catchers.py
+# The box around a volume object's grids is no surface, so its rays' flags are shifted out of sight.
+VOLUME_BOX, VOLUME_RAYS_SHIFT = 64, 8
 ALL_RAYS = SEEN_BY_CAMERA | CASTS_SHADOW | SEEN_BY_DIFFUSE | SEEN_BY_GLOSSY | SEEN_BY_TRANSMISSION
 
 
@@ -84,6 +87,7 @@ class Scene:
     slots: NDArray[np.uint32]
     world: Material  # its emission, as a function of direction
     lights: list[Light] = field(default_factory=list)
+    grids: dict[int, Grids] = field(default_factory=dict)  # of the instances that are volumes
     # For each matte among the passes, the ID of each instance, or of each material
     matte_ids: dict[str, NDArray[np.uint32]] = field(default_factory=dict)
     # For motion blur: the geometries and the instances at each sample's time

@@ -67,6 +67,7 @@ class Settings:
     use_shadows: bool = True
     use_ambient_occlusion: bool = True
     bounces: int = 4  # 0 is direct light
+    volume_bounces: int = 0  # 0 scatters light once
     use_denoising: bool = True
     use_depth_of_field: bool = True
     has_motion_blur: bool = False  # `motion` of the camera and the instances spans a sample's time

@@ -1,63 +1,79 @@
 #version 460
-// A thread a column of voxels: finds which lie inside the mesh, and runs the volume's nodes in those.
-#include "material.glsl"
-#include "fog/voxels.glsl"
+// variant: CELLS
+// A thread a voxel: runs its volume's nodes. Then, with CELLS, a thread a cell: finds the greatest extinction there.
+#include "fog/batches.glsl"
+#include "fog/haze.glsl"
+#include "fog/medium.glsl"
 
-layout(local_size_x = 8, local_size_y = 8) in;
-layout(set = 0, binding = 1, scalar) uniform BakingBlock { Baking baking; };
+layout(local_size_x = 64) in; // a cell's voxels
 
-const vec2 OFF_CENTRE = vec2(0.5137, 0.5291); // so that no column runs along a diagonal of a box
+uvec3 placeIn(uvec3 size, uint index) { return uvec3(index % size.x, index / size.x % size.y, index / (size.x * size.y)); }
 
-FloatPtr column; // until it is baked, each voxel's first float is the change of winding there
-
-void addCrossing(mat3 corners, vec2 place) {
-    vec2 a = corners[0].xy - place, b = corners[1].xy - place, c = corners[2].xy - place;
-    precise vec3 weights = vec3(b.x * c.y - b.y * c.x, c.x * a.y - c.y * a.x, a.x * b.y - a.y * b.x);
-    if (!all(greaterThan(weights, vec3(0.0))) && !all(lessThan(weights, vec3(0.0)))) return;
-    float z = (corners * weights).z / (weights.x + weights.y + weights.z);
-    float height = max((z - baking.low.z) / baking.extent.z * float(baking.size.z), 0.0);
-    uint voxel = uint(height);
-    if (voxel < baking.size.z) column.at[2u * VOXEL_WORDS * voxel] += sign(weights.x) * (1.0 - fract(height));
-    if (voxel + 1u < baking.size.z) column.at[2u * VOXEL_WORDS * (voxel + 1u)] += sign(weights.x) * fract(height);
+void bakeVoxel(uint volume, uvec3 voxel) {
+    uvec3 size = VOLUME(volume).size * CELL_VOXELS;
+    bool isUneven = has(VOLUME(volume).traits, VOLUME_IS_UNEVEN);
+    if (!isUneven && voxel != uvec3(0u)) return;
+    Medium medium = runMedium(volume, (vec3(voxel) + 0.5) / vec3(size));
+    if (!isUneven) {
+        VOLUME(volume).even = medium;
+        return;
+    }
+    uint word = VOXEL_WORDS * indexIn(size, voxel);
+    KeyPtr voxels = VOLUME(volume).voxels;
+    voxels.at[word] = packUint2x32(packHalves(medium.extinction, vec3(0.0)).xy);
+    voxels.at[word + 1u] = packUint2x32(packHalves(medium.scattering, vec3(medium.anisotropy)).xy);
+    voxels.at[word + 2u] = packUint2x32(packHalves(medium.emission, vec3(0.0)).xy);
 }
 
-void findCrossings(vec2 place) {
-    uint geometry = view.scene.instances.at[baking.instance].geometry, meshlet = 0u;
+// Whether a grid has a brick in a box of object space
+bool hasBrickWithin(GridPtr grid, vec3 middle, vec3 reach) {
+    mat4x3 toVoxels = grid.at[0].toVoxels;
+    middle = inVoxels(grid, middle);
+    reach = mat3(abs(toVoxels[0]), abs(toVoxels[1]), abs(toVoxels[2])) * reach;
+    ivec3 low = brickOf(middle - reach);
+    uvec3 size = uvec3(brickOf(middle + reach) - low + 1);
+    uint index = 0u, count = size.x * size.y * size.z;
+    bool found = largest(vec3(size)) > 16.0; // too many to ask
+    do found = found || brickAt(grid, low + ivec3(placeIn(size, index))) != NONE;
+    while (!found && ++index < count);
+    return found;
+}
+
+// It takes in the voxels around the cell too, since the medium may grow toward them.
+float greatestExtinction(uint volume, uvec3 cell) {
+    const uint SIDE = CELL_VOXELS + 2u;
+    float greatest = 0.0;
+    uint left = VOLUME(volume).gridCount, index = 0u;
+    if (left != 0u) {
+        vec3 size = vec3(VOLUME(volume).size);
+        GridPtr grid = VOLUME(volume).grids;
+        do {
+            if (hasBrickWithin(grid, cubeToObject(volume, (vec3(cell) + 0.5) / size), 0.5 * VOLUME(volume).extent / size)) greatest = 1e-30;
+            grid = nextGrid(grid);
+        } while (--left != 0u);
+        if (greatest == 0.0) return -1.0;
+    }
     [[dont_unroll]] do {
-        Meshlet own = view.scene.geometries.at[geometry].meshlets.at[meshlet];
-        uint triangle = 0u;
-        if (distance(own.sphere.xy, place) <= 1.001 * own.sphere.w) [[dont_unroll]] do
-            addCrossing(loadTriangle(baking.instance, meshlet, triangle).corners, place);
-        while (++triangle < triangleCount(own.counts));
-    } while (++meshlet < view.scene.geometries.at[geometry].detailCount);
-}
-
-uint64_t packHalves(vec3 color, float fourth) {
-    color = mix(clamp(color, 0.0, 65000.0), vec3(0.0), isnan(color));
-    return packUint2x32(uvec2(packHalf2x16(color.rg), packHalf2x16(vec2(color.b, fourth))));
+        Medium medium = loadVoxel(volume, ivec3(cell * CELL_VOXELS + placeIn(uvec3(SIDE), index)) - 1);
+        greatest = max(greatest, max(largest(medium.extinction), 1e-30 * sign(largest(medium.emission))));
+    } while (++index < SIDE * SIDE * SIDE);
+    return greatest;
 }
 
 void main() {
-    uvec2 at = gl_GlobalInvocationID.xy;
-    if (any(greaterThanEqual(at, baking.size.xy))) return;
-    uint first = VOXEL_WORDS * (at.y * baking.size.x + at.x) * baking.size.z, voxel = 0u;
-    column = FloatPtr(uint64_t(baking.voxels) + 8ul * first);
-    vec3 step = baking.extent / vec3(baking.size);
-    vec2 place = baking.low.xy + (vec2(at) + OFF_CENTRE) * step.xy;
-    float winding = float(baking.instance == NONE);
-    if (baking.instance != NONE) findCrossings(place);
-    MaterialRecordPtr material = recordAt(0u);
-    givenInputs[0] = baking.toWorld;
-    [[dont_unroll]] do {
-        winding += column.at[2u * VOXEL_WORDS * voxel];
-        float inside = abs(winding) < 1e-4 ? 0.0 : min(abs(winding), 1.0);
-        vec3 local = vec3(place, baking.low.z + (float(voxel) + 0.5) * step.z);
-        givenInputs[1] = mat4x3(local, local * baking.generatedScale + baking.generatedOffset, baking.color, baking.numbers);
-        // See build_volume for the fields.
-        vec3 emission = emissionOf(LAMP_FEATURES, material, vec3(0.0, 0.0, 1.0), vec3(0.0), true);
-        vec3 scattering = resolve(LAMP_FEATURES, material.at[0].closure.diffuse), absorption = resolve(LAMP_FEATURES, material.at[0].closure.glossy);
-        baking.voxels.at[first + VOXEL_WORDS * voxel] = packHalves((scattering + absorption) * inside, 0.0);
-        baking.voxels.at[first + VOXEL_WORDS * voxel + 1u] = packHalves(scattering * inside, resolve(LAMP_FEATURES, material.at[0].closure.roughness));
-        baking.voxels.at[first + VOXEL_WORDS * voxel + 2u] = packHalves(emission * inside, 0.0);
-    } while (++voxel < baking.size.z);
+#ifdef CELLS
+    uint cell = first + THREAD_INDEX;
+#else
+    uint cell = first + GROUP_INDEX;
+#endif
+    if (cell >= end) return;
+    uint volume = 0u, high = lighting.media.count - 1u;
+    FIND_LAST(volume, high, VOLUME(middle).firstCell, cell);
+    cell -= VOLUME(volume).firstCell;
+    uvec3 place = placeIn(VOLUME(volume).size, cell);
+#ifdef CELLS
+    if (has(VOLUME(volume).traits, VOLUME_IS_UNEVEN)) VOLUME(volume).cells.at[cell] = greatestExtinction(volume, place);
+#else
+    bakeVoxel(volume, place * CELL_VOXELS + placeIn(uvec3(CELL_VOXELS), gl_LocalInvocationID.x));
+#endif
 }

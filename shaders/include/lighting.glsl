@@ -2,7 +2,7 @@
 #ifndef LIGHTING_GLSL
 #define LIGHTING_GLSL
 #include "camera.glsl"
-#include "fog/froxels.glsl"
+#include "fog/haze.glsl"
 #include "lighting/estimates.glsl"
 #include "lighting/lamp_nodes.glsl"
 #include "paths/reflected.glsl"
@@ -45,6 +45,12 @@ Haze withSplats(Haze haze, ivec2 pixel, float depth, float through, vec3 light) 
     Haze front = Haze(vec3(0.0), vec3(1.0));
     if (HAS_FOG && through < 1.0) front = hazeAt(pixel, min(keyZ(splatKey(pixelIndex(pixel))), depth));
     return Haze(mix(front.light, haze.light, through) + front.through * light, through * haze.through);
+}
+
+// A share of the view ends at a depth, but for what splats hide of it.
+void endHaze(ivec2 pixel, float depth, vec3 share, float throughSplats) {
+    if (HAS_FOG) offerHazeEnd(pixel, depth, share * throughSplats);
+    if (HAS_FOG && HAS_SPLATS && throughSplats < 1.0) offerHazeEnd(pixel, min(keyZ(splatKey(pixelIndex(pixel))), depth), share * (1.0 - throughSplats));
 }
 
 vec3 background(ivec2 pixel) {

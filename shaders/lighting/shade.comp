@@ -51,10 +51,11 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
     Lit lit = lightSurface(surface, hit);
     vec3 light = lit.exact, transmittance = surface.transmittance;
     Haze haze = hazeUpTo(pixel, depthOf(hit.position));
-    float heldOut = 0.0; // by splats
+    float heldOut = 0.0, throughSplats = 1.0; // by splats
     if (splatsAreDrawn()) {
         Cover cover = loadCover(pixelIndex(pixel), coverLayer);
         haze = withSplats(haze, pixel, depthOf(hit.position), cover.through, coverLight(cover));
+        throughSplats = cover.through;
         if (splatsAreHoldout(pixelIndex(pixel))) heldOut = 1.0 - cover.through;
     }
     if (TRACED) {
@@ -79,6 +80,7 @@ void blendSurface(inout Blend blend, Facet facet, uint64_t key, ivec2 pixel, boo
     transmittance = opaque ? vec3(0.0) : mix(vec3(1.0), transmittance, kept);
     // The fog up to here counts for the share of the view that ends here.
     if (HAS_FOG || SHOWS_LAMPS || HAS_SPLATS) blend.color += blend.through * (1.0 - transmittance) * haze.light;
+    endHaze(pixel, depthOf(hit.position), blend.through * (1.0 - transmittance), throughSplats);
     if (HAS_SPLATS) blend.holdout += meanOf(blend.through * (1.0 - transmittance)) * heldOut;
     blend.through *= transmittance;
     blend.clear *= min((1.0 - kept + kept * meanOf(transparent)) / max(meanOf(transmittance), 1e-9), 1.0);
@@ -99,11 +101,14 @@ vec4 overBackground(Blend blend, ivec2 pixel) {
     if (WORLD_FEATURES == 0u || meanOf(blend.through) * (1.0 - empty) > 0.0) behind = background(pixel);
     if (HAS_FOG || SHOWS_LAMPS || HAS_SPLATS) {
         Haze haze = hazeUpTo(pixel, 1e30);
+        float throughSplats = 1.0;
         if (splatsAreDrawn()) {
             Cover cover = loadCover(pixelIndex(pixel), NONE);
             haze = withSplats(haze, pixel, view.far, cover.through, empty > 0.0 ? coverLight(cover) : coverLight(cover, behind));
+            throughSplats = cover.through;
             if (splatsAreHoldout(pixelIndex(pixel))) blend.holdout += meanOf(blend.through) * (1.0 - cover.through);
         }
+        endHaze(pixel, 1e30, blend.through, throughSplats);
         blend.color += blend.through * haze.light;
         blend.through *= haze.through;
     }

@@ -1,6 +1,7 @@
 #version 460
 // The integrator. It takes each path one surface further: adds the light that its last ray met, sends shadow
 // rays to lights, and sends the next ray on. The first step starts the paths at what the camera sees.
+#include "fog/crossings.glsl"
 #include "lighting/estimates.glsl"
 #include "paths/emission.glsl"
 #include "paths/shadow_rays.glsl"
@@ -13,9 +14,7 @@ const float MIRROR_ALPHA = 0.15; // lobes count less as mirrors up to this width
 vec3 light = vec3(0.0); // that the arriving ray has met
 bool startIsRandom = false;
 bool hasWalked = false;
-
-// Where the light goes that the path's present ray finds
-uint slotForRay(uint usual) { return SPLITS_LIGHT && path.bounces == 1u ? splitSlot(SPLIT_RAY_LIGHT) : usual; }
+uint noiseState;
 
 // Both of these return whether the path is on a surface.
 bool begin(ivec2 pixel) {
@@ -26,8 +25,8 @@ bool begin(ivec2 pixel) {
     hit = firstHit(loadTriangle(start.key), pixel);
     if (has(view.scene.objects.at[hit.owner].flags, HOLDOUT)) return false;
     throughput = start.weight * start.total;
-    startIsRandom = start.isRandom;
-    path = Path(0.0, 0.0, pixelWidthAt(hit.position), view.orthographic != 0u ? 0.0 : 1.0 / view.focal.x, 0.0, 1.0, 0u, 0u, 0u, true, 0u);
+    startIsRandom = start.isRandom || HAS_FOG;
+    path = Path(0.0, 0.0, pixelWidthAt(hit.position), view.orthographic != 0u ? 0.0 : 1.0 / view.focal.x, 0.0, 1.0, 0u, 0u, 0u, true, 0u, 0u);
     pixelOcclusion = occlusionAt(pixel);
     if (has(SCENE_LOBES, LOBE_BEVEL)) pixelBevel = bevelAt(pixel, hit.instance);
     return true;
@@ -45,16 +44,18 @@ bool arrive(Ray ray, uint place) {
         if (hasWalked) endWalk(ray, Found(words.x, words.y, uintBitsToFloat(words.zw)));
         return hasWalked;
     }
+    FogCrossing fog = fogCrossingAt(place);
+    if (fog.isScattered) {
+        if (batch.step < batch.lastStep) pushRay(batch.leaving, ray);
+        return false;
+    }
     float range = FAR_AWAY;
     if (words.x != NONE) {
         hit = hitOf(Found(words.x, words.y, uintBitsToFloat(words.zw)), ray);
         range = distance(hit.position, ray.origin);
     }
-    if (has(lighting.flags, RAYS_MEET_LAMPS)) light += clamped(throughput * lampsAlong(ray, range), path.bounces);
-    if (HAS_FOG) {
-        missesBed = words.x == NONE && ray.direction.z < 0.0;
-        throughput *= fogAlong(ray, min(range, view.far));
-    }
+    if (has(lighting.flags, RAYS_MEET_LAMPS)) light += clamped(throughput * fog.throughToLamp * lampsAlong(ray, range), path.bounces);
+    throughput *= fog.through;
     if (words.x == NONE) {
         vec3 world = seesWorldNodes(ray.direction) ? evaluateWorld(ray.direction, ray.direction, false) : worldRadiance(ray.direction);
         light += clamped(throughput * world * weightOfWorld(ray.direction), path.bounces);

@@ -11,7 +11,7 @@ const float NORMAL_ROUNDING = 2.0 / 511.0; // of a squared length, by packDirect
 // A pixel's albedo and normal
 mat2x3 guidesAt(ivec2 pixel) {
     CellSurface surface = loadCellSurface(lighting.filtered, pixel);
-    vec3 albedo = loadReflected(pixelIndex(pixel)).albedo * surface.guideAlbedo;
+    vec3 albedo = loadReflected(pixelIndex(pixel)).albedo * surface.guideAlbedo + fogLightAt(pixelIndex(pixel)).albedo;
     // Where the exact light has noise, it would pass for detail if the guide had the same.
     if (!has(lighting.flags, FIRST_HITS_ARE_RANDOM)) albedo += exactLight(pixelIndex(pixel));
     return mat2x3(clamp(albedo, 0.0, 1.0), surface.guideNormal);
@@ -39,7 +39,7 @@ void main() {
     if (any(greaterThanEqual(pixel, view.size))) return;
     uint index = pixelIndex(pixel);
     PlanePtr planes = PlanePtr(lighting.filtered.denoised);
-    planes.at[index] = floatBitsToUint(max(exactLight(index) + filteredLight(pixel, loadReflected(index)), 0.0));
+    planes.at[index] = floatBitsToUint(max(exactLight(index) + measuredLight(pixel, loadReflected(index)), 0.0));
     mat2x3 guides = smoothedGuides(pixel);
     planes.at[view.size.x * view.size.y + index] = uvec3(packHalf2x16(guides[0].rg), packHalf2x16(vec2(guides[0].b, guides[1].x)), packHalf2x16(guides[1].yz));
 }

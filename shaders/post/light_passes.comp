@@ -25,6 +25,7 @@ void main() {
     if (any(greaterThanEqual(pixel, view.size))) return;
     uint index = pixelIndex(pixel);
     vec3 lights[2 * PARTS], weights[2 * PARTS], missing = lighting.reflected != 0ul ? tracedLight(pixel) : vec3(0.0), totalWeight = vec3(1e-30);
+    if (lighting.media.light != 0ul) missing -= fogPartOf(index, missing, loadReflected(index).albedo);
     [[unroll]] for (uint pass = 0u; pass < 2u * PARTS; pass++) {
         vec3 albedo = loadLit(index, pass / 2u, LIT_ALBEDO);
         lights[pass] = albedo * ratioAt(passes.signals[pass / 2u], pass % 2u, index);

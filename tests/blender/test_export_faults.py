@@ -113,11 +113,13 @@ def test_every_linked_duplicate_of_a_bad_mesh_is_named():
         assert [problem[0] for problem in sync.problems] == list("ABCD")
 
 
-def test_a_volume_is_named():
+def test_a_volume_whose_file_is_missing_is_named(tmp_path):
     bpy.ops.object.volume_add()
+    bpy.context.object.data.filepath = str(tmp_path / "gone.vdb")
     with live_sync() as (sync, current):
         assert len(current().instances) == 0
-        assert sync.problems == ["Volume: has no faces to draw in its volume"]
+        (problem,) = sync.problems
+        assert problem.startswith("Volume: cannot be read") and "gone.vdb" in problem
 
 
 def test_particle_strands_are_drawn_while_they_are_shown():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ....native_bridge.errors import LimitError
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
+from ....native_bridge.scene.grids import Grids
 from ....native_bridge.scene.lights import Light
 from ..arrays import Floats
 from .random_ids import Lineage, Words, hash_name
@@ -32,6 +33,7 @@ class Part(NamedTuple):
     flags: int
     values: Values
     point_size: float
+    grids: Grids | None = None  # of a volume object, whose mesh is the box around them
 
 
 @dataclass(slots=True, eq=False)

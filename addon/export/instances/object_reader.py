@@ -18,6 +18,7 @@ from ....native_bridge.geometry.files.spans import UnreadableFileError
 from ....native_bridge.geometry.model import Curves, Mesh, MeshContent, Source
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
+from ....native_bridge.scene.model import VOLUME_BOX
 from ...ui.linked_models import is_box
 from ..arrays import uid
 from ..hashes import hash_pairs, unit_floats
@@ -30,6 +31,7 @@ from ..meshes.mesh_reader import InvalidMeshError, read_mesh
 from ..points_and_hair.particle_hair import read_strands, strand_modifiers
 from ..points_and_hair.reader import has_only_vertices, read_points_or_curves
 from ..points_and_hair.splats import holds_splats, read_splats
+from ..volume_objects import UnreadableVolumeError, read_volume
 from . import instancers
 from .assemblies import EMPTY, Assembly, Part, Placement, join, numbered, place
 from .instancer_places import InstancerPlaces
@@ -153,6 +155,8 @@ class ObjectReader:
         if ob.type in ("CURVES", "POINTCLOUD"):
             own = geometry.curves if ob.type == "CURVES" else geometry.pointcloud
             record.own = self._points_or_curves(ob, key, record, own, materials)
+        if ob.type == "VOLUME":
+            record.own = self._volume(ob, key, record, geometry.volume, materials)
         instances = self._geometry_set(ob, key, record, geometry, nested=False)
         if instances is EMPTY and stamps and geometry.mesh:
             instances = self._stamps(ob, record, geometry.mesh)
@@ -172,12 +176,11 @@ class ObjectReader:
         """All of a geometry set that Blender counts as instances."""
         present = [name for name in _COMPONENTS if getattr(geometry, name)]
         instanced = [name for name in present if nested or ob.type not in _COMPONENTS[name]]
-        if "volume" in present:
-            record.problems += ("has no faces to draw in its volume",)
         # Cycles draws no curves but a hair object's own.
         readers: dict[str, _ComponentReader] = {
             "mesh": self._mesh,
             "pointcloud": self._points_or_curves,
+            "volume": self._volume,
         }
         components = EMPTY
         for number, name in enumerate(instanced):
@@ -376,6 +379,27 @@ class ObjectReader:
         content = MeshContent(source, hash((type(source), len(source.positions))))
         record.shapes.append(shape := store.shape(content, self._shown_before(key, record)))
         return self._part(ob, key, record, shape, materials, needs, data)
+
+    def _volume(
+        self, ob: bpy.types.Object, key: int, record: CachedObject, data: Any, keys: tuple[int, ...]
+    ) -> Assembly:
+        materials = keys[:1] or (self._palette.key(None),)
+        record.uses += materials
+        needs = self._palette.needs(materials)
+        if data is None or self._palette.is_solid:
+            return EMPTY
+        try:
+            read = read_volume(data, needs.grids, ob.type != "VOLUME" or bool(ob.modifiers))
+        except UnreadableVolumeError as error:
+            record.problems += (str(error),)
+            return EMPTY
+        if read is None:
+            return EMPTY
+        box, grids = read
+        record.shapes.append(shape := store.shape(MeshContent(box, 0), None))
+        (part,) = self._part(ob, key, record, shape, materials, needs, data).parts
+        part = part._replace(flags=part.flags | VOLUME_BOX, grids=grids)
+        return Assembly.of(part, needs.instance_attributes)
 
     def _displaced(
         self,

@@ -16,7 +16,7 @@ from ....native_bridge.materials.lamps import LampShape, build_lamp, build_sun
 from ....native_bridge.materials.model import Displacement, Material
 from ....native_bridge.materials.scans import without_classes
 from ....native_bridge.materials.shaders import Shader
-from ....native_bridge.materials.volumes import build_volume
+from ....native_bridge.materials.volumes import build_volume, with_volume
 from .images import ImageCache
 from .nodes import (  # noqa: F401 (handlers)
     color_nodes,
@@ -74,7 +74,7 @@ def compile_lamp(light: Any, images: ImageCache) -> Material:
         made = build_lamp(light.name, emission, _lamp_shape(light))
     except LimitError as error:
         return replace(plain.world((1, 1, 1)), problems=(f"its nodes are ignored, as {error}",))
-    return replace(made, problems=tuple(reader.problems))
+    return replace(made, problems=tuple(reader.problems), strand_width=reader.strand_width)
 
 
 def _lamp_shape(light: Any) -> LampShape:
@@ -122,18 +122,12 @@ def _compile_material(material: Any, images: ImageCache, hidden: frozenset[int])
     with _flat_output(material) as output:
         displacement = _displacement(NodeView(reader, output)) if output else None
         shader = without_classes(_surface(reader, output), hidden)
-        volume = _volume(reader, output, material.name)
+        volume = _volume(reader, output)
     solid_shadow = not material.use_transparent_shadow
     made = build_material(material.name, shader, False, solid_shadow, reader.occlusion_distance)
     made = with_displacement(made, displacement) if displacement else made
-    if volume:
-        needs_random = made.needs_random or volume.needs_random
-        made = replace(
-            made, needs_random=needs_random, attributes=made.attributes | volume.attributes
-        )
-    return replace(
-        made, volume=volume, problems=tuple(reader.problems), strand_width=reader.strand_width
-    )
+    made = with_volume(made, volume) if volume.amounts else made
+    return replace(made, problems=tuple(reader.problems))
 
 
 def _displacement(output: NodeView) -> Displacement | None:
@@ -179,15 +173,15 @@ def _compile_world(world: Any, images: ImageCache) -> Material:
         # Its nodes read a point of space, as a material's do, and no direction.
         in_space = TreeReader(images, world)
         in_space.is_world = False
-        volume = _volume(in_space, output, world.name)
+        volume = build_volume(world.name, _volume(in_space, output), is_world=True)
     made = build_material(world.name, shader, is_world=True)
     problems = tuple(reader.problems | in_space.problems)
     return replace(made, problems=problems, suns=suns, volume=volume)
 
 
-def _volume(reader: TreeReader, output: Any, name: str) -> Material | None:
+def _volume(reader: TreeReader, output: Any) -> Shader:
     view = NodeView(reader, output) if output else None
-    return build_volume(name, view.shader("Volume")) if view and view.is_linked("Volume") else None
+    return view.shader("Volume") if view and view.is_linked("Volume") else Shader()
 
 
 def _surface(reader: TreeReader, output: Any) -> Shader:

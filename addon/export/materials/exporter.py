@@ -8,6 +8,7 @@ from weakref import ref
 
 from ....native_bridge.materials import plain
 from ....native_bridge.materials.model import Material
+from ....native_bridge.materials.volumes import default_smoke
 from .compiler import compile_lamp, compile_material, compile_world
 from .images import ImageCache
 from .viewport_display import DisplayStyle, display_material
@@ -85,7 +86,7 @@ class MaterialExporter:
     def _make_default(self) -> Material:
         if self._display:
             return display_material(None, self._images, self._display)
-        return replace(plain.principled("Default"), is_default=True)
+        return replace(plain.principled("Default"), is_default=True, grid_volume=default_smoke())
 
     def _get(self, owner: Any, compile_it: Callable[[Any, ImageCache], Material]) -> Material:
         uid = owner.original.session_uid

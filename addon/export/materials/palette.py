@@ -30,6 +30,7 @@ class Needs(NamedTuple):
     instance_attributes: frozenset[str] = frozenset()
     tangents: bool = False
     displacements: frozenset[Displacement] = frozenset()
+    grids: frozenset[str] = frozenset()  # of a volume object; none if it shows nothing
     strand_width: float = 1.0
 
     def joined(self, other: "Needs") -> "Needs":
@@ -38,6 +39,7 @@ class Needs(NamedTuple):
             self.instance_attributes | other.instance_attributes,
             self.tangents or other.tangents,
             self.displacements | other.displacements,
+            self.grids | other.grids,
             min(self.strand_width, other.strand_width),
         )
 
@@ -124,6 +126,10 @@ class Palette:
         return self._joined[keys]
 
     @property
+    def is_solid(self) -> bool:
+        return self._style.display is not None
+
+    @property
     def colors_by_name(self) -> bool:
         """Whether objects take Solid mode's Random colours."""
         return self._style.display is not None and self._style.display.color_type == "RANDOM"
@@ -199,7 +205,8 @@ class Palette:
         self.materials[key] = material
         needs = needs if exact else old.joined(needs)
         displacements = frozenset([material.displacement] if material.displacement else [])
+        grids = material.grid_volume.grids | {"density"} if material.grid_volume else frozenset()
         self._needs[key] = needs._replace(
-            displacements=displacements, strand_width=material.strand_width
+            displacements=displacements, grids=grids, strand_width=material.strand_width
         )
         return self._needs[key] != old

@@ -1,1 +1,1 @@
-"""Fog: volumes baked into voxels, and lit in a grid of froxels."""
+"""Fog, smoke and water: tracked along each ray in results, and lit in froxels in drafts."""

@@ -1,7 +1,8 @@
-"""Lights the fog that the camera sees, and takes the paths' rays through it."""
+"""Takes the camera's rays, and the paths', through a scene's media."""
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,15 +12,17 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
+from ...vulkan.pipelines import Pipeline
+from ..camera.first_hits import FirstHits
 from ..lighting.scene_lights import Lights
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
 from ..visibility.attempt import RasterJob
+from .froxels import record_froxels
 from .volumes import Volumes
 
-_SLICES, _GROUP = constant("FOG_SLICES"), constant("RAY_GROUP")
-_MOST_FROXELS = 1 << 23  # of 32 bytes each
-_WIDEST_CELL = 8  # pixels, in a still picture
+_DRAFT_FINENESS = 0.5
+_USUAL_SAMPLES = 8  # have a fineness of 1
 
 
 class Fog(Closing):
@@ -27,6 +30,11 @@ class Fog(Closing):
         self._device, self._tracer = device, tracer
         self._buffers = SampleScratch(device)
         self._volumes = Volumes(device)
+        self._constants: dict[str, int] = {}
+
+    @property
+    def coarsened_grids(self) -> int:
+        return self._volumes.grids.coarsened
 
     def find_volumes(self, commands: Commands, job: RasterJob, settings: Settings) -> bool:
         """Returns whether the sample has any fog. Call it before the other methods."""
@@ -34,56 +42,78 @@ class Fog(Closing):
             self._volumes.record(commands, job.scene, job.view)
         else:
             self._volumes.close()
-        if not self._volumes.count:
-            self._buffers.close()
         return self._volumes.count > 0
 
-    def record_froxels(
-        self, commands: Commands, job: RasterJob, lights: Lights, settings: Settings
+    def record_haze(
+        self, commands: Commands, hits: FirstHits, lights: Lights, settings: Settings
     ) -> Lights:
-        """The lights with the grid that shading reads. The tracer's trees must be up to date."""
-        grid, cell = np.zeros((), struct("FogGrid")), self._cell(job, settings)
-        width, height = (-(-side // cell) for side in job.size)
-        count = width * height * _SLICES
-        scattered = self._buffers.get("lights", 16 * count)
-        grid["lights"], grid["size"], grid["cell"] = scattered.address, (width, height), cell
-        grid["densities"] = self._buffers.get("densities", 16 * count).address
-        grid["depths"] = self._buffers.get("depths", 8 * width * height).address
-        volumes = self._volumes.address, self._volumes.count, 0
-        lights = replace(
-            lights.having(fog=grid, volumes=volumes), constants=lights.constants | {"HAS_FOG": True}
+        """The lights with the media, and with what shading reads. The trees must be up to date."""
+        job, media, own = hits.job, self._volumes.media.copy(), self._volumes.constants
+        runs_nodes = own["HAS_UNEVEN_MEDIA"] and not settings.is_draft
+        self._constants = own | {"MEDIUM_FEATURES": own["MEDIUM_FEATURES"] * runs_nodes}
+        # The steps' error falls with their square, and so a little faster than the noise.
+        fineness = max(settings.samples / _USUAL_SAMPLES, 1) ** (1 / 3)
+        media["fineness"] = _DRAFT_FINENESS if settings.is_draft else fineness
+        lights = replace(lights, constants=lights.constants | {"HAS_FOG": True})
+        if settings.is_draft and (own["HAS_UNEVEN_MEDIA"] or own["MEDIA_SCATTER"]):
+            lights, send = lights.having(media=media), partial(self._send, commands, job)
+            constants = self._scattering_constants(job, lights)
+            return record_froxels(commands, job, lights, constants, self._buffers, send)
+        pixels, layers = math.prod(job.size), int(job.draw["layerCount"]) * bool(hits.layers)
+        media["layers"] = self._buffers.get(
+            "layers", 16 * pixels * (layers + 1 + job.kinds["HAS_SPLATS"])
+        ).address
+        if own["MEDIA_SCATTER"]:
+            commands.fill(ends := self._buffers.get("ends", 32 * pixels), 0)
+            media["ends"] = ends.address
+            media["bounces"] = settings.volume_bounces * (len(job.scene.scene.instances) > 0)
+        lights = lights.having(
+            media=media, totalBounces=lights.state["totalBounces"] + media["bounces"]
         )
-        uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
-        compute, columns = self._device.pipelines.compute, (-(-width // 8), -(-height // 8), 1)
-        each = min(count, self._device.profile.rays_at_once)
-        sent = self._queue(each)
-        batch = self._batch(sent, scattered)
-        commands.stage("fog")
-        commands.dispatch(
-            compute("fog_columns.comp", lights.only("CAMERA_RAYS")),
-            columns,
-            uniforms,
-            batch.tobytes(),
-        )
-        kernel = compute("fog_froxels.comp", self._constants(job, lights))
-        for first in range(0, count, each):
-            batch["firstFroxel"], batch["endFroxel"] = first, min(first + each, count)
-            commands.fill(sent.headers, 0)
-            commands.dispatch(kernel, each // _GROUP, uniforms, batch.tobytes())
-            if len(job.scene.scene.instances):
-                self._tracer.trace(commands, job, uniforms[0], sent, scattered)
-            commands.split()
-            commands.stage("fog")
-        commands.dispatch(compute("fog_columns.comp.SUM"), columns, uniforms, batch.tobytes())
+        self.record_layers(commands, hits, lights)
         return lights
 
-    def dim(self, commands: Commands, uniforms: Uniforms, *queues: RayQueue) -> None:
-        """Before they are traced: takes from shadow rays what the fog stops."""
-        for queue in queues if self._volumes.count else ():
-            batch = self._batch(queue, queue.rays)
-            batch["crossing"] = queue.pointers
-            kernel = self._device.pipelines.compute("fog_crossing.comp")
-            commands.dispatch(kernel, queue.groups, uniforms, batch.tobytes())
+    def record_layers(self, commands: Commands, hits: FirstHits, lights: Lights) -> None:
+        """The fog in front of each key. Call it again after each peel."""
+        if not lights.state["media"]["layers"]:
+            return
+        job, batch = hits.job, np.zeros((), struct("FogBatch"))
+        if hits.layers:
+            batch["layers"], batch["layerCount"] = hits.layers.address, job.draw["layerCount"]
+        constants = (
+            self._constants | lights.only("CAMERA_RAYS") | job.kinds | {"MEDIA_SCATTER": False}
+        )
+        kernel = self._device.pipelines.compute("fog_layers.comp", constants)
+        uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
+        width, height = job.size
+        bands = max(self._device.profile.rays_at_once // (8 * width), 1)
+        for batch["first"] in range(0, height, 8 * bands):
+            if batch["first"]:
+                commands.split()
+            commands.stage("fog")
+            commands.dispatch(kernel, (-(-width // 8), bands, 1), uniforms, batch.tobytes())
+
+    def dim(
+        self,
+        commands: Commands,
+        uniforms: Uniforms,
+        queue: RayQueue,
+        sums: Buffer,
+        is_indirect: bool = False,
+    ) -> None:
+        """Before they are traced: takes from shadow rays what the media stop."""
+        if not self._volumes.count:
+            return
+        batch = np.zeros((), struct("FogBatch"))
+        batch["queue"], batch["target"], batch["isIndirect"] = (
+            queue.pointers,
+            sums.address,
+            is_indirect,
+        )
+        constants = self._constants | {"MEDIA_SCATTER": False}
+        commands.stage("fog")
+        kernel = self._device.pipelines.compute("fog_shadows.comp", constants)
+        commands.dispatch(kernel, queue.groups, uniforms, batch.tobytes())
 
     def cross(
         self,
@@ -91,22 +121,39 @@ class Fog(Closing):
         job: RasterJob,
         lights: Lights,
         uniforms: Uniforms,
-        traced: RayQueue,
-        sums: Buffer,
-        found: Buffer,
+        batch: Record,
+        leaving: RayQueue,
+        slots: Buffer,
+        splits: bool,
     ) -> None:
-        """Adds the light of the fog along the rays that found the nearest surface."""
+        """Once the batch's leaving rays are traced: see fog_crossing.comp."""
         if not self._volumes.count:
             return
-        sent = self._queue(traced.rays.size // constant("RAY_BYTES"))
-        batch = self._batch(sent, sums)
-        batch["crossing"], batch["found"] = traced.pointers, found.address
-        kernel = self._device.pipelines.compute(
-            "fog_crossing.comp.TRACED_RAYS", self._constants(job, lights)
-        )
-        commands.fill(sent.headers, 0)
-        commands.dispatch(kernel, traced.groups, uniforms, batch.tobytes())
-        self._tracer.trace(commands, job, uniforms[0], sent, sums)
+        batch, scatters = batch.copy(), self._constants["MEDIA_SCATTER"]
+        if scatters:
+            header = self._buffers.get("header", struct("QueueHeader").itemsize)
+            sent = RayQueue(
+                header, 0, self._buffers.get("rays", int(batch["paths"]) * constant("RAY_BYTES"))
+            )
+            batch["shadows"] = sent.pointers
+            commands.fill(header, 0)
+        constants = self._scattering_constants(job, lights) | {"SPLITS_LIGHT": splits}
+        commands.stage("fog")
+        kernel = self._device.pipelines.compute("fog_crossing.comp", constants)
+        commands.dispatch(kernel, leaving.groups, uniforms, batch.tobytes())
+        if scatters:
+            self._send(commands, job, uniforms, sent, slots, is_indirect=True)
+
+    def first_step(self, job: RasterJob, lights: Lights) -> Pipeline:
+        """The kernel that starts paths in the media in front of what the camera sees."""
+        constants = self._scattering_constants(job, lights)
+        return self._device.pipelines.compute("fog_crossing.comp.FROM_CAMERA", constants)
+
+    def last_step(self, job: RasterJob, lights: Lights) -> int:
+        """Of those paths. Without bounces, they go on only for fire to light its smoke."""
+        if lights.state["media"]["bounces"]:
+            return lights.last_step + 1
+        return int(self._volumes.glow and len(job.scene.scene.instances) > 0)
 
     def trim(self) -> None:
         self._buffers.trim()
@@ -115,14 +162,21 @@ class Fog(Closing):
         self._volumes.close()
         self._buffers.close()
 
-    def _cell(self, job: RasterJob, settings: Settings) -> int:
-        """The pixels across a column."""
-        profile, finest = self._device.profile, math.prod(job.size) * _SLICES
-        budget = 8 * profile.draft_paths if settings.is_draft else profile.most_paths
-        cell = math.ceil(math.sqrt(finest / min(budget, _MOST_FROXELS)))
-        return max(cell if settings.is_draft else min(cell, _WIDEST_CELL), 2)
+    def _send(
+        self,
+        commands: Commands,
+        job: RasterJob,
+        uniforms: Uniforms,
+        queue: RayQueue,
+        sums: Buffer,
+        is_indirect: bool = False,
+    ) -> None:
+        self.dim(commands, uniforms, queue, sums, is_indirect)
+        if len(job.scene.scene.instances):
+            commands.stage("rays")
+            self._tracer.trace(commands, job, uniforms[0], queue, sums)
 
-    def _constants(self, job: RasterJob, lights: Lights) -> dict[str, int]:
+    def _scattering_constants(self, job: RasterJob, lights: Lights) -> dict[str, int]:
         materials = job.scene.materials.constants
         # Fog runs no surface's nodes but those of its lights.
         uneven = materials["SCENE_LOBES"] & constant("LOBE_UNEVEN_LIGHT")
@@ -131,13 +185,5 @@ class Fog(Closing):
             | {name: materials[name] for name in LAMP_CONSTANTS}
             | {"SCENE_LOBES": uneven, "SURFACE_FEATURES": uneven and materials["SURFACE_FEATURES"]}
             | job.kinds
+            | self._constants
         )
-
-    def _queue(self, rays: int) -> RayQueue:
-        header = self._buffers.get("header", struct("QueueHeader").itemsize)
-        return RayQueue(header, 0, self._buffers.get("rays", rays * constant("RAY_BYTES")))
-
-    def _batch(self, sent: RayQueue, sums: Buffer) -> Record:
-        batch = np.zeros((), struct("FogBatch"))
-        batch["sent"], batch["sums"] = sent.pointers, sums.address
-        return batch

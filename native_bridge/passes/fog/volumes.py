@@ -1,179 +1,214 @@
-"""A scene's volumes as grids of voxels on the device."""
+"""A scene's volumes on the device: see fog/volumes.glsl."""
 
-import math
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import LimitError
 from ...geometry.model import NONE, Geometry
 from ...layout import constant, struct
-from ...materials.model import Material
-from ...materials.variants import LAMP_CONSTANTS
+from ...materials.variants import medium_features
 from ...resident.device_scene import DeviceScene
-from ...resident.material_table import MaterialTable
-from ...scene.model import ALL_RAYS, CASTS_SHADOW, Scene
+from ...scene.grids import transformed_box
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
 from ..view import Record
-from .water import box_under
+from .boundaries import Boundary, boundary_of, box_order, box_tree
+from .grid_pool import GridPool
+from .sources import Source, find_sources
 
-MAX_VOLUMES = 4096  # every ray asks each of them
-_MOST_VOXELS, _FEWEST_VOXELS, _LONGEST_SIDE = 1 << 22, 12**3, 512
-_VOXEL_BYTES = 8 * constant("VOXEL_WORDS")
-_IDENTITY = np.eye(3, 4, dtype=np.float32).tobytes()
-
-
-class Source(NamedTuple):
-    """All that a volume is baked from."""
-
-    medium: Material
-    geometry: Geometry | None = None  # None for the world
-    instance: int = NONE
-    transform: bytes = _IDENTITY
-    color: tuple[float, ...] = (1.0, 1.0, 1.0)
-    flags: int = ALL_RAYS
-    numbers: tuple[float, ...] = (1.0, 0.0, 0.0)  # its object's alpha, pass index and random
-    box: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0, 1.0, 1.0)  # the world's: its low and high corners
+_CELL_VOXELS = constant("CELL_VOXELS") ** 3
+_CELL_BYTES = _CELL_VOXELS * 8 * constant("VOXEL_WORDS")
+_MOST_VOXELS = 1 << 22  # of all volumes
+_FEWEST_CELLS, _LONGEST_SIDE = 2**3, 128
+_UNEVEN, _ENDLESS, _SCATTERS = (
+    constant(f"VOLUME_{name}") for name in ("IS_UNEVEN", "IS_ENDLESS", "SCATTERS")
+)
+_FAR = 1e12
 
 
 class Volumes(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._buffers = Scratch(device)
-        self._tables = ExitStack()  # their images must outlast the commands that bake
+        self._buffers, self.grids = Scratch(device), GridPool(device)
+        # Each with its tree's and its corners' addresses, and what frees them
+        self._boundaries: dict[
+            tuple[Geometry, int], tuple[Boundary | None, list[int], ExitStack]
+        ] = {}
         self._version: object = None
-        self._sources: list[Source] = []
-        self.address, self.count = 0, 0
+        self._made_from: list[object] = []
+        self.media = np.zeros((), struct("Media"))
+        self.constants: dict[str, int] = {}  # for the kernels that run their nodes
+        self.glow = False
+
+    @property
+    def count(self) -> int:
+        return int(self.media["count"])
 
     def record(self, commands: Commands, scene: DeviceScene, view: Record) -> None:
-        """Bakes them again if one has changed."""
+        """Makes them again if one has changed."""
         if scene.version is self._version:
             return
-        sources = _sources(scene)
-        if sources != self._sources:
+        sources, now, air = find_sources(scene.scene), scene.versions, scene.scene.world.volume
+        # Nodes may read any of an object's values.
+        made_from = [sources, now.materials, now.world, now.objects, now.instances]
+        made_from.append([scene.materials.medium_record(it.medium) for it in sources])
+        world_box = _scene_box(scene) if air and air.is_uneven else np.eye(2, 1, -1).repeat(3, 1)
+        made_from.append(world_box.tobytes())
+        if not sources:
             self.close()
-            if sources:
-                self._bake(commands, sources, view.copy())
-        self._version, self._sources, self.count = scene.version, sources, len(sources)
+        elif made_from != self._made_from:
+            self._version, self._made_from = None, []  # it may be cancelled half way
+            self._make(commands, scene, view, sources, Boundary(world_box))
+        self._version, self._made_from = scene.version, made_from
 
     def close(self) -> None:
-        self._version, self._sources, self.count = None, [], 0
-        self._tables.close()
+        self._version, self._made_from = None, []
+        self.media = np.zeros((), struct("Media"))
+        self._hold_boundaries([])
+        self.grids.close()
         self._buffers.close()
 
-    def _bake(self, commands: Commands, sources: list[Source], view: Record) -> None:
-        budget = min(self._device.profile.most_paths, _MOST_VOXELS) // len(sources)
-        bakings = np.zeros(len(sources), struct("Baking"))
-        volumes = np.zeros(len(sources), struct("Volume"))
-        for source, baking, volume in zip(sources, bakings, volumes, strict=True):
-            _lay_out(source, max(budget, _FEWEST_VOXELS), baking, volume)
-        sizes = bakings["size"].prod(axis=1, dtype=np.uint64) * _VOXEL_BYTES
-        voxels = self._buffers.get("voxels", int(sizes.sum()))
-        bakings["voxels"] = volumes["voxels"] = voxels.address + sizes.cumsum() - sizes
-        self.address = self._buffers.mirror("volumes", (volumes,), lambda: volumes).address
-        commands.stage("fog")
-        commands.fill(voxels, 0)
-        with ExitStack() as stack:
-            tables = {it.medium: MaterialTable(self._device) for it in sources}
-            for medium, table in tables.items():
-                stack.enter_context(table).hold_only(medium)
-            for source, baking in zip(sources, bakings, strict=True):
-                table = tables[source.medium]
-                view["scene"]["materials"] = table.address
-                constants = {name: table.constants[name] for name in LAMP_CONSTANTS}
-                kernel = self._device.pipelines.compute("fog_voxels.comp", constants)
-                width, height, _ = (-(-side // 8) for side in baking["size"].tolist())
-                uniforms = commands.uniforms(view), commands.uniforms(baking)
-                commands.dispatch(kernel, (width, height, 1), uniforms)
-                if baking["size"].prod() > _FEWEST_VOXELS or len(commands.uniform_data) > 1 << 14:
-                    commands.split()
-            self._tables = stack.pop_all()
+    def _hold_boundaries(self, sources: list[Source]) -> None:
+        wanted = dict.fromkeys((it.geometry, it.slot) for it in sources if it.geometry)
+        for key in self._boundaries.keys() - wanted.keys():
+            self._boundaries.pop(key)[2].close()
+        for key in wanted:
+            if key not in self._boundaries:
+                boundary, addresses = boundary_of(*key), [0, 0]
+                with ExitStack() as stack:
+                    if boundary and boundary.tree is not None:
+                        buffers = map(self._device.upload, (boundary.tree, boundary.corners))
+                        addresses = [stack.enter_context(it).address for it in buffers]
+                    self._boundaries[key] = boundary, addresses, stack.pop_all()
 
-
-def _sources(scene: DeviceScene) -> list[Source]:
-    shown, sources = scene.scene, []
-    instances, objects = shown.instances, shown.objects
-    for row, medium in _filled_instances(shown):
-        owner, geometry = instances.owner[row], shown.geometries[instances.geometry[row]]
-        if geometry.kind == constant("TRIANGLES"):
-            transform = instances.transforms[row].astype(np.float32).tobytes()
-            *color, alpha = objects.colors[owner].tolist()
-            numbers = alpha, float(objects.pass_indices[owner]), float(instances.random[row])
-            flags = int(objects.flags[owner])
-            sources.append(Source(medium, geometry, row, transform, tuple(color), flags, numbers))
-    if air := shown.world.volume:
-        varies = len(air.program.code) and len(instances)
-        sources.append(Source(air, box=_scene_box(scene)) if varies else Source(air))
-    return sources
-
-
-def _filled_instances(scene: Scene) -> list[tuple[int, Material]]:
-    """Each with the volume of the first of its materials that has one."""
-    has_volume = np.array([material.volume is not None for material in scene.materials], np.bool_)
-    if not has_volume.any():
-        return []
-    filled, instances = np.flatnonzero(has_volume[scene.slots]), scene.instances
-    slots = np.append(filled, 1 << 40)[filled.searchsorted(instances.first_slot)]
-    counts = np.array([geometry.slot_count for geometry in scene.geometries], np.int64)
-    rows = np.flatnonzero(slots < instances.first_slot + counts[instances.geometry])
-    linear = instances.transforms[rows, :, :3].astype(np.float64)
-    # What is scaled flat holds nothing.
-    rows = rows[np.abs(np.linalg.det(linear)) > 1e-6 * np.linalg.norm(linear, axis=1).prod(axis=1)]
-    if len(rows) > MAX_VOLUMES:
-        raise LimitError(
-            f"{len(rows):,} objects have a volume shader, and the limit is {MAX_VOLUMES:,}."
+    def _make(
+        self,
+        commands: Commands,
+        scene: DeviceScene,
+        view: Record,
+        sources: list[Source],
+        world: Boundary,
+    ) -> None:
+        self._hold_boundaries(sources)
+        grids = self.grids.hold(it.grids for it in sources if it.grids)
+        addresses = {}
+        if grids:
+            table = self._upload("grids", np.concatenate([*grids.values()]))
+            ends = np.cumsum([0, *(it.nbytes for it in grids.values())]).tolist()
+            addresses = {it: table + end for it, end in zip(grids, ends, strict=False)}
+        rows = []
+        for it in sources:
+            boundary, pointers = (
+                self._boundaries[it.geometry, it.slot][:2] if it.geometry else (world, [0, 0])
+            )
+            if boundary:
+                rows.append((it, boundary, *pointers, addresses[it.grids] if it.grids else 0))
+        self.media = np.zeros((), struct("Media"))
+        if not rows:
+            return
+        held, boundaries, *columns = zip(*rows, strict=True)
+        volumes, reach = _described(held, boundaries)
+        volumes["tree"], volumes["corners"], volumes["grids"] = columns
+        volumes["record"] = [scene.materials.medium_record(it.medium) for it in held]
+        order = box_order(reach[:, 0], reach[:, 1], 1)
+        volumes, tree = volumes[order], box_tree(reach[order, 0], reach[order, 1])
+        cells = self._give_cells(volumes)
+        self.media["volumes"], self.media["count"] = self._upload("volumes", volumes), len(volumes)
+        self.media["tree"], self.media["firstLeaf"] = self._upload("tree", tree), len(tree) // 2
+        traits, programs = (
+            np.bitwise_or.reduce(volumes["traits"]),
+            {it.medium.program for it in held},
         )
-    media = (scene.materials[index].volume for index in scene.slots[slots[rows]])
-    return [(row, medium) for row, medium in zip(rows.tolist(), media, strict=True) if medium]
+        self.glow = any(it.record["lobes"] & constant("LOBE_EMISSION") for it in programs)
+        self.constants = {
+            "HAS_UNEVEN_MEDIA": bool(traits & _UNEVEN),
+            "HAS_MESH_BOUNDARIES": bool(volumes["firstLeaf"].any()),
+            "MEDIA_SCATTER": bool(traits & _SCATTERS),
+            "MEDIUM_FEATURES": medium_features(programs, bool(grids)),
+            "REGISTER_COUNT": scene.materials.constants["REGISTER_COUNT"],
+        }
+        self._record_bake(commands, view, cells)
+
+    def _upload(self, name: str, array: NDArray[Any]) -> int:
+        return self._buffers.mirror(name, (array,), lambda: array).address
+
+    def _give_cells(self, volumes: NDArray[np.void]) -> int:
+        """Returns their count. An even volume has one, and no memory for it."""
+        is_uneven = volumes["traits"] & _UNEVEN != 0
+        voxels = min(self._device.profile.most_paths, _MOST_VOXELS)
+        each = max(voxels // _CELL_VOXELS // max(is_uneven.sum(), 1), _FEWEST_CELLS)
+        # Short sides get finer ones: flat fog varies most with height.
+        weights = np.sqrt(np.linalg.norm(volumes["fromCube"].astype(np.float64), axis=2))
+        sides = weights * np.cbrt(each / weights.prod(axis=1, keepdims=True))
+        volumes["size"] = np.where(is_uneven[:, None], sides.clip(1, _LONGEST_SIDE).round(), 1)
+        counts = volumes["size"].prod(axis=1, dtype=np.uint64)
+        volumes["firstCell"], stored = counts.cumsum() - counts, counts * is_uneven
+        for name, size in ("voxels", _CELL_BYTES), ("cells", 4):
+            buffer = self._buffers.get(name, max(size * int(stored.sum()), 16))
+            volumes[name] = buffer.address + size * (stored.cumsum() - stored)
+        return int(counts.sum())
+
+    def _record_bake(self, commands: Commands, view: Record, cells: int) -> None:
+        state, batch = np.zeros((), struct("LightingState")), np.zeros((), struct("FogBatch"))
+        state["media"], each = self.media, max(self._device.profile.rays_at_once // _CELL_VOXELS, 1)
+        compute = self._device.pipelines.compute
+        kernel = compute(
+            "fog_voxels.comp",
+            {it: self.constants[it] for it in ("MEDIUM_FEATURES", "REGISTER_COUNT")},
+        )
+        uniforms = commands.uniforms(view), commands.uniforms(state)
+        for first in range(0, cells, each):
+            if first:
+                commands.split()
+            commands.stage("fog")
+            batch["first"], batch["end"] = first, min(first + each, cells)
+            commands.dispatch(kernel, min(each, cells - first), uniforms, batch.tobytes())
+        if self.constants["HAS_UNEVEN_MEDIA"]:
+            batch["first"], kernel = 0, compute("fog_voxels.comp.CELLS")
+            commands.dispatch(kernel, -(-cells // _CELL_VOXELS), uniforms, batch.tobytes())
 
 
-def _scene_box(scene: DeviceScene) -> tuple[float, ...]:
+def _described(
+    sources: tuple[Source, ...], boundaries: tuple[Boundary, ...]
+) -> tuple[NDArray[np.void], NDArray[np.float64]]:
+    """Their records but for pointers and cells, and the box in the world that each may reach."""
+    volumes = np.zeros(len(sources), struct("Volume"))
+    joined = np.frombuffer(b"".join(it.transform for it in sources), np.float32)
+    to_world, boxes = (
+        joined.reshape(-1, 3, 4).astype(np.float64),
+        np.stack([it.box for it in boundaries]),
+    )
+    linear, low, extent = to_world[:, :, :3], boxes[:, 0], (boxes[:, 1] - boxes[:, 0]).clip(1e-12)
+    edges = linear * extent[:, None]
+    volumes["origin"] = np.einsum("nij,nj->ni", linear, low) + to_world[:, :, 3]
+    volumes["fromCube"], volumes["toCube"] = edges.mT, np.linalg.inv(edges).mT
+    volumes["low"], volumes["extent"] = low, extent
+    volumes["firstLeaf"] = [0 if it.tree is None else len(it.tree) // 2 for it in boundaries]
+    volumes["gridCount"] = [len(it.grids.by_name) if it.grids else 0 for it in sources]
+    volumes["seenBy"] = [it.seen_by for it in sources]
+    volumes["instance"] = [it.instance for it in sources]
+    is_world, is_open = volumes["instance"] == NONE, np.array([it.is_open for it in boundaries])
+    traits = [
+        _UNEVEN * bool(it.medium.is_uneven or it.grids) | _SCATTERS * it.medium.scatters
+        for it in sources
+    ]
+    volumes["traits"] = traits | _ENDLESS * (is_world | is_open)
+    # Cycles measures an object's scale along its diagonal.
+    scales = np.linalg.norm(linear.sum(axis=2), axis=1) / np.sqrt(3)
+    thins = [bool(it.grids and it.grids.is_in_object_space) for it in sources]
+    volumes["densityScale"] = np.where(thins, 1 / scales, 1)
+    reach = transformed_box(to_world, boxes)
+    reach[is_open, 0, 2], reach[is_world] = -_FAR, [[-_FAR], [_FAR]]
+    return volumes, reach
+
+
+def _scene_box(scene: DeviceScene) -> NDArray[np.float64]:
+    """Where the world's medium is sampled most finely."""
     instances = scene.scene.instances
-    spheres, linear = scene.headers["sphere"][instances.geometry], instances.transforms[..., :3]
-    centres = np.einsum("nij,nj->ni", linear, spheres[:, :3]) + instances.transforms[..., 3]
-    reach = spheres[:, 3:] * np.linalg.norm(linear, axis=2)
-    return (*(centres - reach).min(axis=0).tolist(), *(centres + reach).max(axis=0).tolist())
-
-
-def _lay_out(source: Source, budget: int, baking: np.void, volume: np.void) -> None:
-    to_world = np.frombuffer(source.transform, np.float32).reshape(3, 4).astype(np.float64)
-    box = box_under(source.geometry, to_world) if source.geometry else None
-    points = source.geometry.detail_positions if source.geometry else np.reshape(source.box, (2, 3))
-    points = points if box is None else box
-    low, high = points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
-    extent = np.maximum(high - low, 1e-6 * max((high - low).max(), 1e-6))
-    edges = to_world[:, :3] * extent
-    # A constant medium that fills its box needs one voxel.
-    is_box = source.geometry is None or box is not None or _is_box(points, low, high)
-    is_even = is_box and not len(source.medium.program.code)
-    baking["size"] = volume["size"] = 1 if is_even else _grid(np.linalg.norm(edges, axis=0), budget)
-    baking["instance"], baking["toWorld"] = NONE if is_box else source.instance, to_world.T
-    baking["low"], baking["extent"], baking["color"] = low, extent, source.color
-    baking["numbers"] = source.numbers
-    baking["generatedScale"], baking["generatedOffset"] = 1 / extent, -low / extent
-    if source.geometry:
-        for name in "generatedScale", "generatedOffset":
-            baking[name] = source.geometry.header[name][0]
-    volume["origin"], volume["toGrid"] = to_world @ (*low, 1), np.linalg.pinv(edges).T
-    volume["flags"], volume["endless"] = source.flags, source.geometry is None
-    volume["isWater"], volume["instance"] = box is not None, source.instance
-    if not source.medium.shadow_opacity:  # by Light Path
-        volume["flags"] = source.flags & ~CASTS_SHADOW
-
-
-def _is_box(
-    points: NDArray[np.floating], low: NDArray[np.float64], high: NDArray[np.float64]
-) -> bool:
-    at_corners = ((points == low) | (points == high)).all()
-    return bool(at_corners and len(np.unique(points, axis=0)) == 8)
-
-
-def _grid(lengths: NDArray[np.float64], budget: int) -> NDArray[np.float64]:
-    """Voxels along each side. Short sides get finer ones: flat fog varies most with height."""
-    weights = np.sqrt(lengths / lengths.max()).clip(1e-3)
-    sides: NDArray[np.float64] = weights * (budget / math.prod(weights)) ** (1 / 3)
-    return sides.clip(1, _LONGEST_SIDE).round()
+    spheres = scene.headers["sphere"][instances.geometry]
+    boxes = spheres[:, None, :3] + spheres[:, None, 3:] * [[-1], [1]]
+    corners = transformed_box(instances.transforms, boxes).reshape(-1, 3)
+    return np.stack([corners.min(axis=0, initial=-10), corners.max(axis=0, initial=10)])

@@ -46,11 +46,17 @@ class MaterialTraits(NamedTuple):
     has_hair: bool = False
     has_subsurface: bool = False
     has_bevels: bool = False
+    scatters: bool = False  # a medium does
 
     @classmethod
     def of(cls, scene: Scene) -> "MaterialTraits":
         materials = scene.materials
-        media = [it.volume for it in (*materials, scene.world) if it.volume]
+        media = [
+            it
+            for material in (*materials, scene.world)
+            for it in material.media
+            if not material.is_default or scene.grids
+        ]
         joined = b"".join(material.program.record.tobytes() for material in materials)
         records = np.frombuffer(joined, struct("MaterialRecord"))
         lobes = int(np.bitwise_or.reduce(records["lobes"]))
@@ -65,6 +71,7 @@ class MaterialTraits(NamedTuple):
             bool(lobes & constant("LOBE_HAIR")),
             bool(lobes & constant("LOBE_SUBSURFACE")),
             bool(lobes & constant("LOBE_BEVEL")),
+            any(it.scatters for it in media),
         )
 
 
@@ -118,6 +125,8 @@ class Lights:
         steps = int(self.state["totalBounces"]) + bool(
             self.flags & constant("LAST_RAYS_MEET_LIGHT")
         )
+        # A ray that media scatter takes a step too.
+        steps += 2 * bool(self.state["media"]["bounces"])
         # A walk may come before each diffuse bounce.
         steps += (int(self.state["bounces"]) + 1) * self.walks
         return steps + _TINTED_SURFACES * (self.materials.tints and steps > 0)
@@ -174,6 +183,7 @@ class SceneLights(Closing):
                     flags = self._choose_rays(settings)
                     fields |= self._bounces(settings)
         is_traced = bool(flags & (TRACES_KEY_LAMPS | FOLLOWS_PATHS))
+        is_traced |= materials.scatters and settings.view == "SHADED" and not settings.is_draft
         by_rays = first_hits.come_from_rays(camera, settings)
         is_hazy = scene.slot_flags & constant("LETS_LIGHT_THROUGH") or scene.kinds["HAS_SPLATS"]
         passes_by_chance = traces and by_rays and is_hazy

@@ -31,6 +31,7 @@ class Totals(NamedTuple):
 
     whole: Buffer
     parts: list[Buffer]  # for the light passes
+    fog: Buffer | None = None  # of the media in front of what the camera sees
 
 
 class Integrator(Closing):
@@ -72,6 +73,8 @@ class Integrator(Closing):
                     commands.split()
                 started = True
                 self._record_batch(commands, job, some, uniforms, batch, totals)
+        if lights.state["media"]["ends"]:
+            return totals._replace(fog=self._record_fog(commands, job, lights, settings, plan))
         return totals
 
     def record_occlusion(
@@ -132,6 +135,21 @@ class Integrator(Closing):
     def close(self) -> None:
         self._buffers.close()
 
+    def _record_fog(
+        self, commands: Commands, job: RasterJob, lights: Lights, settings: Settings, plan: PathPlan
+    ) -> Buffer:
+        """The totals of paths that start in the media."""
+        totals = Totals(self._buffers.get("fog", _TOTAL_BYTES * math.prod(job.size)), [])
+        if job.view["sampleIndex"] == 0:
+            commands.fill(totals.whole, 0)
+        lights = lights.having(flags=lights.flags & ~TRACES_KEY_LAMPS | FOLLOWS_PATHS)
+        uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
+        for batch in PathPlan(plan.rounds).batches(self._device, job.size, settings):
+            commands.split()
+            start = self._fog.first_step(job, lights)
+            self._record_batch(commands, job, lights, uniforms, batch, totals, start)
+        return totals.whole
+
     def _record_batch(
         self,
         commands: Commands,
@@ -140,20 +158,26 @@ class Integrator(Closing):
         uniforms: Uniforms,
         batch: Record,
         totals: Totals,
+        in_fog: Pipeline | None = None,
     ) -> None:
-        paths, view, steps = int(batch["paths"]), uniforms[0], lights.last_step + 1
+        """`in_fog` takes the first step, if the paths start on no surface."""
+        paths, view = int(batch["paths"]), uniforms[0]
+        steps = 1 + (self._fog.last_step(job, lights) if in_fog else lights.last_step)
         keys = int(lights.state["keyCount"]) * bool(lights.flags & TRACES_KEY_LAMPS)
         splits = bool(totals.parts)
         batch["firstSplitSlot"] = slot_count = constant("SLOT_KEY_LAMPS") + keys
         slot_count += (constant("SPLIT_SHADOW_SHARES") + int(lights.state["keyCount"]) + 1) * splits
         slots, headers = self._cleared(commands, batch, slot_count, steps)
-        shadow_rays = self._buffers.get("shadow rays", paths * (keys + 1) * _RAY_BYTES)
+        shadow_rays = self._buffers.get(
+            "shadow rays", paths * (2 if in_fog else keys + 1) * _RAY_BYTES
+        )
         rays = [self._buffers.get(f"rays {i}", paths * _RAY_BYTES) for i in range(min(steps, 2))]
-        found = self._buffers.get("found", paths * struct("Found").itemsize)
+        records = 1 + lights.constants.get("HAS_FOG", 0)  # see fog/crossings.glsl
+        found = self._buffers.get("found", paths * records * struct("Found").itemsize)
         batch["found"], batch["lastStep"] = found.address, steps - 1
         walks = self._walks(paths) if lights.walks else 0
         batch["walks"] = walks
-        bounce = self.kernel(job.scene, lights, splits)
+        bounce = in_fog if in_fog and steps == 1 else self.kernel(job.scene, lights, splits)
         groups: Groups = paths // _GROUP
         for step in range(steps):
             leaving = RayQueue(headers, 2 * step * _HEADER_BYTES, rays[step % 2])
@@ -161,12 +185,17 @@ class Integrator(Closing):
             batch["arriving"], batch["step"] = batch["leaving"], step
             batch["leaving"], batch["shadows"] = leaving.pointers, shadows.pointers
             commands.stage("paths")
-            commands.dispatch(bounce, groups, uniforms, batch.tobytes())
+            kernel = in_fog if in_fog and step == 0 else bounce
+            commands.dispatch(kernel, groups, uniforms, batch.tobytes())
+            for queue in shadows, leaving:
+                self._fog.dim(commands, uniforms, queue, slots)
+            if not len(job.scene.scene.instances):
+                break
             commands.stage("rays")
-            self._fog.dim(commands, uniforms, shadows, leaving)
             self._tracer.trace(commands, job, view, shadows, slots, overlap=True)
             self._tracer.trace(commands, job, view, leaving, slots, found, walks=walks)
-            self._fog.cross(commands, job, lights, uniforms, leaving, slots, found)
+            if step + 1 < steps:
+                self._fog.cross(commands, job, lights, uniforms, batch, leaving, slots, splits)
             groups = leaving.groups
         commands.stage("paths")
         self._gather(commands, "gather.comp", uniforms, batch, totals.whole, splits)

@@ -144,6 +144,9 @@ class CompositorPasses(Closing):
         uniforms = commands.uniforms(hits.job.view), commands.uniforms(lights.state)
         commands.dispatch(kernel, pixel_groups(hits.job.size), uniforms, push.tobytes())
 
+    def target(self, name: Pass) -> Buffer:
+        return self._targets[name]
+
     def read(self, name: Pass, camera: Camera) -> NDArray[np.float32]:
         shape = camera.height, camera.width, self._channels[name]
         return self._device.read(self._targets[name], np.float32, int(np.prod(shape))).reshape(

@@ -1,53 +1,107 @@
-// One batch of fog's shadow rays, and the light that a point of a medium scatters.
+// The light that media scatter along a ray: tracks it, and sends shadow rays from two of its points.
 #ifndef FOG_SCATTERING_GLSL
 #define FOG_SCATTERING_GLSL
-#include "camera.glsl"
-#include "material.glsl"
-#include "fog/media.glsl"
-#include "paths/light_choice.glsl"
+#include "beams.glsl"
+#include "tracking.glsl"
 
-layout(push_constant, scalar) uniform FogBatch {
-    RayQueue sent;
-    RayQueue crossing; // other passes' rays
-    uint64_t found;    // what they met; 0 before they are traced
-    uint64_t sums;
-    uint firstFroxel;
-    uint endFroxel;
+// What each of a ray's random numbers is for
+const uint FOR_STEPS = 0;        // and for the point in the beam
+const uint FOR_POINT = 1;
+const uint FOR_BEAM = 2;
+const uint FOR_CANDIDATE = 3;    // and for the choice of a light among its kind
+const uint FOR_PHASE = 4;
+const uint FOR_CONTINUATION = 5;
+const uint FOR_FOG_LIGHTS = 8;   // one for each candidate
+const uint FOG_USES = 0x20000;   // where they start, clear of the surfaces' and the camera's
+
+struct FogRequest {
+    FogRay ray;
+    vec3 weight;     // zero if no light is to be scattered
+    float steps;     // see Errand
+    float lampRange;
+    Sequence sequence;
+    uint firstUse;
+    RayQueue shadows;
+    uvec2 targets;   // of the ray to a lamp and of that to other light. Where they are the same, one ray serves both.
+    bool leavesEvenWorld; // to a ray that goes on from the point that is drawn
 };
 
-float henyeyGreenstein(float g, float cosine) {
-    float spread = 1.0 + g * g - 2.0 * g * cosine;
-    return (1.0 - g * g) / (4.0 * PI * spread * sqrt(spread));
+vec2 drawFor(FogRequest request, uint use) { return randomPair(request.sequence, request.firstUse + use); }
+vec3 pointOf(FogRay ray, ScatteringPoint point) { return ray.origin + ray.direction * point.range; }
+uint receiverAt(ScatteringPoint point) { return point.instance == NONE ? NONE : view.scene.instances.at[point.instance].owner; }
+
+// The first two candidates are the beam's lamp, at its own point and at the one that was drawn.
+// Then come those of a surface but for such lamps, and last the world in a direction from the phase function.
+const uint BEAM_POINTS = 2;
+
+// Its light is what reaches the ray's origin, if nothing is in the way.
+LightSample fogCandidate(FogRequest request, Tracked tracked, Beam beam, ScatteringPoint point, uint index) {
+    vec3 position = pointOf(request.ray, point), heading = request.ray.direction;
+    vec2 random = drawFor(request, FOR_FOG_LIGHTS + index);
+    float pdf = meanOf(point.amount) / meanOf(tracked.albedo);
+    bool byPhase = index == BEAM_POINTS + candidateCount();
+    LightSample light;
+    if (HAS_LOCAL_LAMPS && index < BEAM_POINTS) {
+        light = sampleOneLamp(beam.lamp, position, receiverAt(point), random);
+        pdf = (pdf + beamPdf(beam, point.range)) * beam.chance; // the balance heuristic
+    } else if (byPhase) {
+        vec3 direction = samplePhase(point.anisotropy, heading, random);
+        light = worldToward(direction, phaseFunction(point.anisotropy, dot(direction, heading)));
+        light.light *= powerHeuristic(light.pdf, worldPdf(direction));
+    } else {
+        light = sampleCandidate(index - BEAM_POINTS, position, vec3(0.0), receiverAt(point), drawFor(request, FOR_CANDIDATE).y, random);
+        if (light.lamp != NONE && lighting.lamps.at[light.lamp].kind != LAMP_SUN) light.light = vec3(0.0);
+    }
+    float phase = phaseFunction(point.anisotropy, dot(light.direction, heading));
+    if (HAS_WORLD_MAP && index == BEAM_POINTS + worldCandidate()) phase *= powerHeuristic(light.pdf, phase);
+    light.light = finite(light.light * request.weight * point.amount * (light.scattered * phase / pdf));
+    return light;
 }
 
-vec3 anyDirection(vec2 random) {
-    float z = 1.0 - 2.0 * random.x, angle = PI * (2.0 * random.y - 1.0);
-    return vec3(sqrt(1.0 - z * z) * vec2(cos(angle), sin(angle)), z);
+bool isCandidate(FogRequest request, Beam beam, uint index) {
+    if (index < BEAM_POINTS) return beam.lamp != NONE;
+    index -= BEAM_POINTS;
+    if (index < firstOfTree()) return lighting.lamps.at[index].kind == LAMP_SUN;
+    if (index < worldCandidate()) return uint64_t(lighting.emitters) != 0ul;
+    return HAS_WORLD_MAP || !request.leavesEvenWorld;
 }
 
-// Weighs the same candidates as a surface does, and sends a shadow ray to one of them. `blur` is how far the
-// point stands for its surroundings, which bounds a near lamp's light.
-void scatterLight(vec3 position, vec3 heading, vec3 amount, Medium medium, float blur, float choice, uint target) {
-    float phase = medium.phase / meanOf(medium.scattering), total = 0.0;
-    uint index = 0u, receiver = medium.instance == NONE ? NONE : view.scene.instances.at[medium.instance].owner;
-    LightSample chosen;
-    vec3 random = vec3(nextNoise(), nextNoise(), nextNoise());
+// Candidates are taken by the root of their light, as at a surface.
+void sendFogShadowRays(FogRequest request, Tracked tracked, Beam beam) {
+    uint index = 0u, last = BEAM_POINTS + candidateCount();
+    uint lastLamp = request.targets.x == request.targets.y ? last : BEAM_POINTS + firstOfTree() - 1u;
+    float choice = drawFor(request, FOR_CANDIDATE).x, total = 0.0;
+    LightSample taken;
+    vec3 from;
     [[dont_unroll]] do {
-        LightSample light = index < candidateCount() ? sampleCandidate(index, position, vec3(0.0), receiver, random.z, random.xy)
-                                                     : worldToward(anyDirection(random.xy), 0.25 / PI);
-        light.light *= light.scattered * henyeyGreenstein(phase, dot(light.direction, heading)) * min(square(light.range / blur), 1.0);
-        float weight = sqrt(largest(light.light));
-        if (!(weight > 0.0 && weight < 1e15)) continue;
-        total += weight;
-        light.light /= weight;
-        if (takes(choice, weight / total)) chosen = light;
-    } while (++index <= worldCandidate());
-    if (total == 0.0) return;
-    Ray taken = Ray(position, 0.9999 * chosen.range, chosen.direction, chosen.rayFlags, chosen.light * lightNodes(chosen, position), target);
-    taken.color *= amount * total * transmittance(position, taken.direction, vec2(0.0, taken.reach), taken.flags & CASTS_SHADOW);
-    if (!(largest(taken.color) > 0.0 && largest(taken.color) < 1e30)) return;
-    if (view.scene.instanceCount == 0u) addToSum(sums, target, taken.color);
-    else pushRay(sent, taken);
+        ScatteringPoint point = index == 0u ? tracked.asked : tracked.drawn;
+        if (point.amount != vec3(0.0) && isCandidate(request, beam, index)) {
+            LightSample light = fogCandidate(request, tracked, beam, point, index);
+            float weight = sqrt(largest(abs(light.light)));
+            total += weight;
+            light.light /= weight;
+            if (weight > 0.0 && takes(choice, weight / total)) {
+                taken = light;
+                from = pointOf(request.ray, point);
+            }
+        }
+        if (total > 0.0 && (index == lastLamp || index == last)) {
+            vec3 color = finite(taken.light * total * lightNodes(taken, from));
+            pushRay(request.shadows, Ray(from, 0.9999 * taken.range, taken.direction, taken.rayFlags, color, request.targets[int(index == last)]));
+            total = 0.0;
+        }
+    } while (++index <= last);
+}
+
+Tracked scatterAlong(FogRequest request) {
+    bool scatters = MEDIA_SCATTER && request.weight != vec3(0.0);
+    Beam beam = Beam(NONE, 0.0, 0.0, 1.0, vec2(0.0));
+    if (HAS_LOCAL_LAMPS && scatters) beam = drawBeam(request.ray, drawFor(request, FOR_BEAM));
+    vec2 random = drawFor(request, FOR_STEPS);
+    float asked = beam.lamp == NONE ? -1.0 : sampleBeam(beam, random.y);
+    Tracked tracked = track(request.ray, Errand(request.steps, random.x, scatters, drawFor(request, FOR_POINT), asked, request.lampRange));
+    if (scatters && meanOf(tracked.albedo) > 0.0) sendFogShadowRays(request, tracked, beam);
+    return tracked;
 }
 
 #endif

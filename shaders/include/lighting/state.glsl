@@ -82,21 +82,28 @@ struct Filtering {
     uint knowsVariance; // a bit for each signal whose cells have enough paths to measure their own
 };
 
-// See fog/media.glsl
-struct Volumes {
-    uint64_t list;
-    uint count;
-    uint spare;
-};
-
 // See fog/froxels.glsl
 struct FogGrid {
     uint64_t lights;    // a vec4 for each froxel
-    uint64_t densities; // likewise; once they are summed, the share of light that passes
+    uint64_t throughs;  // likewise: the share of light that passes
     FloatPtr depths;    // where each column starts and ends
     ivec2 size;
     uint cell;          // pixels across a column
     uint spare;
+};
+
+// See the folder fog/
+struct Media {
+    uint64_t volumes;
+    uint64_t tree;    // of their boxes
+    uint64_t layers;  // the haze in front of each key, or 0 where froxels have it
+    uint64_t ends;    // a HazeEnd for each pixel, or 0
+    uint64_t light;   // that is scattered toward the camera, once it is filtered, or 0: see fog_light.comp
+    FogGrid froxels;
+    uint count;
+    uint firstLeaf;
+    uint bounces;     // in media, after the first
+    float fineness;   // a factor on the steps through uneven ones
 };
 
 // Flags
@@ -127,8 +134,7 @@ struct LightingState {
     uint64_t bevels;      // and its change of normal, with the instance that has it: see bevel.comp
     uint64_t exact;       // the light that needs no paths, a vec4 for each pixel
     Filtering filtered;   // the rest
-    Volumes volumes;
-    FogGrid fog;
+    Media media;
     uint keyCount;
     uint otherSuns;
     uint lampCount;

@@ -44,6 +44,8 @@ const uint OP_TEXTURE_SPACE = 30;
 const uint OP_INSTANCE_ATTRIBUTE = 31;
 // FEATURE_GIVEN, in place of FEATURE_OBJECT
 const uint OP_GIVEN = 40;
+// FEATURE_GRID, which only media have
+const uint OP_GRID = 41;
 
 // Parts of the interpreter, which is built without those that the scene does not use
 const uint FEATURE_PROGRAM = 1;
@@ -57,6 +59,7 @@ const uint FEATURE_ATTRIBUTE = 128;
 const uint FEATURE_OBJECT = 256;
 const uint FEATURE_GIVEN = 512;
 const uint FEATURE_GABOR = 1024;
+const uint FEATURE_GRID = 2048;
 
 // Parts of a Closure, which are zero at compile time where the scene does not use them
 const uint LOBE_EMISSION = 1;
@@ -131,7 +134,7 @@ struct Texture {
 };
 const uint DEMAND_BINS = 32;
 
-// The table starts with this. Records follow: the world's, the materials', then the lamps'.
+// The table starts with this. Records follow: the world's, the materials', the lamps', then the media's.
 struct MaterialHeader {
     Vec4Ptr instanceAttributes; // a column of instanceCount values for each
 };

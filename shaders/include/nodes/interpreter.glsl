@@ -2,6 +2,7 @@
 // drops what the scene does not use.
 #ifndef INTERPRETER_GLSL
 #define INTERPRETER_GLSL
+#include "fog/grids.glsl"
 #include "nodes/gabor.glsl"
 #include "nodes/image.glsl"
 #include "nodes/inputs.glsl"
@@ -96,6 +97,8 @@ void run(uint features, MaterialRecordPtr material, Slice slice, ShadingPoint po
             if (readAttribute(point.hit, immediate, value, dx, dy)) {
                 result = mat4x3(value.xyz, dx.xyz, dy.xyz, vec3(value.a, 1.0, 0.0));
             }
+        } else if (has(features, FEATURE_GRID) && op == OP_GRID) {
+            result = readNamedGrid(immediate, point.hit.corners[0]);
         } else if (has(features, FEATURE_NORMAL_MAP) && op == OP_NORMAL_MAP) {
             result = mapNormal(point, a, vec4(b, c.x));
         } else if (has(features, FEATURE_NOISE) && op == OP_NOISE) {

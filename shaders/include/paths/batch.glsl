@@ -5,6 +5,7 @@
 #include "../lighting/light_passes.glsl"
 #include "../tracing/random.glsl"
 #include "../tracing/rays.glsl"
+#include "clamp.glsl"
 #include "reflected.glsl"
 
 // Each path has a vec4 in each of these slots. All start as zeros.
@@ -69,10 +70,6 @@ ivec2 pixelOf(ivec2 block) {
 Sequence sequenceAt(ivec2 pixel, uint round) {
     return sequenceOf(uvec2(pixel + lighting.firstPixel) / batch.stride, view.sampleIndex * batch.rounds + round, batch.sequenceBits);
 }
-
-const float INDIRECT_CLAMP = 10.0; // Cycles' default
-
-vec3 clampedIndirect(vec3 light) { return light * min(INDIRECT_CLAMP / max(meanOf(abs(light)), 1e-30), 1.0); }
 
 uint slotOf(uint slot, uint path) { return slot * batch.paths + path; }
 uint splitSlot(uint slot) { return batch.firstSplitSlot + slot; }

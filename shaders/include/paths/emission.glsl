@@ -1,7 +1,6 @@
 // The light that a path's ray runs into: of lamps, of glowing surfaces and of the world.
 #ifndef PATHS_EMISSION_GLSL
 #define PATHS_EMISSION_GLSL
-#include "../fog/media.glsl"
 #include "light_choice.glsl"
 #include "path.glsl"
 
@@ -10,10 +9,6 @@
 bool seesWorldNodes(vec3 direction) {
     bool isNearSun = dot(direction, lighting.worldSun.xyz) > lighting.worldSun.w;
     return HAS_WORLD_MAP && path.spread < 1.0 / view.focal.x + SPREAD_PER_ALPHA * WORLD_TEXEL_ANGLE && (path.pdf == 0.0 || !isNearSun);
-}
-
-vec3 fogAlong(Ray ray, float range) {
-    return HAS_FOG ? transmittance(ray.origin, ray.direction, vec2(0.0, range), ray.flags & 0xFFu) : vec3(1.0);
 }
 
 vec3 lampsAlong(Ray ray, float range) {
@@ -28,8 +23,7 @@ vec3 lampsAlong(Ray ray, float range) {
         LampRay met = meetLamp(lamp, origin, ray.direction);
         bool isCounted = has(lamp.flags, LAMP_IN_WORLD_NODES) && seesWorldNodes(ray.direction);
         if (met.light > 0.0 && met.range > path.travelled && met.range - path.travelled < range && !isCounted && inLinkSet(path.owner, lamp.receiverSet))
-            light += lamp.intensity * met.light * dot(lamp.factors, parts) * weightOfRay(lampPdf(lamp, met)) * lampNodes(lamp, origin, met)
-                * fogAlong(ray, met.range - path.travelled);
+            light += lamp.intensity * met.light * dot(lamp.factors, parts) * weightOfRay(lampPdf(lamp, met)) * lampNodes(lamp, origin, met);
     } while ((index = nextLamp(walk, origin, ray.direction)) != NONE);
     return light;
 }

@@ -29,6 +29,7 @@ struct Path {
     uint glossyBounces;
     bool seeksGuide;    // it has met only mirrors and glass
     uint owner;         // of the surface where it last turned
+    uint volumeBounces;
 };
 
 uint number; // of the path in its batch
@@ -47,17 +48,20 @@ void loadPath() {
     first.y = unpackUnorm2x16(words.y).x;
     openingCell = words.y >> 16;
     uvec4 second = loadWords(slotAddress(SLOT_STATE + 1u, number)), counts = second.zzzz >> uvec4(0, 8, 16, 24) & 255u;
-    path = Path(first.x, first.y, first.z, first.w, uintBitsToFloat(second.x), uintBitsToFloat(second.y), counts.x, counts.y, counts.z, counts.w != 0u, second.w);
+    path = Path(first.x, first.y, first.z, first.w, uintBitsToFloat(second.x), uintBitsToFloat(second.y), counts.x, counts.y, counts.z, has(counts.w, 1u), second.w, counts.w >> 1);
 }
 
 void storePath() {
-    uint counts = path.bounces | path.diffuseBounces << 8 | path.glossyBounces << 16 | uint(path.seeksGuide) << 24;
+    uint counts = path.bounces | path.diffuseBounces << 8 | path.glossyBounces << 16 | uint(path.seeksGuide) << 24 | path.volumeBounces << 25;
     uint shareAndCell = packUnorm2x16(vec2(path.diffuseShare, 0.0)) | openingCell << 16;
     storeWords(slotAddress(SLOT_STATE, number), uvec4(floatBitsToUint(path.pdf), shareAndCell, floatBitsToUint(vec2(path.width, path.spread))));
     storeWords(slotAddress(SLOT_STATE + 1u, number), uvec4(floatBitsToUint(vec2(path.travelled, path.minimumPdf)), counts, path.owner));
 }
 
 vec2 draw(uint use) { return randomPair(sequence, 64u * batch.step + use); }
+
+// Where the light goes that the path's present ray finds
+uint slotForRay(uint usual) { return SPLITS_LIGHT && path.bounces == 1u ? splitSlot(SPLIT_RAY_LIGHT) : usual; }
 
 bool mayScatter() { return max(path.diffuseBounces, path.glossyBounces) <= lighting.bounces && path.bounces <= lighting.totalBounces; }
 

@@ -37,6 +37,12 @@ Reflected loadReflected(uint index) {
     return Reflected(a.rgb, b.rgb, vec4(unpackDirection(floatBitsToUint(a.w)), b.w) * meanOf(b.rgb));
 }
 
+void storeReflected(uint index, Reflected reflected) {
+    vec4 shape = shapeOf(reflected);
+    storeWords(lighting.reflected + uint64_t(index) * REFLECTED_BYTES, uvec4(floatBitsToUint(reflected.lamps), packDirection(shape.xyz)));
+    storeVector(lighting.reflected, 2u * index + 1u, vec4(reflected.albedo, shape.w));
+}
+
 // `resumes` says that nearer layers of the same sample are already in.
 void addReflected(uint index, Reflected own, bool resumes) {
     own.lamps = finite(own.lamps);
@@ -48,9 +54,7 @@ void addReflected(uint index, Reflected own, bool resumes) {
         float kept = resumes ? 1.0 : 1.0 - share;
         own = Reflected(mean.lamps * kept + own.lamps * share, mean.albedo * kept + own.albedo * share, mean.shape * kept + own.shape * share);
     }
-    vec4 shape = shapeOf(own);
-    storeWords(lighting.reflected + uint64_t(index) * REFLECTED_BYTES, uvec4(floatBitsToUint(own.lamps), packDirection(shape.xyz)));
-    storeVector(lighting.reflected, 2u * index + 1u, vec4(own.albedo, shape.w));
+    storeReflected(index, own);
 }
 
 // The layer that a translucent pixel's paths start from. Their weight is weight * total.

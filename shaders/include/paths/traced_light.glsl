@@ -1,6 +1,7 @@
 // The light that paths have found for a pixel, once it is denoised.
 #ifndef PATHS_TRACED_LIGHT_GLSL
 #define PATHS_TRACED_LIGHT_GLSL
+#include "../fog/fog_light.glsl"
 #include "totals.glsl"
 
 const float NOISE_MARGIN = 2.0; // nine pixels of pure noise have twice their variance about one time in thirty
@@ -40,6 +41,17 @@ float varianceAround(ivec2 pixel) {
     return variance;
 }
 
+// Of a pixel's filtered light, summed over the colours
+float varianceAt(ivec2 pixel, Reflected reflected, float around) {
+    float variance = max(loadSignal(lighting.filtered, PATH_SIGNAL, pixel).w, around) + max(loadSignal(lighting.filtered, LAMP_SIGNAL, pixel).w, 0.0);
+    return variance * dot(reflected.albedo, reflected.albedo);
+}
+
+// That of its surfaces, and of the media in front of them
+vec3 measuredLight(ivec2 pixel, Reflected reflected) { return filteredLight(pixel, reflected) + fogLightAt(pixelIndex(pixel)).light; }
+
+bool isTraced(ivec2 pixel, Reflected reflected) { return reflected.albedo != vec3(0.0) || fogLightAt(pixelIndex(pixel)).albedo > 0.0; }
+
 // The denoiser works before the film's exposure.
 vec3 exactLight(uint index) { return finite(loadVector(lighting.exact, index).rgb / lighting.exposure); }
 
@@ -54,11 +66,10 @@ float shareOfMeasured(ivec2 pixel, vec3 measured) {
     [[dont_unroll]] do {
         ivec2 other = clamp(pixel + ivec2(tap % 3, tap / 3) - 1, ivec2(0), view.size - 1);
         Reflected reflected = loadReflected(pixelIndex(other));
-        if (reflected.albedo == vec3(0.0)) continue;
-        vec3 apart = denoisedLight(pixelIndex(other)) - filteredLight(other, reflected);
-        float variance = max(loadSignal(lighting.filtered, PATH_SIGNAL, other).w, around) + max(loadSignal(lighting.filtered, LAMP_SIGNAL, other).w, 0.0);
+        if (!isTraced(other, reflected)) continue;
+        vec3 apart = denoisedLight(pixelIndex(other)) - measuredLight(other, reflected);
         change += dot(apart, apart);
-        noise += variance * dot(reflected.albedo, reflected.albedo);
+        noise += varianceAt(other, reflected, around) + fogLightAt(pixelIndex(other)).variance;
     } while (++tap < 9);
     // Where all is black in a noisy picture, the paths may only have missed the light.
     if (noise == 0.0) return float(measured != vec3(0.0) || lighting.filtered.isNoisy.at[0] == 0u);
@@ -67,11 +78,11 @@ float shareOfMeasured(ivec2 pixel, vec3 measured) {
 
 vec3 tracedLight(ivec2 pixel) {
     Reflected reflected = loadReflected(pixelIndex(pixel));
-    vec3 measured = filteredLight(pixel, reflected);
+    vec3 measured = measuredLight(pixel, reflected);
     if (lighting.filtered.denoised == 0ul) return measured;
     // The noise of a lens is not measured.
     if (has(lighting.flags, FIRST_HITS_ARE_RANDOM)) return denoisedLight(pixelIndex(pixel));
-    return reflected.albedo == vec3(0.0) ? measured : mix(denoisedLight(pixelIndex(pixel)), measured, shareOfMeasured(pixel, measured));
+    return isTraced(pixel, reflected) ? mix(denoisedLight(pixelIndex(pixel)), measured, shareOfMeasured(pixel, measured)) : measured;
 }
 
 #endif

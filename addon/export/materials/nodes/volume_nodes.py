@@ -2,10 +2,10 @@
 
 import math
 
-from .....native_bridge.materials.functions import maximum, mix, sqrt
+from .....native_bridge.materials.functions import average, maximum, mix, sqrt
 from .....native_bridge.materials.graph import Value, value
 from .....native_bridge.materials.shaders import Shader
-from .....native_bridge.materials.volumes import medium
+from .....native_bridge.materials.volumes import grid, medium
 from ..tree import NodeView, handles
 from .color_nodes import blackbody_color
 
@@ -27,7 +27,8 @@ def _absorption(view: NodeView) -> Shader:
 
 @handles("PRINCIPLED_VOLUME")
 def _principled(view: NodeView) -> Shader:
-    color, density = view["Color"], maximum(view["Density"], 0.0)
+    color = view["Color"] * _grid(view, "Color")
+    density = maximum(view["Density"], 0.0) * maximum(average(_grid(view, "Density")), 0.0)
     absorbed = maximum(1 - color, 0.0) * maximum(1 - sqrt(view["Absorption Color"]), 0.0)
     emission = view["Emission Color"] * view["Emission Strength"]
     if view.is_set("Blackbody Intensity"):
@@ -35,8 +36,12 @@ def _principled(view: NodeView) -> Shader:
     return medium(color * density, absorbed * density, emission, view["Anisotropy"])
 
 
+def _grid(view: NodeView, what: str) -> Value:
+    return grid(view.node.inputs[f"{what} Attribute"].default_value)
+
+
 def _heat_glow(view: NodeView) -> Value:
-    kelvins = maximum(view["Temperature"], 0.0)
+    kelvins = maximum(view["Temperature"], 0.0) * maximum(average(_grid(view, "Temperature")), 0.0)
     squared = kelvins * kelvins
     radiance = mix(value(1.0), squared * squared, view["Blackbody Intensity"])
     return view["Blackbody Tint"] * blackbody_color(kelvins) * (radiance * _RADIANCE_AT_1_KELVIN)
