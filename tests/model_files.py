@@ -1,6 +1,7 @@
 """Writes models as other programs do, and reads back what a linked file's pages hold."""
 
 import io
+from itertools import zip_longest
 
 import laspy
 import lazrs
@@ -116,12 +117,15 @@ def with_uneven_chunks(laz, cuts):
     return stream.getvalue()
 
 
-def write_e57(path, scans):
+def write_e57(path, scans, whites=()):
     """Each scan is its columns by name, a quaternion (w, x, y, z) or None, and a translation."""
     with pye57.E57(str(path), "w") as file:
         image = file.image_file
-        for columns, rotation, translation in scans:
+        for (columns, rotation, translation), white in zip_longest(scans, whites):
             scan, prototype = libe57.StructureNode(image), libe57.StructureNode(image)
+            if white:
+                scan.set("colorLimits", limits := libe57.StructureNode(image))
+                limits.set("colorRedMaximum", libe57.IntegerNode(image, white))
             if rotation is not None:
                 scan.set("pose", pose := libe57.StructureNode(image))
                 for part, names, values in (
@@ -137,7 +141,7 @@ def write_e57(path, scans):
                 is_whole = name.startswith("color") or name.endswith("State")
                 prototype.set(
                     name,
-                    libe57.IntegerNode(image, 0, 0, 255)
+                    libe57.IntegerNode(image, 0, 0, white or 255)
                     if is_whole
                     else libe57.FloatNode(image, 0.0),
                 )

@@ -198,6 +198,8 @@ def ply(face_properties, west, east):
 MESHES = {
     "site.obj": OBJ,
     "windows.obj": OBJ.replace("\n", "\r\n"),
+    "late.obj": "# a long note\n" * 40_000 + OBJ,
+    "my site.obj": OBJ.partition("\n")[2],
     "images.ply": ply(
         "list uchar float texcoord,int texnumber",
         "8" + " .2 .5" * 4 + " 0",

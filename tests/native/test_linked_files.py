@@ -220,6 +220,12 @@ def test_a_clouds_missing_returns_are_left_out(link):
     assert np.ptp(geometry.box, axis=0).max() < 10
 
 
+def test_a_pts_file_with_fewer_points_than_it_says_gets_a_warning(link):
+    rows = "".join(f"{x} {y} {z}\n" for x, y, z in [*POSITIONS, *np.zeros((12, 3))])
+    assert not link("whole.pts", f"300\n{rows}".encode()).problems
+    assert "holds 300 of 400 points" in link("cut.pts", f"400\n{rows}".encode()).problems[0]
+
+
 def test_the_partitioner_never_sees_a_place_that_all_meshlets_share(link, monkeypatch):
     """It would take quadratic time."""
     sharers, partition = [], meshopt.partition

@@ -1,5 +1,6 @@
 """Tables, PTX and E57 as programs and people write them, and files in other units."""
 
+import re
 import struct
 import tracemalloc
 
@@ -7,7 +8,7 @@ import laspy
 import numpy as np
 import pyproj
 import pytest
-from model_files import las_bytes, vertices_in, write_e57
+from model_files import las_bytes, ply_bytes, vertices_in, write_e57
 
 from meshlet_renderer.native_bridge.geometry.files.readers import e57, obj, ptx, table
 from meshlet_renderer.native_bridge.geometry.files.spans import UnreadableFileError, VertexSpan
@@ -20,6 +21,7 @@ LOCAL = RANDOM.uniform(-40, 40, (60, 3)).round(3)
 POINTS = LOCAL + np.array([512_345, 5_412_345, 300])
 COLORS = RANDOM.integers(20, 200, (60, 1)) + RANDOM.integers(0, 40, (60, 3))
 INTENSITIES = RANDOM.integers(0, 256, (60, 1))
+CELLS = np.indices((6, 10)).reshape(2, -1).T
 QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])  # about Z, for points as rows
 
 
@@ -67,6 +69,7 @@ TABLES = {
     "surveyor.csv": "Point,Northing (m),Easting (m),Elevation (m),Code,Intensity,R,G,B\n"
     + rows('{7:.0f},{1},{0},{2},"kerb, top",{3},{4},{5},{6}'),
     "units.xyz": "# Zürich 1 2 3\n# X [m] Y [m] Z [m] I R G B\n\n" + rows(PLAIN + "\n"),
+    "faro.xyz": lines("{:.0f} {:.0f} " + "{} " * 7, CELLS, POINTS, INTENSITIES, COLORS),
     "joined.csv": ("X,Y,Z,I,R,G,B\n" + rows(PLAIN.replace(" ", ","))).replace(
         "\n", "\nX,Y,Z,I,R,G,B\n", 9
     ),
@@ -91,6 +94,20 @@ def test_unnamed_normals_are_no_colours_and_named_classes_are_read(read):
     np.testing.assert_array_equal(found.classes, INTENSITIES)
 
 
+def test_a_terrain_on_a_grid_of_whole_numbers_is_no_scanners_grid(read):
+    normals = LOCAL / np.linalg.norm(LOCAL, axis=1, keepdims=True)
+    found = read("a.xyz", lines("{} " * 6, CELLS, LOCAL[:, 2:], normals))
+    np.testing.assert_array_equal(found.positions, np.c_[CELLS, LOCAL[:, 2]])
+
+
+@pytest.mark.parametrize("negative", [r"(\1)", r"\1-"])
+def test_a_spreadsheets_negative_numbers_keep_their_sign(read, negative):
+    text = re.sub(r"-([\d.]+)", negative, lines("{},{},{},{}", LOCAL, -INTENSITIES))
+    found = read("a.csv", "X,Y,Z,Intensity\n" + text)
+    np.testing.assert_array_equal(found.positions, LOCAL)
+    np.testing.assert_array_equal(found.intensities, -INTENSITIES)
+
+
 def test_a_row_that_lacks_a_coordinate_is_an_invalid_point(read):
     found = read("a.csv", rows("{0},{1},{2}") + "#DIV/0!,2,3\n1,,3\n1.#QNAN,-nan(ind),NA\n4,5")
     assert np.isnan(found.positions).any(axis=1).tolist() == [False] * 60 + [True] * 4
@@ -110,6 +127,9 @@ FAULTS = {
     "no z.csv": (rows("{0},{1},,{3}"), "has no numbers"),
     "shifted.csv": ("X,Y,Z\n" + rows("{0},{1},{2}").replace(".", ","), "6 fields"),
     "marks.xyz": ("1.5 2.5 3.5\n1,5 2,5 3,5\n", "mixes decimal"),
+    "with units.csv": (rows("{0},{1},{2}") + "1.5 m,2.5 m,3.5 m\n", "'1.5 m'"),
+    "percent.csv": ("X,Y,Z,I\n" + rows("{0},{1},{2},{3}%"), "%' where a number"),
+    "raster.asc": ("NCOLS 3\nNROWS 60\nCELLSIZE 1\n" + rows("{0} {1} {2}"), "raster"),
     "notes.txt": ("Read me\nfirst\n", "no lines of three"),
     "wide.csv": (rows(PLAIN).encode("utf-16"), "UTF-8"),
     "cut.ptx": (ptx_scan(LOCAL, (0, 0, 0))[:-200], "cut off"),
@@ -160,6 +180,17 @@ def test_e57_scans_take_their_poses_in_either_kind_of_coordinates(tmp_path):
         vertices_in(path)
 
 
+def test_e57_scans_with_different_whites_get_alike_colours(tmp_path):
+    places = {f"cartesian{axis}": it for axis, it in zip("XYZ", LOCAL.T, strict=True)}
+    names = "colorRed", "colorGreen", "colorBlue"
+    scans = [
+        (places | dict(zip(names, COLORS.T * factor, strict=True)), None, None)
+        for factor in (1, 257)
+    ]
+    found = vertices_in(write_e57(tmp_path / "a.e57", scans, whites=(255, 65535)))
+    np.testing.assert_allclose(found.colors, np.vstack([COLORS, COLORS]))
+
+
 def geo_keys(*pairs):
     data = struct.pack("<4H", 1, 1, 0, len(pairs))
     data += b"".join(struct.pack("<4H", key, 0, 1, number) for key, number in pairs)
@@ -180,7 +211,14 @@ IN_DEGREES = {
     "named.csv": "Latitude,Longitude,Altitude (ft)\n" + lines("{1},{0},{2}", IN_FEET),
     "units.csv": "X,Y,Z,Note\ndeg,deg,ft,-\n" + lines("{},{},{},a", IN_FEET),
     "silent.xyz": lines("{} {} {}", DEGREES),
+    "mesh.ply": ply_bytes(DEGREES, [(0, 1, 2)], real="f8"),
+    "mesh.obj": lines("v {} {} {}", DEGREES) + "f 1 2 3\n",
 }
+
+
+def test_a_thin_rod_is_not_taken_for_land_in_degrees(read):
+    rod = LOCAL * (0.01, 0.01, 10) + (20, 30, 0)
+    np.testing.assert_array_equal(read("a.ply", ply_bytes(rod, [(0, 1, 2)], real="f8"))[0], rod)
 
 
 @pytest.mark.parametrize("name", IN_DEGREES)

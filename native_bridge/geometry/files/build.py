@@ -47,6 +47,7 @@ class _Copied(NamedTuple):
     sample: Floats
     corners: Floats  # of its box; none if it has no valid position
     census: Census
+    read_count: int = 0  # of its spans, with missing returns; only their first block has it
 
 
 class _Gathered(NamedTuple):
@@ -85,8 +86,14 @@ def write_file(
     kind = "splats" if model.use == "SPLATS" else "points" if is_points else "triangles"
     if not drawn:
         raise UnreadableFileError(f"it has no valid {kind}")
-    problem = f"{total - drawn:,} of its {total:,} {kind} are not valid, and are left out"
-    return Summary.of(census, is_points, origin[2]), (problem,)[: total - drawn]
+    problems = []
+    if drawn < total:
+        problems.append(
+            f"{total - drawn:,} of its {total:,} {kind} are not valid, and are left out"
+        )
+    if (held := sum(it.read_count for it in copied)) < model.promised:
+        problems.append(f"it may be cut off: it holds {held:,} of {model.promised:,} points")
+    return Summary.of(census, is_points, origin[2]), tuple(problems)
 
 
 def _grouped[T](items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
@@ -147,10 +154,16 @@ def _copy_all(
 
 
 def _copy(origin: Point, is_points: bool, shelf: Shelf, spans: list[VertexSpan]) -> list[_Copied]:
-    runs = chain.from_iterable(map(read_span, spans))
-    kept = map(without_missing_returns, runs) if is_points else runs
-    parts = (records_of(it, origin) for it in kept if len(it.positions))
-    return [_copied(np.concatenate(it), shelf) for it in _grouped(parts, lambda it: it.nbytes)]
+    counts = []
+
+    def parts() -> Iterator[Records]:
+        for run in chain.from_iterable(map(read_span, spans)):
+            counts.append(len(run.positions))
+            if len((kept := without_missing_returns(run) if is_points else run).positions):
+                yield records_of(kept, origin)
+
+    made = [_copied(np.concatenate(it), shelf) for it in _grouped(parts(), lambda it: it.nbytes)]
+    return [it._replace(read_count=sum(counts)) for it in made[:1]] + made[1:]
 
 
 def _copied(records: Records, shelf: Shelf) -> _Copied:

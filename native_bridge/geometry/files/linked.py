@@ -19,7 +19,7 @@ from .drafts import Sharpener, draft_of, first_sample
 from .spans import FileMaterial, Stamp, UnreadableFileError, read_bytes, reading, stamp_of
 from .survey import Point, glance
 
-_READERS_VERSION = 4  # raise it with any change to what a file is built into
+_READERS_VERSION = 5  # raise it with any change to what a file is built into
 _HASHED_RUNS, _HASHED_BYTES = 16, 4096
 
 

@@ -83,6 +83,7 @@ class ModelFile(NamedTuple):
     materials: tuple[FileMaterial, ...] = ()
     problems: tuple[str, ...] = ()  # that do not keep it from being drawn
     units: Units = Units()
+    promised: int = 0  # the fewest points that it should hold, where its reader cannot check that
 
 
 def spread(total: int, wanted: int, row_size: int = 1) -> list[tuple[int, int]]:

@@ -53,25 +53,29 @@ def open_model(path: Path) -> ModelFile:
         if not path.stat().st_size:
             raise UnreadableFileError("it is empty")
         model: ModelFile = import_module(f"..readers.{reader}", __name__).open_model(path)
-    units = model.units
+    units, is_mesh = model.units, model.use == "INDEXED"
     if units.in_degrees is not False:
-        units = units.fitted(_places(model, _GLANCED_VERTICES))
+        units = units.fitted(_places(model, _GLANCED_VERTICES), is_mesh)
     if units == Units():
         return model._replace(units=units)
 
     def spans() -> Iterator[Span]:
-        for span in model.spans():
-            assert isinstance(span, VertexSpan), "only files of points state units"
-            yield span._replace(read=partial(_converted, units, span.read))
+        for it in model.spans():
+            yield it._replace(read=converted(it.read)) if isinstance(it, VertexSpan) else it
 
-    return model._replace(spans=spans, sample=partial(_converted, units, model.sample), units=units)
+    def converted(read: Callable[..., Iterable[Vertices]]) -> partial[Iterator[Vertices]]:
+        return partial(_converted, units, read)
+
+    return model._replace(spans=spans, sample=converted(model.sample), units=units)
 
 
 def _converted(
     units: Units, read: Callable[..., Iterable[Vertices]], *arguments: int
 ) -> Iterator[Vertices]:
-    for vertices in map(without_missing_returns, read(*arguments)):
-        yield vertices._replace(positions=units.from_file(vertices.positions))
+    """A missing return stays at 0 0 0."""
+    for vertices in read(*arguments):
+        is_real = vertices.positions.any(axis=1, keepdims=True)
+        yield vertices._replace(positions=np.where(is_real, units.from_file(vertices.positions), 0))
 
 
 def read_span(span: VertexSpan) -> Iterator[Vertices]:

@@ -9,7 +9,8 @@ from ..model import Array
 
 _WGS_84, _UTM_NORTH, _UTM_SOUTH = 4326, 32600, 32700  # EPSG codes; a zone's number is added
 # A degree is 111 km, so land in degrees and metres looks thousands of times taller than wide.
-_TALLEST = 200
+# A mesh needs more, since it may be a thin rod.
+_TALLEST_CLOUD, _TALLEST_MESH = 200, 2000
 _STEP = 100  # metres over which one zone is compared with another
 
 
@@ -20,12 +21,13 @@ class Units(NamedTuple):
     in_degrees: bool | None = False  # X is longitude and Y latitude; None if the file does not say
     projection: int = 0  # the EPSG code of the UTM zone into which degrees go
 
-    def fitted(self, sample: Array) -> "Units":
+    def fitted(self, sample: Array, is_mesh: bool) -> "Units":
         """With the zone in which some of the file's positions lie, if they are degrees."""
         low, middle, high = np.quantile(sample, (0.01, 0.5, 0.99), axis=0)
         width, height = (high - low)[:2].max(), (high - low)[2]
         is_on_earth = abs(middle[0]) <= 360 and abs(middle[1]) <= 90
-        looks_so = 0 < _TALLEST * width < height and np.abs(middle[:2]).max() > 2 * width
+        tallest = _TALLEST_MESH if is_mesh else _TALLEST_CLOUD
+        looks_so = 0 < tallest * width < height and np.abs(middle[:2]).max() > 2 * width
         if not (is_on_earth and (looks_so if self.in_degrees is None else self.in_degrees)):
             return self._replace(in_degrees=False)
         zone = int((middle[0] + 180) // 6) % 60 + 1
@@ -48,6 +50,9 @@ class Units(NamedTuple):
         if self.projection:
             x, y = _projector(self.projection).transform(x, y, direction=direction)
         return np.stack([x, y, z * z_scale], axis=-1)
+
+
+UNSTATED = Units(in_degrees=None)
 
 
 @cache

@@ -21,7 +21,7 @@ _CARTESIAN = "cartesianX", "cartesianY", "cartesianZ"
 _SPHERICAL = "sphericalRange", "sphericalAzimuth", "sphericalElevation"
 _COLORS = "colorRed", "colorGreen", "colorBlue"
 _NORMALS = "nor:normalX", "nor:normalY", "nor:normalZ"
-_USUAL_WHITES = 1, 255, 65535
+_USUAL_WHITES = {1, 255, 65535}
 _OTHERS = (
     *("intensity", "returnIndex", "isColorInvalid", "isIntensityInvalid"),
     *("cartesianInvalidState", "sphericalInvalidState"),
@@ -34,7 +34,7 @@ class _Scan(NamedTuple):
     fields: frozenset[str]
     rotation: Array
     translation: Array
-    color_scale: float
+    white: float  # as it states; 0 where the values should decide
 
     def vertices(self, columns: dict[str, Array], shared: frozenset[str]) -> Vertices:
         """With each part that any scan of the file has. NaN stands for an unknown value."""
@@ -58,7 +58,7 @@ class _Scan(NamedTuple):
         normals, returns = part(_NORMALS), part(("returnIndex",))
         found = Vertices(
             np.einsum("ij,kj->ik", local, self.rotation) + self.translation,
-            part(_COLORS, "isColorInvalid", self.color_scale),
+            part(_COLORS, "isColorInvalid", 255 / self.white if self.white else 1),
             part(("intensity",), "isIntensityInvalid"),
             None if normals is None else np.einsum("ij,kj->ik", normals, self.rotation),
             return_numbers=None if returns is None else returns + 1,
@@ -71,6 +71,9 @@ def open_model(path: Path) -> ModelFile:
     with _opened(path) as file:
         scans = [_scan(number, file.get_header(number)) for number in range(file.scan_count)]
     scans = [it for it in scans if it.point_count]
+    whites = {it.white for it in scans if it.fields.issuperset(_COLORS)}
+    if len(whites) == 1 and whites <= _USUAL_WHITES:  # some programs state one, and write another
+        scans = [it._replace(white=0) for it in scans]
     read = partial(_read, path, frozenset().union(*(it.fields for it in scans)))
 
     def spans() -> Iterator[VertexSpan]:
@@ -112,8 +115,7 @@ def _scan(number: int, header: Any) -> _Scan:
     rotation = Quaternion(turn).rotation_matrix if any(turn) else np.eye(3)
     translation = np.array([value(f"pose/translation/{it}", 0) for it in "xyz"])
     white = value("colorLimits/colorRedMaximum", 0)
-    scale = 1 if white in (0, *_USUAL_WHITES) else 255 / white
-    return _Scan(number, header.point_count, fields, rotation, translation, scale)
+    return _Scan(number, header.point_count, fields, rotation, translation, white)
 
 
 def _read(path: Path, shared: frozenset[str], scans: list[_Scan]) -> Iterator[Vertices]:

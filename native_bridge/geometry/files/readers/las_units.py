@@ -7,7 +7,7 @@ from struct import Struct
 from typing import Any
 
 from ..spans import read_bytes
-from ..units import Units
+from ..units import UNSTATED, Units
 
 _EXTENDED_RECORD = Struct("<2x16sHQ32x")  # its owner, its number and its length
 _WKT_RECORD, _LONGEST_WKT, _MOST_RECORDS = 2112, 1 << 16, 64
@@ -29,7 +29,7 @@ def stated_units(path: Path, header: Any) -> Units:
         up = _METRES.get(keys.get(_VERTICAL_UNIT, 0)) or _sizes_of(keys.get(_VERTICAL_CRS))[1]
         if across or _MODEL_TYPE in keys:
             return _units(keys.get(_MODEL_TYPE) == _GEOGRAPHIC_MODEL, across, up)
-    return Units(in_degrees=None)
+    return UNSTATED
 
 
 def _units(in_degrees: bool, across: float | None, up: float | None) -> Units:

@@ -32,11 +32,12 @@ def read_libraries(
     model: Path, lines: list[bytes]
 ) -> tuple[tuple[FileMaterial, ...], tuple[str, ...]]:
     """The materials that `mtllib` lines name, and what is wrong. A line may name several files."""
-    materials: dict[str, FileMaterial] = {}
+    alike = model.with_suffix(".mtl")  # for a file whose line lies deep inside it, or was renamed
+    materials = _read_library(alike) if alike.is_file() and not lines else {}
     problems = []
     for line in lines:
         whole, parts = find_beside(model, line), [find_beside(model, it) for it in line.split()]
-        choices = [whole], parts, [model.with_suffix(".mtl")]  # the last if both were renamed
+        choices = [whole], parts, [alike]
         paths = next((it for it in choices if it and all(map(Path.is_file, it))), [])
         if not paths:
             problems.append(f"its materials are missing: there is no {whole}")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from ..spans import (
     read_bytes,
     spread,
 )
+from ..units import UNSTATED
 from .mtl import read_libraries
 from .text import BYTE_ORDER_MARK, lines_within, numbers, padded_rows, word_counts
 
@@ -86,17 +87,18 @@ class _Part(NamedTuple):
 
 def open_model(path: Path) -> ModelFile:
     size = path.stat().st_size
-    head = _Lines(lines_within(path, 0, SPAN_BYTES))
-    materials, problems = read_libraries(path, head.names(b"mtllib"))
+    ends = [_Lines(lines_within(path, at, SPAN_BYTES)) for at in (0, max(size - SPAN_BYTES, 0))]
+    libraries = list(dict.fromkeys(name for it in ends for name in it.names(b"mtllib")))
+    materials, problems = read_libraries(path, libraries)
     slots = {os.fsencode(it.name): slot for slot, it in enumerate(materials, 1)}
-    ends = head, _Lines(lines_within(path, max(size - SPAN_BYTES, 0), SPAN_BYTES))
 
     def sample(wanted: int) -> Iterator[Vertices]:
         for run in spread(size, wanted, _LINE_BYTES):
             yield _vertices(_Lines(lines_within(path, *run)), True)
 
     has_faces, spans = any(len(it.rows(b"f")) for it in ends), partial(_spans, path, slots)
-    return ModelFile("INDEXED" if has_faces else "POINTS", spans, sample, materials, problems)
+    use: Literal["INDEXED", "POINTS"] = "INDEXED" if has_faces else "POINTS"
+    return ModelFile(use, spans, sample, materials, problems, UNSTATED)
 
 
 def _spans(path: Path, slots: dict[bytes, int]) -> Iterator[Span]:

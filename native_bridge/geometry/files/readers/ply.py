@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import plyfile
@@ -26,6 +26,7 @@ from ..spans import (
     read_bytes,
     spread,
 )
+from ..units import UNSTATED
 from .mtl import find_beside
 from .ply_rows import Element, Lists, Property, Rows, find_rows
 from .splats import from_ply, ply_names
@@ -147,9 +148,8 @@ def open_model(path: Path) -> ModelFile:
     file = _File(path)
     if file.splat_names:
         return ModelFile("SPLATS", file.spans, file.sample)
-    return ModelFile(
-        "INDEXED" if file.has_faces else "POINTS", file.spans, file.sample, file.materials
-    )
+    use: Literal["INDEXED", "POINTS"] = "INDEXED" if file.has_faces else "POINTS"
+    return ModelFile(use, file.spans, file.sample, file.materials, units=UNSTATED)
 
 
 def _header(path: Path) -> tuple[list[Element], int]:

@@ -1,7 +1,6 @@
 """Tables of points in text: XYZ, PTS and CSV."""
 
 import io
-import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ from ..spans import (
     spread,
 )
 from .table_columns import Columns, guessed_columns, joined_units, named_columns
-from .table_syntax import Syntax, is_comment
+from .table_syntax import Syntax, holds_a_number, is_comment
 from .text import lines_within
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 200
@@ -69,16 +68,17 @@ class _Table(NamedTuple):
         rows = []
         for line in _lines(text):
             fields = self.syntax.fields(line)
-            values = [self.syntax.number(fields[it] if it < len(fields) else "") for it in used]
-            known = sum(it is not None and math.isfinite(it) for it in values[:3])
+            words = [fields[it] if it < len(fields) else "" for it in used]
+            values = list(map(self.syntax.number, words))
+            known = sum(map(holds_a_number, words[:3]))
             is_invalid = None not in values[:3] and any("nan" in it.lower() for it in fields)
             if is_comment(fields) or not (known >= 2 or is_invalid):
                 continue  # a title, a heading, a total, or the count of a PTS file's next scan
-            if None in values[:3]:
-                word = fields[used[values.index(None)]]
-                raise UnreadableFileError(
-                    f"it has {word[:40]!r} where a coordinate should be, in the line {line[:100]!r}"
-                )
+            for at, (word, value) in enumerate(zip(words, values, strict=True)):
+                if value is None and (at < 3 or holds_a_number(word)):
+                    raise UnreadableFileError(
+                        f"it has {word[:40]!r} where a number should be, in the line {line[:100]!r}"
+                    )
             rows.append(values)
         return np.array(rows, np.float64).reshape(-1, len(used))
 
@@ -88,6 +88,9 @@ def open_model(path: Path) -> ModelFile:
     if b"\0" in read_bytes(path, 0, 64):
         raise UnreadableFileError("it is not plain text. Save it as UTF-8")
     head = _lines(_text(path, 0, _HEAD_BYTES))[:_HEAD_LINES]
+    first = head[0].strip() if head else ""
+    if first.lower().startswith("ncols"):
+        raise UnreadableFileError("it is a raster of heights. Save it as XYZ")
     others = [_text(path, *run) for run in spread(size, _TRIED_LINES, _LINE_BYTES)]
     tried = [line for text in others for line in _lines(text)]
     syntax = Syntax.of(head + tried)
@@ -102,7 +105,8 @@ def open_model(path: Path) -> ModelFile:
         for run in spread(size, wanted, _LINE_BYTES):
             yield from table.read(*run)
 
-    return ModelFile("POINTS", spans, sample, units=columns.units)
+    promised = int(first) if path.suffix.lower() == ".pts" and first.isdecimal() else 0
+    return ModelFile("POINTS", spans, sample, units=columns.units, promised=promised)
 
 
 def _columns(syntax: Syntax, head: list[str], tried: list[str]) -> Columns:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model import Array
 from ..spans import UnreadableFileError
-from ..units import Units
+from ..units import UNSTATED, Units
 
 _GRID = "easting|east|e", "northing|north|n"
 _DEGREES = r"lon|long|lng|longitude", r"lat|latitude"
@@ -33,6 +33,7 @@ _METRES = {
     "cm": 0.01,
     "mm": 0.001,
 }
+_MOST_CELLS = 1 << 16  # along a side of a scan
 _ADVICE = "Name the columns in a line above the points, such as X,Y,Z,R,G,B"
 
 
@@ -87,6 +88,7 @@ def guessed_columns(rows: Array, first: int) -> Columns:
         raise UnreadableFileError(
             f"its first column may name the points, and northings may come first. {_ADVICE}"
         )
+    numeric = numeric[2:] if _are_grid_cells(rows[:, numeric]) else numeric
     if numeric[2] - numeric[1] != numeric[1] - numeric[0]:
         raise UnreadableFileError(f"one of its first three columns has no numbers. {_ADVICE}")
     parts, rest = {"positions": tuple(numeric[:3])}, numeric[3:]
@@ -98,13 +100,26 @@ def guessed_columns(rows: Array, first: int) -> Columns:
             rest = [it for it in rest if it not in parts[part]]
     if rest:
         parts["intensities"] = (rest[0],)
-    return Columns(parts, Units(in_degrees=None))
+    return Columns(parts, UNSTATED)
 
 
 def _are_point_numbers(rows: Array) -> bool:
     """Whole and all different, unlike the next two. A grid's X comes again in each row."""
     is_whole, is_unique = (rows % 1 == 0).all(axis=0), len(np.unique(rows[:, 0])) == len(rows)
     return rows.shape[1] > 3 and len(rows) > 2 and is_unique and is_whole[:3].tolist() == [1, 0, 0]
+
+
+def _are_grid_cells(rows: Array) -> bool:
+    """FARO's software puts each point's row and column in the scan before its X, Y and Z."""
+    cells, is_whole = rows[:, :2], (rows % 1 == 0).all(axis=0)
+    if (
+        is_whole[:5].tolist() != [1, 1, 0, 0, 0]
+        or not 0 <= cells.min() <= cells.max() < _MOST_CELLS
+    ):
+        return False
+    # A terrain on a grid of whole numbers has its heights there, and then normals or colours.
+    after = rows[:, 3:6]
+    return after.shape[1] < 3 or min(_unlike_normals(after), _unlike_colors(after)) == np.inf
 
 
 def _unlike_normals(values: Array) -> float:

@@ -21,6 +21,8 @@ _NUMBERS = {
     )
     for mark, other, fewest in ((".", ",", 0), (",", ".", 1))
 }
+_NEGATIVE = re.compile(r"\(([^-+].*)\)|([^-+].*)-")  # as spreadsheets may show it: (5) or 5-
+_ONE_NUMBER = re.compile(r"\D*\d[\d.,]*\D*")  # with any text around it, such as a unit
 _GROUPING = {".": str.maketrans("", "", ",' \u2019"), ",": str.maketrans(",", ".", ".' \u2019")}
 
 
@@ -55,7 +57,7 @@ class Syntax(NamedTuple):
 
     def number(self, field: str) -> float | None:
         """NaN for a value that is left out, and None for any other text."""
-        if _NUMBERS[self.decimal_mark].fullmatch(field):
+        if _NUMBERS[self.decimal_mark].fullmatch(field := _signed(field)):
             return float(field.translate(_GROUPING[self.decimal_mark]))
         if _UNKNOWN.fullmatch(field):
             return float("nan")
@@ -72,8 +74,19 @@ def is_comment(fields: list[str]) -> bool:
     return bool(fields) and fields[0].startswith(_COMMENTS) and not _UNKNOWN.fullmatch(fields[0])
 
 
+def holds_a_number(field: str) -> bool:
+    """Whether it is meant for one, even if it cannot be read."""
+    return not field[:1].isalpha() and bool(_ONE_NUMBER.fullmatch(field) or _marks(field))
+
+
+def _signed(field: str) -> str:
+    negative = _NEGATIVE.fullmatch(field)
+    return f"-{negative[1] or negative[2]}" if negative else field
+
+
 def _marks(field: str) -> str:
     """The decimal marks with which it is a number."""
+    field = _signed(field)
     return "".join(mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(field))
 
 
