@@ -14,7 +14,7 @@ from ..addon.export.instances.instance_table import InstanceTable
 from ..addon.export.sync import SceneSync
 from ..native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ..native_bridge.scene.model import SEEN_BY_CAMERA
-from .shooting import run_engine
+from .frames import run_engine
 
 Points = NDArray[np.float64]
 

@@ -15,7 +15,7 @@ import bpy
 
 from ..addon.export.materials.palette import SHOWS_VERTICES
 from ..native_bridge.errors import MeshletError
-from .dressing import choose_solid_look
+from .default_look import choose_solid_look
 from .formats import IMPORTERS
 from .gltf_compression import lend_decoders
 from .linking import is_better_linked, link

@@ -190,11 +190,12 @@ def run(arguments: argparse.Namespace) -> int:
             "With the add-on installed, `blender --command meshlet` does the same."
         ) from error
     from ..addon import register
-    from . import loading, shooting, staging
+    from . import camera_and_lights, loading
+    from .frames import configure, render_frames
 
     register()
     scene = loading.load(arguments)
-    shooting.configure(scene, arguments)
-    staging.stage(scene, arguments)
-    shooting.shoot(scene, arguments, arguments.file)
+    configure(scene, arguments)
+    camera_and_lights.add_what_is_missing(scene, arguments)
+    render_frames(scene, arguments, arguments.file)
     return 0

@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 
 from .. import register
-from ..cli import render, shooting, staging
+from ..cli import camera_and_lights, frames, render
 from ..cli.ctrl_c import exit_on_ctrl_c
 from ..cli.main import report_errors
 from ..native_bridge.scene.procedural import grid_triangles
@@ -59,7 +59,7 @@ def _add_knots(scene: bpy.types.Scene, mesh: bpy.types.Mesh) -> None:
     random = np.random.default_rng(3)
     gold, glazes = _material(_GOLD, 0.3, 1), [_material(color, 0.3) for color in _GLAZES]
     for index in range(KNOTS):
-        knot = staging.add_object(scene, mesh)
+        knot = camera_and_lights.add_object(scene, mesh)
         size = random.uniform(0.55, 0.85) if index else 2.4
         distance = 1.12 * math.sqrt(index + 6) if index else 0
         angle = index * _GOLDEN_ANGLE
@@ -75,8 +75,8 @@ def _add_knots(scene: bpy.types.Scene, mesh: bpy.types.Mesh) -> None:
 def _add_surroundings(scene: bpy.types.Scene) -> None:
     bpy.ops.mesh.primitive_plane_add(size=400)
     bpy.context.object.data.materials.append(_material((0.42, 0.38, 0.33), 0.8))
-    scene.world = staging.gradient_world(_SKY)
-    sun = staging.add_sun(scene, "Sun", -55, 32)
+    scene.world = camera_and_lights.gradient_world(_SKY)
+    sun = camera_and_lights.add_sun(scene, "Sun", -55, 32)
     sun.energy, sun.color, sun.angle = 4.5, (1.0, 0.88, 0.72), math.radians(2)
     scene.view_settings.look = "AgX - Medium High Contrast"
 
@@ -86,7 +86,7 @@ def build_scene(spin: bool) -> bpy.types.Scene:
     scene = bpy.context.scene
     scene.frame_end = TURN_FRAMES
     scene.render.resolution_x, scene.render.resolution_y = 1280, 720
-    camera = scene.camera = staging.add_object(scene, bpy.data.cameras.new("Camera"))
+    camera = scene.camera = camera_and_lights.add_object(scene, bpy.data.cameras.new("Camera"))
     camera.location = (-2.0, -17.5, 8.6)
     camera.rotation_euler = (math.radians(67), 0, 0)
     camera.data.lens = 45
@@ -105,10 +105,10 @@ def run(arguments: argparse.Namespace) -> int:
     render.check_outputs(arguments)
     register()
     scene = build_scene(arguments.spin)
-    shooting.configure(scene, arguments)
+    frames.configure(scene, arguments)
     if arguments.save:
         bpy.ops.wm.save_as_mainfile(filepath=str(arguments.save.absolute()), copy=True)
-    shooting.shoot(scene, arguments, "the demo")
+    frames.render_frames(scene, arguments, "the demo")
     return 0
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...native_bridge.errors import MeshletError
 from ...native_bridge.geometry.model import Curves, Mesh, PointCloud, Splats
 from ...native_bridge.scene.camera import Camera
-from ..staging import add_object
+from ..camera_and_lights import add_object
 from .scenes import SUN_POWER, Benchmark
 
 _Z_UP = np.eye(4)[[0, 2, 1, 3]]

@@ -29,9 +29,9 @@ bool isCutAway(vec4 sphere) {
 vec2 withinSections(vec3 origin, vec3 direction, vec2 range) {
     for (uint i = 0u; i < view.clipCount; i++) {
         vec3 normal = view.toWorld * view.clipPlanes[i].xyz;
-        float height = dot(normal, origin) + view.clipPlanes[i].w, climb = dot(normal, direction);
-        if (climb > 0.0) range.x = max(range.x, -height / climb);
-        else range.y = min(range.y, height / max(-climb, 1e-30));
+        float height = dot(normal, origin) + view.clipPlanes[i].w, slope = dot(normal, direction);
+        if (slope > 0.0) range.x = max(range.x, -height / slope);
+        else range.y = min(range.y, height / max(-slope, 1e-30));
     }
     return range;
 }

@@ -12,7 +12,7 @@ import support
 from export_support import Nodes, add_collection
 
 from meshlet_renderer.addon.files import replacing
-from meshlet_renderer.cli import shooting
+from meshlet_renderer.cli import frames
 from meshlet_renderer.cli.main import main
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import UnsupportedError
@@ -153,7 +153,7 @@ def test_framing_does_not_run_the_compositor(scene, folder, monkeypatch):
     output.file_output_items.new("RGBA", "Image")
     tree.nodes.new("CompositorNodeRLayers")
     tree.links.new(tree.nodes.new("ShaderNodeTexChecker").outputs[0], output.inputs[0])
-    monkeypatch.setattr(shooting, "shoot", lambda *_: None)
+    monkeypatch.setattr(frames, "render_frames", lambda *_: None)
     assert run(save()) == 0
     assert not (folder / "passes").exists()
 

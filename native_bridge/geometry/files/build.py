@@ -23,7 +23,7 @@ from ..hierarchy import chunks
 from ..meshlets.attributes import Shading, name_hash
 from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records
 from ..processes import pool
-from ..shelf import Kept, Shelf
+from ..spill import Kept, Spill
 from ..workers import check_cancelled, map_with_progress, parallel_map
 from .census import SPLAT, Census, Summary
 from .drafts import Sharpener
@@ -64,7 +64,7 @@ class _Written(NamedTuple):
 
 
 def write_file(
-    path: Path, origin: Point, shelf: Shelf, output: chunks.Output, drafts: Sharpener | None
+    path: Path, origin: Point, spill: Spill, output: chunks.Output, drafts: Sharpener | None
 ) -> tuple[Summary, tuple[str, ...]]:
     """Also returns what was wrong with it, unless that raises UnreadableFileError."""
     model = open_model(path)
@@ -77,12 +77,12 @@ def write_file(
                 check_cancelled()
                 spans[type(span)].append(span)
         is_points = not (spans[FaceSpan] or model.use == "FACETS")
-        copied = _copy_all(spans[VertexSpan], partial(_copy, origin, is_points, shelf), drafts)
+        copied = _copy_all(spans[VertexSpan], partial(_copy, origin, is_points, spill), drafts)
         if is_points:
-            total, drawn, census = _write_points(copied, shelf, output)
+            total, drawn, census = _write_points(copied, spill, output)
         else:
-            tables = _corner_tables(spans[CornerSpan], shelf)
-            total, drawn, census = _write_triangles(copied, tables, spans[FaceSpan], shelf, output)
+            tables = _corner_tables(spans[CornerSpan], spill)
+            total, drawn, census = _write_triangles(copied, tables, spans[FaceSpan], spill, output)
     kind = "splats" if model.use == "SPLATS" else "points" if is_points else "triangles"
     if not drawn:
         raise UnreadableFileError(f"it has no valid {kind}")
@@ -153,7 +153,7 @@ def _copy_all(
     return copied
 
 
-def _copy(origin: Point, is_points: bool, shelf: Shelf, spans: list[VertexSpan]) -> list[_Copied]:
+def _copy(origin: Point, is_points: bool, spill: Spill, spans: list[VertexSpan]) -> list[_Copied]:
     counts = []
 
     def parts() -> Iterator[Records]:
@@ -162,30 +162,30 @@ def _copy(origin: Point, is_points: bool, shelf: Shelf, spans: list[VertexSpan])
             if len((kept := without_missing_returns(run) if is_points else run).positions):
                 yield records_of(kept, origin)
 
-    made = [_copied(np.concatenate(it), shelf) for it in _grouped(parts(), lambda it: it.nbytes)]
+    made = [_copied(np.concatenate(it), spill) for it in _grouped(parts(), lambda it: it.nbytes)]
     return [it._replace(read_count=sum(counts)) for it in made[:1]] + made[1:]
 
 
-def _copied(records: Records, shelf: Shelf) -> _Copied:
+def _copied(records: Records, spill: Spill) -> _Copied:
     positions = usable(records["position"])
     chosen = np.random.default_rng(0).random(-(-len(positions) // _SAMPLE_STEP)) * len(positions)
     corners = chunks.box_of(positions) if len(positions) else positions
     sample = positions[chosen.astype(np.intp)]
-    return _Copied(Block.write(records, shelf), sample, corners, Census.of(records))
+    return _Copied(Block.write(records, spill), sample, corners, Census.of(records))
 
 
-def _sort_own_rows(regions: Regions, shelf: Shelf, width: int, block: Block) -> SortedBlock:
+def _sort_own_rows(regions: Regions, spill: Spill, width: int, block: Block) -> SortedBlock:
     """Each `width` vertices are a point or a triangle, which goes where its first vertex lies."""
     rows = block.read(0, block.row_count).reshape(-1, width)
     block.path.unlink()
-    return regions.sort(rows, rows["position"][:, 0], shelf)
+    return regions.sort(rows, rows["position"][:, 0], spill)
 
 
-def _write_points(copied: list[_Copied], shelf: Shelf, output: chunks.Output) -> _Written:
+def _write_points(copied: list[_Copied], spill: Spill, output: chunks.Output) -> _Written:
     blocks = [it.block for it in copied]
     count, generated = sum(it.row_count for it in blocks), _generated(copied)
     regions = _regions(copied, -(-count // MOST_POINTS))
-    in_order = _each(partial(_sort_own_rows, regions, shelf, 1), blocks)
+    in_order = _each(partial(_sort_own_rows, regions, spill, 1), blocks)
     census = Census.join([it.census for it in copied])
     batches, drawn, shown = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), [], []
 
@@ -208,25 +208,25 @@ def _points_piece(records: Records, census: Census, generated: _Generated) -> tu
     return (piece := build_points(cloud)), piece.triangle_count
 
 
-def _corner_tables(spans: list[CornerSpan], shelf: Shelf) -> Tables:
+def _corner_tables(spans: list[CornerSpan], spill: Spill) -> Tables:
     def copied(field: str) -> list[Block]:
         own = _in_blocks([it for it in spans if it.field == field])
-        return parallel_map(partial(pool.run, _copy_corners, shelf), own)
+        return parallel_map(partial(pool.run, _copy_corners, spill), own)
 
     return {field: copied(field) for field in {it.field for it in spans}}
 
 
-def _copy_corners(shelf: Shelf, spans: list[CornerSpan]) -> Block:
+def _copy_corners(spill: Spill, spans: list[CornerSpan]) -> Block:
     with reading():
         values = np.concatenate([span.read() for span in spans])
-    return Block.write(records_from({spans[0].field: values}), shelf)
+    return Block.write(records_from({spans[0].field: values}), spill)
 
 
 def _write_triangles(
     copied: list[_Copied],
     tables: Tables,
     faces: list[FaceSpan],
-    shelf: Shelf,
+    spill: Spill,
     output: chunks.Output,
 ) -> _Written:
     blocks, corners = [it.block for it in copied], [Census.of(np.zeros(0, []))]
@@ -234,18 +234,18 @@ def _write_triangles(
         if sum(it.row_count for it in blocks) >> 32:
             raise UnreadableFileError("it has more than the limit of 4,294,967,295 vertices")
         regions = _regions(copied, -(-_estimated_triangles(faces) // chunks.MOST_TRIANGLES))
-        sort = partial(_sort_faces, regions, shelf, {"vertex": blocks, **tables})
+        sort = partial(_sort_faces, regions, spill, {"vertex": blocks, **tables})
         in_order, counts, corners = map(list, zip(*_each(sort, _in_blocks(faces)), strict=True))
         count = sum(counts)
         _remove([block for table in tables.values() for block in table])
     else:
         count = sum(it.row_count for it in blocks) // 3
         regions = _regions(copied, -(-count // chunks.MOST_TRIANGLES))
-        in_order, blocks = _each(partial(_sort_own_rows, regions, shelf, 3), blocks), []
+        in_order, blocks = _each(partial(_sort_own_rows, regions, spill, 3), blocks), []
     batches = Batches(in_order, int(chunks.MOST_TRIANGLES * _MISJUDGED))
 
     def gather_chunk(index: int) -> _Gathered | None:
-        return pool.run(_gather_chunk, batches[index], blocks, shelf)
+        return pool.run(_gather_chunk, batches[index], blocks, spill)
 
     found = list(filter(None, map_with_progress(gather_chunk, range(len(batches)), _PASS_SHARE)))
     _remove(blocks + [it.block for it in in_order])
@@ -257,7 +257,7 @@ def _write_triangles(
             for it in found
         ]
         output = output._replace(prepare=partial(_with_byte_colors, output.prepare))
-        chunks.build_chunks(own, _generated(copied), shelf, output, 1 - 3 * _PASS_SHARE)
+        chunks.build_chunks(own, _generated(copied), spill, output, 1 - 3 * _PASS_SHARE)
     return _Written(count, sum(it.triangle_count for it in found), Census.join(censuses))
 
 
@@ -269,22 +269,22 @@ def _estimated_triangles(faces: list[FaceSpan]) -> int:
 
 
 def _sort_faces(
-    regions: Regions, shelf: Shelf, tables: Tables, spans: list[FaceSpan]
+    regions: Regions, spill: Spill, tables: Tables, spans: list[FaceSpan]
 ) -> tuple[SortedBlock, int, Census]:
     """Also returns how many triangles they had, valid or not, and the census of their corners."""
     parts, counts = zip(*(triangle_rows(span, tables) for span in spans), strict=True)
     rows = np.concatenate(parts)
     places = gather(tables["vertex"], rows["vertices"][:, 0])["position"]
     corners = rows["corners"].ravel() if "corners" in rows.dtype.names else np.zeros(0, [])
-    return regions.sort(rows, places, shelf), sum(counts), Census.of(corners)
+    return regions.sort(rows, places, spill), sum(counts), Census.of(corners)
 
 
-def _gather_chunk(batch: Batch, vertices: list[Block], shelf: Shelf) -> _Gathered | None:
+def _gather_chunk(batch: Batch, vertices: list[Block], spill: Spill) -> _Gathered | None:
     patch = Patch.of(batch.read(), vertices)
     if not len(patch.triangles):
         return None
     positions = patch.vertices["position"].copy()
-    kept = shelf.keep(patch), shelf.keep(positions)
+    kept = spill.keep(patch), spill.keep(positions)
     return _Gathered(*kept, chunks.box_of(positions), len(patch.triangles))
 
 

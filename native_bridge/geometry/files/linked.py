@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import LimitError
 from ..hierarchy.chunks import Output
 from ..model import Geometry, MeshContent, Source, no_geometry
-from ..shelf import Shelf
+from ..spill import Spill
 from ..storage.cache import GeometryCache
 from ..storage.pages import paginate
 from .build import write_file
@@ -93,7 +93,7 @@ def _found_or_built(
         with cache.work_folder() as folder, cache.write_pages(key) as writer:
             output = Output(paginate, writer)
             drafts = Sharpener(file.path, file.origin, on_draft) if on_draft else None
-            summary, problems = write_file(file.path, file.origin, Shelf(folder), output, drafts)
+            summary, problems = write_file(file.path, file.origin, Spill(folder), output, drafts)
             if stamp_of(file.path) != file.stamp:
                 raise UnreadableFileError("it changed while it was read")
             problems = tuple(f"{file.path}: {text}" for text in problems)

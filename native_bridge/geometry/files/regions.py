@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model import Array, Floats, Indices, Words
-from ..shelf import Shelf
+from ..spill import Spill
 
 
 class Regions(NamedTuple):
@@ -32,7 +32,7 @@ class Regions(NamedTuple):
                 waiting.append((2 * node + 1, columns.compress(is_above, axis=1)))
         return cls(axes, splits)
 
-    def sort(self, rows: Array, places: Floats, shelf: Shelf) -> "SortedBlock":
+    def sort(self, rows: Array, places: Floats, spill: Spill) -> "SortedBlock":
         count, coordinates = len(self.axes), np.ravel(places)
         nodes, firsts = np.ones(len(places), np.intp), np.arange(len(places)) * 3
         for _ in range(count.bit_length() - 1):
@@ -40,7 +40,7 @@ class Regions(NamedTuple):
             nodes = 2 * nodes + is_above
         regions = (nodes - count).astype(np.min_scalar_type(count))  # small keys sort fastest
         order = np.argsort(regions, kind="stable")
-        block = Block.write(_plain(rows).take(order, axis=0).view(rows.dtype), shelf)
+        block = Block.write(_plain(rows).take(order, axis=0).view(rows.dtype), spill)
         return SortedBlock(block, np.bincount(regions, minlength=count).astype(np.uint32))
 
 
@@ -52,8 +52,8 @@ class Block(NamedTuple):
     row_count: int
 
     @classmethod
-    def write(cls, rows: Array, shelf: Shelf) -> "Block":
-        path = shelf.new_path()
+    def write(cls, rows: Array, spill: Spill) -> "Block":
+        path = spill.new_path()
         path.write_bytes(np.ascontiguousarray(rows).ravel().view(np.uint8).data)
         return cls(path, np.dtype((rows.dtype, rows.shape[1:])), len(rows))
 

@@ -9,7 +9,7 @@ from ..checks import checked
 from ..meshlets.pieces import parted, triangle_points
 from ..model import Attribute, Floats, Geometry, Mesh, Words, no_geometry
 from ..processes import pool
-from ..shelf import Shelf
+from ..spill import Spill
 from ..workers import map_with_progress
 from . import chunks
 from .joining import Joiner, without_coarsest
@@ -39,7 +39,7 @@ def write_hierarchy(mesh: Mesh, output: chunks.Output) -> tuple[str, ...]:
         mesh, problems = checked(mesh)
         if len(mesh.triangles):
             generated = mesh.generated_scale, mesh.generated_offset
-            chunks.build_chunks(_chunks_of(mesh), generated, Shelf(), output, 1 - _PARTING_SHARE)
+            chunks.build_chunks(_chunks_of(mesh), generated, Spill(), output, 1 - _PARTING_SHARE)
     return problems
 
 
@@ -61,7 +61,7 @@ def _chunks_of(mesh: Mesh) -> list[chunks.Chunk]:
         positions = mesh.positions.take(distinct(mesh.triangles.take(numbers, axis=0))[1], axis=0)
         excerpt = partial(_excerpt, mesh, numbers)
         return chunks.Chunk(
-            excerpt, Shelf().keep(positions), chunks.box_of(positions), len(numbers)
+            excerpt, Spill().keep(positions), chunks.box_of(positions), len(numbers)
         )
 
     parts = parted(triangle_points(mesh.positions, mesh.triangles), chunks.MOST_TRIANGLES)

@@ -17,7 +17,7 @@ from ..meshlets.bounds import spheres_of
 from ..meshlets.pieces import split_by
 from ..model import Array, Floats, Geometry, Indices, Mask, Mesh, Words
 from ..processes import pool
-from ..shelf import Kept, Shelf
+from ..spill import Kept, Spill
 from ..workers import CORES, map_with_progress
 from .assembly import Base
 from .coarsest_levels import CoarsestLevel
@@ -72,7 +72,7 @@ class _RoundSettings:
     """What all chunks of a round are told."""
 
     prepare: Callable[[Geometry, bool], Any]
-    shelf: Shelf
+    spill: Spill
     outline: Outline
     generated: tuple[tuple[float, float, float], ...]  # the scale and the offset
     is_alone: bool = False  # so it goes on to the root
@@ -86,7 +86,7 @@ def box_of(positions: Floats) -> Floats:
 def build_chunks(
     chunks: Sequence[Chunk],
     generated: tuple[tuple[float, float, float], ...],
-    shelf: Shelf,
+    spill: Spill,
     output: Output,
     share: float,
 ) -> None:
@@ -95,7 +95,7 @@ def build_chunks(
     low, high = box_of(boxes.reshape(-1, 3))
     half_size = (high - low) / 2
     outline = Outline(np.append(low + half_size, np.linalg.norm(half_size)), half_size)
-    settings = _RoundSettings(output.prepare, shelf, outline, generated, is_alone=len(chunks) == 1)
+    settings = _RoundSettings(output.prepare, spill, outline, generated, is_alone=len(chunks) == 1)
 
     def build_first(index: int) -> Result:
         own, others = chunks[index], _meeting(boxes, boxes[index])
@@ -208,7 +208,7 @@ def _add_levels(
         last = chain.levels[-1]
         spheres = spheres_of(last.clusters, base.surface.positions)
         handover = _Handover(
-            settings.shelf.keep(CoarsestLevel.of(base, last)), spheres, len(last.triangles)
+            settings.spill.keep(CoarsestLevel.of(base, last)), spheres, len(last.triangles)
         )
     piece = chain.geometry(is_whole=settings.is_alone and sources is None)
     piece.header["generatedScale"], piece.header["generatedOffset"] = settings.generated

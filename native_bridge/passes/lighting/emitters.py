@@ -31,7 +31,7 @@ class Emitters:
     patch_areas: Floats  # see LightingState
 
 
-class _Cut(NamedTuple):
+class _Patches(NamedTuple):
     """One material slot of one geometry, in object space."""
 
     triangles: Records
@@ -43,7 +43,7 @@ class _Cut(NamedTuple):
 
 class EmitterFinder:
     def __init__(self) -> None:
-        self._cuts: dict[tuple[Geometry, int, int], _Cut | None] = {}
+        self._cuts: dict[tuple[Geometry, int, int], _Patches | None] = {}
         self._versions: object = None  # of the instances and the materials, which say what glows
         self._radiances: Floats = np.zeros((0, 3), np.float32)  # of each slot
         self._groups: list[tuple[NDArray[np.intp], list[int]]] = []
@@ -132,7 +132,7 @@ def _is_cuttable(geometry: Geometry) -> bool:
     return is_at_hand and bool(0 < geometry.header["detailCount"][0] <= _MESH_MESHLETS)
 
 
-def _cut(geometry: Geometry, slot: int, most: int) -> _Cut | None:
+def _cut(geometry: Geometry, slot: int, most: int) -> _Patches | None:
     count: int = geometry.header["detailCount"][0]
     meshlets = geometry.arrays["meshlets"][:count]
     numbers = np.flatnonzero(meshlets["counts"] >> 16 == slot)
@@ -154,11 +154,11 @@ def _cut(geometry: Geometry, slot: int, most: int) -> _Cut | None:
     triangles["before"], triangles["share"] = np.cumsum(shares) - shares - patch, shares
     low, high = np.minimum.reduceat(low[order], starts), np.maximum.reduceat(high[order], starts)
     seen = np.add.reduceat(np.abs(normals[order]), starts)
-    return _Cut(triangles, starts, (low + high) / 2, (high - low) / 2, seen)
+    return _Patches(triangles, starts, (low + high) / 2, (high - low) / 2, seen)
 
 
 def _placed(
-    scene: Scene, rows: NDArray[np.intp], cut: _Cut, radiance: Floats, first: int
+    scene: Scene, rows: NDArray[np.intp], cut: _Patches, radiance: Floats, first: int
 ) -> tuple[Records, Floats, NDArray[np.float64]]:
     """The Emitters of these instances, their spheres and their areas."""
     transforms = scene.instances.transforms[rows].astype(np.float64)

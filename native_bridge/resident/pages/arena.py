@@ -23,7 +23,7 @@ _SPARE, _GROWTH = 1.5, 4  # times what a view needs: the least size, and the siz
 _PAGES_A_TICK = 64
 
 
-class Shelf:
+class HeldPages:
     """The pages of one geometry that are in the arena."""
 
     def __init__(self, geometry: PagedGeometry) -> None:
@@ -43,7 +43,7 @@ class Arena:
         self._device = device
         self._stored: Stored | None = None
         self.evictions = 0
-        self._shelves: WeakKeyDictionary[PagedGeometry, Shelf] = WeakKeyDictionary()
+        self._held: WeakKeyDictionary[PagedGeometry, HeldPages] = WeakKeyDictionary()
         self._clock = 0
 
     @property
@@ -56,13 +56,13 @@ class Arena:
         if self._stored and self.buffer.size >= min(_SPARE * needed, most):
             return
         self._stored = None  # both would not fit at once
-        self._shelves.clear()
+        self._held.clear()
         self.evictions += 1
         size = min(max(_GROWTH * needed, _SMALLEST), most)
         self._stored = self._device.singleton(GeometryPool).reserve(size, share)
 
-    def shelf(self, geometry: PagedGeometry) -> Shelf:
-        return self._shelves.get(geometry) or self._shelves.setdefault(geometry, Shelf(geometry))
+    def held_of(self, geometry: PagedGeometry) -> HeldPages:
+        return self._held.get(geometry) or self._held.setdefault(geometry, HeldPages(geometry))
 
     def hold(
         self, wanted: dict[PagedGeometry, Indices], ready: Ready, tick: Callable[[], object]
@@ -70,7 +70,7 @@ class Arena:
         """Afterwards all these pages are here. Those that are not `ready` are read from disk."""
         self._clock += 1
         for geometry, pages in wanted.items():
-            self.shelf(geometry).used[pages] = self._clock
+            self.held_of(geometry).used[pages] = self._clock
         for number, (start, geometry, page) in enumerate(self._make_room(wanted)):
             if number % _PAGES_A_TICK == 0:
                 tick()
@@ -84,7 +84,7 @@ class Arena:
             lacking = [
                 (geometry, page)
                 for geometry, pages in wanted.items()
-                for page in pages[~self.shelf(geometry).has(pages)].tolist()
+                for page in pages[~self.held_of(geometry).has(pages)].tolist()
             ]
             sizes = [geometry.index["words"].item(page) for geometry, page in lacking]
             starts = _best_fits(sizes, self._gaps() if sizes else [])
@@ -97,35 +97,35 @@ class Arena:
         """The size and the start of each, in ascending order."""
         size = self.buffer.size // 4
         all_starts, all_ends = [np.array([size])], [np.array([0])]
-        for geometry, shelf in list(self._shelves.items()):
-            held = np.flatnonzero(shelf.starts != _ABSENT)
-            all_starts.append(shelf.starts.take(held))
-            all_ends.append(all_starts[-1] + geometry.index["words"][held])
+        for geometry, held in list(self._held.items()):
+            pages = np.flatnonzero(held.starts != _ABSENT)
+            all_starts.append(held.starts.take(pages))
+            all_ends.append(all_starts[-1] + geometry.index["words"][pages])
         starts, ends = np.sort(np.concatenate(all_starts)), np.sort(np.concatenate(all_ends))
         is_open = starts > ends
         return sorted(zip((starts - ends)[is_open].tolist(), ends[is_open].tolist(), strict=True))
 
     def _evict(self) -> None:
         """The older half of the unwanted pages. With none left the gaps are too small, so all."""
-        shelves = list(self._shelves.values())
-        times = np.concatenate([it.used[it.starts != _ABSENT] for it in shelves])
+        holdings = list(self._held.values())
+        times = np.concatenate([it.used[it.starts != _ABSENT] for it in holdings])
         if not len(times):
             raise OutOfMemoryError("The coarsest levels of the models exceed the memory budget.")
         unwanted = times[times < self._clock]
         limit = np.median(unwanted) if len(unwanted) else self._clock
-        for shelf in shelves:
-            pages = np.flatnonzero((shelf.used <= limit) & (shelf.starts != _ABSENT))
-            shelf.starts[pages] = _ABSENT
+        for held in holdings:
+            pages = np.flatnonzero((held.used <= limit) & (held.starts != _ABSENT))
+            held.starts[pages] = _ABSENT
             for page in pages.tolist():
-                del shelf.tables[page]
+                del held.tables[page]
         self.evictions += 1
 
     def _write(self, start: int, geometry: PagedGeometry, number: int, page: Page) -> None:
         words = page.words.copy()
         words[vertex_words(page.meshlets)] += np.uint32((start + HEADER_WORDS) // 3)
         self._device.write(self.buffer, words, 4 * start)
-        shelf = self.shelf(geometry)
-        shelf.starts[number], shelf.tables[number] = start, Tables(page.groups, page.meshlets)
+        held = self.held_of(geometry)
+        held.starts[number], held.tables[number] = start, Tables(page.groups, page.meshlets)
 
 
 def _best_fits(sizes: list[int], gaps: list[tuple[int, int]]) -> list[int] | None:

@@ -22,7 +22,7 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Tick
 from ...vulkan.device import Device
 from ...vulkan.memory import Closing
-from .arena import Arena, Ready, Shelf
+from .arena import Arena, HeldPages, Ready
 from .choice import Choice, Chooser
 from .demand import Eye
 
@@ -193,7 +193,7 @@ class PageStreamer(Closing):
         arena = self._hold(wanted, {}, tick)
         cuts = {}
         for geometry, pages in wanted.items():
-            cut, held = self._cuts.get(geometry), arena.shelf(geometry).tables
+            cut, held = self._cuts.get(geometry), arena.held_of(geometry).tables
             if cut is None or not np.array_equal(cut.pages, pages):
                 cut = cut_of(geometry, pages, [held[page] for page in pages.tolist()])
             cuts[geometry] = cut
@@ -203,7 +203,7 @@ class PageStreamer(Closing):
         arena = self._hold({it: cut.pages for it, cut in cuts.items()}, ready, lambda: None)
         address = arena.buffer.address
         starts: dict[PagedGeometry, Indices] = {
-            it: arena.shelf(it).starts.take(cut.pages) for it, cut in cuts.items()
+            it: arena.held_of(it).starts.take(cut.pages) for it, cut in cuts.items()
         }
         placed: dict[Geometry, Cut] = {
             it: self.placed[it]
@@ -218,9 +218,9 @@ class PageStreamer(Closing):
 
     def _start_step(self, request: _Request) -> None:
         assert self._arena
-        cuts, shelves = self._cuts, {it: self._arena.shelf(it) for it in self._rows}
+        cuts, holdings = self._cuts, {it: self._arena.held_of(it) for it in self._rows}
         self._workers = self._workers or Workers(1)
-        self._step = self._workers.submit(lambda: _read_step(request, cuts, shelves))
+        self._step = self._workers.submit(lambda: _read_step(request, cuts, holdings))
 
     def _take(self, step: _Step) -> None:
         self._stepped_at = time.monotonic()
@@ -240,20 +240,20 @@ def _eye(camera: Camera, settings: Settings) -> Eye:
 
 
 def _read_step(
-    request: _Request, cuts: dict[PagedGeometry, Cut], shelves: dict[PagedGeometry, Shelf]
+    request: _Request, cuts: dict[PagedGeometry, Cut], holdings: dict[PagedGeometry, HeldPages]
 ) -> _Step:
-    """On the thread. The shelves may change meanwhile, which only costs a page's reading again."""
+    """On the thread. What is held may change meanwhile, which only costs a page's reading again."""
     geometries = request.chooser.geometries
     choice = request.chooser.for_viewport(request.eyes[0], request.error)
-    rows = _next_rows(choice, [shelves[it] for it in geometries])
+    rows = _next_rows(choice, [holdings[it] for it in geometries])
     step = _Step(request, dict(cuts), {}, choice.shortfall, len(rows) == len(choice.pages))
     wanted = choice.only(rows).by_geometry(geometries)
     if all(np.isin(pages, cuts[it].pages).all() for it, pages in wanted.items()):
         return step
 
     def tables(geometry: PagedGeometry, number: int) -> Tables:
-        if held := shelves[geometry].tables.get(number):
-            return held
+        if known := holdings[geometry].tables.get(number):
+            return known
         check_cancelled()
         page = step.ready[geometry, number] = geometry.read(number)
         return Tables(page.groups, page.meshlets)
@@ -264,12 +264,12 @@ def _read_step(
     return step
 
 
-def _next_rows(choice: Choice, shelves: list[Shelf]) -> Indices:
+def _next_rows(choice: Choice, holdings: list[HeldPages]) -> Indices:
     """Those that are here, and the first few of the rest: about as many again."""
     is_here = np.zeros(len(choice.pages), np.bool_)
-    for owner, shelf in enumerate(shelves):
+    for owner, held in enumerate(holdings):
         own = np.flatnonzero(choice.owners == owner)
-        is_here[own] = shelf.has(choice.pages.take(own))
+        is_here[own] = held.has(choice.pages.take(own))
     most = np.clip(choice.words[is_here].sum(), *_STEP_WORDS)
     to_read = np.cumsum(choice.words * ~is_here)
     return np.flatnonzero(is_here | (to_read <= most))

@@ -25,7 +25,7 @@ class Kept[T]:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Spill:
     folder: Path | None = None  # must be closed to other users, since its files are unpickled
 
     def keep[T](self, value: T) -> Kept[T]:

@@ -146,7 +146,9 @@ def _writing(output: Path, stats: Path | None) -> Iterator[Path]:
         write_text(stats, reports.as_json(last_frame.stats()))
 
 
-def _shoot_video(scene: bpy.types.Scene, arguments: argparse.Namespace, source: Path | str) -> None:
+def _render_video(
+    scene: bpy.types.Scene, arguments: argparse.Namespace, source: Path | str
+) -> None:
     frames = chosen_frames(scene, arguments)
     scene.frame_start, scene.frame_end = frames[0], frames[-1]
     if arguments.frames:
@@ -165,7 +167,7 @@ def _shoot_video(scene: bpy.types.Scene, arguments: argparse.Namespace, source: 
         write_text(path, reports.as_json(values))
 
 
-def _shoot_stills(
+def _render_stills(
     scene: bpy.types.Scene, arguments: argparse.Namespace, source: Path | str
 ) -> None:
     frames = arguments.frames
@@ -190,6 +192,8 @@ def _shoot_stills(
                 raise no_geometry(source)
 
 
-def shoot(scene: bpy.types.Scene, arguments: argparse.Namespace, source: Path | str) -> None:
-    (_shoot_video if is_video(arguments) else _shoot_stills)(scene, arguments, source)
+def render_frames(
+    scene: bpy.types.Scene, arguments: argparse.Namespace, source: Path | str
+) -> None:
+    (_render_video if is_video(arguments) else _render_stills)(scene, arguments, source)
     print(reports.summary(last_frame.stats()))

@@ -72,7 +72,7 @@ def _has_room_for_lines(scene: bpy.types.Scene) -> bool:
     )
 
 
-def dress(scene: bpy.types.Scene, is_unlit: bool) -> None:
+def apply_default_look(scene: bpy.types.Scene, is_unlit: bool) -> None:
     """Shows the vertex colours of meshes without materials.
 
     If nothing has a material and the scene `is_unlit`, tints and lines also tell its parts apart.

@@ -9,9 +9,9 @@ from bpy_extras.anim_utils import action_get_channelbag_for_slot
 from mathutils import Matrix
 
 from ..addon.export.instances.instancers import enabled_collections
-from . import dressing, framing
+from . import default_look, framing
+from .frames import chosen_frames
 from .loading import by_name, no_geometry
-from .shooting import chosen_frames
 
 # Azimuth from the camera and elevation, in degrees; strength; colour; whether it casts shadows
 _STUDIO = {
@@ -177,7 +177,7 @@ def _choose_camera(
         scene.camera = scene.camera or cameras[0]
 
 
-def stage(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
+def add_what_is_missing(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
     is_import = arguments.file.suffix.lower() != ".blend"
     composed = not is_import and scene.camera is not None
     pivot = add_object(scene, None, "Turntable") if arguments.turntable else None
@@ -191,6 +191,6 @@ def stage(scene: bpy.types.Scene, arguments: argparse.Namespace) -> None:
         if is_unlit or arguments.lights == "studio":
             _light(scene, pivot)
         if is_unlit or is_import:
-            dressing.dress(scene, is_unlit)
+            default_look.apply_default_look(scene, is_unlit)
     if pivot:
         _orbit(scene.camera, pivot, arguments.turntable)
