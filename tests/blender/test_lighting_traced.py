@@ -73,12 +73,17 @@ def test_a_room_is_lit_by_its_bounces(source, denoiser, scene, monkeypatch):
 def test_daylight_through_a_small_window_has_less_noise_than_in_cycles(scene):
     scene.render.resolution_x, scene.render.resolution_y = 64, 48
     scene.meshlet.use_denoising, scene.render.filter_size = False, 0.01
+    allow_bounces(1)
     add_room([(2, 3)])
+    support.add_camera((0, 2.5, 2), (0, -1, 0.6), lens=18)  # with its back to the window
     support.set_world((5, 5, 5))
     ours = support.render(samples=8)[..., 0]
     theirs = support.render("CYCLES", 8 * plan.MAX_ROUNDS)[..., 0]
+    scene.cycles.seed += 1
+    again = support.render("CYCLES")[..., 0]
     assert ours.mean() == pytest.approx(theirs.mean(), rel=0.05)
-    assert np.abs(np.diff(ours)).mean() < 0.8 * np.abs(np.diff(theirs)).mean()
+    # Independent noise cancels out of the first product, which leaves our own squared error.
+    assert np.mean((ours - theirs) * (ours - again)) < 0.8 * np.mean((theirs - again) ** 2) / 2
 
 
 @pytest.mark.parametrize("roughness", [0, 0.3])
