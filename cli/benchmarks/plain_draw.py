@@ -54,7 +54,8 @@ class PlainDraw(Closing):
     def draw(self, camera: Camera) -> None:
         commands = self._device.commands()
         view = commands.uniforms(view_record(self._scene, camera, 0))
-        commands.begin_drawing(self._size, (0, 0, *self._size), self._attachment)
+        whole = 0, 0, *self._size
+        commands.begin_drawing(whole, whole, self._attachment)
         commands.bind(self._pipeline, (view, 0), pack("<Q", self._positions.address))
         indices, instances = self._indices, len(self._scene.scene.instances)
         commands.steps += [

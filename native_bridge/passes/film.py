@@ -11,11 +11,10 @@ from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Buffer, Closing
 from .camera.first_hits import FirstHits
 from .view import Record
-from .visibility.rasterizer import MAX_FRAME
+from .visibility.rasterizer import MAX_FRAME, Rasterizer
 
-_TRANSPARENT, _RESUMES, _LAST_PEEL = map(
-    constant, ("FILM_TRANSPARENT", "FILM_RESUMES", "FILM_LAST_PEEL")
-)
+_TRANSPARENT, _RESUMES = constant("FILM_TRANSPARENT"), constant("FILM_RESUMES")
+_NO_LIMIT = 1 << 31
 _COLUMNS = MAX_FRAME // 8  # of workgroups, each with counters of its own
 
 
@@ -67,13 +66,13 @@ class Film(Closing):
         hits: FirstHits,
         settings: Settings,
         outputs: Outputs,
-        peel: int,
+        rows: range | None = None,
     ) -> Record:
-        """The push constants of the pass that shades it. Peel 0 has the nearest layers."""
-        if peel == 0:
+        """The push constants of a pass that shades. `rows` are those of a peel."""
+        if rows is None:
             self.stats = {"fragments": 0, "overflowing": 0, "passes": 0}
         film = outputs.film()
-        for field in ("layers", "floors", "overdraw", "layerCount"):
+        for field in ("layers", "floors", "spills", "overdraw", "layerCount"):
             film[field] = hits.job.draw[field]
         film["xrayAlpha"] = settings.xray_alpha
         flags = _TRANSPARENT * settings.transparent_film
@@ -84,9 +83,15 @@ class Film(Closing):
             self._counters = self._buffers.get("counters", 8 * _COLUMNS)
             film["counters"] = self._counters.address
             commands.fill(self._counters, 0)
-            flags |= _RESUMES * (peel > 0) | _LAST_PEEL * (peel + 1 == settings.max_peels)
+            film["mostLayers"] = film["layerCount"]
         else:
             self.close()
+        if rows is not None:
+            assert isinstance(hits, Rasterizer)
+            film["layers"], film["rows"] = hits.peeled.address, rows.start | rows.stop << 16
+            further = (settings.max_peels - 1) * settings.layers
+            film["mostLayers"] = further if settings.max_peels else _NO_LIMIT
+            flags |= _RESUMES
         film["flags"] = flags
         return film
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from time import perf_counter
 from typing import NamedTuple
 
@@ -210,7 +209,7 @@ class Frame(Closing):
             return self.raster, outputs
         if outputs.depths and not camera.panorama:  # a lens would fray the overlays
             surfaces = Outputs(depths=outputs.depths, instances=outputs.instances)
-            film = self._film.begin_peel(commands, self.raster, settings, surfaces, 0)
+            film = self._film.begin_peel(commands, self.raster, settings, surfaces)
             self._shading.record_debug_view(commands, self.raster.job, "DEPTH", film)
             outputs = outputs.without_surfaces()
         self._record_trees(commands, settings)
@@ -311,11 +310,11 @@ class Frame(Closing):
     def _shade_layers(
         self, sample: _Sample, hits: FirstHits, lights: Lights, outputs: Outputs
     ) -> None:
-        """Shades the keys, and peels more translucent layers for as long as pixels run deeper."""
-        commands = sample.commands
-        settings = replace(sample.settings, max_peels=1) if self._by_rays else sample.settings
-        for peel in count():
-            film = self._film.begin_peel(commands, hits, settings, outputs, peel)
+        """Shades the keys. Where pixels run deeper than their layers, peels draw the rest."""
+        commands, _, settings = sample[:3]
+
+        def shade(rows: range | None = None) -> None:
+            film = self._film.begin_peel(commands, hits, settings, outputs, rows)
             if settings.view == "SOLID":
                 self._solid.record(commands, self.raster, film)
             elif settings.view == "SHADED":
@@ -323,13 +322,16 @@ class Frame(Closing):
             else:
                 self._shading.record_debug_view(commands, hits.job, settings.view, film)
             self._film.end_peel(commands)
-            if not hits.layers or peel + 1 == settings.max_peels:
-                return
-            self.device.finish()
-            if not self._film.has_more_layers:
-                return
-            self._until_complete(commands, self.raster, partial(self.raster.record_peel, commands))
-            self._fog.record_layers(commands, hits, lights)
+
+        shade()
+        if not hits.layers or self._by_rays or settings.max_peels == 1:
+            return
+        self.device.finish()
+        for rows in self.raster.plan_peels() if self._film.has_more_layers else ():
+            peel = partial(self.raster.record_peel, commands, rows)
+            self._until_complete(commands, self.raster, peel)
+            self._fog.record_peel(commands, self.raster, lights, rows)
+            shade(rows)
 
     def _denoise(self, sample: _Sample, hits: FirstHits, lights: Lights, totals: Totals) -> Lights:
         """The lights with the filtered signals. Those of each part replace its totals."""

@@ -149,10 +149,10 @@ class Commands:
         self.steps.append((_bind, self._pipelines, pipeline, uniforms, push))
 
     def begin_drawing(
-        self, size: tuple[int, int], viewport: Rectangle, depth: Handle | None = None
+        self, area: Rectangle, viewport: Rectangle, depth: Handle | None = None
     ) -> None:
-        """The viewport may be larger than the frame. `depth` is a VkRenderingAttachmentInfo."""
-        self.steps.append((_begin_drawing, size, viewport, depth))
+        """The viewport may be larger than the area. `depth` is a VkRenderingAttachmentInfo."""
+        self.steps.append((_begin_drawing, area, viewport, depth))
 
     def draw(self, function: Any, arguments: Buffer, offset: int) -> None:
         """One indirect draw, by vkCmdDrawIndirect or a function like it."""
@@ -282,9 +282,9 @@ def _bind(
 
 
 def _begin_drawing(
-    buffer: Handle, size: tuple[int, int], viewport: Rectangle, depth: Handle | None
+    buffer: Handle, drawn: Rectangle, viewport: Rectangle, depth: Handle | None
 ) -> None:
-    area = new("VkRect2D", extent=size)
+    area = new("VkRect2D", offset=drawn[:2], extent=drawn[2:])
     depth = depth or vk.ffi.NULL
     info = new("VkRenderingInfo", renderArea=area, layerCount=1, pDepthAttachment=depth)
     vk.vkCmdBeginRendering(buffer, info)

@@ -12,17 +12,25 @@ const float STEPS = 24.0; // more than other rays take, since no denoiser follow
 
 void main() {
     ivec2 pixel = ivec2(gl_GlobalInvocationID.xy) + ivec2(0, first);
-    if (any(greaterThanEqual(pixel, view.size))) return;
+    if (pixel.x >= view.size.x || pixel.y >= int(end)) return;
+    // A peel needs only its own keys: the first pass has left the rest.
+    bool isPeel = countsSpills(spills);
+    if (isPeel) {
+        beginHeap(spills, layers, pixel);
+        if (heapSize == 0u) return;
+    }
+    uint64_t hazes = listedHazes();
     CameraRay ray = cameraRay(vec2(pixel) + 0.5);
     float stretch = ray.direction == vec3(0.0) ? 0.0 : 1.0 / depthOf(ray.direction), from = view.near;
     // The golden ratio spreads the samples' steps evenly, however many there are.
     float offset = fract(randomPair(sequenceOf(uvec2(pixel + lighting.firstPixel), 0u, 0u), 0u).x + 0.618034 * float(view.sampleIndex));
     Haze haze = Haze(vec3(0.0), vec3(1.0));
     uint64_t opaqueKey = view.keys.at[pixelIndex(pixel)], key;
-    uint64_t splats = splatsAreDrawn() ? splatKey(pixelIndex(pixel)) : EMPTY_KEY;
+    uint64_t splats = splatsAreDrawn() && !isPeel ? splatKey(pixelIndex(pixel)) : EMPTY_KEY;
     uint layer = 0u, stored = 0u;
     [[dont_unroll]] do {
-        key = layer < layerCount ? min(layers.at[layer * uint(view.size.x * view.size.y) + pixelIndex(pixel)], opaqueKey) : opaqueKey;
+        if (isPeel) key = popHeap();
+        else key = layer < layerCount ? min(layers.at[layer * uint(view.size.x * view.size.y) + pixelIndex(pixel)], opaqueKey) : opaqueKey;
         layer += uint(splats >= key);
         if (splats < key) {
             key = splats;
@@ -31,7 +39,9 @@ void main() {
         float depth = key == EMPTY_KEY ? view.far : keyZ(key);
         Tracked tracked = track(fogRay(ray.origin, ray.direction, vec2(from, depth) * stretch, SEEN_BY_CAMERA, key == EMPTY_KEY), sumsOnly(STEPS, offset));
         haze = Haze(haze.light + haze.through * tracked.emission, haze.through * tracked.through);
-        storeWords(layerHazeAt(pixel, stored++), uvec4(packHalves(haze.light, haze.through), floatBitsToUint(abs(depth)) | uint(key == opaqueKey) << 31));
+        uvec4 words = uvec4(packHalves(haze.light, haze.through), floatBitsToUint(abs(depth)) | uint(key == opaqueKey) << 31);
+        if (isPeel) storeListedHaze(hazes, stored++, words);
+        else storeWords(layerHazeAt(pixel, stored++), words);
         from = depth;
-    } while (key != opaqueKey);
+    } while (isPeel ? heapSize != 0u : key != opaqueKey);
 }

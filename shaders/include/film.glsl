@@ -1,12 +1,12 @@
 // Where shaded samples are averaged, and handed to the host.
 #ifndef FILM_GLSL
 #define FILM_GLSL
+#include "raster/spills.glsl"
 #include "splats/cover.glsl"
 
 // Flags
 const uint FILM_TRANSPARENT = 1;
-const uint FILM_RESUMES = 2;   // this pass shades layers behind those of the last
-const uint FILM_LAST_PEEL = 4; // whatever lies behind these layers is left out
+const uint FILM_RESUMES = 2; // this pass shades a peel
 
 // A pixel part of the way through its translucent layers.
 struct Blend {
@@ -38,7 +38,10 @@ struct Film {
     BlendPtr blends;
     UintPtr overdraw;
     FilmCountersPtr counters;
+    Spills spills;
     uint layerCount;
+    uint mostLayers;    // that this pass blends
+    uint rows;          // of a peel: the first, and above it the end
     uint flags;
     float xrayAlpha;
 };

@@ -5,7 +5,7 @@
 // Shades each pixel's key. LAYERED shades its translucent keys too, and blends them front to back.
 // Where light is TRACED, the film gets only what needs no rays, and resolve.comp adds the rest.
 // LAYERED is no specialization constant, since a driver inlines both sides before it drops one.
-#include "film.glsl"
+#include "layers.glsl"
 #include "lighting.glsl"
 #include "pixel_runs.glsl"
 #include "tracing/random.glsl"
@@ -118,17 +118,15 @@ vec4 overBackground(Blend blend, ivec2 pixel) {
 
 #ifdef LAYERED
 
-const float NEGLIGIBLE = 1.0 / 1024.0;
-
 // Returns the translucent fragments that it shaded, and whether more may lie behind them.
 uvec2 shadeLayers(ivec2 pixel) {
     uint index = pixelIndex(pixel);
     uint64_t opaqueKey = view.keys.at[index];
+    if (!beginLayers(pixel)) return uvec2(0u);
+    bool resumes = isPeel(), hasHaze = HAS_FOG && lighting.media.layers != 0ul;
+    uint64_t hazes = listedHazes();
     Blend blend = NOTHING;
-    if (!has(film.flags, FILM_RESUMES)) writeNearest(index, min(layerKey(index, 0u), opaqueKey));
-    else if (film.floors.at[index] == EMPTY_KEY) return uvec2(0u);
-    else blend = film.blends.at[index];
-    bool resumes = has(film.flags, FILM_RESUMES);
+    if (resumes) blend = film.blends.at[index];
     if (TRACED) {
         reflected = NOTHING_REFLECTED;
         start = resumes ? loadStart(index) : Start(EMPTY_KEY, vec3(0.0), 0.0, false);
@@ -136,11 +134,11 @@ uvec2 shadeLayers(ivec2 pixel) {
     }
     uvec2 counts = uvec2(0u);
     uint64_t key;
-    uint layer = 0u;
     bool more;
     do {
-        key = layer < film.layerCount ? min(layerKey(index, layer), opaqueKey) : opaqueKey;
-        coverLayer = key == opaqueKey ? NONE : layer;
+        key = min(nextLayer(index), opaqueKey);
+        coverLayer = key == opaqueKey ? NONE : counts.x;
+        if (hasHaze) listedHaze = resumes && key != opaqueKey ? loadListedHaze(hazes, counts.x) : uvec4(0u);
         if (key != EMPTY_KEY) blendSurface(blend, loadFacet(key), key, pixel, key == opaqueKey, film.xrayAlpha);
         more = key != opaqueKey;
         counts.x += uint(more);
@@ -148,19 +146,15 @@ uvec2 shadeLayers(ivec2 pixel) {
             blend.through = vec3(0.0);
             more = false;
         }
-        if (more && ++layer == film.layerCount) counts.y = 1u;
-    } while (more && (counts.y == 0u || has(film.flags, FILM_LAST_PEEL)));
+        if (more && overflows(index)) counts.y = 1u;
+    } while (more && !(counts.y != 0u && countsSpills(film.spills)));
     if (TRACED) {
         keepReflected(index, resumes);
         storeStart(index, start);
     }
-    if (more) {
-        film.floors.at[index] = key;
-        film.blends.at[index] = blend;
-        return counts;
-    }
-    film.floors.at[index] = EMPTY_KEY;
-    writeColor(index, overBackground(blend, pixel));
+    endLayers(pixel, more ? key : EMPTY_KEY, hasHaze);
+    if (more) film.blends.at[index] = blend;
+    else writeColor(index, overBackground(blend, pixel));
     return counts;
 }
 

@@ -4,7 +4,7 @@
 #extension GL_KHR_shader_subgroup_vote : require
 // Shades each pixel's key in the Solid view. LAYERED blends its translucent keys over that.
 #include "attributes.glsl"
-#include "film.glsl"
+#include "layers.glsl"
 #include "nodes/image.glsl"
 #include "pixel_runs.glsl"
 #include "solid/clouds.glsl"
@@ -114,18 +114,14 @@ float depthWeight(float z) {
     return clamp(10.0 / (1e-5 + z * z / 25.0 + far * far * far), 0.01, 300.0);
 }
 
-const float NEGLIGIBLE = 1.0 / 1024.0;
-
 // Returns the translucent fragments that it shaded, and whether more may lie behind them.
 uvec2 shadeLayers(ivec2 pixel) {
     uint index = pixelIndex(pixel);
     uint64_t opaqueKey = view.keys.at[index];
     vec4 sum = vec4(0.0); // of weighted colours, and of their weights
     float through = 1.0;
-    if (!has(film.flags, FILM_RESUMES)) {
-        writeNearest(index, min(layerKey(index, 0u), opaqueKey));
-    } else {
-        if (film.floors.at[index] == EMPTY_KEY) return uvec2(0u);
+    if (!beginLayers(pixel)) return uvec2(0u);
+    if (isPeel()) {
         Blend kept = film.blends.at[index];
         sum = vec4(kept.color, kept.holdout);
         through = kept.clear;
@@ -135,7 +131,7 @@ uvec2 shadeLayers(ivec2 pixel) {
     uint64_t key;
     bool more;
     do {
-        key = counts.x < film.layerCount ? min(layerKey(index, counts.x), opaqueKey) : opaqueKey;
+        key = min(nextLayer(index), opaqueKey);
         more = key != opaqueKey;
         if (key != EMPTY_KEY) {
             vec4 color = shade(loadFacet(key), pixel, !more);
@@ -145,9 +141,10 @@ uvec2 shadeLayers(ivec2 pixel) {
             if (!more) behind = shadeOpaque(color, index);
         }
         counts.x += uint(more);
-        if (more && counts.x == film.layerCount && through > NEGLIGIBLE) counts.y = 1u;
-    } while (more && (counts.y == 0u || has(film.flags, FILM_LAST_PEEL)));
-    film.floors.at[index] = more ? key : EMPTY_KEY;
+        if (through <= NEGLIGIBLE && counts.x % film.layerCount == 0u) skipLayers();
+        else if (more && overflows(index)) counts.y = 1u;
+    } while (more && !(counts.y != 0u && countsSpills(film.spills)));
+    endLayers(pixel, more ? key : EMPTY_KEY, false);
     if (more) film.blends.at[index] = Blend(sum.rgb, sum.a, vec3(through), through);
     else writeColor(index, mix(vec4(sum.rgb / max(sum.a, 1e-20), 1.0), underSplats(index, NONE, behind), through));
     return counts;

@@ -10,6 +10,7 @@ layout(constant_id = 0) const uint SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const bool TRANSLUCENT = false;
 layout(constant_id = 2) const bool HAS_SURFACES = false; // or sections: anything that needs a splat's depth at each pixel
 layout(constant_id = 3) const bool SECTIONED = false;
+layout(constant_id = 4) const bool PEELING = false; // only the covers of a peel's layers are wanted
 layout(local_size_x_id = 0) in;
 
 const uint PIXELS = SPLAT_TILE * SPLAT_TILE / SUBGROUP_SIZE; // of a lane
@@ -44,21 +45,36 @@ ivec2 inTile(uint own) {
 
 float depthOfKey(uint64_t key) { return key == EMPTY_KEY ? NO_SURFACE : keyZ(key); }
 
-float layerDepth(uint index, uint layer) {
+uint listLength(ivec2 pixel) { return splatting.spills.pixels.at[pixelIndex(pixel)]; }
+uint listEnd(ivec2 pixel) { return listStart(splatting.spills, pixel) + listLength(pixel); }
+
+// With the nearest key last
+void sortList(ivec2 pixel) {
+    beginHeap(splatting.spills, splatting.layers, pixel);
+    do popHeap();
+    while (heapSize != 0u);
+}
+
+bool isBlended(ivec2 pixel) { return all(lessThan(pixel, view.size)) && (!PEELING || listLength(pixel) != 0u); }
+
+float layerDepth(ivec2 pixel, uint layer) {
+    if (PEELING) return layer < listLength(pixel) ? keyZ(ELEMENT(KeyPtr, splatting.layers, listEnd(pixel) - 1u - layer)) : NO_SURFACE;
+    uint index = pixelIndex(pixel);
     return layer < splatting.layerCount ? depthOfKey(splatting.layers.at[layer * uint(view.size.x * view.size.y) + index]) : NO_SURFACE;
 }
 
 void storeCover(uint index, uint layer, vec4 sum) {
     if (sum.a < OPAQUE) sum = vec4(sum.rgb / (1.0 - sum.a), 0.0);
-    ELEMENT(KeyPtr, view.splatCover, coverIndex(index, layer)) = packUint2x32(uvec2(packHalf2x16(sum.rg), packHalf2x16(sum.ba)));
+    coverOf(index, layer).value = packUint2x32(uvec2(packHalf2x16(sum.rg), packHalf2x16(sum.ba)));
 }
 
 // Hands the cover so far to the layers in front of this depth.
 void passLayers(uint own, float depth) {
-    uint index = pixelIndex(corner + inTile(own));
+    ivec2 pixel = corner + inTile(own);
     if (layerDepths[own] < depth) do {
-        storeCover(index, layers[own], sums[own]);
-        layerDepths[own] = layerDepth(index, ++layers[own]);
+        if (PEELING) listedCovers = uint64_t(splatting.layers) + 8ul * listEnd(pixel);
+        storeCover(pixelIndex(pixel), layers[own], sums[own]);
+        layerDepths[own] = layerDepth(pixel, ++layers[own]);
     } while (layerDepths[own] < depth);
 }
 
@@ -146,12 +162,13 @@ void main() {
     keyThrough = fract(0.5 + 0.618034 * float(view.sampleIndex));
     [[unroll]] for (uint own = 0u; own < PIXELS; own++) {
         ivec2 pixel = corner + inTile(own);
-        bool exists = all(lessThan(pixel, view.size));
+        bool exists = isBlended(pixel);
+        if (PEELING && exists) sortList(pixel);
         sums[own] = vec4(0.0, 0.0, 0.0, float(exists));
         keySlots[own] = NONE;
         layers[own] = 0u;
         opaqueDepths[own] = HAS_SURFACES && exists ? depthOfKey(view.keys.at[pixelIndex(pixel)]) : NO_SURFACE;
-        layerDepths[own] = TRANSLUCENT && exists ? layerDepth(pixelIndex(pixel), 0u) : NO_SURFACE;
+        layerDepths[own] = TRANSLUCENT && exists ? layerDepth(pixel, 0u) : NO_SURFACE;
     }
 
     uint next = splatting.binStarts.at[bin], end = splatting.binStarts.at[bin + 1u];
@@ -168,6 +185,7 @@ void main() {
         ivec2 pixel = corner + inTile(own);
         if (any(greaterThanEqual(pixel, view.size))) continue;
         if (TRANSLUCENT) passLayers(own, NO_SURFACE);
+        if (PEELING) continue;
         storeCover(pixelIndex(pixel), NONE, sums[own]);
         view.splatCover.at[pixelIndex(pixel)] = keyOf(own);
     }

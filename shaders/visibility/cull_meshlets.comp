@@ -140,7 +140,7 @@ uint meshletFate(Placement placement, Meshlet meshlet, uint flags) {
     if (has(options, TRUSTS_MARKS) && !has(flags, LETS_LIGHT_THROUGH) && !isSplats(placedKind(placement))) return OCCLUDED;
     if (!has(options, TESTS_DEPTH)) return DRAWN;
     Footprint footprint = meshletFootprint(placement, meshlet, sphere, samples);
-    return isOccluded(footprint, sphere.z + sphere.w, MESHLET_CELLS) ? OCCLUDED : DRAWN;
+    return isOccluded(footprint, MESHLET_CELLS) ? OCCLUDED : DRAWN;
 }
 
 uint rasterSubgroups(uint items) {

@@ -1,6 +1,5 @@
 #version 460
 // A workgroup builds the depth pyramid under one cell of its top level. A thread takes 4x4 keys.
-// When peeling, a second layer of workgroups builds the pyramid of floors.
 #include "raster/pyramid.glsl"
 
 const int SIDE = 1 << (PYRAMID_LEVELS - 2);
@@ -10,14 +9,13 @@ shared uint depths[SIDE][SIDE];
 
 uint keyDepth(ivec2 pixel) {
     pixel = min(pixel, view.size - 1);
-    if (gl_WorkGroupID.z != 0u) return ~uint(draw.floors.at[pixelIndex(pixel)] >> 32);
     // When peeling, a finished pixel needs nothing more, as if something covered it.
     bool finished = has(options, ONLY_TRANSLUCENT) && draw.floors.at[pixelIndex(pixel)] == EMPTY_KEY;
-    return finished ? 0u : farthest(pyramidLevel(0, false), pixel);
+    return finished ? 0u : farthest(pyramidLevel(0), pixel);
 }
 
 void store(int level, ivec2 cell, uint depth) {
-    Grid grid = pyramidLevel(level, gl_WorkGroupID.z != 0u);
+    Grid grid = pyramidLevel(level);
     CELL(grid, cell) = depth;
 }
 

@@ -55,11 +55,15 @@ def test_overlapping_volumes_add_up_and_a_section_cuts_them(scene, from_above):
     assert color_at() == beer(0.625)
 
 
-def test_translucent_layers_lie_within_the_fog(from_above):
+@pytest.mark.parametrize("layers", [8, 1])
+def test_translucent_layers_lie_within_the_fog(scene, from_above, layers):
+    scene.meshlet.layers, heights = layers, np.array([0.9, 0.5, -0.2, -0.8])
     support.add_primitive("cube", ink())
-    support.add_plane(support.emissive((3, 3, 3), alpha=0.5), size=1.5, location=(0, 0, 0.5))
-    depths = np.array([1, 0.5, 0])
-    assert color_at() == pytest.approx(1.5 * np.exp(-depths / 4) + 0.5 * np.exp(-depths), abs=0.02)
+    for height in heights:
+        support.add_plane(support.emissive((3, 3, 3), alpha=0.25), 1.5, location=(0, 0, height))
+    lights = np.array([0.75, 0.75, 0.75, 0.75, 1]) * 0.75 ** np.arange(5)  # the last is the world's
+    through = np.exp(-np.outer([*(1 - heights) / 2, 1], [1, 0.5, 0]))
+    assert color_at() == pytest.approx(lights @ through, abs=0.02)
 
 
 def test_density_follows_nodes_and_edits(scene, from_above):

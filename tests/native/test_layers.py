@@ -36,8 +36,7 @@ def test_one_contended_pixel_matches_a_stable_sort(renderer, path, seed, layers)
     scene, settings = stack(depths, colors, alphas, size=1.0), replace(PATHS[path], layers=layers)
     frame = renderer.render(scene, CAMERA, settings)
     assert frame.color[0, 0] == pytest.approx(blend_sorted(depths, colors, alphas), abs=1e-5)
-    passes = 300 // layers + 1
-    assert frame.stats["translucency"] == {"fragments": 300, "overflowing": 1, "passes": passes}
+    assert frame.stats["translucency"] == {"fragments": 300, "overflowing": 1, "passes": 2}
     assert np.array_equal(renderer.render(scene, CAMERA, settings).color, frame.color)
 
 
@@ -92,6 +91,16 @@ def test_peels_that_skip_what_is_not_needed_lose_no_layer(renderer):
     assert frame.stats["translucency"]["fragments"] == 4 * np.count_nonzero(alphas[:50])
     unculled = renderer.render(scene, pixel_camera(2, 2), replace(settings, use_culling=False))
     assert np.array_equal(frame.color, unculled.color)
+
+
+@pytest.mark.parametrize("path", ["software", "vertex-pulling"])
+def test_a_deep_picture_is_peeled_in_bands_of_rows(renderer, path):
+    random = np.random.default_rng(6)
+    depths, colors, alphas = random.permutation(40) + 1, random.random((40, 3)), np.full(40, 0.05)
+    scene, settings = stack(depths, colors, alphas, size=400.0), replace(PATHS[path], layers=2)
+    frame = renderer.render(scene, pixel_camera(200, 150), settings)
+    assert frame.stats["translucency"]["passes"] == 3
+    assert np.allclose(frame.color, blend_sorted(depths, colors, alphas), atol=1e-5)
 
 
 def test_x_ray_makes_opaque_surfaces_translucent(renderer):

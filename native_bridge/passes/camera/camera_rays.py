@@ -64,6 +64,7 @@ class CameraRays(Closing):
         draw = pinhole.job.draw.copy()
         draw["layers"], draw["layerCount"] = request["layers"], count
         draw["floors"] = self._buffers.get("floors", 8 * pixels).address if layers else 0
+        draw["spills"] = 0, 0
         job = replace(pinhole.job, view=view, draw=draw)
 
         batch = np.zeros((), struct("CameraBatch"))

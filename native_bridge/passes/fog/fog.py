@@ -17,7 +17,9 @@ from ..camera.first_hits import FirstHits
 from ..lighting.scene_lights import Lights
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
+from ..view import Record
 from ..visibility.attempt import RasterJob
+from ..visibility.rasterizer import Rasterizer
 from .froxels import record_froxels
 from .volumes import Volumes
 
@@ -70,25 +72,32 @@ class Fog(Closing):
         lights = lights.having(
             media=media, totalBounces=lights.state["totalBounces"] + media["bounces"]
         )
-        self.record_layers(commands, hits, lights)
+        batch = np.zeros((), struct("FogBatch"))
+        batch["layers"], batch["layerCount"] = hits.layers.address if hits.layers else 0, layers
+        self._record_layers(commands, job, lights, batch, range(job.size[1]))
         return lights
 
-    def record_layers(self, commands: Commands, hits: FirstHits, lights: Lights) -> None:
-        """The fog in front of each key. Call it again after each peel."""
-        if not lights.state["media"]["layers"]:
-            return
-        job, batch = hits.job, np.zeros((), struct("FogBatch"))
-        if hits.layers:
-            batch["layers"], batch["layerCount"] = hits.layers.address, job.draw["layerCount"]
+    def record_peel(
+        self, commands: Commands, raster: Rasterizer, lights: Lights, rows: range
+    ) -> None:
+        """The fog in front of each key that a peel of these rows has listed."""
+        if lights.state["media"]["layers"]:
+            batch = np.zeros((), struct("FogBatch"))
+            batch["layers"], batch["spills"] = raster.peeled.address, raster.job.draw["spills"]
+            self._record_layers(commands, raster.job, lights, batch, rows)
+
+    def _record_layers(
+        self, commands: Commands, job: RasterJob, lights: Lights, batch: Record, rows: range
+    ) -> None:
         constants = (
             self._constants | lights.only("CAMERA_RAYS") | job.kinds | {"MEDIA_SCATTER": False}
         )
         kernel = self._device.pipelines.compute("fog_layers.comp", constants)
         uniforms = commands.uniforms(job.view), commands.uniforms(lights.state)
-        width, height = job.size
+        width, batch["end"] = job.size[0], rows.stop
         bands = max(self._device.profile.rays_at_once // (8 * width), 1)
-        for batch["first"] in range(0, height, 8 * bands):
-            if batch["first"]:
+        for batch["first"] in rows[:: 8 * bands]:
+            if batch["first"] != rows.start:
                 commands.split()
             commands.stage("fog")
             commands.dispatch(kernel, (-(-width // 8), bands, 1), uniforms, batch.tobytes())

@@ -134,8 +134,9 @@ class SplatPass(Closing):
     def record_peel(self, commands: Commands, job: Job) -> None:
         """The cover in front of each of the new layers."""
         if job.view["splatCover"]:
-            uniforms = commands.uniforms(job.view), commands.uniforms(self._state)
-            self._blend(commands, job, uniforms)
+            state = self._state.copy()
+            state["layers"], state["spills"] = job.draw["layers"], job.draw["spills"]
+            self._blend(commands, job, (commands.uniforms(job.view), commands.uniforms(state)))
 
     def close(self) -> None:
         self._marks, self._demands, self.is_complete = None, None, True
@@ -173,6 +174,7 @@ class SplatPass(Closing):
 
     def _blend(self, commands: Commands, job: Job, uniforms: Uniforms) -> None:
         constants = {name: job.sink[name] for name in ("TRANSLUCENT", "SECTIONED")}
+        constants["PEELING"] = job.sink.get("PEELING", 0)
         constants["HAS_SURFACES"] = int(self._has_surfaces or job.sink["SECTIONED"])
         kernel = self._device.pipelines.compute("blend_splats.comp", constants, by_subgroup=True)
         tiles = math.prod(self._state["bins"].tolist()) * (_BIN // _TILE) ** 2

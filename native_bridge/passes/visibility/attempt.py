@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...geometry.kinds import rasterizers_in_use, switches
 from ...layout import constant, offsets, packer
 from ...resident.device_scene import DeviceScene
@@ -17,7 +19,6 @@ from .worklists import ListShape, WorkLists
 EARLY, TESTS_DEPTH, ONLY_PLACES = map(constant, ("EARLY", "TESTS_DEPTH", "ONLY_PLACES"))
 LISTS_ONCE, _FORGETS_MARKS = constant("LISTS_ONCE"), constant("FORGETS_MARKS")
 PYRAMID_LEVELS = constant("PYRAMID_LEVELS")
-ONLY_TRANSLUCENT = constant("ONLY_TRANSLUCENT")
 _STEP = packer("Step")
 _CULL_SUBGROUPS = 4  # in a workgroup of cull_meshlets.comp, on most devices
 _REPORT_GROUPS = 2, 256  # the least and the most
@@ -62,7 +63,7 @@ class Attempt:
     """It stays within one submission, unless the lists need slices."""
 
     def __init__(self, commands: Commands, job: RasterJob, lists: WorkLists) -> None:
-        self.commands, self._job, self._shape = commands, job, lists.shape
+        self.commands, self.job, self._shape = commands, job, lists.shape
         self._device = job.scene.device
         instances = len(job.scene.scene.instances)
         self._state = lists.allocate(job.draw, self._shape, instances, len(job.lists))
@@ -81,15 +82,14 @@ class Attempt:
         """Fills the visibility table from the keys that this view left."""
         width, height = seen_from["size"].tolist()
         uniforms = self.uniforms
-        if seen_from is not self._job.view:
-            uniforms = self.bind(seen_from, self._job.draw)
+        if seen_from is not self.job.view:
+            uniforms = self.bind(seen_from, self.job.draw)
         groups = -(-width // constant("MARK_COLUMNS")), -(-height // constant("MARK_ROWS")), 1
         self.commands.dispatch(self._kernel("mark.comp"), groups, uniforms, overlap=overlap)
 
     def build_pyramid(self, options: int = 0) -> None:
         self.commands.stage("occlusion")
-        pyramids = 2 if options & ONLY_TRANSLUCENT else 1
-        groups, step = (*top_cells(*self._job.size), pyramids), _STEP.pack(0, 0, options, 0, 0, 0)
+        groups, step = (*top_cells(*self.job.size), 1), _STEP.pack(0, 0, options, 0, 0, 0)
         kernel = self._device.pipelines.compute("pyramid.comp")
         self.commands.dispatch(kernel, groups, self.uniforms, step)
 
@@ -103,8 +103,8 @@ class Attempt:
             return
         lists, state = self._shape, self._state
         phase, self._phase = self._phase, self._phase + 1
-        if phase == 0 and self._job.draw_caps:
-            self._job.draw_caps(self.commands, self.uniforms, self._job.size)
+        if phase == 0 and self.job.draw_caps:
+            self.job.draw_caps(self.commands, self.uniforms, self.job.size)
         once = bool(options & LISTS_ONCE)
         phase_at = lists.phase_offset(0 if once else phase)
 
@@ -116,15 +116,15 @@ class Attempt:
             self.commands.stage("cull")
         self._cull_instances(culling or self.uniforms, step(0), overlap=once and phase > 0)
         # An indirect dispatch would cost more than the workgroups that find nothing to do.
-        most = int(self._job.draw["maxGroups"]) // _CULL_SUBGROUPS
-        groups = min(int(self._job.scene.tables["bundleCount"]), most), 1, 1
+        most = int(self.job.draw["maxGroups"]) // _CULL_SUBGROUPS
+        groups = min(int(self.job.scene.tables["bundleCount"]), most), 1, 1
         for part in range(lists.slices):
             if part and not self._end_slice():
                 return
             self.commands.stage("cull")
-            kernel = self._kernel("cull_meshlets.comp", self._launch | self._job.kinds)
+            kernel = self._kernel("cull_meshlets.comp", self._launch | self.job.kinds)
             self.commands.dispatch(kernel, groups, culling or self.uniforms, step(part))
-            for kind in range(len(self._job.lists)):
+            for kind in range(len(self.job.lists)):
                 self._rasterize(lists.lists_offset(phase, part, kind), step(part, kind), kind)
 
     def finish(self) -> None:
@@ -136,7 +136,7 @@ class Attempt:
         starts = state + lists.phase_offset(0), state + lists.lists_offset(0, 0)
         step = _STEP.pack(*starts, _FORGETS_MARKS * forgets_marks, 0, lists.slices, 0)
         least, most = _REPORT_GROUPS
-        words = forgets_marks * int(self._job.draw["seenMask"])
+        words = forgets_marks * int(self.job.draw["seenMask"])
         groups = min(max(words // 1024, least), most), 1, 1
         kernel = self._kernel("report.comp")
         self.commands.dispatch(kernel, groups, self.uniforms, step, overlap=True)
@@ -152,12 +152,12 @@ class Attempt:
         return self._device.pipelines.compute(shader, constants, by_subgroup=True, load="lists")
 
     def _cull_instances(self, uniforms: Uniforms, step: bytes, *, overlap: bool = False) -> None:
-        groups = -(-len(self._job.scene.scene.instances) // 128)
-        kernel = self._kernel("cull_instances.comp", self._job.kinds)
+        groups = -(-len(self.job.scene.scene.instances) // 128)
+        kernel = self._kernel("cull_instances.comp", self.job.kinds)
         self.commands.dispatch(kernel, groups, uniforms, step, overlap=overlap)
 
     def _rasterize(self, lists_at: int, step: bytes, kind: int) -> None:
-        commands, state, job = self.commands, self._state, self._job
+        commands, state, job = self.commands, self._state, self.job
         rasterizer, alpha_varies = job.lists[kind]
         variant, sink = ".VARYING_ALPHA" * alpha_varies, job.sink
         if alpha_varies:
@@ -192,7 +192,8 @@ class Attempt:
             dispatch("tiles.comp" + variant, sink, "tileGroups")
         if self._shape.runs_hardware and not job.draw["clipsInSoftware"]:
             commands.stage("hardware")
-            commands.begin_drawing(job.size, GUARD_BAND)
+            first, end = np.minimum(job.draw["rows"], job.size[1]).tolist()
+            commands.begin_drawing((0, first, job.size[0], end - first), GUARD_BAND)
             draw(("hardware.vert",), vk.vkCmdDrawIndirect, "pieceDraw")
             if job.uses_mesh_shader:
                 draw(("hardware.task", "hardware.mesh"), self._device.draw_mesh_tasks, "taskGroups")

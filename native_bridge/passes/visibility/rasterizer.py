@@ -22,7 +22,6 @@ from ..view import Record, resized, view_record
 from .attempt import (
     EARLY,
     LISTS_ONCE,
-    ONLY_TRANSLUCENT,
     PYRAMID_LEVELS,
     TESTS_DEPTH,
     Attempt,
@@ -32,6 +31,7 @@ from .attempt import (
 )
 from .caps import Caps
 from .occluders import OcclusionRest, guess_occluders, table_words
+from .peels import plan_peels
 from .worklists import ListShape, WorkLists, drawn_and_occluded
 
 MAX_FRAME = constant("MAX_FRAME")
@@ -41,6 +41,7 @@ _MARKS_SEEN, _MARKS_NEAR, _TRUSTS_MARKS = map(
     constant, ("MARKS_SEEN", "MARKS_NEAR", "TRUSTS_MARKS")
 )
 _LETS_LIGHT_THROUGH, _ALPHA_VARIES = constant("LETS_LIGHT_THROUGH"), constant("ALPHA_VARIES")
+_ONLY_TRANSLUCENT = constant("ONLY_TRANSLUCENT")
 _REPORT_AT = offsets("Draw")["report"]
 _SPLAT_FILTER_REACH = 2.5  # pixels
 _FURTHEST_SAMPLE = 1.2  # from its pixel's centre, in filter widths
@@ -59,6 +60,7 @@ class Rasterizer(Closing):
 
     job: RasterJob
     keys: Buffer
+    peeled: Buffer
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -143,12 +145,23 @@ class Rasterizer(Closing):
         self._history = state
         self._splats.end_frame(commands)
 
-    def record_peel(self, commands: Commands) -> None:
-        """Refills the layers with the translucent fragments behind each pixel's floor."""
-        self._outcomes = []
-        job = replace(self.job, sink=self.job.sink | {"PEELING": True}, draw_caps=None)
+    def plan_peels(self) -> list[range]:
+        """The rows of each, once the first layers have been shaded and some pixels have more."""
+        assert self.layers and self._spill_rows
+        spilled = self._device.read(self._spill_rows, np.uint32, self.job.size[1])
+        peels = plan_peels(spilled, self.layers.size // 8)
+        self._device.write(self._spill_rows, peels.starts)
+        fits = 8 * peels.room <= self.layers.size
+        self.peeled = self.layers if fits else self._buffers.get("peeled", 8 * peels.room)
+        return peels.bands
+
+    def record_peel(self, commands: Commands, rows: range) -> None:
+        """Lists in `peeled` all the translucent fragments behind the floors of these rows."""
+        self._outcomes, draw = [], self.job.draw.copy()
+        draw["layers"], draw["rows"] = self.peeled.address, (rows.start, rows.stop)
+        job = replace(self.job, draw=draw, sink=self.job.sink | {"PEELING": True}, draw_caps=None)
         self._attempt(commands, self._draw_behind, job)
-        self._splats.record_peel(commands, self.job)
+        self._splats.record_peel(commands, job)
 
     def draw(
         self,
@@ -202,9 +215,9 @@ class Rasterizer(Closing):
         _draw_in_two_passes(attempt, _MARKS_NEAR)
 
     def _draw_behind(self, attempt: Attempt) -> None:
-        assert self.layers is not None
-        attempt.commands.fill(self.layers, ONES)
-        self._last_phase(attempt, ONLY_TRANSLUCENT)
+        assert self._spills is not None
+        attempt.commands.fill(self._spills, 0, 4 * math.prod(self.job.size))
+        self._last_phase(attempt, _ONLY_TRANSLUCENT)
 
     def _draw_without_history(self, commands: Commands, camera: Camera) -> None:
         self.job.draw["guessDepth"], divisor = guess_occluders(self.job.scene, camera)
@@ -254,11 +267,10 @@ class Rasterizer(Closing):
                 attempt.build_pyramid(options)
             attempt.phase(self._options | options)
             return
-        frozen, draw = self._culler.job, self.job.draw.copy()
+        frozen, draw = self._culler.job, attempt.job.draw.copy()
         draw["placements"] = self._lists.spare_placements(len(frozen.scene.scene.instances)).address
-        for field in ("pyramid", "lodScale"):
+        for field in ("pyramid", "lodScale", "rows"):
             draw[field] = frozen.draw[field]
-        draw["floorPyramid"] = 0  # this camera's floors say nothing of that one's pixels
         attempt.phase(self._options | options, attempt.bind(frozen.view, draw))
 
     def _attempt(
@@ -306,7 +318,8 @@ class Rasterizer(Closing):
     def _clear_beside_keys(self, attempt: Attempt) -> None:
         if self.layers:
             attempt.commands.fill(self.layers, ONES, overlap=True)
-        for counts in filter(None, (self._overdraw, self._costs, self._holes)):
+        counted = self._overdraw, self._costs, self._holes, self._spills, self._spill_rows
+        for counts in filter(None, counted):
             attempt.commands.fill(counts, 0, overlap=True)
         self._splats.clear_marks(attempt.commands)
 
@@ -328,12 +341,12 @@ class Rasterizer(Closing):
         columns, rows = top_cells(camera.width, camera.height)
         words = table_words(scene, pixels)
 
-        def buffer(field: str, size: int) -> Buffer | None:
+        def buffer(field: str, size: int, record: Record = draw) -> Buffer | None:
             if not size:
                 self._buffers.drop(field)
                 return None
             made = self._buffers.get(field, size)
-            draw[field] = made.address
+            record[field] = made.address
             return made
 
         self.keys = self._buffers.get("keys", 8 * pixels)
@@ -343,9 +356,11 @@ class Rasterizer(Closing):
         self._costs = buffer("ownerCosts", 8 * owners)
         self._holes = buffer("holes", 4 * -(-pixels // 32) * bool(scene.slot_flags & _ALPHA_VARIES))
         buffer("floors", 8 * pixels * bool(layer_count))
-        pyramid_bytes = 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3
-        buffer("pyramid", pyramid_bytes)
-        buffer("floorPyramid", pyramid_bytes * bool(layer_count))
+        peels = bool(layer_count) and settings.max_peels != 1
+        self._spills = buffer("pixels", 8 * pixels * peels, draw["spills"])
+        self._spill_rows = buffer("rows", 4 * camera.height * peels, draw["spills"])
+        self._buffers.drop("peeled")
+        buffer("pyramid", 4 * (columns * rows << 2 * PYRAMID_LEVELS) // 3)
         self._seen = self._buffers.zeroed("seen", 4 * (words + len(scene.scene.instances)))
         draw["seenMeshlets"] = self._seen.address
         draw["seenInstances"] = self._seen.address + 4 * words
@@ -395,6 +410,7 @@ def _draw_options(device: Device, camera: Camera, settings: Settings) -> Record:
     draw["clipsInSoftware"] = limit >= NEVER_HARDWARE
     draw["usesMeshShader"] = settings.hardware_path == "MESH_SHADER" and device.report.mesh_shaders
     draw["splatMargin"] = _SPLAT_FILTER_REACH + _FURTHEST_SAMPLE * settings.filter_width
+    draw["rows"] = 0, MAX_FRAME
     draw["minSize"] = settings.min_size
     if settings.lod_error > 0:
         focal = max(camera.width / (right - left), camera.height / (top - bottom))

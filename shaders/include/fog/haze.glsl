@@ -19,13 +19,23 @@ Haze unpackHaze(uvec3 words) {
     return Haze(vec3(unpackHalf2x16(words.x), middle.x), vec3(middle.y, unpackHalf2x16(words.z)));
 }
 
+// Those of a peel's keys lie in its lists, which are aligned to only 8 bytes.
+uvec4 loadListedHaze(uint64_t list, uint layer) { return uvec4(unpackUint2x32(KeyPtr(list).at[2u * layer]), unpackUint2x32(KeyPtr(list).at[2u * layer + 1u])); }
+
+void storeListedHaze(uint64_t list, uint layer, uvec4 words) {
+    KeyPtr(list).at[2u * layer] = packUint2x32(words.xy);
+    KeyPtr(list).at[2u * layer + 1u] = packUint2x32(words.zw);
+}
+
+uvec4 listedHaze = uvec4(0u); // of the key that is being shaded, if a peel listed it
+
 Haze layerHazeNear(ivec2 pixel, float depth) {
-    uvec4 words, nearest = uvec4(0u);
+    uvec4 words, nearest = listedHaze;
     uint layer = 0u;
     do {
-        words = loadWords(layerHazeAt(pixel, layer));
+        words = loadWords(layerHazeAt(pixel, layer++));
         vec2 apart = abs(abs(uintBitsToFloat(uvec2(words.w, nearest.w))) - depth);
-        if (layer++ == 0u || apart.x < apart.y) nearest = words;
+        if (nearest == uvec4(0u) || apart.x < apart.y) nearest = words;
     } while (int(words.w) >= 0);
     return unpackHaze(nearest.xyz);
 }

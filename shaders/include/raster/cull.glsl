@@ -27,18 +27,19 @@ uint screenFate(vec4 sphere, out ivec4 samples) {
     vec2 size = vec2(view.size);
     if (any(lessThan(box.zw, vec2(0.0))) || any(greaterThan(box.xy, size))) return FRUSTUM;
     samples = ivec4(ceil(max(box.xy, 0.0) - 0.5), floor(min(box.zw, size) - 0.5));
+    samples.yw = ivec2(max(samples.y, draw.rows.x), min(samples.w, draw.rows.y - 1));
     bool tooSmall = max(box.z - box.x, box.w - box.y) < draw.minSize;
     return tooSmall || any(greaterThan(samples.xy, samples.zw)) ? CONTRIBUTION : DRAWN;
 }
 
 // Whether all cells under the footprint hold less than `code`.
-bool isBeyondCells(Footprint footprint, ivec2 mostCells, uint code, bool ofFloors) {
+bool isBeyondCells(Footprint footprint, ivec2 mostCells, uint code) {
     vec2 span = vec2(footprint.box.zw - footprint.box.xy);
     span.x = min(span.x, floor(footprint.across.y - footprint.across.x));
     span = (span + 0.5) / vec2(mostCells);
     int finest = has(options, ONLY_TRANSLUCENT) ? 1 : 0; // the keys do not show finished pixels
     int level = clamp(findMSB(int(max(span.x, span.y))) + 1, finest, int(PYRAMID_LEVELS));
-    Grid grid = pyramidLevel(level, ofFloors);
+    Grid grid = pyramidLevel(level);
     if (footprint.turned) grid.steps = grid.steps.yx;
     int row = footprint.box.y >> level, done = 0;
     uint depth = 0u;
@@ -53,23 +54,16 @@ bool isBeyondCells(Footprint footprint, ivec2 mostCells, uint code, bool ofFloor
     return depth < code;
 }
 
-// Whether it lies behind the keys or, in a peel, wholly in front of the floors, and so is used up.
-bool isOccluded(Footprint footprint, float farthestZ, ivec2 mostCells) {
+bool isOccluded(Footprint footprint, ivec2 mostCells) {
     if (!has(options, TESTS_DEPTH)) return false;
     // A few units of the last place cover the rounding of the depth itself.
     uint idBits = uint(view.scene.idMask >> 32);
-    float nearest = nearestFragment(footprint.z), deepest = 3.0 * farthestZ - 2.0 * nearestFragment(farthestZ);
+    float nearest = nearestFragment(footprint.z);
     uint code = nearest > view.near ? (max(depthCode(screenDepth(nearest)), 1024u) - 1024u) & ~idBits : 0u;
-    bool hidden, ofFloors = false;
-    [[dont_unroll]] do {
-        hidden = code != 0u && isBeyondCells(footprint, mostCells, code, ofFloors);
-        ofFloors = !ofFloors && has(options, ONLY_TRANSLUCENT) && uint64_t(draw.floorPyramid) != 0ul;
-        if (ofFloors) code = (max(~depthCode(screenDepth(max(deepest, view.near))), 1024u) - 1024u) & ~idBits;
-    } while (!hidden && ofFloors);
-    return hidden;
+    return code != 0u && isBeyondCells(footprint, mostCells, code);
 }
 
-bool isOccluded(vec4 sphere, ivec4 samples) { return isOccluded(boxFootprint(sphere, samples), sphere.z + sphere.w, BOX_CELLS); }
+bool isOccluded(vec4 sphere, ivec4 samples) { return isOccluded(boxFootprint(sphere, samples), BOX_CELLS); }
 
 // True if the ID prepass settles it: only translucent things could have been missed.
 bool unmarkedIsHidden() { return has(options, TRUSTS_MARKS) && !has(options, TESTS_DEPTH); }

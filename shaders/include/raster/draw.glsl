@@ -8,6 +8,7 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_KHR_shader_subgroup_shuffle_relative : require
 #extension GL_EXT_shader_subgroup_extended_types_int64 : require
+#include "spills.glsl"
 #include "view.glsl"
 
 layout(constant_id = 0) const uint SUBGROUP_SIZE = 32;
@@ -148,9 +149,9 @@ struct Draw {
     UintPtr seenMeshlets; // a word a bundle, hashed
     UintPtr seenInstances;
     UintPtr pyramid;
-    UintPtr floorPyramid; // when peeling: the same, of the floors' depths with their bits inverted
-    KeyPtr layers;       // the k+-buffer: layerCount planes of one key a pixel
-    KeyPtr floors;       // when peeling, the last key that each pixel has used
+    KeyPtr layers;       // the k+-buffer: layerCount planes of one key a pixel. In a peel, the pixels' lists.
+    KeyPtr floors;       // in a peel, the last key that each pixel has used
+    Spills spills;
     UintPtr holes;       // a bit for each pixel, set if it has had a fragment with no alpha
     UintPtr overdraw;
     KeyPtr ownerCosts;   // triangles drawn for each object, or null
@@ -171,6 +172,7 @@ struct Draw {
     uint softwareLimit;  // the most samples in the box of a triangle that compute draws
     uint clipsInSoftware;
     uint usesMeshShader;
+    ivec2 rows;          // the first that is drawn, and the end
     float minSize;
     float lodScale;      // pixels a unit at distance 1, over the allowed error; 0 is full detail
     float splatMargin;   // pixels by which a splat may reach past its sphere

@@ -14,21 +14,23 @@ layout(constant_id = 3) const bool SECTIONED = false;
 layout(constant_id = 4) const bool COUNTS_OVERDRAW = false;
 layout(constant_id = 5) const bool READS_FIRST = false; // where a load is much cheaper than an atomic
 
-bool mayJoinLayers(uint index, uint64_t key) {
-    if (PEELING && key <= draw.floors.at[index]) return false;
-    return key < draw.layers.at[(draw.layerCount - 1u) * uint(view.size.x * view.size.y) + index];
-}
-
 // Keys are unique and a slot's key only shrinks, so each slot ends with the smallest that reached
 // it, whatever the order. A stale read is too large, and costs only an atomic.
 void joinLayers(uint index, uint64_t key) {
-    uint plane = uint(view.size.x * view.size.y);
-    for (uint layer = 0u; layer < draw.layerCount; layer++, index += plane) {
-        if (draw.layers.at[index] < key) continue;
-        uint64_t displaced = atomicMin(draw.layers.at[index], key);
-        if (displaced == EMPTY_KEY) break;
+    uint plane = uint(view.size.x * view.size.y), at = index, last = index + (draw.layerCount - 1u) * plane;
+    if (key < draw.layers.at[last]) do {
+        if (draw.layers.at[at] < key) continue;
+        uint64_t displaced = atomicMin(draw.layers.at[at], key);
+        if (displaced == EMPTY_KEY) return;
         key = max(key, displaced);
-    }
+    } while ((at += plane) <= last);
+    if (countsSpills(draw.spills)) atomicAdd(draw.spills.pixels.at[index], 1u);
+}
+
+// The first pass has counted each of these among the spills, so the list has room.
+void joinList(ivec2 pixel, uint64_t key) {
+    uint start = listStart(draw.spills, pixel);
+    ELEMENT(KeyPtr, draw.layers, start + atomicAdd(draw.spills.pixels.at[pixelIndex(pixel)], 1u)) = key;
 }
 
 void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
@@ -45,11 +47,11 @@ void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
     if (SECTIONED) key &= ~capBit();
 
     if (TRANSLUCENT && has(flags, LETS_LIGHT_THROUGH)) {
-        // The first pass has found all that is opaque, so a peel needs no alpha that would not be kept.
-        if ((PEELING && !mayJoinLayers(index, key)) || key >= view.keys.at[index]) return;
+        uint64_t opaqueKey = view.keys.at[index];
+        if ((PEELING && key <= draw.floors.at[index]) || key >= opaqueKey) return;
         bool hides = false;
 #ifdef VARYING_ALPHA
-        // Nor does it need any at a pixel where the first pass found nothing empty.
+        // The first pass has found all that is opaque, so a peel needs alpha only where that found something empty.
         uint word = index / 32u, bit = 1u << index % 32u;
         if (!PEELING || has(draw.holes.at[word], bit)) {
             float opacity = materialOpacity(loadHit(key, pixel), false);
@@ -61,7 +63,8 @@ void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
         }
 #endif
         if (!hides) {
-            if (PEELING || mayJoinLayers(index, key)) joinLayers(index, key);
+            if (PEELING) joinList(pixel, key);
+            else joinLayers(index, key);
             return;
         }
     } else if (READS_FIRST && key >= view.keys.at[index]) {

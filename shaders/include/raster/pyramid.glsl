@@ -10,11 +10,10 @@ struct Grid {
 };
 
 // Sizes are rounded up to whole cells of the top level, so each level is a quarter of the last.
-// The pyramid of floors has no level 0.
-Grid pyramidLevel(int level, bool ofFloors) {
+Grid pyramidLevel(int level) {
     ivec2 top = ((view.size - 1) >> PYRAMID_LEVELS) + 1;
     int below = int(PYRAMID_LEVELS) - level, before = top.x * top.y * (0x55555555 & ~(~0 << 2 * below));
-    uint64_t address = level == 0 ? uint64_t(view.keys) + 4u : uint64_t(ofFloors ? draw.floorPyramid : draw.pyramid) + uint(4 * before);
+    uint64_t address = level == 0 ? uint64_t(view.keys) + 4u : uint64_t(draw.pyramid) + uint(4 * before);
     return Grid(UintPtr(address), level == 0 ? ivec2(2, 2 * view.size.x) : ivec2(1, top.x << below));
 }
 

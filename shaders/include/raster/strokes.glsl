@@ -41,8 +41,8 @@ vec4 cuboidBox(vec3 low, vec3 high) {
 }
 
 ivec4 samplesBetween(vec2 low, vec2 high) {
-    vec2 size = vec2(view.size);
-    return ivec4(ceil(clamp(low, vec2(0.0), size)), floor(clamp(high, vec2(-1.0), size - 1.0)));
+    vec2 first = vec2(0.0, draw.rows.x), end = vec2(view.size.x, min(view.size.y, draw.rows.y));
+    return ivec4(ceil(clamp(low, first, end)), floor(clamp(high, first - 1.0, end - 1.0)));
 }
 
 bool isEmpty(ivec4 samples) { return any(greaterThan(samples.xy, samples.zw)); }

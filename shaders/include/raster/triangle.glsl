@@ -62,7 +62,7 @@ bool leavesGuardBand(Triangle t) {
 }
 
 // The first pixel whose centre is at or after a position, kept within the frame.
-ivec2 nextPixel(ivec2 position) { return clamp((position + SUBPIXELS - 1) >> SUBPIXEL_BITS, ivec2(0), view.size); }
+ivec2 nextPixel(ivec2 position) { return clamp((position + SUBPIXELS - 1) >> SUBPIXEL_BITS, ivec2(0, draw.rows.x), ivec2(view.size.x, min(view.size.y, draw.rows.y))); }
 
 // The first pixel and one past the last. The fill rule never covers a centre on the high sides.
 ivec4 sampleBox(Triangle t) { return ivec4(nextPixel(lowCorner(t)), nextPixel(highCorner(t))); }

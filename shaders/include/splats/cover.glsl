@@ -16,11 +16,17 @@ struct Cover {
 // Rays may have put them into the keys instead.
 bool splatsAreDrawn() { return HAS_SPLATS && uint64_t(view.splatCover) != 0ul; }
 
+// In a peel, the covers of a pixel's layers follow its list of keys, from here on.
+uint64_t listedCovers = 0ul;
+
 // `layer` is NONE for all that lies in front of the opaque key.
-uint coverIndex(uint index, uint layer) { return (layer + COVER_PLANES) * uint(view.size.x * view.size.y) + index; }
+KeyPtrElement coverOf(uint index, uint layer) {
+    if (listedCovers != 0ul && layer != NONE) return KeyPtrElement(listedCovers) + layer;
+    return KeyPtrElement(view.splatCover) + ((layer + COVER_PLANES) * uint(view.size.x * view.size.y) + index);
+}
 
 Cover loadCover(uint index, uint layer) {
-    uvec2 halves = unpackUint2x32(ELEMENT(KeyPtr, view.splatCover, coverIndex(index, layer)));
+    uvec2 halves = unpackUint2x32(coverOf(index, layer).value);
     vec4 cover = vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y));
     return Cover(cover.rgb, cover.a);
 }

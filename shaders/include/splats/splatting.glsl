@@ -1,6 +1,7 @@
 // What the kernels that draw splats share. Each subgroup blends a tile, from the list of the bin around it.
 #ifndef SPLATS_SPLATTING_GLSL
 #define SPLATS_SPLATTING_GLSL
+#include "../raster/spills.glsl"
 #include "../clipping.glsl"
 #include "../kinds/splats.glsl"
 #include "../tracing/words.glsl"
@@ -53,7 +54,8 @@ struct Splatting {
     UintPtr binStarts;
     SplatCountsPtr counts;
     SplatDemandsPtr demands; // in the host's memory
-    KeyPtr layers;
+    KeyPtr layers; // or a peel's lists
+    Spills spills;
     uint layerCount;
     uint markWords;
     uint itemCapacity;
