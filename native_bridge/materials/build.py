@@ -10,6 +10,7 @@ from ..geometry.model import DEFAULT_UV
 from ..layout import constant, struct
 from . import inputs
 from .assembler import Assembler
+from .cutouts import cutout_of
 from .displacement import OBJECT_COLOR
 from .functions import absolute, average, clamp, maximum, minimum
 from .graph import Node, Scalar, Value, upstream, value
@@ -204,7 +205,13 @@ def build_material(
     passing = _passing(shader)
     if solid_shadow:
         passing[:3] = [0.0] * 3
-    alpha = [assembler.add([seen]), assembler.add([shadow, *passing])]
+    cutout = None
+    if not solid_shadow and isinstance(seen, Node) and shader.amount("glass").equals(0.0):
+        cutout = cutout_of(shader.amount(SOLID), shader.amount("transparent"))
+    for key, number in cutout.fields.items() if cutout else ():
+        record["cutout"][key] = number
+    slices: list[list[Scalar]] = [[0.0], [0.0] * 5] if cutout else [[seen], [shadow, *passing]]
+    alpha = [assembler.add(each) for each in slices]
     record["aovs"] = len(assembler.tables), len(assembler.tables) + len(aovs)
     assembler.tables += operands
     radii = (it.payload for it in upstream(outputs) if it.op == "PATH" and it.payload)
@@ -234,5 +241,6 @@ def build_material(
             tuple(assembler.links),
             surface.features,
             assembler.registers,
+            cutout.texture if cutout else None,
         ),
     )

@@ -59,6 +59,7 @@ class Program:
     links: tuple[tuple[int, Texture | str], ...] = ()
     surface_features: int = 0
     registers: int = 0
+    cutout: Texture | None = None  # that its record's Cutout reads. It is among the links too.
 
     def contents(self) -> list[object]:
         return [it.tobytes() if isinstance(it, np.ndarray) else it for it in vars(self).values()]

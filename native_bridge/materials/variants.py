@@ -13,7 +13,7 @@ from .model import Program
 
 # Of the specialization constants, those that alpha, lamps and the world need. The rest would only
 # compile their shaders again.
-ALPHA_CONSTANTS = "ALPHA_FEATURES", "REGISTER_COUNT"
+ALPHA_CONSTANTS = "ALPHA_FEATURES", "HAS_CUTOUTS", "REGISTER_COUNT"
 LAMP_CONSTANTS = "LAMP_FEATURES", "REGISTER_COUNT"
 WORLD_CONSTANTS = "WORLD_FEATURES", "REGISTER_COUNT"
 
@@ -74,6 +74,7 @@ def constants_for(
     return {
         "SURFACE_FEATURES": _rounded_up((it.surface_features for it in surfaces), _FEATURE_TIERS),
         "ALPHA_FEATURES": _rounded_up(of_records("alphaFeatures"), _FEATURE_TIERS),
+        "HAS_CUTOUTS": any(program.cutout for program in surfaces),
         "WORLD_FEATURES": _rounded_up([world.surface_features], _FEATURE_TIERS) & ~of_surfaces,
         "LAMP_FEATURES": of_lamps & ~of_surfaces | constant("FEATURE_GIVEN") if lamps else 0,
         "SCENE_LOBES": _rounded_up([lobes], _LOBE_TIERS) | lobes & _RARE_LOBES,

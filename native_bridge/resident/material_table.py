@@ -121,6 +121,9 @@ class MaterialTable(Closing):
             if len(material.program.code) or len(material.program.tables):
                 code, data = self._link(material.program)
                 packed["code"][index], packed["data"][index] = end // 4, (end + len(code)) // 4
+                if cutout := material.program.cutout:
+                    packed["cutout"]["texture"][index] = (end + len(code) + len(data)) // 4
+                    data += self._entries(cutout)
                 blobs += code, data
                 end += len(code) + len(data)
         records[:, : packed.itemsize] = packed.view(np.uint8).reshape(len(materials), -1)
@@ -134,19 +137,20 @@ class MaterialTable(Closing):
         for index, target in program.links:
             if isinstance(target, Texture):
                 code["immediate"][index] = len(data) // 4
-                data += np.array(self._entries(target), struct("Texture")).tobytes()
+                data += self._entries(target)
             else:
                 known = target in present
                 code["immediate"][index] = present.index(target) if known else constant("NONE")
         return code.tobytes(), data
 
-    def _entries(self, texture: Texture) -> list[tuple[Any, ...]]:
+    def _entries(self, texture: Texture) -> bytes:
         if isinstance(texture.image, Image):
-            return [self._entry(texture, texture.image)]
+            return np.array(self._entry(texture, texture.image), struct("Texture")).tobytes()
         tiles = {number - FIRST_TILE: self._entry(texture, tile) for number, tile in texture.image}
         count, missing = max(tiles) + 1, (constant("NONE"), 0, (0, 0), (0, 0))
         head = (count, constant("TEXTURE_TILED"), (0, 0), (0, 0))
-        return [head, *(tiles.get(index, missing) for index in range(count))]
+        entries = [head, *(tiles.get(index, missing) for index in range(count))]
+        return np.array(entries, struct("Texture")).tobytes()
 
     def _entry(self, texture: Texture, image: Image) -> tuple[Any, ...]:
         flags = (

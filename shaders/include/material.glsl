@@ -10,6 +10,7 @@ layout(constant_id = 101) const uint ALPHA_FEATURES = 0;
 layout(constant_id = 102) const uint WORLD_FEATURES = 0;
 layout(constant_id = 103) const uint SCENE_LOBES = 0;
 layout(constant_id = 106) const uint LAMP_FEATURES = 0;
+layout(constant_id = 109) const bool HAS_CUTOUTS = false;
 
 MaterialRecordPtr recordAt(uint index) {
     return MaterialRecordPtr(view.scene.materials + (MATERIAL_HEADER_BYTES + index * MATERIAL_RECORD_BYTES));
@@ -83,11 +84,29 @@ void runAlpha(Hit hit, MaterialRecordPtr material, bool forShadows) {
     run(ALPHA_FEATURES, material, material.at[0].alpha[int(forShadows)], point);
 }
 
-// For the camera, 0 is empty and 1 hides all behind it. For shadows, the share of light stopped.
-float materialOpacity(Hit hit, bool forShadows) {
+bool isCutout(MaterialRecordPtr material) { return HAS_CUTOUTS && (ALPHA_FEATURES == 0u || material.at[0].cutout.texture != 0u); }
+
+float cutoutOpacity(Hit hit, Cutout cutout) {
+    vec4 uv, dx, dy;
+    readAttribute(hit, cutout.uvName, uv, dx, dy);
+    vec2 at = vec3(uv.xy, 1.0) * mat2x3(cutout.toImage[0], cutout.toImage[1]);
+    float sum = dot(sampleImage(TexturePtr(view.scene.materials + cutout.texture * 4u), at, vec2(0.0), vec2(0.0)), cutout.weights) + cutout.bias;
+    return cutout.isStep == 0u ? clamp(sum, cutout.ends.x, cutout.ends.y) : sum < 0.0 ? cutout.ends.x : cutout.ends.y;
+}
+
+// Of a material whose alpha varies, for the camera: 0 is empty, and 1 hides all behind it.
+float materialOpacity(Hit hit) {
     MaterialRecordPtr material = materialRecord(hit.material);
-    runAlpha(hit, material, forShadows);
-    return resolve(ALPHA_FEATURES, material.at[0].opacity[int(forShadows)]);
+    if (isCutout(material)) return cutoutOpacity(hit, material.at[0].cutout);
+    runAlpha(hit, material, false);
+    return resolve(ALPHA_FEATURES, material.at[0].opacity[0]);
+}
+
+// Its shadowFilter and its clearness
+vec4 materialPassing(Hit hit, MaterialRecordPtr material, bool varies) {
+    if (varies && isCutout(material)) return vec4(1.0 - cutoutOpacity(hit, material.at[0].cutout));
+    if (varies) runAlpha(hit, material, true);
+    return vec4(resolve(ALPHA_FEATURES, material.at[0].shadowFilter), resolve(ALPHA_FEATURES, material.at[0].clearness));
 }
 
 // Runs a program that has a ray, but no hit.

@@ -95,6 +95,74 @@ void take(uint survivor, uint item) {
     waitingSource = item * MAX_TRIANGLES + (survivor >> 24);
 }
 
+// False if it faces away, or has no area.
+bool setUp(Triangle waiting, ivec2 origin, out Paint paint, out Edges edges) {
+    Item item = sourceItem(waitingSource);
+    float area = signedArea(waiting, true);
+    if (isDropped(area, itemFlags(item))) return false;
+    softwareCount++;
+    uint64_t id = triangleId(item, waitingSource);
+    Triangle t = anticlockwise(waiting, area);
+    edges = edgesFrom(t, origin, true);
+    paint = Paint(depthPlane(t.projected), id, itemFlags(item));
+    return true;
+}
+
+#ifdef VARYING_ALPHA
+
+// Alpha is costly, and few lanes have a fragment that needs it at any one time. So those wait here
+// until there is one for every lane.
+shared uint64_t pendingKeys[RASTER_SUBGROUPS * 2u * SUBGROUP_SIZE];
+shared uint pendingPixels[RASTER_SUBGROUPS * 2u * SUBGROUP_SIZE];
+uint pending = 0u;
+
+void addPending(bool hasOne, ivec2 pixel, uint64_t key) {
+    uvec4 ballot = subgroupBallot(hasOne);
+    uint place = OWN * 2u * SUBGROUP_SIZE + pending + lanesBefore(ballot);
+    if (hasOne) {
+        pendingKeys[place] = key;
+        pendingPixels[place] = pixel.x | pixel.y << 16;
+    }
+    pending += laneCount(ballot);
+}
+
+void writePending() {
+    uint count = min(pending, SUBGROUP_SIZE);
+    pending -= count;
+    uint place = OWN * 2u * SUBGROUP_SIZE + pending + LANE;
+    syncShared();
+    uint64_t key = pendingKeys[place];
+    uint pixel = pendingPixels[place];
+    syncShared();
+    if (LANE < count) writeTranslucent(ivec2(pixel & 0xFFFFu, pixel >> 16), key);
+}
+
+// In each round, every lane tries its triangle's next sample.
+void drawSmall(bool hasOne, Triangle waiting, ivec4 box, bool allTiny, bool isLast) {
+    Paint paint;
+    Edges edges;
+    if (hasOne) hasOne = setUp(waiting, box.xy, paint, edges);
+    vec3 perUnit = pixelsPerUnit(edges.stepX);
+    ivec2 span = ivec2(1, 0), size = box.zw - box.xy;
+    int row = -1;
+    bool goesOn;
+    [[dont_unroll]] do {
+        if (hasOne && span.x > span.y) [[dont_unroll]] do {
+            span = rowSpan(edges.atOrigin + edges.stepY * ++row, perUnit, size.x);
+            hasOne = row < size.y;
+        } while (hasOne && span.x > span.y);
+        ivec2 offset = ivec2(span.x++, row), pixel = box.xy + offset;
+        uint64_t key;
+        bool wanted = hasOne && isCovered(edgesAt(edges, offset)) && keyOf(pixel, depthAt(paint.plane, pixel), paint.id, key)
+            && isWanted(pixelIndex(pixel), key);
+        addPending(wanted, pixel, key);
+        goesOn = laneCount(subgroupBallot(hasOne)) != 0u;
+        if (pending >= SUBGROUP_SIZE || (isLast && !goesOn)) writePending();
+    } while (goesOn);
+}
+
+#else
+
 // Finds the covered samples first, so that the lanes write together.
 void drawTiny(Paint paint, Edges edges, ivec2 origin, ivec2 size) {
     uint missed = 0u;
@@ -125,21 +193,15 @@ void drawRows(Paint paint, Edges edges, ivec2 origin, ivec2 size) {
     } while (++row < size.y);
 }
 
-void drawSmall(Triangle waiting, ivec4 box, bool allTiny) {
-    Item item = sourceItem(waitingSource);
-    float area = signedArea(waiting, true);
-    if (isDropped(area, itemFlags(item))) return;
-    softwareCount++;
-    uint64_t id = triangleId(item, waitingSource);
-    Triangle t = anticlockwise(waiting, area);
-    Edges edges = edgesFrom(t, box.xy, true);
-    Paint paint = Paint(depthPlane(t.projected), id, itemFlags(item));
-#ifndef VARYING_ALPHA // where each loop would compile its own copy of the material interpreter
+void drawSmall(bool hasOne, Triangle waiting, ivec4 box, bool allTiny, bool isLast) {
+    Paint paint;
+    Edges edges;
+    if (!hasOne || !setUp(waiting, box.xy, paint, edges)) return;
     if (allTiny) drawTiny(paint, edges, box.xy, box.zw - box.xy);
-    else
-#endif
-    drawRows(paint, edges, box.xy, box.zw - box.xy);
+    else drawRows(paint, edges, box.xy, box.zw - box.xy);
 }
+
+#endif
 
 void defer(Triangle waiting, bool large, uint samples) {
     bool clipped = leavesGuardBand(waiting);
@@ -165,7 +227,7 @@ void defer(Triangle waiting, bool large, uint samples) {
     if (large && index < draw.deferredCapacity) draw.deferred.at[toMesh ? draw.deferredCapacity + index : index] = waitingSource;
 }
 
-void drawWaiting(bool hasOne) {
+void drawWaiting(bool hasOne, bool isLast) {
     Triangle waiting = snapped(waitingCorners);
     bool behind = min(min(waitingCorners[0].x, waitingCorners[1].x), waitingCorners[2].x) <= BEHIND;
     ivec2 extent = highCorner(waiting) - lowCorner(waiting);
@@ -179,7 +241,7 @@ void drawWaiting(bool hasOne) {
         small = small && abs(signedArea(waiting, true)) <= float(2u * THREAD_AREA) * float(SUBPIXELS * SUBPIXELS);
         if (laneCount(subgroupBallot(shows && !small)) != 0u) defer(waiting, shows && !small, samples);
     }
-    if (shows && small) drawSmall(waiting, box, allTiny);
+    drawSmall(shows && small, waiting, box, allTiny, isLast);
 }
 
 void main() {
@@ -212,7 +274,7 @@ void main() {
             taken += taking;
             filled += taking;
             if (filled == SUBGROUP_SIZE || isLast) {
-                drawWaiting(LANE < filled);
+                drawWaiting(LANE < filled, isLast);
                 filled = 0u;
             }
         } while (taken < end);

@@ -100,6 +100,18 @@ struct Slice {
     uint end;
 };
 
+// An opacity that one image gives at a UV map, as on leaves and fences. It stands in for the alpha slices, so
+// that kernels which ask only such materials hold no interpreter. What it does not stop passes, for every ray.
+struct Cutout {
+    uint texture;    // a word offset from the start of the table, or 0 if the material is no cut-out
+    uint uvName;
+    vec3 toImage[2]; // each coordinate, from (u, v, 1)
+    vec4 weights;    // of the texel's channels in a sum
+    float bias;      // which is added to that
+    vec2 ends;       // the sum is clamped between these
+    uint isStep;     // or gives the first if it is negative, and else the second
+};
+
 struct MaterialRecord {
     Closure closure; // operands, read once `surface` has run
     uint lobes;
@@ -109,6 +121,7 @@ struct MaterialRecord {
     vec3 shadowFilter; // likewise, for shadows: the colour that passes straight through
     float clearness;   // and the share of other rays that does, in every colour
     uint alphaFeatures;
+    Cutout cutout;
     uint passIndex;
     float occlusionDistance; // of its Ambient Occlusion nodes; 0 if it has none
     float bevelRadius;       // likewise
@@ -144,6 +157,6 @@ READ_POINTER(MaterialRecordPtr, MaterialRecord, 4);
 READ_POINTER(TexturePtr, Texture, 4);
 READ_POINTER(MaterialHeaderPtr, MaterialHeader, 8);
 const uint MATERIAL_HEADER_BYTES = 8;
-const uint MATERIAL_RECORD_BYTES = 560; // records are padded to this
+const uint MATERIAL_RECORD_BYTES = 624; // records are padded to this
 
 #endif

@@ -33,44 +33,57 @@ void joinList(ivec2 pixel, uint64_t key) {
     ELEMENT(KeyPtr, draw.layers, start + atomicAdd(draw.spills.pixels.at[pixelIndex(pixel)], 1u)) = key;
 }
 
-void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
-    if (depth < draw.depthRange.x || depth > draw.depthRange.y) return;
+// False if the fragment is clipped.
+bool keyOf(ivec2 pixel, float depth, uint64_t id, out uint64_t key) {
+    if (depth < draw.depthRange.x || depth > draw.depthRange.y) return false;
     uint code = depthCode(depth);
     if (SECTIONED) {
         vec4 point = vec4(unproject(vec2(pixel) + 0.5, codeToZ(code)), 1.0);
         for (uint i = 0u; i < view.clipCount; i++)
-            if (dot(view.clipPlanes[i], point) < 0.0) return;
+            if (dot(view.clipPlanes[i], point) < 0.0) return false;
     }
-    uint index = pixelIndex(pixel);
-    if (COUNTS_OVERDRAW) atomicAdd(draw.overdraw.at[index], 1u);
-    uint64_t key = (packUint2x32(uvec2(0u, code)) & ~view.scene.idMask) | id;
+    if (COUNTS_OVERDRAW) atomicAdd(draw.overdraw.at[pixelIndex(pixel)], 1u);
+    key = (packUint2x32(uvec2(0u, code)) & ~view.scene.idMask) | id;
     if (SECTIONED) key &= ~capBit();
+    return true;
+}
 
-    if (TRANSLUCENT && has(flags, LETS_LIGHT_THROUGH)) {
-        uint64_t opaqueKey = view.keys.at[index];
-        if ((PEELING && key <= draw.floors.at[index]) || key >= opaqueKey) return;
-        bool hides = false;
+// Whether a translucent fragment is neither hidden nor blended already
+bool isWanted(uint index, uint64_t key) {
+    uint64_t opaqueKey = view.keys.at[index];
+    return (!PEELING || key > draw.floors.at[index]) && key < opaqueKey;
+}
+
+void writeTranslucent(ivec2 pixel, uint64_t key) {
+    uint index = pixelIndex(pixel);
 #ifdef VARYING_ALPHA
-        // The first pass has found all that is opaque, so a peel needs alpha only where that found something empty.
-        uint word = index / 32u, bit = 1u << index % 32u;
-        if (!PEELING || has(draw.holes.at[word], bit)) {
-            float opacity = materialOpacity(loadHit(key, pixel), false);
-            if (opacity <= 0.0) {
-                if (!PEELING && !has(draw.holes.at[word], bit)) atomicOr(draw.holes.at[word], bit);
-                return;
-            }
-            hides = opacity >= 1.0 && draw.extraSlotFlags == 0u;
-        }
-#endif
-        if (!hides) {
-            if (PEELING) joinList(pixel, key);
-            else joinLayers(index, key);
+    // The first pass has found all that is opaque, so a peel needs alpha only where that found something empty.
+    uint word = index / 32u, bit = 1u << index % 32u;
+    if (!PEELING || has(draw.holes.at[word], bit)) {
+        float opacity = materialOpacity(loadHit(key, pixel));
+        if (opacity <= 0.0) {
+            if (!PEELING && !has(draw.holes.at[word], bit)) atomicOr(draw.holes.at[word], bit);
             return;
         }
-    } else if (READS_FIRST && key >= view.keys.at[index]) {
-        return;
+        if (opacity >= 1.0 && draw.extraSlotFlags == 0u) {
+            atomicMin(view.keys.at[index], key);
+            return;
+        }
     }
-    atomicMin(view.keys.at[index], key);
+#endif
+    if (PEELING) joinList(pixel, key);
+    else joinLayers(index, key);
+}
+
+void writeFragment(ivec2 pixel, float depth, uint64_t id, uint flags) {
+    uint index = pixelIndex(pixel);
+    uint64_t key;
+    if (!keyOf(pixel, depth, id, key)) return;
+    if (TRANSLUCENT && has(flags, LETS_LIGHT_THROUGH)) {
+        if (isWanted(index, key)) writeTranslucent(pixel, key);
+    } else if (!READS_FIRST || key < view.keys.at[index]) {
+        atomicMin(view.keys.at[index], key);
+    }
 }
 
 // What all the samples of a triangle share, in compute.

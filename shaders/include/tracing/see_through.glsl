@@ -22,13 +22,12 @@ bool passes(Ray ray, Found met, inout ivec3 dimming) {
     if (!has(slot.flags, LETS_LIGHT_THROUGH | THINS_SHADOW)) return false;
     MaterialRecordPtr material = materialRecord(slot.material);
     rayKind = has(ray.flags, RAY_FINDS_NEAREST) ? kindOf(ray) : SEEN_BY_CAMERA;
-    if (ALPHA_FEATURES != 0u && has(slot.flags, ALPHA_VARIES)) runAlpha(hitOf(met, ray), material, true);
+    vec4 passing = materialPassing(hitOf(met, ray), material, has(slot.flags, ALPHA_VARIES));
     if (has(ray.flags, RAY_FINDS_NEAREST)) {
         uint bits = mixBits(floatBitsToUint(met.weights.x) + mixBits(floatBitsToUint(met.weights.y) + met.instance));
-        return unitFloat(bits) < resolve(ALPHA_FEATURES, material.at[0].clearness);
+        return unitFloat(bits) < passing.a;
     }
-    vec3 through = resolve(ALPHA_FEATURES, material.at[0].shadowFilter);
-    dimming = min(dimming + ivec3(0.5 - STEPS_A_STOP * log2(clamp(through, 1e-6, 1.0))), DARK);
+    dimming = min(dimming + ivec3(0.5 - STEPS_A_STOP * log2(clamp(passing.rgb, 1e-6, 1.0))), DARK);
     return dimming != ivec3(DARK);
 }
 #endif
