@@ -12,6 +12,7 @@ from ..native_bridge.errors import MeshletError
 _SUITES = {
     "speed": "raster and whole-frame times, beside a plain hardware draw",
     "blender": "F12 beside Workbench and EEVEE",
+    "finished": "a denoised F12 that is as right as Cycles', beside Cycles",
     "work": "F12 of working scenes, in which things move",
     "viewport": "a draft's whole way to Blender's screen, with depth and an outline",
     "motion": "whole frames while one instance moves",
@@ -19,7 +20,7 @@ _SUITES = {
     "raster": "each raster mode",
     "hybrid": "the raster modes on two dense scenes, at four resolutions",
 }
-_IN_BLENDER = ("blender", "work", "viewport")
+_IN_BLENDER = ("blender", "finished", "work", "viewport")
 _PEERS = ("Workbench", "EEVEE", "Cycles")
 _COVERAGE_TOLERANCE = 1e-4
 
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--size", type=_positive, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT")
     )
     parser.add_argument(
-        "--percent", type=_positive, default=100, help="the size of the work suite's scenes"
+        "--percent", type=_positive, default=100, help="the size of the working scenes"
     )
     parser.add_argument(
         "--peers", nargs="*", choices=_PEERS, default=_PEERS[:1], help="of the work suite"
@@ -62,6 +63,10 @@ def _check_scenes(names: list[str], suite: str) -> None:
         from .benchmarks.working_scenes import WORKING_SCENES
 
         known = list(WORKING_SCENES)
+    elif suite == "finished":
+        from .benchmarks.finished_scenes import FINISHED_SCENES
+
+        known = list(FINISHED_SCENES)
     if unknown := [name for name in names if name not in known]:
         raise MeshletError(f"There is no scene '{unknown[0]}'. Choose from {', '.join(known)}.")
 
@@ -116,6 +121,13 @@ def _describe(row: dict[str, Any]) -> str:
         f"{row['scene']:<16}{row['what']:<22}{row['median_ms']:10.3f} ms",
         f"({row['p10_ms']:.3f} to {row['p90_ms']:.3f})",
     ]
+    if "error" in row:
+        parts.append(f"{row['samples']} samples, error {row['error']:.4f}")
+    if "speedup" in row:
+        speedup = row["speedup"]
+        parts.append(f"{speedup:.2f} times as fast" if speedup else "Cycles' error is not reached")
+    if row.get("tracer"):
+        parts.append(f"rays in {row['tracer'].lower()}")
     if "first_ms" in row:
         parts.append(f"first {row['first_ms']:.0f}")
     if "meshlets" in row:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import bpy
 import numpy as np
+from numpy.typing import NDArray
 
 from ...addon import last_frame, register
 from ...native_bridge import devices
@@ -49,15 +50,32 @@ def _one_sample_each(plan: Plan) -> bpy.types.Scene:
     return scene
 
 
-def _covered() -> int:
+def stage_in_daylight(plan: Plan) -> bpy.types.Scene:
+    """An empty scene under a sun and a blue sky."""
+    blender_scene.clear()
+    scene = _one_sample_each(plan)
+    bpy.data.objects["Sun"].data.energy = 3
+    bpy.data.objects["Sun"].rotation_euler = 0.9, 0.3, 0.6
+    scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = 0.3, 0.35, 0.45, 1
+    return scene
+
+
+def start_empty() -> None:
+    register()
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+
+
+def rendered_picture() -> NDArray[np.float32]:
+    """The last render's linear RGBA, a row for each pixel."""
+    bpy.context.scene.render.image_settings.file_format = "OPEN_EXR"
     with TemporaryDirectory() as folder:
-        path = str(Path(folder) / "frame.png")
+        path = str(Path(folder) / "frame.exr")
         bpy.data.images["Render Result"].save_render(path)
         image = bpy.data.images.load(path)
         pixels = np.empty(len(image.pixels), np.float32)
         image.pixels.foreach_get(pixels)
     bpy.data.images.remove(image)
-    return int(np.count_nonzero(pixels[3::4] > 0.5))
+    return pixels.reshape(-1, 4)
 
 
 def _time_engine(benchmark: Benchmark, label: str, plan: Plan) -> Result:
@@ -69,23 +87,23 @@ def _time_engine(benchmark: Benchmark, label: str, plan: Plan) -> Result:
         blender_scene.place_camera(benchmark.camera(frame, plan.size))
         return timed(bpy.ops.render.render)[0]
 
-    row = {"first_ms": render(0), "covered": _covered()}  # the first has the export in it
-    return row | _later_frames(render, plan)
+    row: Result = {"first_ms": render(0)}  # it has the export in it
+    row["covered"] = int(np.count_nonzero(rendered_picture()[:, 3] > 0.5))
+    return row | later_frames(render, plan)
 
 
-def _later_frames(render: Callable[[int], float], plan: Plan) -> Result:
+def later_frames(render: Callable[[int], float], plan: Plan) -> Result:
     times = [render(1)]
     times += map(render, range(2, plan.for_pace(times[0]).frames + 1))
     is_ours = bpy.context.scene.render.engine == "MESHLET"
     return spread(times) | {
-        key: last_frame.stats()[key] for key in ("ms", "memory_bytes") * is_ours
+        key: last_frame.stats()[key] for key in ("ms", "memory_bytes", "tracer") * is_ours
     }
 
 
 def time_engines(benchmarks: list[Benchmark], warm_up: Benchmark, plan: Plan) -> Iterator[Result]:
     """Each engine first draws `warm_up`, so that no first frame includes compiling shaders."""
-    register()
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    start_empty()
     for label in ENGINES:
         _time_engine(warm_up, label, Plan(plan.size, 1, 0))
     on_cpu = devices.shared().report.kind == "cpu"
@@ -112,11 +130,7 @@ class _IdleEngine(bpy.types.RenderEngine):
 
 
 def _time_work(name: str, scale: float, engines: dict[str, str], plan: Plan) -> Iterator[Result]:
-    blender_scene.clear()
-    scene = _one_sample_each(plan)
-    bpy.data.objects["Sun"].data.energy = 3
-    bpy.data.objects["Sun"].rotation_euler = 0.9, 0.3, 0.6
-    scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = 0.3, 0.35, 0.45, 1
+    scene = stage_in_daylight(plan)
     WORKING_SCENES[name](scale)
     heading = scene.camera.rotation_euler.z
 
@@ -127,13 +141,12 @@ def _time_work(name: str, scale: float, engines: dict[str, str], plan: Plan) -> 
 
     for label, engine in engines.items():
         scene.render.engine = engine
-        yield {"scene": name, "what": label, "first_ms": render(0)} | _later_frames(render, plan)
+        yield {"scene": name, "what": label, "first_ms": render(0)} | later_frames(render, plan)
 
 
 def time_work(names: list[str], plan: Plan) -> Iterator[Result]:
     """Each scene is first drawn tiny, so that no first frame includes compiling shaders."""
-    register()
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    start_empty()
     known = {"Blender alone": _IdleEngine.bl_idname, "Cycles": "CYCLES"} | ENGINES
     engines = {label: known[label] for label in ("Blender alone", *plan.peers, "F12")}
     bpy.utils.register_class(_IdleEngine)

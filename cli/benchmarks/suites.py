@@ -125,3 +125,9 @@ def work(names: list[str], plan: Plan) -> Iterator[Result]:
     from .engines import time_work
 
     yield from time_work(names, plan)
+
+
+def finished(names: list[str], plan: Plan) -> Iterator[Result]:
+    from .finished import time_finished
+
+    yield from time_finished(names, plan)

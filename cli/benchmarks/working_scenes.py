@@ -21,13 +21,17 @@ def _count(full: float, scale: float) -> int:
     return max(int(full * scale), 2)
 
 
-def _material(color: tuple[float, ...]) -> bpy.types.Material:
+def paint(color: tuple[float, ...], **inputs: float) -> bpy.types.Material:
+    """`inputs` are the Principled BSDF's, like coat_weight."""
     material = bpy.data.materials.new("Paint")
-    material.node_tree.nodes["Principled BSDF"].inputs["Base Color"].default_value = (*color, 1.0)
+    sockets = material.node_tree.nodes["Principled BSDF"].inputs
+    sockets["Base Color"].default_value = (*color, 1.0)
+    for name, value in inputs.items():
+        sockets[name.replace("_", " ").title()].default_value = value
     return material
 
 
-def _node(tree: Any, kind: str, output: int | str, target: bpy.types.NodeSocket) -> Any:
+def add_node(tree: Any, kind: str, output: int | str, target: bpy.types.NodeSocket) -> Any:
     """A new node, whose output feeds `target`."""
     node = tree.nodes.new(kind)
     tree.links.new(node.outputs[output], target)
@@ -36,10 +40,10 @@ def _node(tree: Any, kind: str, output: int | str, target: bpy.types.NodeSocket)
 
 def _feed(material: bpy.types.Material, socket: str, kind: str, output: int | str) -> Any:
     tree = material.node_tree
-    return _node(tree, kind, output, tree.nodes["Principled BSDF"].inputs[socket])
+    return add_node(tree, kind, output, tree.nodes["Principled BSDF"].inputs[socket])
 
 
-def _add(data: Any, material: bpy.types.Material) -> bpy.types.Object:
+def add_painted(data: Any, material: bpy.types.Material) -> bpy.types.Object:
     data.materials.append(material)
     return link(data.name, data)
 
@@ -55,7 +59,7 @@ def _ring_points(steps: int) -> NDArray[np.float32]:
     return points
 
 
-def _ring(triangles: float) -> bpy.types.Mesh:
+def make_ring(triangles: float) -> bpy.types.Mesh:
     """Of smooth quads."""
     steps = max(int((triangles / 2) ** 0.5), 3)
     this, following = np.arange(steps, dtype=np.int32), np.arange(1, steps + 1, dtype=np.int32)
@@ -65,9 +69,10 @@ def _ring(triangles: float) -> bpy.types.Mesh:
     return make_faces("Ring", _ring_points(steps), quads.reshape(-1, 4))
 
 
-def _ground(half_width: float) -> None:
+def add_ground(half_width: float, material: bpy.types.Material | None = None) -> bpy.types.Object:
     corners = np.pad(_SQUARE * half_width, ((0, 0), (0, 1)))
-    _add(make_faces("Ground", corners, [(0, 1, 2, 3)]), _material((0.2, 0.17, 0.1)))
+    mesh = make_faces("Ground", corners, [(0, 1, 2, 3)])
+    return add_painted(mesh, material or paint((0.2, 0.17, 0.1)))
 
 
 def _look(eye: tuple[float, ...], tilt: float, lens: float = 50.0) -> None:
@@ -76,13 +81,23 @@ def _look(eye: tuple[float, ...], tilt: float, lens: float = 50.0) -> None:
     camera.data.lens, camera.data.clip_end = lens, 5000
 
 
+def aim(made: bpy.types.Object, eye: tuple[float, ...], target: tuple[float, ...]) -> None:
+    made.location = eye
+    made.rotation_euler = (Vector(eye) - Vector(target)).to_track_quat("Z", "Y").to_euler()
+
+
+def look_at(eye: tuple[float, ...], target: tuple[float, ...], lens: float = 50.0) -> None:
+    _look(eye, 0, lens)
+    aim(bpy.context.scene.camera, eye, target)
+
+
 def _show_scan(data: Any, count: int) -> None:
     """With a random colour at each of its points."""
-    material = _material((1.0, 1.0, 1.0))
+    material = paint((1.0, 1.0, 1.0))
     _feed(material, "Base Color", "ShaderNodeAttribute", "Color").attribute_name = "Scan"
     colors = np.random.default_rng(4).random(4 * count, np.float32)
     data.attributes.new("Scan", "BYTE_COLOR", "POINT").data.foreach_set("color", colors)
-    _add(data, material).rotation_euler = 0.4, 0, 0.3
+    add_painted(data, material).rotation_euler = 0.4, 0, 0.3
     _look((0, -6, 1.3), 1.35)
 
 
@@ -92,7 +107,7 @@ def _leaf_material() -> bpy.types.Material:
     pixels[..., :3] = 0.1, 0.4, 0.05
     pixels[..., 1] += 0.1 * np.cos(20 * up)
     pixels[..., 3] = across**2 + 2.5 * up**2 < 0.9
-    material = _material((1.0, 1.0, 1.0))
+    material = paint((1.0, 1.0, 1.0))
     texture = _feed(material, "Base Color", "ShaderNodeTexImage", "Color")
     texture.image = bpy.data.images.new("Leaf", 256, 256, alpha=True)
     texture.image.pixels.foreach_set(pixels.ravel())
@@ -113,13 +128,15 @@ def _plant(scale: float) -> tuple[Any, bpy.types.NodeSocket]:
     crown.uv_layers.new()
     reach = 3 * count**0.5
     places = np.random.default_rng(2).uniform(-reach, reach, (count, 3)) * (1, 1, 0)
-    tree = add_instancer("Trees", _add(crown, _leaf_material()), places).modifiers[0].node_group
-    turn = _node(
+    tree = (
+        add_instancer("Trees", add_painted(crown, _leaf_material()), places).modifiers[0].node_group
+    )
+    turn = add_node(
         tree, "ShaderNodeCombineXYZ", 0, tree.nodes["Instance on Points"].inputs["Rotation"]
     )
-    angle = _node(tree, "ShaderNodeMath", 0, turn.inputs["Z"])
-    _node(tree, "GeometryNodeInputIndex", 0, angle.inputs[0])
-    _ground(2 * reach)
+    angle = add_node(tree, "ShaderNodeMath", 0, turn.inputs["Z"])
+    add_node(tree, "GeometryNodeInputIndex", 0, angle.inputs[0])
+    add_ground(2 * reach)
     _look((0, -reach, 25), 1.35, lens=30)
     return tree, angle.inputs[1]
 
@@ -132,13 +149,13 @@ def forest(scale: float) -> None:
 def wind(scale: float) -> None:
     """The forest, with every tree turning in every frame."""
     tree, angle = _plant(scale)
-    _node(tree, "GeometryNodeInputSceneTime", "Seconds", angle)
+    add_node(tree, "GeometryNodeInputSceneTime", "Seconds", angle)
 
 
 def lamps(scale: float, lamp_count: int = 200) -> None:
     """1,000 rings under 200 lamps, of which one moves."""
-    random, ring = np.random.default_rng(5), _ring(20_000)
-    ring.materials.append(_material((0.7, 0.7, 0.7)))
+    random, ring = np.random.default_rng(5), make_ring(20_000)
+    ring.materials.append(paint((0.7, 0.7, 0.7)))
     for _ in range(_count(1000, scale)):
         made = link("Ring", ring)
         made.location = random.uniform((-40, 0, 1), (40, 80, 1))
@@ -152,7 +169,7 @@ def lamps(scale: float, lamp_count: int = 200) -> None:
     for frame in 0, 100:
         lamp.keyframe_insert("location", index=0, frame=frame)
         lamp.location.x += 20
-    _ground(200)
+    add_ground(200)
     _look((0, -8, 9), 1.25, lens=30)
 
 
@@ -166,22 +183,22 @@ def many_lamps(scale: float) -> None:
 
 def deform(scale: float) -> None:
     """Two million triangles under a Wave modifier."""
-    ring = _add(_ring(2e6 * scale), _material((0.6, 0.3, 0.2)))
+    ring = add_painted(make_ring(2e6 * scale), paint((0.6, 0.3, 0.2)))
     ring.location.z = 1.6
     ring.modifiers.new("Wave", "WAVE").height = 0.1
-    _ground(20)
+    add_ground(20)
     _look((0, -7, 3), 1.35)
 
 
 def parts(scale: float) -> None:
     """20,000 objects, each with a mesh of its own."""
     random = np.random.default_rng(3)
-    materials = [_material(tuple(color)) for color in random.random((50, 3))]
-    models = [_ring(2 * steps**2) for steps in (4, 8, 16, 24)]
+    materials = [paint(tuple(color)) for color in random.random((50, 3))]
+    models = [make_ring(2 * steps**2) for steps in (4, 8, 16, 24)]
     for number in range(_count(20_000, scale)):
         mesh = models[number % len(models)].copy()
         mesh.vertices[0].co.x += 1e-5 * number  # or equal meshes would be built once
-        part = _add(mesh, materials[number % len(materials)])
+        part = add_painted(mesh, materials[number % len(materials)])
         part.location = random.uniform((-60, 0, 0), (60, 80, 40))
         part.rotation_euler = random.uniform(0, 3, 3)
     _look((0, -70, 30), 1.5, lens=30)
@@ -189,23 +206,21 @@ def parts(scale: float) -> None:
 
 def scan(scale: float) -> None:
     """One mesh of 50 million triangles, with vertex colours."""
-    mesh = _ring(50e6 * scale)
+    mesh = make_ring(50e6 * scale)
     _show_scan(mesh, len(mesh.vertices))
 
 
 def haze(scale: float) -> None:
     """20,000 blobs that fade toward their outlines, many layers deep."""
-    material = _material((0.8, 0.8, 0.8))
+    material = paint((0.8, 0.8, 0.8))
     fade = _feed(material, "Alpha", "ShaderNodeMapRange", 0)
     fade.inputs["To Min"].default_value, fade.inputs["To Max"].default_value = 0.15, 0
-    _node(material.node_tree, "ShaderNodeLayerWeight", "Facing", fade.inputs["Value"])
+    add_node(material.node_tree, "ShaderNodeLayerWeight", "Facing", fade.inputs["Value"])
     bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=1, radius=0.08)
     blob = bpy.context.object
     blob.data.materials.append(material)
     add_instancer("Blobs", blob, np.random.default_rng(6).normal(0, 0.7, (_count(2e4, scale), 3)))
-    _look((3, -7, 4), 0)
-    camera = bpy.context.scene.camera
-    camera.rotation_euler = Vector(camera.location).to_track_quat("Z", "Y").to_euler()
+    look_at((3, -7, 4), (0, 0, 0))
     bpy.context.scene.cycles.transparent_max_bounces = 1024
 
 
@@ -227,8 +242,8 @@ def meadow(scale: float) -> None:
         radii=0.003,
         starts=np.arange(0, 5 * count + 1, 5, dtype=np.int32),
     )
-    _add(make_mesh("Grass", blades), _material((0.15, 0.3, 0.05)))
-    _ground(40)
+    add_painted(make_mesh("Grass", blades), paint((0.15, 0.3, 0.05)))
+    add_ground(40)
     _look((0, -20, 3), 1.35, lens=30)
 
 

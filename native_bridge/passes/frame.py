@@ -134,6 +134,7 @@ class Frame(Closing):
         return count_stats(self.raster.counters, totals, self._uses_lod) | {
             "translucency": self._film.stats,
             "first_hits": "RAYS" if self._by_rays else "RASTERIZER",
+            "tracer": self._tracer.name or None,
             "meshes_built": 0,
             "ms": self._ms[0] | self._ms[1],
             "memory_bytes": self.device.memory.held,

@@ -469,6 +469,16 @@ def test_the_benchmark_times_f12_beside_workbench_and_eevee_on_the_same_picture(
     assert rows["F12"]["covered"] == rows["Workbench"]["covered"] > 3000
 
 
+def test_the_benchmark_times_a_finished_picture_at_the_error_of_cycles(capfd):
+    options = "--suite", "finished", "--frames", "1", "--size", "48", "27", "--percent", "1"
+    assert main(["bench", "lamps", *options, "--json"]) == 0
+    rows = json.loads(capfd.readouterr().out)["results"]
+    assert [row["samples"] for row in rows[::2]] == [8, 32]
+    for theirs, ours in zip(rows[::2], rows[1::2], strict=True):
+        assert 0 < ours["error"] <= theirs["error"] < 0.05
+        assert ours["speedup"] == theirs["median_ms"] / ours["median_ms"]
+
+
 def test_outputs_are_made_in_a_folder_that_others_can_read(folder):
     """On Windows a file keeps the permissions of the folder that it was made in."""
     (folder / "plain").mkdir()
