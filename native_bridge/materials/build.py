@@ -210,7 +210,7 @@ def build_material(
         cutout = cutout_of(shader.amount(SOLID), shader.amount("transparent"))
     for key, number in cutout.fields.items() if cutout else ():
         record["cutout"][key] = number
-    slices: list[list[Scalar]] = [[0.0], [0.0] * 5] if cutout else [[seen], [shadow, *passing]]
+    slices: list[list[Scalar]] = [[0.0], [0.0] * 4] if cutout else [[seen], passing]
     alpha = [assembler.add(each) for each in slices]
     record["aovs"] = len(assembler.tables), len(assembler.tables) + len(aovs)
     assembler.tables += operands
@@ -221,8 +221,8 @@ def build_material(
     record["alphaFeatures"] = alpha[0].features | alpha[1].features
     record["surface"] = surface.span
     record["alpha"][0] = [each.span for each in alpha]
-    record["opacity"] = [each.outputs[0] for each in alpha]
-    record["shadowFilter"], record["clearness"] = alpha[1].outputs[1:4], alpha[1].outputs[4]
+    record["opacity"] = alpha[0].outputs[0]
+    record["shadowFilter"], record["clearness"] = alpha[1].outputs[:3], alpha[1].outputs[3]
 
     nodes = upstream([*outputs, seen, shadow, *passing])
     return Material(

@@ -98,7 +98,7 @@ def _are_alike(one: _Curve, other: _Curve) -> bool:
 
 
 def _reading(terms: Sum, op: str, lanes: int) -> tuple[Node | None, list[float]]:
-    """The one operation whose first lanes the sum reads, if so, with their factors and the constant."""
+    """If the sum reads only the first lanes of one `op`: that, their factors and the constant."""
     factors, sources = [0.0] * lanes + [terms[None]], set()
     for node in filter(None, terms):
         source, lane = cast(Node, node.operands[0]), cast(int, node.payload)

@@ -99,7 +99,7 @@ float materialOpacity(Hit hit) {
     MaterialRecordPtr material = materialRecord(hit.material);
     if (isCutout(material)) return cutoutOpacity(hit, material.at[0].cutout);
     runAlpha(hit, material, false);
-    return resolve(ALPHA_FEATURES, material.at[0].opacity[0]);
+    return resolve(ALPHA_FEATURES, material.at[0].opacity);
 }
 
 // Its shadowFilter and its clearness

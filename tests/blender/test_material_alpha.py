@@ -115,6 +115,26 @@ def test_coverage_is_no_costlier_than_it_must_be():
     assert coverage(unlit) == ("VARYING", 0)  # bounces pass it, and the camera does not
 
 
+def test_cut_outs_need_no_interpreter_and_match_cycles(scene):
+    scene.render.film_transparent = True
+    pixels = image("fading", random_pixels())
+    plain = node("TexImage", image=pixels)
+    turned = node(
+        "TexImage", node("Mapping", UV, (0.2, 0.1, 0), (0, 0, 0.6), (2, 1, 1)), image=pixels
+    )
+    alphas = {
+        "blended": plain["Alpha"],
+        "clipped": _cut(plain["Alpha"], 0.4),
+        "mapped": turned["Alpha"],
+        "by brightness": plain["Color"],
+        "steepened": node("Math", plain["Alpha"], 3, -1, operation="MULTIPLY_ADD", use_clamp=True),
+    }
+    materials = [material(_faded(alpha), name) for name, alpha in alphas.items()]
+    materials.append(material(node("MixShader", plain["Alpha"], RED, CLEAR), "inverted"))
+    assert [it.name for it in materials if not MaterialExporter().material(it).program.cutout] == []
+    assert Sheet(materials).differences(tolerance=0.03, cycles_samples=128) == {}
+
+
 def test_gltf_blend_modes_give_the_film_alpha_of_cycles(scene, tmp_path):
     texture = node("TexImage", image=image("fading", random_pixels(4, 4)))
     alphas = {"opaque": 1, "blend": texture["Alpha"]}

@@ -17,7 +17,6 @@ from ..camera.first_hits import FirstHits
 from ..lighting.scene_lights import Lights
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
-from ..view import Record
 from ..visibility.attempt import RasterJob
 from ..visibility.rasterizer import Rasterizer
 from .froxels import record_froxels

@@ -117,7 +117,7 @@ struct MaterialRecord {
     uint lobes;
     Slice surface;
     Slice alpha[2];   // for the camera, and for shadows
-    float opacity[2]; // operands, read once `alpha` has run
+    float opacity;     // an operand, read once `alpha` has run
     vec3 shadowFilter; // likewise, for shadows: the colour that passes straight through
     float clearness;   // and the share of other rays that does, in every colour
     uint alphaFeatures;
