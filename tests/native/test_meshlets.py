@@ -8,9 +8,10 @@ from meshes import assert_identical, assert_shows, foliage, random_mesh, read, s
 from meshlet_renderer.native_bridge.errors import CancelledError, LimitError, UnsupportedError
 from meshlet_renderer.native_bridge.geometry import meshopt, workers
 from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierarchy
-from meshlet_renderer.native_bridge.geometry.meshlets import pieces
+from meshlet_renderer.native_bridge.geometry.meshlets import clusters
 from meshlet_renderer.native_bridge.geometry.meshlets.build import build_geometries, build_geometry
 from meshlet_renderer.native_bridge.geometry.model import Attribute, Mesh, QuadMesh
+from meshlet_renderer.native_bridge.geometry.partition import compact_pieces
 from meshlet_renderer.native_bridge.geometry.poses.model import (
     DeformingMesh,
     Faces,
@@ -96,7 +97,7 @@ def test_a_fine_model_on_a_vast_ground_gets_compact_meshlets(rng):
 @pytest.mark.parametrize("shuffled", ["quads", "triangles"])
 @pytest.mark.parametrize("build", [build_geometry, rest_pose])
 def test_a_huge_mesh_is_cut_into_compact_meshlets(rng, shuffled, build, monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE", 1 << 14)
+    monkeypatch.setattr(clusters, "_PIECE", 1 << 14)
     mesh = bumpy_sphere(370)
     items = mesh.triangles.reshape(-1, 6 if shuffled == "quads" else 3)
     mesh = replace(mesh, triangles=rng.permutation(items).reshape(-1, 3))
@@ -268,3 +269,14 @@ def test_a_missing_library_is_explained(monkeypatch, tmp_path):
     monkeypatch.setattr("ctypes.util.find_library", lambda name: None)
     with pytest.raises(UnsupportedError, match=meshopt.PATH_VARIABLE):
         meshopt.library.__wrapped__()
+
+
+@pytest.mark.parametrize("crowded", [0, 0.7, 1])
+def test_pieces_are_small_and_compact_however_many_points_share_a_place(rng, crowded):
+    points = rng.random((50_000, 4), np.float32)
+    points[rng.random(len(points)) < crowded, :3] = 0
+    points[:, 3] = np.arange(len(points))
+    pieces = compact_pieces(points, 1000)
+    assert np.array_equal(np.sort(np.concatenate(pieces)[:, 3]), np.arange(50_000))
+    assert max(map(len, pieces)) <= 1000 and len(pieces) < 120
+    assert sum(np.ptp(piece[:, :3], axis=0).prod() for piece in pieces) <= 1  # no two overlap

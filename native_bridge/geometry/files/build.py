@@ -22,6 +22,7 @@ from ..colors import srgb_bytes
 from ..hierarchy import chunks
 from ..meshlets.attributes import Shading, name_hash
 from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records
+from ..partition import Regions
 from ..processes import pool
 from ..spill import Kept, Spill
 from ..workers import check_cancelled, map_with_progress, parallel_map
@@ -29,7 +30,7 @@ from .census import SPLAT, Census, Summary
 from .drafts import Sharpener
 from .faces import Patch, Tables, triangle_rows
 from .records import cloud_of, records_from, records_of
-from .regions import Batch, Batches, Block, Regions, SortedBlock, gather
+from .regions import Batch, Batches, Block, SortedBlock, gather
 from .spans import CornerSpan, FaceSpan, Span, UnreadableFileError, VertexSpan, reading
 from .survey import Point, open_model, read_span, usable, without_missing_returns
 
@@ -178,7 +179,7 @@ def _sort_own_rows(regions: Regions, spill: Spill, width: int, block: Block) -> 
     """Each `width` vertices are a point or a triangle, which goes where its first vertex lies."""
     rows = block.read(0, block.row_count).reshape(-1, width)
     block.path.unlink()
-    return regions.sort(rows, rows["position"][:, 0], spill)
+    return SortedBlock.write(rows, rows["position"][:, 0], regions, spill)
 
 
 def _write_points(copied: list[_Copied], spill: Spill, output: chunks.Output) -> _Written:
@@ -276,7 +277,7 @@ def _sort_faces(
     rows = np.concatenate(parts)
     places = gather(tables["vertex"], rows["vertices"][:, 0])["position"]
     corners = rows["corners"].ravel() if "corners" in rows.dtype.names else np.zeros(0, [])
-    return regions.sort(rows, places, spill), sum(counts), Census.of(corners)
+    return SortedBlock.write(rows, places, regions, spill), sum(counts), Census.of(corners)
 
 
 def _gather_chunk(batch: Batch, vertices: list[Block], spill: Spill) -> _Gathered | None:

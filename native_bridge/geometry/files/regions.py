@@ -7,41 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model import Array, Floats, Indices, Words
+from ..partition import Regions
 from ..spill import Spill
-
-
-class Regions(NamedTuple):
-    """The leaves of a k-d tree. Its root is node 1, and node n has the children 2n and 2n + 1."""
-
-    axes: Indices
-    splits: Floats
-
-    @classmethod
-    def of(cls, sample: Floats, fewest: int) -> "Regions":
-        """Each holds about as much of the sample as any other."""
-        count = 1 << (max(fewest, 1) - 1).bit_length()
-        axes, splits = np.zeros(count, np.intp), np.zeros(count, np.float32)
-        waiting = [(1, np.ascontiguousarray(sample.T))]
-        while waiting:
-            node, columns = waiting.pop()
-            if node < count and columns.size:
-                axes[node] = axis = np.ptp(columns, axis=1).argmax()
-                splits[node] = np.median(columns[axis])
-                is_above = columns[axis] >= splits[node]
-                waiting.append((2 * node, columns.compress(~is_above, axis=1)))
-                waiting.append((2 * node + 1, columns.compress(is_above, axis=1)))
-        return cls(axes, splits)
-
-    def sort(self, rows: Array, places: Floats, spill: Spill) -> "SortedBlock":
-        count, coordinates = len(self.axes), np.ravel(places)
-        nodes, firsts = np.ones(len(places), np.intp), np.arange(len(places)) * 3
-        for _ in range(count.bit_length() - 1):
-            is_above = coordinates.take(firsts + self.axes.take(nodes)) >= self.splits.take(nodes)
-            nodes = 2 * nodes + is_above
-        regions = (nodes - count).astype(np.min_scalar_type(count))  # small keys sort fastest
-        order = np.argsort(regions, kind="stable")
-        block = Block.write(_plain(rows).take(order, axis=0).view(rows.dtype), spill)
-        return SortedBlock(block, np.bincount(regions, minlength=count).astype(np.uint32))
 
 
 class Block(NamedTuple):
@@ -64,6 +31,12 @@ class Block(NamedTuple):
 class SortedBlock(NamedTuple):
     block: Block
     counts: Words  # of the rows of each region
+
+    @classmethod
+    def write(cls, rows: Array, places: Floats, regions: Regions, spill: Spill) -> "SortedBlock":
+        order, counts = regions.sort(places)
+        block = Block.write(_plain(rows).take(order, axis=0).view(rows.dtype), spill)
+        return cls(block, counts.astype(np.uint32))
 
 
 class Batch(NamedTuple):

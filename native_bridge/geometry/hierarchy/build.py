@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from ..checks import checked
-from ..meshlets.pieces import parted, triangle_points
+from ..meshlets.clusters import triangle_points
 from ..model import Attribute, Floats, Geometry, Mesh, Words, no_geometry
+from ..partition import compact_pieces
 from ..processes import pool
 from ..spill import Spill
 from ..workers import map_with_progress
@@ -64,7 +65,7 @@ def _chunks_of(mesh: Mesh) -> list[chunks.Chunk]:
             excerpt, Spill().keep(positions), chunks.box_of(positions), len(numbers)
         )
 
-    parts = parted(triangle_points(mesh.positions, mesh.triangles), chunks.MOST_TRIANGLES)
+    parts = compact_pieces(triangle_points(mesh.positions, mesh.triangles), chunks.MOST_TRIANGLES)
     return map_with_progress(chunk, parts, _PARTING_SHARE)
 
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from .. import meshopt
 from ..meshlets.bounds import spheres_of
-from ..meshlets.pieces import split_by
 from ..model import Array, Floats, Geometry, Indices, Mask, Mesh, Words
+from ..partition import split_by
 from ..processes import pool
 from ..spill import Kept, Spill
 from ..workers import CORES, map_with_progress

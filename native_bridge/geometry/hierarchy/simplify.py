@@ -17,6 +17,7 @@ _STUCK = 0.7
 _MINOR = 0.1  # a share of a group that is not worth treating apart
 _LOOSE_VERTICES_A_TRIANGLE = 0.6  # a connected group has fewer
 _ATTRIBUTE_WEIGHT = 0.25
+_SPARSEST_TABLE = 16  # places for each index; past that, hashing is quicker than clearing a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,10 @@ def _target(count: int) -> int:
 
 def distinct(indices: Words) -> tuple[Words, Words]:
     """The indices numbered from 0, and the index that each number stands for."""
+    least, most = (indices.min(), indices.max()) if indices.size else (0, np.inf)
+    if most - least < _SPARSEST_TABLE * indices.size:
+        numbers, originals = meshopt.number_by_use(indices - least, int(most - least) + 1)
+        return numbers, originals + least
     numbers, count = meshopt.number_rows(indices.reshape(-1, 1))
     originals = np.empty(count, np.uint32)
     originals[numbers] = indices.ravel()

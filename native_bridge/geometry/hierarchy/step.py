@@ -10,8 +10,8 @@ from ...layout import struct
 from .. import bulk, meshopt
 from ..meshlets.bounds import enclose
 from ..meshlets.clusters import Clusters, in_use
-from ..meshlets.pieces import split_by
 from ..model import Floats, Indices, Mask, Records, Words
+from ..partition import split_by
 from ..workers import THREADS_FOR_SMALL_CALLS, check_cancelled, parallel_map
 from .assembly import Level
 from .simplifier_input import Surface, Wedges

@@ -16,11 +16,12 @@ from ..model import (
     Mask,
     Words,
 )
-from ..workers import STEP_SCALE, parallel_map
-from .pieces import pieces_of, triangle_points
+from ..partition import compact_pieces, split_by
+from ..workers import STEP_SCALE, parallel_map, parallel_slices
 
 CHUNK = STEP_SCALE << 15  # triangles in one step of work
 LANES = np.arange(MAX_TRIANGLES, dtype=np.uint32)
+_PIECE = 1 << 17  # triangles that one core cuts into meshlets
 _MANY_TRIANGLES = 1 << 18
 _ALWAYS_FITS = MAX_VERTICES // 3
 
@@ -78,9 +79,9 @@ def cluster_mesh(
     is_connected = len(positions) < len(triangles)
     paired = paired or (is_connected and _is_large_and_of_quads(triangles, slots))
     items = slice(None, None, 2 if paired else 1)
-    pieces = pieces_of(
-        triangle_points(positions, triangles[items]), None if slots is None else slots[items]
-    )
+    points = triangle_points(positions, triangles[items])
+    of_slots = [points] if slots is None else split_by(points, slots[items].astype(np.uint16))
+    pieces = [piece for own in of_slots for piece in compact_pieces(own, _PIECE)]
 
     def cut(piece: Floats) -> Clusters:
         return _cut(
@@ -92,6 +93,32 @@ def cluster_mesh(
     if len(centres) <= BUNDLE_MESHLETS:
         return Clusters.join(parts)
     return _joined_in_order(parts, bundle_order(centres))
+
+
+def triangle_points(positions: Floats, triangles: Words) -> Floats:
+    """Twice the centre of each triangle's box, then the bits of its number.
+
+    Unlike centroids, box centres tend to keep a quad's halves together, which saves vertices.
+    """
+    # NumPy gathers rows of 16 bytes several times faster than rows of 12.
+    padded = np.zeros((len(positions), 4), np.float32)
+    points = np.empty((len(triangles), 4), np.float32)
+
+    def pad(part: slice) -> None:
+        for axis in range(3):
+            padded[part, axis] = positions[part, axis]
+
+    def locate(part: slice) -> None:
+        a, b, c = padded.take(triangles[part].T, axis=0)
+        low, high = np.minimum(a, b), np.maximum(a, b)  # nested, these take mypy minutes
+        np.minimum(low, c, out=low)
+        np.maximum(high, c, out=high)
+        np.add(low, high, out=points[part])
+        points.view(np.uint32)[part, 3] = np.arange(part.start, part.start + len(a))
+
+    parallel_slices(pad, len(positions), _PIECE)
+    parallel_slices(locate, len(triangles), CHUNK // 2)
+    return points
 
 
 def fitting_size(triangles: int, vertices: int) -> int:

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ...geometry.meshlets import topology
 from ...geometry.model import Floats, Geometry
+from ...geometry.partition import tree_order
 from ...geometry.storage.page_file import PagedGeometry
 from ...layout import constant
-from ..tracing.order import tree_order
 
 _LEAF = constant("BOUNDARY_LEAF")
 # Of its area, what faces one way more than the other. A closed mesh has 0, and half a ball 0.5.

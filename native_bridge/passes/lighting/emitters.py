@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ...geometry.meshlets import topology
 from ...geometry.model import MAX_TRIANGLES, TRIANGLES, Floats, Geometry, Records
+from ...geometry.partition import tree_order
 from ...geometry.storage.page_file import PagedGeometry
 from ...layout import struct
 from ...resident.device_scene import DeviceScene
 from ...scene.model import Scene
-from ..tracing.order import tree_order
 
 MAX_PATCHES = 1 << 16
 _MESH_PATCHES = 1 << 10

@@ -6,7 +6,7 @@ See paths/light_choice.glsl, and Conty Estevez and Kulla (2018).
 import numpy as np
 
 from ...geometry.model import Floats
-from ..tracing.order import tree_order
+from ...geometry.partition import tree_order
 
 
 def light_tree(spheres: Floats, powers: Floats, first_light: int) -> Floats:
