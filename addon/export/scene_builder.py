@@ -5,7 +5,6 @@ Its history names the rows that differ.
 
 from dataclasses import replace
 from itertools import accumulate
-from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ...native_bridge.geometry.equality import same
 from ...native_bridge.geometry.model import Geometry
 from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ...native_bridge.materials.model import Material
-from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows
+from ...native_bridge.scene.changes import NO_ROWS, ChangedRows, Rows, replaced_rows
 from ...native_bridge.scene.grids import Grids
 from ...native_bridge.scene.lights import Light
 from ...native_bridge.scene.model import (
@@ -174,7 +173,7 @@ class SceneBuilder:
     def _publish(self, moved: Rows | None, **fields: Any) -> None:
         old, new = self.scene, self._share(Scene, **fields)
         if old is not None and new is not old:
-            changed = ChangedRows(moved, _replaced(old.geometries, new.geometries))
+            changed = ChangedRows(moved, replaced_rows(old.geometries, new.geometries))
             new = self._held["Scene"] = new.following(old, changed)
         self.scene = new
 
@@ -253,12 +252,6 @@ def _point_growths(rows: InstanceTable, owners: Owners) -> NDArray[np.float32] |
     largest = np.zeros(len(owners.root), np.float32)
     np.maximum.at(largest, owners.of_row[sizes != 1], sizes[sizes != 1])
     return np.where(largest > 0, largest - 1, largest)
-
-
-def _replaced(old: list[Geometry], new: list[Geometry]) -> Rows | None:
-    if old is new:
-        return NO_ROWS
-    return np.flatnonzero(list(map(is_not, old, new))) if len(old) == len(new) else None
 
 
 def _chosen(mask: NDArray[np.bool_]) -> NDArray[np.intp] | slice:

@@ -82,7 +82,7 @@ class SceneSync:
         return self._builder.owner_uids
 
     def lost_files(self) -> list[str]:
-        return sorted(lost_files(self._records.valid.values(), self._scheduler.geometries))
+        return sorted(lost_files(self._records.linking(), self._scheduler.geometries))
 
     def take_stats(self) -> tuple[int, float]:
         """Meshes built and milliseconds spent since the last call."""

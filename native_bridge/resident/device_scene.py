@@ -44,6 +44,7 @@ class DeviceScene(Closing):
         self.tables = np.zeros((), struct("SceneTables"))
         self.headers = np.zeros(0, struct("GeometryHeader"))
         self.residents: list[Resident] = []  # one for each header; for a paged geometry, its cut
+        self.slot_counts = np.zeros(0, np.intp)  # likewise
         self.numbering = object()  # replaced when IDs change their meaning
         self.version = object()  # replaced when anything changes
         self.versions = Versions.fresh()  # likewise, for each part of the scene
@@ -169,12 +170,13 @@ class DeviceScene(Closing):
         if self._cuts:
             wanted = [self._cuts.get(it, it) for it in wanted]
         news = pool.residents(wanted, self._geometry_share)
+        slot_counts = np.array([it.slot_count for it in wanted], np.intp)
         if changed is None:
-            self.residents, self.headers = news, _headers_of(news)
+            self.residents, self.headers, self.slot_counts = news, _headers_of(news), slot_counts
             self._poses, self.streamed_bytes = {}, 0
         else:
             self.residents, self.headers = self.residents.copy(), before.copy()
-            self.headers[changed] = _headers_of(news)
+            self.headers[changed], self.slot_counts[changed] = _headers_of(news), slot_counts
             for row, resident in zip(rows, news, strict=True):
                 self.streamed_bytes -= self.residents[row].streamed_bytes
                 self.residents[row] = resident

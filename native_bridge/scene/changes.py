@@ -1,6 +1,8 @@
 """Which rows of a scene's tables differ from those of the scenes just before it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +41,15 @@ class History:
             if token is earlier.token:
                 return changed
         return ChangedRows()
+
+
+def replaced_rows(old: Sequence[object], new: Sequence[object]) -> Rows | None:
+    """Those that hold another object. None if the lists differ in length."""
+    if old is new:
+        return NO_ROWS
+    if len(old) != len(new):
+        return None
+    return np.flatnonzero(np.fromiter(map(is_not, old, new), np.bool_, len(new)))
 
 
 def _union(first: Rows | None, second: Rows | None) -> Rows | None:

@@ -62,6 +62,10 @@ class ObjectCache:
         if record.settings and record.settings.link:
             self._links[key] = record.settings.link
 
+    def linking(self) -> list[CachedObject]:
+        """The records that link a file, and maybe a few that once did."""
+        return [self.valid[key] for key in self._links if key in self.valid]
+
     def drop_changed_files(self) -> None:
         """Blender announces no change to a linked file."""
         outdated = {link for link in set(self._links.values()) if link.is_outdated}

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import LimitError
-from ...geometry.model import NONE, TRIANGLES, Geometry
+from ...geometry.model import NONE, TRIANGLES, Geometry, Indices
 from ...materials.model import Material
+from ...resident.device_scene import DeviceScene
 from ...scene.grids import Grids
 from ...scene.model import ALL_RAYS, CASTS_SHADOW, VOLUME_RAYS_SHIFT, Scene
 
@@ -26,9 +27,10 @@ class Source(NamedTuple):
     grids: Grids | None = None
 
 
-def find_sources(scene: Scene) -> list[Source]:
+def find_sources(resident: DeviceScene) -> list[Source]:
+    scene = resident.scene
     instances, sources = scene.instances, []
-    for row in _filled_instances(scene):
+    for row in _filled_instances(scene, resident.slot_counts):
         geometry, grids = scene.geometries[instances.geometry[row]], scene.grids.get(row)
         flags = int(scene.objects.flags[instances.owner[row]]) >> VOLUME_RAYS_SHIFT * bool(grids)
         transform = instances.transforms[row].astype(np.float32).tobytes()
@@ -49,14 +51,13 @@ def _seen_by(medium: Material, flags: int) -> int:
     return flags & ALL_RAYS & ~(CASTS_SHADOW * (not medium.shadow_opacity))
 
 
-def _filled_instances(scene: Scene) -> list[int]:
+def _filled_instances(scene: Scene, slot_counts: Indices) -> list[int]:
     has_volume = np.array([material.volume is not None for material in scene.materials], np.bool_)
     if not (has_volume.any() or scene.grids):
         return []
     filled, instances = np.flatnonzero(has_volume[scene.slots]), scene.instances
     slots = np.append(filled, 1 << 40)[filled.searchsorted(instances.first_slot)]
-    counts = np.array([geometry.slot_count for geometry in scene.geometries], np.int64)
-    is_filled = slots < instances.first_slot + counts[instances.geometry]
+    is_filled = slots < instances.first_slot + slot_counts[instances.geometry]
     is_filled[list(scene.grids)] = True
     rows = np.flatnonzero(is_filled)
     linear = instances.transforms[rows, :, :3].astype(np.float64)

@@ -51,7 +51,7 @@ class Volumes(Closing):
         """Makes them again if one has changed."""
         if scene.version is self._version:
             return
-        sources, now, air = find_sources(scene.scene), scene.versions, scene.scene.world.volume
+        sources, now, air = find_sources(scene), scene.versions, scene.scene.world.volume
         # Nodes may read any of an object's values.
         made_from = [sources, now.materials, now.world, now.objects, now.instances]
         made_from.append([scene.materials.medium_record(it.medium) for it in sources])

@@ -58,7 +58,7 @@ class EmitterFinder:
         ):
             radiances = np.array([material.glow for material in scene.materials], np.float32)
             self._radiances = radiances.reshape(-1, 3)[scene.slots]
-            self._groups = _glowing_groups(scene, self._radiances.any(axis=1))
+            self._groups = _glowing_groups(resident, self._radiances.any(axis=1))
             self._versions, self._shapes = versions, None
         shapes = [
             (scene.geometries[instances.geometry[rows[0]]], instances.transforms[rows].tobytes())
@@ -105,14 +105,13 @@ class EmitterFinder:
 
 
 def _glowing_groups(
-    scene: Scene, glows: NDArray[np.bool_]
+    resident: DeviceScene, glows: NDArray[np.bool_]
 ) -> list[tuple[NDArray[np.intp], list[int]]]:
     """Instances that share a geometry and materials, and the slots of theirs that glow."""
     if not glows.any():
         return []
-    instances, before = scene.instances, np.concatenate([[0], np.cumsum(glows)])
-    sizes = np.array([it.slot_count for it in scene.geometries])
-    ends = instances.first_slot + sizes[instances.geometry]
+    instances, before = resident.scene.instances, np.concatenate([[0], np.cumsum(glows)])
+    ends = instances.first_slot + resident.slot_counts[instances.geometry]
     rows = np.flatnonzero(before[ends] > before[instances.first_slot])[:MAX_PATCHES]
     kinds = instances.geometry[rows].astype(np.int64) << 32 | instances.first_slot[rows]
     order = np.argsort(kinds, kind="stable")

@@ -60,11 +60,8 @@ class DriverTracer(Closing):
             for row, it in zip(rows, placed, strict=True):
                 self._keeper.add(scene, row, it)
             commands.split()
-        table = np.zeros(len(scene.residents), struct("GeometryTree"))
-        kept = map(self._keeper.get, scene.residents)
-        table["nodes"] = [it.structure.address if it else 0 for it in kept]
+        table = self._keeper.table(scene, lambda it: (it.structure.address, 0, 0))
         self._any_structure = int(table["nodes"].max())
-        table["slotCount"] = [it.geometry.slot_count for it in scene.residents]
         self._structures = self._buffers.mirror("structures", (table,), lambda: table).address
 
     def anchor_for(self, commands: Commands, view: int) -> Vector:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,7 @@ class _Batch(Closing):
         jobs = np.zeros(len(rows), struct("TreeJob"))
         jobs["geometry"], jobs["firstMeshlet"] = rows, meshlets.cumsum() - meshlets
         jobs["opensAll"], self.size, total = opens_all[rows], len(rows), int(meshlets.sum())
+        self.opened = int(scene.headers["triangleCount"][rows] @ opens_all[rows])  # primitives
         push = np.zeros((), struct("Listing"))
 
         def dispatch(shader: str, groups: int, *, by_subgroup: bool = False) -> None:
@@ -92,13 +94,16 @@ class _Batch(Closing):
 class _Tree(NamedTuple):
     batch: Shared[_Batch]
     root: int
-    opened: int  # primitives, if all were
+
+    def entry(self) -> tuple[int, int, int]:
+        return self.batch.held.forest.nodes.address, self.batch.held.leaves.address, self.root
 
 
 class GeometryTrees(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._keeper: Keeper[_Tree] = Keeper()
+        self._batches: WeakSet[Shared[_Batch]] = WeakSet()
         self.depth = 0  # of the deepest tree
         self.constants: dict[str, int] = {}  # of trace.comp
 
@@ -116,15 +121,16 @@ class GeometryTrees(Closing):
             scene, stale.missing, np.where(opens_all, counts, counts // _TWIG_TRIANGLES)
         ):
             shared = Shared(_Batch(commands, scene, view, rows, opens_all))
+            self._batches.add(shared)
             for root, row in enumerate(rows):
-                self._keeper.add(scene, row, _Tree(shared, root, int(counts[row] * opens_all[row])))
-        batches = {tree.batch.held for tree in self._keeper.trees()}
+                self._keeper.add(scene, row, _Tree(shared, root))
+        batches = [it.held for it in self._batches]
         self.depth = max((batch.forest.depth for batch in batches), default=0)
         self.constants = {
             "HAS_RECORDS": any(batch.has_records for batch in batches),
             "HAS_TWIGS": any(batch.has_twigs for batch in batches),
         }
-        return self._table(scene)
+        return self._keeper.table(scene, _Tree.entry)
 
     def close(self) -> None:
         self._keeper.clear()
@@ -137,22 +143,12 @@ class GeometryTrees(Closing):
         if rows:
             affordable = self._device.memory.budget // _BUDGET_BYTES_A_RECORD
             room = min(self._device.profile.leaf_records, affordable)
-            room -= sum(tree.opened for tree in self._keeper.trees())
+            room -= sum(it.held.opened for it in self._batches)
             copies = np.bincount(scene.scene.instances.geometry, minlength=len(counts))
             fitting = np.array(rows)[counts[rows] <= room]
             ranked = fitting[np.argsort(-copies[fitting] / counts[fitting], kind="stable")]
             opens_all[ranked] = counts[ranked].cumsum() <= room
         return opens_all
-
-    def _table(self, scene: DeviceScene) -> NDArray[np.void]:
-        def entry(tree: _Tree | None, slots: int) -> tuple[int, ...]:
-            if tree is None:
-                return 0, 0, 0, slots
-            batch = tree.batch.held
-            return batch.forest.nodes.address, batch.leaves.address, tree.root, slots
-
-        rows = [entry(self._keeper.get(it), it.geometry.slot_count) for it in scene.residents]
-        return np.array(rows, struct("GeometryTree"))
 
 
 def _batches(scene: DeviceScene, rows: list[int], items: NDArray[np.int64]) -> Iterator[list[int]]:

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from ...geometry.model import MAX_TRIANGLES, NONE, TRIANGLES, Indices, Mask, Rec
 from ...layout import constant, packer, struct
 from ...resident.device_scene import DeviceScene
 from ...resident.geometry_pool import Resident
+from ...scene.changes import replaced_rows
 from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device
 from ...vulkan.memory import Buffer, Closing
@@ -45,26 +46,34 @@ class ClosedParts(Closing):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._known: WeakKeyDictionary[Resident, _Enclosure] = WeakKeyDictionary()
-        self._roles: set[Buffer] = set()
+        self._roles: dict[Buffer, WeakSet[Resident]] = {}  # and the meshes that share each
+        self._listed: list[Resident] = []  # what the table is of
+        self._table = np.zeros(0, struct("Enclosure"))
 
     def enclosures(self, commands: Commands, scene: DeviceScene, view: bytes) -> Records:
         """One for each geometry. It waits for the device if any mesh is new."""
-        self._keep_roles({it.roles for it in self._known.values() if it.roles})
-        is_mesh = (scene.headers["kind"] == TRIANGLES) & (scene.headers["detailCount"] > 0)
-        rows = np.flatnonzero(is_mesh & [it not in self._known for it in scene.residents])
+        residents, listed, self._listed = scene.residents, self._listed, []
+        changed, table = replaced_rows(listed, residents), np.resize(self._table, len(residents))
+        changed = np.arange(len(residents)) if changed is None else changed
+        del listed  # or the meshes that have gone would keep their roles
+        for buffer in [buffer for buffer, users in self._roles.items() if not users]:
+            del self._roles[buffer]
+            buffer.close()
+        news, headers = [residents[row] for row in changed.tolist()], scene.headers[changed]
+        is_mesh = (headers["kind"] == TRIANGLES) & (headers["detailCount"] > 0)
+        rows = changed[is_mesh & np.array([it not in self._known for it in news], np.bool_)]
         if len(rows):
             self._study(commands, scene, rows, (commands.uniforms(view), 0))
-        found = [self._known.get(it, _Enclosure(OPEN)) for it in scene.residents]
-        return np.array([(it.address, it.kind, 0) for it in found], struct("Enclosure"))
+        found = [self._known.get(it, _Enclosure(OPEN)) for it in news]
+        table[changed] = [(it.address, it.kind, 0) for it in found]
+        self._listed, self._table = residents, table
+        return table
 
     def close(self) -> None:
         self._known.clear()
-        self._keep_roles(set())
-
-    def _keep_roles(self, used: set[Buffer]) -> None:
-        for buffer in self._roles - used:
-            buffer.close()
-        self._roles = used
+        self._listed, self._table = [], self._table[:0]
+        while self._roles:
+            self._roles.popitem()[0].close()
 
     def _study(
         self, commands: Commands, scene: DeviceScene, rows: Indices, uniforms: Uniforms
@@ -82,7 +91,10 @@ class ClosedParts(Closing):
         may_be_split = ~np.isin(rows, scene.pages.rows) | (meshlets <= _MOST_PAGED_MESHLETS)
         for batch in self._batches(meshlets, (kinds != CLOSED) & may_be_split):
             found |= self._find_parts(commands, meshes[batch], meshlets[batch], uniforms)
-        self._known.update({scene.residents[row]: it for row, it in found.items()})
+        for row, enclosure in found.items():
+            self._known[scene.residents[row]] = enclosure
+            if enclosure.roles:
+                self._roles[enclosure.roles].add(scene.residents[row])
 
     def _sum_wholes(
         self, commands: Commands, rows: Indices, most_meshlets: int, uniforms: Uniforms
@@ -126,7 +138,7 @@ class ClosedParts(Closing):
         table = np.append(meshes, meshes[-1:])
         table["firstMeshlet"] = np.append(0, meshlets.cumsum())
         roles = device.buffer(total * _ROLE_BYTES)
-        self._roles.add(roles)
+        self._roles[roles] = WeakSet()
         with ExitStack() as stack:
             addresses = [stack.enter_context(device.upload(table)).address, roles.address]
             for name, size in _WORKSPACE.items():

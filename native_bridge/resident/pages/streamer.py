@@ -17,6 +17,7 @@ from ...geometry.storage.page_file import PagedGeometry
 from ...geometry.storage.pages import Page
 from ...geometry.workers import Workers, check_cancelled
 from ...scene.camera import Camera
+from ...scene.changes import replaced_rows
 from ...scene.model import Scene
 from ...scene.settings import Settings
 from ...vulkan.commands import Tick
@@ -161,12 +162,18 @@ class PageStreamer(Closing):
         self.placed, self.shortfall = {}, 0.0
 
     def _list(self, geometries: list[Geometry]) -> None:
+        """It looks only at the paged geometries, and at those that are new."""
+        changed = replaced_rows(self._geometries, geometries)
+        news = range(len(geometries)) if changed is None else changed.tolist()
         rows: dict[PagedGeometry, list[int]] = {}
-        for row, geometry in enumerate(geometries):
-            if isinstance(geometry, PagedGeometry):
+        for row in news if changed is None else sorted({*news, *self.rows}):
+            if isinstance(geometry := geometries[row], PagedGeometry):
                 rows.setdefault(geometry, []).append(row)
-        if rows:
-            self._other_bytes = sum(it.nbytes for it in set(geometries).difference(rows))
+        if rows and (changed is None or rows != self._rows):
+            self._other_bytes = sum(it.nbytes for it in geometries if it not in rows)
+        elif rows:
+            for row in news:
+                self._other_bytes += geometries[row].nbytes - self._geometries[row].nbytes
         elif self._rows:
             self.close()
         self._geometries, self._rows = geometries, rows
