@@ -6,7 +6,7 @@ from collections.abc import Mapping
 DIVISORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # of the width and the height
 _FIXED_STAGES = ("upload", "build", "cull")  # fewer pixels save little
 # They save only by way of coarser levels of detail.
-_DETAIL_STAGES = ("software", "points", "project splats", "sort splats", "bin splats")
+_DETAIL_STAGES = ("software", "points", "project splats", "sort splats", "bin splats", "redraw")
 _FINER_SHARE = 0.7  # of the budget, that a finer size must fit, or sizes would take turns
 
 

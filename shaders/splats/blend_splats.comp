@@ -14,8 +14,7 @@ layout(constant_id = 4) const bool PEELING = false; // only the covers of a peel
 layout(local_size_x_id = 0) in;
 
 const uint PIXELS = SPLAT_TILE * SPLAT_TILE / SUBGROUP_SIZE; // of a lane
-const uint SIDE = SPLAT_BIN / SPLAT_TILE;
-const uint READS = 4;                // of the bin's list, that a lane keeps in flight
+const uint READS = 8;                // of the bin's list, that a lane keeps in flight
 const float OPAQUE = 1.0 / 512.0;    // less than this gets through a finished pixel
 const float NO_SURFACE = 3e38;
 
@@ -23,18 +22,20 @@ const float NO_SURFACE = 3e38;
 struct Staged {
     vec4 u;     // there, and its steps along x and y; and the log2 of its opacity
     vec3 v;     // there, and its step along y; and the depth of its centre
-    uint slot;
+    uint number;
     vec4 color;
     vec4 z;     // as u; and the nearest that it gets
 };
 
-shared uint queue[READS * SUBGROUP_SIZE];
+shared uint queue[(READS + 1u) * SUBGROUP_SIZE]; // of pairs
 shared Staged staged[SUBGROUP_SIZE];
 
 ivec2 corner;
+uint limit;        // as in Splatting
+uint lastKey;      // of the last splat that this lane has staged
 float keyThrough;  // a pixel's key is the splat that leaves less than this of what lies behind
 vec4 sums[PIXELS]; // of colour, and what gets through
-uint keySlots[PIXELS];
+uint keySplats[PIXELS];
 float opaqueDepths[PIXELS], layerDepths[PIXELS];
 uint layers[PIXELS];
 
@@ -78,16 +79,16 @@ void passLayers(uint own, float depth) {
     } while (layerDepths[own] < depth);
 }
 
-Staged stage(uint slot, bool withDepths) {
-    Projected splat = loadProjected(slot);
+Staged stage(uint number, bool withDepths) {
+    Projected splat = loadProjected(number);
     vec2 offset = vec2(corner) + 0.5 - splat.center;
     vec3 u = vec3(dot(offset, splat.uSteps), splat.uSteps), v = vec3(offset.y, 0.0, 1.0) * splat.vStep;
     vec4 z = vec4(0.0);
     if (withDepths) {
-        vec2 slopes = ELEMENT(Vec2Ptr, splatting.depthSlopes, slot);
+        vec2 slopes = ELEMENT(Vec2Ptr, splatting.depthSlopes, number);
         z = vec4(slopes.x * u + slopes.y * v + vec3(splat.depth, 0.0, 0.0), splat.depth - length(slopes) * sqrt(squaredReach(splat.color.a)));
     }
-    return Staged(vec4(u, log2(splat.color.a)), vec3(v.xz, splat.depth), slot, splat.color, z);
+    return Staged(vec4(u, log2(splat.color.a)), vec3(v.xz, splat.depth), number, splat.color, z);
 }
 
 float depthAt(Staged splat, vec2 place) { return splat.z.x + splat.z.y * place.x + splat.z.z * place.y; }
@@ -103,7 +104,7 @@ void blend(Staged splat) {
         if (SECTIONED) shows = shows && !isCutAway(vec4(unproject(vec2(corner) + place + 0.5, depthAt(splat, place)), 0.0));
         float weight = shows ? min(alpha, DENSEST_SPLAT) * through : 0.0;
         sums[own] += weight * vec4(splat.color.rgb, -1.0);
-        keySlots[own] = all(bvec2(shows, through > keyThrough)) ? splat.slot : keySlots[own];
+        keySplats[own] = all(bvec2(shows, through > keyThrough)) ? splat.number : keySplats[own];
     }
 }
 
@@ -114,28 +115,31 @@ float openDepth() {
     return HAS_SURFACES ? subgroupMax(depth) : subgroupAny(depth > 0.0) ? NO_SURFACE : -NO_SURFACE;
 }
 
-// Queues those of the bin's next splats that touch this tile, and returns how many.
-uint enqueue(uint first, uint end, uint tileBit) {
-    uint keys[READS], slots[READS], count = 0u;
-    [[unroll]] for (uint read = 0u; read < READS; read++) {
-        uint pair = first + read * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-        keys[read] = splatting.pairKeys.at[min(pair, end - 1u)] & (pair < end ? tileBit : 0u);
-        slots[read] = splatting.pairSlots.at[min(pair, end - 1u)];
-    }
-    [[unroll]] for (uint read = 0u; read < READS; read++) {
-        uvec4 touching = subgroupBallot(keys[read] != 0u);
-        uint place = count + subgroupBallotExclusiveBitCount(touching);
-        if (keys[read] != 0u) queue[place] = slots[read];
-        count += subgroupBallotBitCount(touching);
-    }
+// Queues the bin's next pairs that touch this tile, at least one a lane if there are so many. Returns how many.
+// In a crowded bin few do, and the tile would otherwise wait for memory once for each few.
+uint enqueue(inout uint next, uint end, uint tileBit) {
+    uint count = 0u;
+    do {
+        uint keys[READS], first = next + gl_SubgroupInvocationID;
+        [[unroll]] for (uint read = 0u; read < READS; read++) keys[read] = splatting.pairKeys.at[min(first + read * SUBGROUP_SIZE, end - 1u)];
+        [[unroll]] for (uint read = 0u; read < READS; read++) {
+            uint pair = first + read * SUBGROUP_SIZE;
+            bool touches = all(bvec2(pair < end, has(keys[read], tileBit)));
+            uvec4 touching = subgroupBallot(touches);
+            uint place = count + subgroupBallotExclusiveBitCount(touching);
+            if (touches) queue[place] = pair;
+            count += subgroupBallotBitCount(touching);
+        }
+    } while ((next += READS * SUBGROUP_SIZE) < end && count < SUBGROUP_SIZE);
     subgroupBarrier();
     return count;
 }
 
 void blendQueued(uint first, uint end, float open) {
     uint place = first + gl_SubgroupInvocationID;
-    Staged own = stage(queue[min(place, end - 1u)], HAS_SURFACES);
-    bool isWanted = place < end && (!HAS_SURFACES || own.z.w < open);
+    Staged own = stage(splatting.pairSplats.at[queue[min(place, end - 1u)]], HAS_SURFACES);
+    lastKey = depthKeyOf(own.v.z);
+    bool isWanted = place < end && lastKey < limit && (!HAS_SURFACES || own.z.w < open);
     uvec4 wanted = subgroupBallot(isWanted);
     uint count = subgroupBallotBitCount(wanted), each = 0u, rank = subgroupBallotExclusiveBitCount(wanted);
     if (isWanted) staged[rank] = own;
@@ -146,18 +150,22 @@ void blendQueued(uint first, uint end, float open) {
 }
 
 uint64_t keyOf(uint own) {
-    if (keySlots[own] == NONE) return EMPTY_KEY;
-    uint slot = keySlots[own];
-    float depth = clamp(depthAt(stage(slot, true), vec2(inTile(own))), view.near, view.far);
+    if (keySplats[own] == NONE) return EMPTY_KEY;
+    float depth = clamp(depthAt(stage(keySplats[own], true), vec2(inTile(own))), view.near, view.far);
     uint64_t code = packUint2x32(uvec2(0u, depthCode(screenDepth(depth)))) & ~view.scene.idMask;
     if (SECTIONED) code &= ~capBit();
+    uint slot = splatting.slots.at[keySplats[own]];
     return code | splatting.items.at[slot / MAX_TRIANGLES].firstId + slot % MAX_TRIANGLES;
 }
 
 void main() {
-    uint bin = GROUP_INDEX / (SIDE * SIDE), tile = GROUP_INDEX % (SIDE * SIDE);
-    corner = ivec2(uvec2(bin % splatting.bins.x, bin / splatting.bins.x) * SPLAT_BIN + uvec2(tile % SIDE, tile / SIDE) * SPLAT_TILE);
+    uint bin = GROUP_INDEX / (BIN_SIDE * BIN_SIDE), tile = GROUP_INDEX % (BIN_SIDE * BIN_SIDE);
+    corner = ivec2(uvec2(bin % splatting.bins.x, bin / splatting.bins.x) * SPLAT_BIN + uvec2(tile % BIN_SIDE, tile / BIN_SIDE) * SPLAT_TILE);
     if (any(greaterThanEqual(corner, view.size))) return;
+    uint history = tileIndex(uvec2(corner) / SPLAT_TILE);
+    limit = splatting.round == ONLY_ROUND ? NONE : splatting.limits.at[history];
+    if (limit == 0u) return;
+    lastKey = 0u;
     // Over the samples, each splat stands for a pixel as often as it shows there. The first takes the median.
     keyThrough = fract(0.5 + 0.618034 * float(view.sampleIndex));
     [[unroll]] for (uint own = 0u; own < PIXELS; own++) {
@@ -165,7 +173,7 @@ void main() {
         bool exists = isBlended(pixel);
         if (PEELING && exists) sortList(pixel);
         sums[own] = vec4(0.0, 0.0, 0.0, float(exists));
-        keySlots[own] = NONE;
+        keySplats[own] = NONE;
         layers[own] = 0u;
         opaqueDepths[own] = HAS_SURFACES && exists ? depthOfKey(view.keys.at[pixelIndex(pixel)]) : NO_SURFACE;
         layerDepths[own] = TRANSLUCENT && exists ? layerDepth(pixel, 0u) : NO_SURFACE;
@@ -178,8 +186,10 @@ void main() {
         if (count != 0u) do {
             blendQueued(first, count, open);
             open = openDepth();
-        } while ((first += SUBGROUP_SIZE) < count && open > -NO_SURFACE);
-    } while ((next += READS * SUBGROUP_SIZE) < end && open > -NO_SURFACE);
+        } while ((first += SUBGROUP_SIZE) < count && open > -NO_SURFACE && subgroupAll(lastKey < limit));
+    } while (next < end && open > -NO_SURFACE && subgroupAll(lastKey < limit));
+    uint opaqueKey = open > -NO_SURFACE ? 0u : min(subgroupMax(lastKey) + 1u, limit);
+    if (!PEELING && subgroupElect() && splatting.counts.at[0].hasRunOver == 0u) splatting.opaqueKeys.at[history] = opaqueKey;
 
     [[unroll]] for (uint own = 0u; own < PIXELS; own++) {
         ivec2 pixel = corner + inTile(own);

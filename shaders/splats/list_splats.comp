@@ -7,7 +7,7 @@ layout(local_size_x = SPLAT_GROUP) in;
 void main() {
     uint item = THREAD_INDEX, total = splatting.firstItems.at[splatting.markWords];
     bool fits = total <= splatting.itemCapacity;
-    if (item == 0u) splatting.counts.at[0] = SplatCounts(fits ? total * MAX_TRIANGLES : 0u, 0u, 0ul);
+    if (item == 0u) splatting.counts.at[0] = SplatCounts(fits ? total : 0u, 0u, 0u, 0u, uint(!fits), 0u, 0ul);
     if (!fits || item >= total) return;
     uint word = 0u, high = splatting.markWords - 1u;
     FIND_LAST(word, high, splatting.firstItems.at[middle], item);
@@ -23,5 +23,5 @@ void main() {
     WordPtr topology = view.scene.geometries.at[geometry].topology;
     WordPairPtr pairs = splatPairs(topology, meshlets.at[meshlet].topology);
     uint64_t firstId = (uint64_t(view.scene.firstBundles.at[instance]) << BUNDLE_SHIFT) + meshlet * MAX_TRIANGLES;
-    splatting.items.at[item] = SplatItem(pairs, firstId, instance, triangleCount(meshlets.at[meshlet].counts));
+    splatting.items.at[item] = SplatItem(pairs, firstId, uvec4(0u), instance, triangleCount(meshlets.at[meshlet].counts));
 }

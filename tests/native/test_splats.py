@@ -25,6 +25,7 @@ from meshlet_renderer.native_bridge.geometry.model import Splats
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.materials import plain as materials
 from meshlet_renderer.native_bridge.materials import scans
+from meshlet_renderer.native_bridge.passes.splats import splatting
 from meshlet_renderer.native_bridge.probing.blocks import blocks_of
 from meshlet_renderer.native_bridge.probing.coarse import coarse_shape
 from meshlet_renderer.native_bridge.probing.rays import Model, Ray, first_hit
@@ -136,6 +137,26 @@ def test_culling_changes_no_pixel(renderer, occlusion):
     assert np.array_equal(culled.color, whole.color)
 
 
+@pytest.mark.parametrize("opacity", [None, 1.0, 0.5])
+def test_splats_that_hide_splats_change_no_pixel(renderer, monkeypatch, opacity):
+    """Two thick walls and a hole, from a view that drifts, jumps and turns. Maybe a mesh too."""
+    monkeypatch.setattr(splatting, "WORTH_HIDING", 0)
+    splats = capture(12_000, size=0.25, degree=0)
+    splats.positions[:, 2] = 0.1 * splats.positions[:, 2] - 30 * (np.arange(12_000) % 3 > 0)
+    splats.positions[:, :2] *= np.where(splats.positions[:, 2:] < -10, 3, 1)
+    walls = [(materials.emissive("Wall", BLUE, opacity), 2)] if opacity else []
+    scene = scene_of(built(splats), *walls)
+    eyes = [(-0.3, 0, 5)] * 3 + [(-0.31, 0, 5), (-0.5, 0.2, 5.5), (-3, 0, 9), (0, 1, -5), (0, 0, 5)]
+    cameras = [look_at(eye, (-0.3, 0, -20), 96, 64, half_width=0.15) for eye in eyes]
+    settings = replace(UNLIT, max_peels=1, passes=("DEPTH",))
+    culled = [renderer.render(scene, camera, settings) for camera in cameras]
+    assert all("redraw splats" in it.stats["ms"] for it in culled[2:6])
+    for camera, result in zip(cameras, culled, strict=True):
+        whole = renderer.render(scene, camera, replace(settings, use_culling=False))
+        assert np.array_equal(result.color, whole.color)
+        assert np.array_equal(result.passes["DEPTH"], whole.passes["DEPTH"])
+
+
 def sheets(*colors_and_zs, opacity=0.5):
     """Splats so wide that each is even across the picture."""
     colors, zs = zip(*colors_and_zs, strict=True)
@@ -199,19 +220,19 @@ def test_a_capture_lights_a_model_and_shows_in_a_mirror(renderer, metallic):
 
 
 def test_a_lens_blurs_splats_that_are_out_of_focus(renderer):
-    """Against the reference, seen from points all over the lens."""
+    """Against the reference from points all over the lens. Rays' pixel filter adds no opacity."""
     splats, radius = plain([(-1, 0, 0), (0.5, 0, 2)], 0.15, (1, 1, 1), 0.9), 0.5
     wanted = np.zeros((45, 75))
     for number in range(64):
         place = radius * np.sqrt((number + 0.5) / 64) * np.exp(2.39996j * number)
         moved = look_at((place.real, place.imag, 4), (place.real, place.imag, 0), 75, 45)
         window = np.subtract(moved.window, np.repeat([place.real, place.imag], 2) / 4)
-        wanted += rasterize(splats, replace(moved, window=tuple(window)))[1] / 64
+        wanted += rasterize(splats, replace(moved, window=tuple(window)), antialiased=True)[1] / 64
     camera = replace(CAMERA, lens=Lens(radius=radius, focus=4))
     settings = Settings(samples=8, transparent_film=True, use_denoising=False)
     alpha = renderer.render(scene_of(built(splats)), camera, settings).color[..., 3]
     error = (alpha - wanted).reshape(15, 3, 25, 3).mean(axis=(1, 3))
-    assert np.abs(error).max() < 0.06 < np.abs(wanted - rasterize(splats, CAMERA)[1]).max() / 4
+    assert np.abs(error).max() < 0.04 < np.abs(wanted - rasterize(splats, CAMERA)[1]).max() / 4
 
 
 def test_far_away_levels_stand_in(renderer):

@@ -366,7 +366,8 @@ class Rasterizer(Closing):
         draw["seenInstances"] = self._seen.address + 4 * words
         draw["seenMask"] = words - 1
         draw["layerCount"] = layer_count
-        self._splats.prepare(scene, draw)
+        peels = translucent and settings.max_peels != 1
+        self._splats.prepare(scene, draw, may_hide=bool(self._options) and not peels)
         sink = {
             "TRANSLUCENT": translucent,
             "SECTIONED": bool(camera.clip_planes),
