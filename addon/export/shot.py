@@ -50,6 +50,9 @@ def export_shot(
             cameras[view] = replace(cameras[view], motion=(earlier, later))
         return Shot(with_motion(scene, now, *snapshots), cameras, settings)
     render = depsgraph.scene_eval.render
+    filming = _camera_object(engine, depsgraph)
+    if hasattr(filming, "cycles") and not filming.cycles.use_motion_blur:
+        keys = {view: [own] * len(offsets) for view, own in cameras.items()}
     switches = unblurred(depsgraph, sync.rows(), sync.drawn_rows)
     timed = [
         now.held(it, *switches)._replace(seconds=offset * render.fps_base / render.fps)

@@ -175,6 +175,26 @@ class MESHLET_PT_ray_visibility(_Panel, bpy.types.Panel):
             self.split_layout().prop(context.object, "is_shadow_catcher")
 
 
+class MESHLET_PT_object_motion_blur(_Panel, bpy.types.Panel):
+    """The switches are Cycles', whose own panel shows only under that engine."""
+
+    bl_label = "Motion Blur"
+    bl_context = "object"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        ob = context.object
+        return super().poll(context) and hasattr(ob, "cycles") and ob.type != "LIGHT"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, own = self.split_layout(), context.object.cycles
+        layout.active = context.scene.render.use_motion_blur
+        layout.prop(own, "use_motion_blur")
+        if context.object.type != "CAMERA":
+            _prop_if(layout, own.use_motion_blur, own, "use_deform_motion")
+
+
 class MESHLET_PT_world_preview(_Panel, bpy.types.Panel):
     bl_label = "Preview"
     bl_context = "world"
@@ -193,5 +213,6 @@ CLASSES = (
     MESHLET_PT_passes,
     MESHLET_PT_aovs,
     MESHLET_PT_ray_visibility,
+    MESHLET_PT_object_motion_blur,
     MESHLET_PT_world_preview,
 )

@@ -115,7 +115,7 @@ def test_blur_is_as_in_cycles(build):
 
 @pytest.mark.parametrize(
     ("build", "switch"),
-    [(mover, "motion_blur"), (instances, "motion_blur"), (velocities, "deform_motion")],
+    [*((it, "motion_blur") for it in (mover, instances, camera)), (velocities, "deform_motion")],
 )
 def test_an_object_may_turn_its_own_blur_off(build, switch):
     scene = support.reset(48, 32)
