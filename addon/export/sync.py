@@ -68,8 +68,8 @@ class SceneSync:
 
     @property
     def pending(self) -> int:
-        """Meshes whose geometry a later `scene` call will still change."""
-        return self._scheduler.pending
+        """Meshes whose geometry, or whose images, a later `scene` call will still change."""
+        return self._scheduler.pending or int(self._palette.unread_images > 0)
 
     @property
     def progress(self) -> float:
@@ -202,6 +202,7 @@ class SceneSync:
             builder, geometries = self._builder, self._scheduler.geometries
             is_known, self._looks_changed = not self._looks_changed, True  # if waiting is cancelled
             reshaped = [*changes, *self._scheduler.advance(wait, progress)]
+            is_known &= not self._palette.read_images(wait, bool(geometries))
             self._looks_changed = not (is_known and builder.reshape(rows, reshaped, geometries))
             if self._looks_changed:
                 self._palette.describe_files(geometries)

@@ -14,6 +14,7 @@ from export_support import live_sync
 from mathutils import Vector
 from model_files import las_bytes, ply_bytes, ring, split
 
+from meshlet_renderer.addon.export.materials import linked_looks
 from meshlet_renderer.addon.ui import link_model, scan_colors
 from meshlet_renderer.cli.main import main
 from meshlet_renderer.native_bridge.geometry.files import build, drafts, formats
@@ -226,6 +227,25 @@ def test_a_mesh_shows_its_images_or_its_faces_colours(scene, images, name):
     west, east = halves()
     assert west[0] > 0.4 > 10 * west[2] and east[2] > 0.4 > 10 * east[0]
     assert not bpy.data.images.get("b.png") and not bpy.data.materials
+
+
+def test_a_viewport_shows_a_mesh_before_it_reads_its_images(scene, images, monkeypatch):
+    def image_count(wait):
+        return sum(len(it.program.textures) for it in sync.scene(wait).materials)
+
+    scene.meshlet.view = "SHADED"
+    monkeypatch.setattr(linked_looks, "_FIRST_PICTURE_SECONDS", 0)
+    monkeypatch.setattr(linked_looks, "_READING_SECONDS", 0)
+    linked("site.obj", OBJ)
+    with live_sync() as (sync, _):
+        sync.update(bpy.context.evaluated_depsgraph_get())
+        while not sum(it.triangle_count for it in sync.scene(wait=False).geometries):
+            time.sleep(0.01)
+        assert sync.pending and not image_count(wait=False)
+        monkeypatch.setattr(linked_looks, "_READING_SECONDS", 0.1)
+        while sync.pending:
+            count = image_count(wait=False)
+        assert count == 2
 
 
 def test_a_missing_image_or_library_is_named(scene, images):

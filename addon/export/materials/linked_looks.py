@@ -1,5 +1,7 @@
 """The materials of linked models. They depend on ranges that are known once the files are built."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -7,20 +9,22 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import bpy
-
 from ....native_bridge.geometry.files.census import Summary
 from ....native_bridge.geometry.files.spans import FileMaterial, Stamp, stamp_of
 from ....native_bridge.materials import scans
 from ....native_bridge.materials.model import Image, Material, Texture
 from ....native_bridge.materials.ramps import Ramp
 from ...ui import scan_colors
-from .images import load_image
-from .pixels import UnreadableImageError, decode
+from .pixels import UnreadableImageError, decode_color_map
 from .viewport_display import DisplayStyle
 
 _MISSING_COLOR = 1.0, 0.0, 1.0
 _FIRST_KEY = -3  # and down from there, since Blender's materials have positive ones
+# Decoding holds Python's lock. So a viewport shows the model first, and then reads a little at a time.
+_FIRST_PICTURE_SECONDS, _READING_SECONDS = 1.0, 0.1
+
+type _ImageFile = tuple[Path, Stamp]
+type _Images = dict[_ImageFile, Image | UnreadableImageError]
 
 
 class Coloring(NamedTuple):
@@ -47,17 +51,20 @@ class _Entry:
     given: Material | None = None  # the user's, or the view's for an empty slot
     hiding: Material | None = None  # the same, without the hidden classes
     style: DisplayStyle | None = None
-    image: Image | UnreadableImageError | None = None
+    image: _ImageFile | None = None
 
 
 class LinkedLooks:
-    """Only `prepare` touches bpy."""
+    """Only `prepare` touches Blender's data."""
 
     def __init__(self) -> None:
         self._keys: dict[Look, int] = {}
         self._new_keys = count(_FIRST_KEY, -1)
         self.entries: dict[int, _Entry] = {}
-        self._images: dict[tuple[Path, Stamp], Image | UnreadableImageError] = {}
+        self.unread: set[_ImageFile] = set()
+        self._images: _Images = {}
+        self._arrived: _Images = {}  # shown together, since each could change the others' sizes
+        self._read_from = math.inf
         self._built: Mapping[Path, dict[str, Any]] = {}
         self._summaries: dict[tuple[Hashable, Path], Summary] | None = None
         self._made: dict[tuple[Any, ...], Material] = {}  # so that alike tiles share one
@@ -87,7 +94,32 @@ class LinkedLooks:
         shows_images = style.color_type == "TEXTURE" if style else given.is_default
         shows_images &= coloring.color_by in ("AUTO", "RGB") and not coloring.material
         entry.style = style
-        entry.image = self._image(own.image) if shows_images and own and own.image else None
+        path = own.image if shows_images and own else None
+        entry.image = (path, stamp_of(path)) if path else None
+        if entry.image and entry.image not in self._images and entry.image not in self._arrived:
+            self.unread.add(entry.image)
+
+    def read_images(self, wait: bool, is_shown: bool) -> bool:
+        """Returns whether materials have changed, which the next `describe` then says too."""
+        if not self.unread:
+            self._read_from = math.inf
+        elif is_shown:
+            self._read_from = min(self._read_from, time.monotonic() + _FIRST_PICTURE_SECONDS)
+        if self.unread and not wait and time.monotonic() < self._read_from:
+            return False
+        deadline = math.inf if wait else time.monotonic() + _READING_SECONDS
+        while self.unread:
+            if time.monotonic() > deadline:
+                return False
+            file = self.unread.pop()
+            try:
+                self._arrived[file] = decode_color_map(file[0])
+            except UnreadableImageError as error:
+                self._arrived[file] = error.with_traceback(None)
+        if not self._arrived:
+            return False
+        self._images, self._arrived, self._summaries = self._images | self._arrived, {}, None
+        return True
 
     def describe(self, built: Mapping[Path, dict[str, Any]]) -> bool:
         """Takes the notes of each file's geometry. Returns whether materials may have changed."""
@@ -117,7 +149,8 @@ class LinkedLooks:
         ramp = Ramp.of(coloring.color_by, summary)
         if ramp and ramp.quantity == "HEIGHT":
             ramp = Ramp("HEIGHT", ramp.low - origin_z, ramp.high - origin_z)
-        parts = coloring, own, ramp, summary.is_points, entry.hiding, entry.style, entry.image
+        image = self._images.get(entry.image) if entry.image else None
+        parts = coloring, own, ramp, summary.is_points, entry.hiding, entry.style, image
         if parts not in self._made:
             self._made[parts] = self._made_before.get(parts) or _material(*parts)
         return self._made[parts]
@@ -128,22 +161,11 @@ class LinkedLooks:
             self.entries, self._summaries = entries, None
             self._keys = {entry.look: key for key, entry in entries.items()}
         used = {entry.image for entry in entries.values()}
-        self._images = {file: it for file, it in self._images.items() if it in used}
-
-    def _image(self, path: Path) -> Image | UnreadableImageError:
-        if (file := (path, stamp_of(path))) not in self._images:
-            try:
-                self._images[file] = _read_image(path)
-            except UnreadableImageError as error:
-                self._images[file] = error.with_traceback(None)
-        return self._images[file]
-
-
-def _read_image(path: Path) -> Image:
-    with bpy.data.temp_data() as data:  # which leaves the user's file as it is
-        image = load_image(data, str(path))
-        image.alpha_mode = "NONE"  # a scan's atlas has holes only where no face looks
-        return decode(image, path.name)[0]
+        self.unread &= used
+        self._images, self._arrived = (
+            {file: it for file, it in images.items() if file in used}
+            for images in (self._images, self._arrived)
+        )
 
 
 def _material(

@@ -97,6 +97,14 @@ class Palette:
             self._enter(key, self._linked_material(key, material), exact=True)
         return key
 
+    @property
+    def unread_images(self) -> int:
+        return len(self._linked.unread)
+
+    def read_images(self, wait: bool, is_shown: bool) -> bool:
+        """Of linked files. Returns whether `describe_files` is due."""
+        return self._linked.read_images(wait, is_shown)
+
     def describe_files(self, geometries: Mapping[StoredMesh, Geometry]) -> None:
         """Colours linked files by what their builds have found. It never touches bpy."""
         if not self._linked.entries:

@@ -1,6 +1,7 @@
 """From a Blender image's pixels to the smallest form that keeps them."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,8 +40,20 @@ def decode_byte_file(
     if image.alpha_mode == "PREMUL":
         return None
     source = packed.data if packed else path
-    pixels = _load_bytes(source)
+    pixels = _load(source)
     return None if pixels is None else convert(image, pixels, name, source)
+
+
+def decode_color_map(path: Path) -> Image:
+    """Of a linked model, whose atlas has holes only where no face looks. It needs no Blender data."""
+    if (pixels := _load(str(path), ("BYTE", "FLOAT"))) is None:
+        raise UnreadableImageError(path.name)
+    if pixels.dtype == np.uint8:
+        pixels[..., 3] = 255
+        read_again = partial(_read_again, str(path), path.name, pixels.shape, True, False)
+        return _kept(Image(pixels, True, False, True), read_again)
+    pixels[..., 3] = 1
+    return _kept(Image(_floats(pixels, False), False, False, True), None)
 
 
 def convert(
@@ -76,16 +89,20 @@ def convert(
     decoded, read_again = Image(pixels, not is_linear, premultiplied, opaque), None
     if source and not is_float:
         read_again = partial(_read_again, source, name, pixels.shape, opaque, premultiplied)
-    decoded = texels.releasable(decoded, read_again, Path(bpy.app.tempdir))
+    return _kept(decoded, read_again), problems
+
+
+def _kept(image: Image, read_again: Callable[[], NDArray[Any]] | None) -> Image:
+    image = texels.releasable(image, read_again, Path(bpy.app.tempdir))
     texels.limit_kept(devices.memory_budget)
-    return decoded, problems
+    return image
 
 
 def _read_again(
     source: str | bytes, name: str, shape: tuple[int, ...], opaque: bool, premultiplied: bool
 ) -> NDArray[Any]:
     """What `convert` made of an 8-bit file. It needs no Blender data, so any thread may call it."""
-    pixels = _load_bytes(source)
+    pixels = _load(source)
     if pixels is None or pixels.shape[:2] != shape[:2]:
         raise MeshletError(f"The file of the image '{name}' has changed or gone. Reload the image.")
     if opaque:
@@ -95,12 +112,12 @@ def _read_again(
     return pixels[..., : shape[2]]
 
 
-def _load_bytes(source: str | bytes) -> NDArray[Any] | None:
+def _load(source: str | bytes, types: tuple[str, ...] = ("BYTE",)) -> NDArray[Any] | None:
     try:
         loaded = imbuf.load_from_buffer(source) if isinstance(source, bytes) else imbuf.load(source)
     except (OSError, ValueError):
         return None
-    if loaded.buffer_type != "BYTE":
+    if loaded.buffer_type not in types:
         return None
     with loaded.with_buffer() as view:
         return np.array(view)
