@@ -7,6 +7,7 @@ import typing
 
 import bpy
 import pytest
+from mathutils import Color
 
 from meshlet_renderer.addon.ui import preferences
 from meshlet_renderer.addon.ui.settings import read_settings
@@ -25,12 +26,16 @@ STORED_DEFAULTS = {
     "section": None, "show_silhouettes": False, "show_creases": False, "show_wires": False,
     "crease_angle": pytest.approx(math.radians(30)),
     "use_hover": True, "use_fast_overlays": True, "depth_shading": 1.0,
+    "tracer": "AUTO", "volume_bounces": 0, "cap_style": "OWN", "line_width": 1.0,
+    "cap_color": Color((0, 0, 0)),
 }  # fmt: skip
 STORED_NUMBERS = {
     "raster": {"AUTO": 0, "SOFTWARE": 1, "HARDWARE": 2},
     "hardware_path": {"AUTO": 0, "MESH_SHADER": 1, "VERTEX_PULLING": 2},
     "occlusion": {"OFF": 0, "ID_PREPASS": 1, "TWO_PASS": 2},
     "prepass_resolution": {"FULL": 1, "HALF": 2, "QUARTER": 4},
+    "tracer": {"AUTO": 0, "COMPUTE": 1, "HARDWARE": 2},
+    "cap_style": {"OWN": 0, "COLOR": 1, "HATCH": 2},
     "view": {
         "SHADED": 0, "MESHLET": 1, "TRIANGLE": 2, "INSTANCE": 3, "RASTER": 4,
         "OVERDRAW": 5, "DEPTH": 6, "NORMAL": 7, "LAYERS": 8, "LOD": 9, "SOLID": 10,
@@ -41,7 +46,7 @@ CHANGED = {
     "software_limit": 7, "use_culling": False, "occlusion": "ID_PREPASS", "min_size": 2.0,
     "lod_error": 0.5, "layers": 4, "max_peels": 2, "xray_alpha": 0.25,
     "use_shadows": False, "use_ambient_occlusion": False, "use_depth_of_field": False,
-    "bounces": 2, "use_denoising": False,
+    "bounces": 2, "use_denoising": False, "tracer": "COMPUTE", "volume_bounces": 3,
 }  # fmt: skip
 
 
