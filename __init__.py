@@ -3,7 +3,11 @@
 Importing this package imports nothing else, so `native_bridge` and `cli` work without Blender.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .addon.export.probe import RayHit
 
 
 def register() -> None:
@@ -35,3 +39,10 @@ def last_stats() -> dict[str, Any]:
     from .addon import last_frame
 
     return last_frame.stats()
+
+
+def ray_cast(origin: Sequence[float], direction: Sequence[float]) -> "RayHit | None":
+    """The nearest hit on anything that is drawn, linked or not, within the section."""
+    from .addon.export import scene_probe
+
+    return scene_probe.ray_cast(origin, direction)

@@ -155,6 +155,11 @@ def _orbit(camera: bpy.types.Object, pivot: bpy.types.Object, frames: int) -> No
         key.interpolation = "LINEAR"
 
 
+def add_camera(scene: bpy.types.Scene) -> None:
+    _look_through(scene, add_object(scene, bpy.data.cameras.new("Framing")))
+    scene.render.use_border = False  # it was drawn for another view
+
+
 def _choose_camera(
     scene: bpy.types.Scene, arguments: argparse.Namespace, pivot: bpy.types.Object | None
 ) -> None:
@@ -163,8 +168,7 @@ def _choose_camera(
     if arguments.camera:
         _look_through(scene, by_name(cameras, arguments.camera, "camera", arguments.file))
     elif arguments.orbit or pivot or not (scene.camera or cameras):
-        _look_through(scene, add_object(scene, bpy.data.cameras.new("Framing")))
-        scene.render.use_border = False  # it was drawn for another view
+        add_camera(scene)
         points = framing.span(scene, chosen_frames(scene, arguments), arguments.file)
         if not len(points):
             raise no_geometry(arguments.file)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from ..addon.export.instances.instance_table import InstanceTable
 from ..addon.export.sync import SceneSync
 from ..native_bridge.geometry.scheduling.mesh_store import StoredMesh
-from ..native_bridge.scene.model import SEEN_BY_CAMERA
 from .frames import run_engine
 
 Points = NDArray[np.float64]
@@ -42,9 +42,7 @@ def _outline(shape: StoredMesh) -> NDArray[np.float32]:
 
 
 def _placed_outlines(rows: InstanceTable) -> list[Points]:
-    of_roots = np.array([root.flags for root in rows.roots], np.uint32).take(rows.root_of_row)
-    of_parts = np.array([part.flags for part in rows.parts], np.uint32).take(rows.part)
-    drawn = np.flatnonzero(rows.drawable & (of_roots & of_parts & SEEN_BY_CAMERA != 0))
+    drawn = rows.seen_by_camera()
     drawn = drawn[np.argsort(rows.part[drawn])]
     groups = np.split(drawn, np.searchsorted(rows.part[drawn], range(1, len(rows.parts))))
     outlines: dict[StoredMesh, NDArray[np.float32]] = {}
@@ -71,8 +69,19 @@ def _outermost(matrices: NDArray[np.float32]) -> NDArray[np.intp]:
 
 def span(scene: bpy.types.Scene, frames: list[int], source: Path) -> Points:
     """Points that outline all that the camera may see, in these frames of every view layer."""
+    found = survey(scene, frames, source, lambda sync, _: _placed_outlines(sync.rows()))
+    return np.concatenate([np.empty((0, 3)), *itertools.chain(*found)])
+
+
+def survey[T](
+    scene: bpy.types.Scene,
+    frames: list[int],
+    source: Path,
+    look: Callable[[SceneSync, bpy.types.Depsgraph], T],
+) -> list[T]:
+    """What `look` finds in each view layer, in some of these frames."""
     sampled = [*frames[:-1][:: math.ceil(len(frames) / _FRAMES_SAMPLED)], frames[-1]]
-    parts: list[Points] = [np.empty((0, 3))]
+    found: list[T] = []
     failures: list[Exception] = []
 
     class Survey(bpy.types.RenderEngine):
@@ -88,7 +97,7 @@ def span(scene: bpy.types.Scene, frames: list[int], source: Path) -> Points:
                     for frame in sampled:
                         self.frame_set(frame, 0.0)
                         sync.update(depsgraph)
-                        parts.extend(_placed_outlines(sync.rows()))
+                        found.append(look(sync, depsgraph))
             except Exception as error:  # Blender would print it and go on
                 failures.append(error)
 
@@ -101,7 +110,7 @@ def span(scene: bpy.types.Scene, frames: list[int], source: Path) -> Points:
         bpy.utils.unregister_class(Survey)
     if failures:
         raise failures[0]
-    return np.concatenate(parts)
+    return found
 
 
 def revolved(points: Points) -> tuple[Points, Points]:

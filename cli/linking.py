@@ -79,6 +79,10 @@ def _choose_look(
     )
     if has_colors or materials or arguments.color_by or any(it.is_points for it in summaries):
         scene.meshlet.show_silhouettes = False
+    if arguments.ortho:
+        scene.meshlet.view, shading.show_object_outline = "SOLID", False
+        if has_colors or arguments.color_by or any(it.image for it in materials):
+            shading.light, scene.meshlet.depth_shading = "FLAT", 0  # the colours as measured
     if any(it.is_splats for it in summaries):
         scene.view_settings.view_transform = "Standard"  # their colours are a finished picture's
 

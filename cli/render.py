@@ -55,6 +55,12 @@ def _degrees(text: str) -> float:
     return angle
 
 
+def _pixel_size(text: str) -> float:
+    if not 0 < (size := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size above 0")
+    return size
+
+
 def add_picture_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--stats", type=Path, metavar="F.json", help="write the last frame's statistics")
@@ -99,6 +105,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs=2,
         metavar=("AZIMUTH", "ELEVATION"),
         help="frame everything from this direction, in degrees; 0 0 is the front",
+    )
+    view(
+        "--ortho",
+        type=_pixel_size,
+        metavar="UNITS_PER_PIXEL",
+        help="an orthophoto: everything from above, north up and to scale, with a world file",
     )
     add(
         "--turntable",
@@ -163,6 +175,7 @@ def _check_input(path: Path, arguments: argparse.Namespace) -> None:
     if path.suffix.lower() not in INPUT_TYPES:
         raise MeshletError(f"Cannot read {path}: the known types are {', '.join(INPUT_TYPES)}.")
     arguments.link |= path.suffix.lower() not in IMPORTERS
+    arguments.link |= bool(arguments.ortho) and path.suffix.lower() in LINKED_TYPES
     if arguments.link and path.suffix.lower() not in LINKED_TYPES:
         raise MeshletError(
             f"Cannot link {path}: the types that can be linked are {', '.join(LINKED_TYPES)}."
@@ -175,6 +188,14 @@ def _check_input(path: Path, arguments: argparse.Namespace) -> None:
         raise MeshletError(f"--stats would overwrite the input, {path}.")
 
 
+def _check_orthophoto(arguments: argparse.Namespace) -> None:
+    if arguments.size:
+        raise MeshletError("--ortho sets the picture's size, so it cannot take --size.")
+    if arguments.turntable or is_video(arguments) or len(arguments.frames or ()) > 1:
+        raise MeshletError("--ortho makes one picture, and no video or series of frames.")
+    arguments.transparent = True  # which a GIS takes for no data
+
+
 def run(arguments: argparse.Namespace) -> int:
     _check_inputs(arguments)
     if arguments.turntable:
@@ -182,6 +203,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise MeshletError("--turntable brings its own camera, so it cannot take --camera.")
         arguments.frames = arguments.frames or list(range(1, arguments.turntable + 1))
     check_outputs(arguments)
+    if arguments.ortho:
+        _check_orthophoto(arguments)
     try:
         import bpy  # noqa: F401
     except ImportError as error:
@@ -190,12 +213,15 @@ def run(arguments: argparse.Namespace) -> int:
             "With the add-on installed, `blender --command meshlet` does the same."
         ) from error
     from ..addon import register
-    from . import camera_and_lights, loading
+    from . import camera_and_lights, loading, orthophoto
     from .frames import configure, render_frames
 
     register()
     scene = loading.load(arguments)
     configure(scene, arguments)
+    on_map = orthophoto.aim(scene, arguments) if arguments.ortho else None
     camera_and_lights.add_what_is_missing(scene, arguments)
     render_frames(scene, arguments, arguments.file)
+    if on_map:
+        orthophoto.write_world_file(scene, arguments, on_map)
     return 0

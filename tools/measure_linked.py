@@ -3,6 +3,7 @@
     ./run python tools/measure_linked.py render 32 FOLDER   # two renders with --link
     ./run python tools/measure_linked.py build 320 FOLDER   # the file into the cache, no more
     ./run python tools/measure_linked.py mesh 50 FOLDER     # a mesh that is in memory
+    ./run python tools/measure_linked.py pick 64 FOLDER     # rays at a cloud of so many points
 
 The number is millions of triangles. FOLDER takes the PLY file, a fresh cache and the picture.
 Memory is the peak of the resident sets of a process and its workers, summed five times a second.
@@ -26,6 +27,8 @@ from meshlet_renderer.native_bridge.geometry.hierarchy.build import build_hierar
 from meshlet_renderer.native_bridge.geometry.model import Mesh, Records
 from meshlet_renderer.native_bridge.geometry.storage.cache import GeometryCache
 from meshlet_renderer.native_bridge.geometry.workers import parallel_map, slices
+from meshlet_renderer.native_bridge.probing.blocks import blocks_of
+from meshlet_renderer.native_bridge.probing.rays import Model, Ray, first_hit
 from meshlet_renderer.native_bridge.scene.procedural import grid_triangles
 
 _VERTEX = np.dtype([("position", "<f4", 3), ("color", "u1", 3)])
@@ -59,14 +62,16 @@ def _vertices(side: int, rows: slice) -> Records:
     return vertices.ravel()
 
 
-def write_scan(path: Path, side: int) -> None:
-    header = _HEADER.format((side + 1) ** 2, 2 * side * side).encode()
+def write_scan(path: Path, side: int, has_faces: bool = True) -> None:
+    header = _HEADER.format((side + 1) ** 2, 2 * side * side * has_faces).encode()
     strip = grid_triangles(_ROWS_A_STEP, side)
     strip = strip[np.argsort(strip.min(axis=1), kind="stable")]
 
     def write(rows: slice) -> None:
         at = len(header) + rows.start * (side + 1) * _VERTEX.itemsize
         os.pwrite(file.fileno(), _vertices(side, rows).tobytes(), at)
+        if not has_faces:
+            return
         faces = np.empty(2 * side * (min(rows.stop, side) - rows.start), _FACE)
         faces["count"], faces["corners"] = 3, strip[: len(faces)] + rows.start * (side + 1)
         at = len(header) + (side + 1) ** 2 * _VERTEX.itemsize
@@ -119,9 +124,29 @@ def build(path: Path | None, side: int) -> None:
     print(f"{geometry.nbytes / count:.1f} bytes a triangle")
 
 
+def pick(path: Path, side: int) -> None:
+    """Times rays from several heights at random points of the cloud, once it is built."""
+    write_scan(path, side, has_faces=False)
+    file, random = LinkedFile.content(path).mesh, np.random.default_rng(0)
+    assert isinstance(file, LinkedFile)
+    with TemporaryDirectory(dir=path.parent) as cache:
+        blocks = blocks_of(file, linked_geometry(file, GeometryCache(Path(cache), 1 << 40)))
+        assert blocks
+        for elevation in 90, 30, 5:
+            times, (level, up) = [], (it(math.radians(elevation)) for it in (math.cos, math.sin))
+            for row, column, turn in random.integers(side, size=(200, 3)):
+                back = np.array([level * math.cos(turn), level * math.sin(turn), up])
+                target = _vertices(side, slice(row, row + 1))["position"][column]
+                started = time.perf_counter()
+                assert first_hit(Model(blocks), Ray(target + 150 * back, -back))
+                times.append(1e3 * (time.perf_counter() - started))
+            middle, most = np.quantile(times, (0.5, 0.99))
+            print(f"{blocks.count:,} points from {elevation}°: {middle:.1f} ms, 99% in {most:.1f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("render", "build", "mesh"))
+    parser.add_argument("what", choices=("render", "build", "mesh", "pick"))
     parser.add_argument("millions", type=float)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--size", default="640x360", help="of the picture")
@@ -132,6 +157,8 @@ def main() -> None:
     if arguments.as_child:
         return build(path, side)
     folder.mkdir(parents=True, exist_ok=True)
+    if arguments.what == "pick":
+        return pick(folder / "cloud.ply", math.isqrt(round(arguments.millions * 1e6)))
     if path and not path.exists():
         write_scan(path, side)
     with TemporaryDirectory(dir=folder) as cache:

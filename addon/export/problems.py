@@ -1,6 +1,6 @@
 """Warnings about the scene, each naming its object or material."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def list_problems(
 
 
 def lost_files(
-    records: Iterable[CachedObject], geometries: dict[StoredMesh, Geometry]
+    records: Iterable[CachedObject], geometries: Mapping[StoredMesh, Geometry]
 ) -> Iterator[str]:
     """Why a linked file is not drawn at all, for each that is not."""
     for record in records:

@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import bpy
@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...native_bridge import devices
+from ...native_bridge.geometry.model import Geometry
 from ...native_bridge.geometry.scheduling.level_policy import Policy
+from ...native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ...native_bridge.geometry.scheduling.scheduler import Progress, Scheduler
 from ...native_bridge.scene.model import Scene
 from ..ui import preferences
@@ -29,6 +31,7 @@ from .instances.layer_objects import (
 from .instances.object_cache import ObjectCache
 from .instances.object_reader import ObjectReader
 from .light_links import LightLinks
+from .linked_files import Link
 from .materials.palette import Palette, Style
 from .problems import list_problems, lost_files
 from .scene_builder import SceneBuilder
@@ -40,12 +43,15 @@ class SceneSync:
     Only `update` touches bpy, and nothing that it was given is kept.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, only: Callable[[bpy.types.Object], bool] | None = None) -> None:
+        """`only` chooses among the objects of the view layer."""
+        self._only = only
         self._start()
         holders.add(self)
 
     def _start(self) -> None:
         self.problems: list[str] = []
+        self.has_scans = False  # in the last Scene
         self._palette, self._records = Palette(), ObjectCache()
         self._scheduler, self._builder = Scheduler(), SceneBuilder()
         self._links = LightLinks()
@@ -81,8 +87,23 @@ class SceneSync:
         """For each row of the last Scene's objects, the `session_uid` of the object to select."""
         return self._builder.owner_uids
 
-    def lost_files(self) -> list[str]:
-        return sorted(lost_files(self._records.linking(), self._scheduler.geometries))
+    @property
+    def geometries(self) -> dict[StoredMesh, Geometry]:
+        """What the last Scene shows of each mesh."""
+        return self._scheduler.geometries
+
+    @property
+    def has_changed_files(self) -> bool:
+        """Whether a linked file has been written to since the last update."""
+        return bool(self._records.outdated_links())
+
+    def link_of(self, key: int) -> Link | None:
+        """By the `session_uid` of an Empty that is shown or instanced."""
+        record = self._records.valid.get(key)
+        return record.settings.link if record and record.settings else None
+
+    def lost_files(self, built: Mapping[StoredMesh, Geometry] | None = None) -> list[str]:
+        return sorted(lost_files(self._records.linking(), built or self.geometries))
 
     def take_stats(self) -> tuple[int, float]:
         """Meshes built and milliseconds spent since the last call."""
@@ -144,7 +165,7 @@ class SceneSync:
             masked = {key for key, _ in flags.items() ^ self._collection_flags.items()}
             self._collection_flags = flags
             due = {*stale, *masked, *changes.objects}
-            self._list_roots(reader, find_roots(depsgraph, space), due)
+            self._list_roots(reader, filter(self._only, find_roots(depsgraph, space)), due)
         else:
             for key, ob in changes.objects.items():
                 if key in self._roots:
@@ -211,6 +232,7 @@ class SceneSync:
                 builder.move(rows)
             assert builder.scene
             if self._looks_changed:
+                self.has_scans = any(mesh.content.mesh.is_scan for mesh in geometries)
                 records = self._records.valid.values()
                 self.problems = list_problems(
                     builder.scene,

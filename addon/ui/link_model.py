@@ -173,7 +173,7 @@ class MESHLET_OT_link_model(bpy.types.Operator, ImportHelper):
                 ob.select_set(True)
             context.view_layer.objects.active = made[-1]
         if context.engine != "MESHLET":
-            self.report({"INFO"}, "Other engines than Meshlet Renderer show only a box")
+            self.report({"INFO"}, "Other engines than Meshlet Renderer show only its coarse shape")
         elif context.scene.view_settings.view_transform != "Standard" and _is_capture(made[-1]):
             self.report({"INFO"}, "For the splats' true colours, set Color Management to Standard")
         return {"FINISHED"}

@@ -1,7 +1,8 @@
-"""`object.meshlet`, which links a model file to an Empty, and the box that other engines see."""
+"""`object.meshlet`, which links a model file to an Empty."""
 
-import itertools
-from contextlib import ExitStack, suppress
+import math
+import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,15 @@ from bpy.props import (
     StringProperty,
 )
 
-from . import scan_colors, source_paths
+from . import scan_colors, source_paths, stand_ins
 from .source_paths import source_path
 
-_BOX_MARK = "meshlet_box"  # a custom property of its collection
-_BOX_FACES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
 _WATCH_SECONDS = 2.0
+_REFINING_SECONDS = 0.1  # at a time, so that a survey of many tiles never holds Blender up
 
 watched: dict[Path, tuple[int, ...]] = {}  # the stamp of each file when it was last exported
 reloads = 0
 _last_seen: dict[Path, tuple[int, ...]] = {}
-
-
-def is_box(collection: bpy.types.Collection | None) -> bool:
-    return collection is not None and _BOX_MARK in collection
 
 
 def reload(empty: bpy.types.Object) -> None:
@@ -42,37 +38,9 @@ def _linking() -> list[bpy.types.Object]:
 
 
 def _follow(empty: bpy.types.Object) -> None:
-    """Fits its box to its file. The export reports a file that cannot be read."""
-    from ...native_bridge.geometry.files.spans import UnreadableFileError
-    from ...native_bridge.geometry.files.survey import sampled_positions
-
     source_paths.hold(empty)
     empty.update_tag()
-    old = empty.instance_collection
-    if empty.type != "EMPTY" or not empty.is_editable or (old and not is_box(old)):
-        return
-    if empty.meshlet.source:
-        with suppress(UnreadableFileError):
-            points = sampled_positions(source_path(empty)) - tuple(empty.meshlet.origin)
-            ranges = [(axis.min(), axis.max()) for axis in points.T]
-            empty.instance_type, empty.instance_collection = "COLLECTION", _box(empty.name, ranges)
-    elif old:
-        empty.instance_type, empty.instance_collection = "NONE", None
-    if old and not old.users:
-        bpy.data.batch_remove([old, *old.objects, *(ob.data for ob in old.objects if ob.data)])
-
-
-def _box(name: str, ranges: list[tuple[float, float]]) -> bpy.types.Collection:
-    """It is in no scene, so it shows only where an Empty instances it."""
-    name = f"{name} Box"
-    mesh = bpy.data.meshes.new(name)
-    mesh.from_pydata(list(itertools.product(*ranges)), [], _BOX_FACES)
-    box = bpy.data.objects.new(name, mesh)
-    box.display_type = "WIRE"
-    collection = bpy.data.collections.new(name)
-    collection.objects.link(box)
-    collection[_BOX_MARK] = True
-    return collection
+    stand_ins.renew(empty)
 
 
 class MeshletObjectSettings(bpy.types.PropertyGroup):
@@ -156,7 +124,22 @@ def _watch() -> float:
             for empty in _linking():
                 if source_path(empty) in changed:
                     _follow(empty)
+        if not any(it.modal_operators for it in bpy.context.window_manager.windows):
+            _refine_stand_ins(_REFINING_SECONDS)
     return _WATCH_SECONDS
+
+
+def _refine_stand_ins(seconds: float) -> None:
+    """Of the models that have been drawn."""
+    deadline = time.monotonic() + seconds
+    for empty in () if bpy.app.is_job_running("RENDER") else _linking():
+        if time.monotonic() < deadline and scan_colors.summary_of(empty):
+            stand_ins.refine(empty)
+
+
+@bpy.app.handlers.persistent
+def _before_saving(*_: Any) -> None:
+    _refine_stand_ins(math.inf)
 
 
 @bpy.app.handlers.persistent
@@ -180,6 +163,8 @@ def register(undo: ExitStack) -> None:
     undo.callback(delattr, bpy.types.Object, "meshlet")
     bpy.app.handlers.load_pre.append(_forget_files)
     undo.callback(bpy.app.handlers.load_pre.remove, _forget_files)
+    bpy.app.handlers.save_pre.append(_before_saving)
+    undo.callback(bpy.app.handlers.save_pre.remove, _before_saving)
     if not bpy.app.background:
         bpy.app.timers.register(_watch, persistent=True)
         undo.callback(_stop_watching)

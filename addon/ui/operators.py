@@ -109,10 +109,7 @@ class MESHLET_OT_clear_cache(bpy.types.Operator):
     bl_options = {"INTERNAL"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ...native_bridge.geometry.storage.cache import GeometryCache
-
-        chosen = preferences.read()
-        cache = GeometryCache(chosen.cache_dir / "geometry", chosen.cache_size)
+        cache = preferences.read().geometry_cache()
         before = cache.size()
         cache.clear()
         self.report({"INFO"}, f"Deleted {memory_text(before - cache.size())} of cached geometry")

@@ -44,6 +44,10 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         body.prop(own, "cap_style")
         _prop_if(body, own.cap_style != "OWN", own, "cap_color")
         body.operator("meshlet.save_drawing", text="Save Drawing...", icon="EXPORT")
+        body.operator("meshlet.save_profile", text="Save Profile...", icon="EXPORT")
+    if body := _section(layout, "Survey"):
+        body.operator("meshlet.copy_point", icon="COPYDOWN")
+        body.operator("meshlet.save_orthophoto", text="Save Orthophoto...", icon="EXPORT")
     if body := _section(layout, "Level of Detail"):
         body.prop(own, "lod_error")
         body.prop(own, "viewport_lod_error")

@@ -3,12 +3,15 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import bpy
 from bpy.props import FloatProperty, StringProperty
 
 from . import status
+
+if TYPE_CHECKING:
+    from ...native_bridge.geometry.storage.cache import GeometryCache
 
 PACKAGE = __name__.rsplit(".", 3)[0]
 _GIB = 1 << 30
@@ -20,6 +23,11 @@ class Preferences(NamedTuple):
     memory_budget: int  # bytes; 0 is what the device has
     cache_dir: Path
     cache_size: int  # bytes; 0 turns the geometry cache off
+
+    def geometry_cache(self) -> "GeometryCache":
+        from ...native_bridge.geometry.storage.cache import GeometryCache
+
+        return GeometryCache(self.cache_dir / "geometry", self.cache_size)
 
 
 def _device_names(_self: object, _context: object, _typed: str) -> list[str]:

@@ -11,7 +11,9 @@ from . import (
     operators,
     playblast,
     shading_controls,
+    survey,
     suspension,
+    tools,
     view_transform,
 )
 
@@ -29,6 +31,8 @@ def register(undo: ExitStack) -> None:
     shading_controls.register(undo)
     playblast.register(undo)
     drawing.register(undo)
+    survey.register(undo)
+    tools.register(undo)
     view_transform.register(undo)  # its handler must run while no object is hidden
     suspension.register(undo)
     live.add_draw_handler(undo, _draw_overlays, "WINDOW", "POST_VIEW")

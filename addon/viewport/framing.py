@@ -62,7 +62,7 @@ def moving_and_still(
     scene: bpy.types.Scene,
     studio_light: bool,
     frozen_camera: Camera | None,
-    space: bpy.types.SpaceView3D,
+    space: bpy.types.SpaceView3D | None,
     shown: Scene,
 ) -> tuple[Settings, Settings]:
     """A moving view may cut corners. A still one has the detail of a final render."""
@@ -78,6 +78,20 @@ def moving_and_still(
     if is_bare:  # parts that were joined into one mesh have no outlines
         still = replace(still, edges=replace(own.edges, silhouettes=True))
     return replace(own, samples=1, max_peels=1, is_draft=True), still
+
+
+def view_of(context: bpy.types.Context) -> bpy.types.SpaceView3D | None:
+    return context.space_data if context.area and context.area.type == "VIEW_3D" else None
+
+
+def as_shown(
+    shown: Scene, scene: bpy.types.Scene, space: bpy.types.SpaceView3D | None
+) -> tuple[Scene, Settings]:
+    """As a view at rest shows it, with the samples of a final render."""
+    own_lights = not space or space.shading.use_scene_lights_render
+    lit, studio_light = light(shown, own_lights, not space or space.shading.use_scene_world_render)
+    _, still = moving_and_still(scene, studio_light, None, space, lit)
+    return lit, replace(still, samples=scene.meshlet.samples, ranks_objects=False)
 
 
 def export_inputs(context: bpy.types.Context) -> object:

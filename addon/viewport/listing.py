@@ -7,7 +7,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..export.arrays import read
 from ..export.instances.instancers import scene_layers
@@ -46,6 +46,30 @@ class Listing:
     def apply(self, depsgraph: bpy.types.Depsgraph, leaves_out: bool) -> None:
         for layer, switches in zip(scene_layers(depsgraph), self._switches, strict=True):
             layer.objects.foreach_set(_SWITCH, switches[leaves_out])
+
+    def mask(self, depsgraph: bpy.types.Depsgraph, uids: ArrayLike) -> "Mask":
+        return Mask(depsgraph, [np.isin(members, uids) for members in self.members])
+
+
+class Mask:
+    """Keeps some objects from Blender's snapping and from the depth that its tools read.
+
+    Snapping passes by what is displayed as bounds, and by the instances of what is hidden.
+    Lift it before the dependency graph is next evaluated.
+    """
+
+    def __init__(self, depsgraph: bpy.types.Depsgraph, chosen: list[NDArray[np.bool_]]) -> None:
+        bounds = bpy.types.Object.bl_rna.properties["display_type"].enum_items["BOUNDS"].value
+        self._before = []
+        for layer, is_chosen in zip(scene_layers(depsgraph), chosen, strict=True):
+            for name, kind, value in (_SWITCH, np.bool_, True), ("display_type", np.int32, bounds):
+                values = read(layer.objects, name, kind)
+                self._before.append((layer.objects, name, values))
+                layer.objects.foreach_set(name, np.where(is_chosen, kind(value), values))
+
+    def lift(self) -> None:
+        for objects, name, values in self._before:
+            objects.foreach_set(name, values)
 
 
 def _uids(objects: Any) -> Uids:

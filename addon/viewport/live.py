@@ -11,6 +11,7 @@ _POLL_SECONDS = 0.01
 
 # By the region's address, since Blender makes a new Python object for it each time.
 sessions: WeakValueDictionary[int, Any] = WeakValueDictionary()
+under_mouse = 0  # the address of a region, as of the last move that no operator took
 
 
 def is_ours(context: bpy.types.Context) -> bool:
@@ -43,6 +44,16 @@ def is_shown(region: bpy.types.Region) -> bool:
 def add_draw_handler(undo: ExitStack, draw: Callable[[], None], region: str, stage: str) -> None:
     handle = bpy.types.SpaceView3D.draw_handler_add(draw, (), region, stage)
     undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, region)
+
+
+def add_key(
+    undo: ExitStack, keymap: str, operator: str, event: str, value: str, **modifiers: bool
+) -> None:
+    """It comes before the user's own keys. Without a window there are none."""
+    if keyconfig := bpy.context.window_manager.keyconfigs.addon:
+        space = "VIEW_3D" if keymap.startswith("3D View") else "EMPTY"
+        items = keyconfig.keymaps.new(keymap, space_type=space).keymap_items
+        undo.callback(items.remove, items.new(operator, event, value, **modifiers))
 
 
 def stop_timer(function: Callable[[], float | None]) -> None:

@@ -1,5 +1,6 @@
 """The viewport's input: clicks and hovering, answered from the picture's IDs, and Alt+B."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -11,17 +12,23 @@ _MODIFIERS = ("shift", "ctrl", "alt", "oskey", "hyper")
 _HANDOVER_SECONDS = 0.5  # long enough for the redraw that starts the next session
 
 
+def bound_to(context: bpy.types.Context, event: bpy.types.Event) -> Iterator[Any]:
+    """The items of the user's 3D View keymap for an event, apart from ours, in order."""
+    # Blender binds the wheel by the way that it zooms, which a preference may turn round.
+    kinds = (event.type, "WHEELINMOUSE") if event.type.startswith("WHEEL") else (event.type,)
+    for item in context.window_manager.keyconfigs.user.keymaps["3D View"].keymap_items:
+        if item.type in kinds and item.value in (event.value, "ANY") and item.active:
+            are_held = all(getattr(item, key) in (-1, getattr(event, key)) for key in _MODIFIERS)
+            if are_held and not item.idname.startswith("meshlet."):
+                yield item
+
+
 def _plain_select(context: bpy.types.Context, event: bpy.types.Event) -> Any:
     """The options of Blender's own click-select, if the user's keymap would run that now."""
-    for item in context.window_manager.keyconfigs.user.keymaps["3D View"].keymap_items:
-        is_ours = item.idname == MESHLET_OT_pick.bl_idname
-        if is_ours or not item.active or (item.type, item.value) != (event.type, event.value):
-            continue
-        if all(getattr(item, key) in (-1, getattr(event, key)) for key in _MODIFIERS):
-            options = item.properties
-            plain = item.idname == "view3d.select" and not (options.center or options.enumerate)
-            return options if plain else None
-    return None
+    item = next(bound_to(context, event), None)
+    if item is None or item.idname != "view3d.select":
+        return None
+    return None if item.properties.center or item.properties.enumerate else item.properties
 
 
 def _object_with(context: bpy.types.Context, uid: int) -> bpy.types.Object | None:
@@ -102,10 +109,11 @@ class MESHLET_OT_hover(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(live.sessions)
+        return bool(live.sessions or bpy.data.pointclouds)  # a linked model has one
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         region = context.region
+        live.under_mouse = region.as_pointer() if region else 0
         wanted = region and context.mode == "OBJECT" and context.scene.meshlet.use_hover
         shown = wanted and live.is_ours(context) and context.space_data.overlay.show_overlays
         under = live.session_of(context) if shown else None
@@ -141,17 +149,11 @@ CLASSES = (MESHLET_OT_pick, MESHLET_OT_hover, MESHLET_OT_clip_border)
 
 
 def add_keys(undo: ExitStack) -> None:
-    keyconfig = bpy.context.window_manager.keyconfigs.addon
-    if keyconfig is None:  # no window
-        return
-    view = keyconfig.keymaps.new("3D View", space_type="VIEW_3D")
-    screen = keyconfig.keymaps.new("Screen")  # which also hears of the cursor leaving a view
     for keymap, operator, event, value, modifier in (
         # Only clicks: to take a press would swallow the drag that may follow it.
-        (view, MESHLET_OT_pick, "LEFTMOUSE", "CLICK", "any"),
-        (view, MESHLET_OT_pick, "RIGHTMOUSE", "CLICK", "any"),
-        (view, MESHLET_OT_clip_border, "B", "PRESS", "alt"),
-        (screen, MESHLET_OT_hover, "MOUSEMOVE", "ANY", "any"),
+        ("3D View", MESHLET_OT_pick, "LEFTMOUSE", "CLICK", "any"),
+        ("3D View", MESHLET_OT_pick, "RIGHTMOUSE", "CLICK", "any"),
+        ("3D View", MESHLET_OT_clip_border, "B", "PRESS", "alt"),
+        ("Screen", MESHLET_OT_hover, "MOUSEMOVE", "ANY", "any"),  # it also hears of leaving a view
     ):
-        item = keymap.keymap_items.new(operator.bl_idname, event, value, **{modifier: True})
-        undo.callback(keymap.keymap_items.remove, item)
+        live.add_key(undo, keymap, operator.bl_idname, event, value, **{modifier: True})

@@ -16,6 +16,7 @@ from ...native_bridge.scene.camera import Camera
 from ...native_bridge.scene.model import Scene
 from .. import last_frame
 from ..export import holders
+from ..export.probe import Probe
 from ..export.sync import SceneSync
 from ..failures import describe
 from ..ui import preferences
@@ -60,6 +61,7 @@ class ViewportSession:
         self.status = ""
         self._export_inputs: object = None
         self._scene: Scene | None = None
+        self._probed: tuple[Scene | None, Probe] | None = None
         self._request: Request | None = None
         self._frozen_camera: Camera | None = None
         self._listing: Listing | None = None
@@ -98,9 +100,23 @@ class ViewportSession:
     @property
     def stands_in(self) -> bool:
         """Whether Blender's own drawing of the meshes would be slow, or unlike the picture."""
+        is_frozen = self._request and self._request.still.frozen_camera
+        return self._is_heavy or self.differs_from_blender or bool(is_frozen)
+
+    @property
+    def differs_from_blender(self) -> bool:
+        """Whether the picture has a section, or surfaces that Blender does not have."""
         request = self._request
-        is_cut = request and (request.camera.clip_planes or request.still.frozen_camera)
-        return self._is_heavy or bool(is_cut)
+        return bool(request and (request.camera.clip_planes or self._sync.has_scans))
+
+    def probe(self) -> Probe:
+        """Of the scene as it is now, with as much of each linked file as the picture has."""
+        self._fetch_scene()
+        if self._export_error:
+            raise MeshletError(self._export_error)
+        if self._probed is None or self._probed[0] is not self._scene:
+            self._probed = self._scene, Probe(self._sync)
+        return self._probed[1]
 
     @property
     def is_current(self) -> bool:

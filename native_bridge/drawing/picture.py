@@ -11,6 +11,7 @@ from ..passes.solid.edges import Pens
 from ..probing.blocks import Doubles
 from ..renderer import Progress, Renderer
 from ..results import RenderResult
+from ..scene.camera import Camera
 from ..scene.model import Scene
 from ..scene.settings import Settings
 from ..scene.solid import Edges, Solid
@@ -21,11 +22,13 @@ _WHITE = 1.0, 1.0, 1.0
 _MOST_PIXELS = 300_000_000  # twice an A0 sheet at 300 dpi
 
 
+def is_too_large(width: float, height: float) -> bool:
+    return width * height > _MOST_PIXELS or max(width, height) > MAX_SIDE
+
+
 def settings_for(sheet: Sheet, edges: Edges) -> Settings:
     """On a sheet of any size, lines weigh what they would in a render that fills A4."""
-    camera = sheet.camera
-    longer = max(camera.width, camera.height)
-    if camera.width * camera.height > _MOST_PIXELS or longer > MAX_SIDE:
+    if is_too_large(sheet.camera.width, sheet.camera.height):
         raise LimitError(
             f"At {sheet.scale_name} the sheet is {sheet.size[0]:,.0f} x {sheet.size[1]:,.0f} mm, "
             "which takes too many pixels. Choose a smaller scale or resolution, or a section box."
@@ -41,14 +44,23 @@ def settings_for(sheet: Sheet, edges: Edges) -> Settings:
     return Settings(view="SOLID", solid=solid, edges=edges)
 
 
-def draw(sheet: Sheet, scene: Scene, settings: Settings, progress: Progress, pixels: Bytes) -> None:
-    """Into rows of sRGB and alpha, from the bottom."""
+def render_bytes(
+    scene: Scene, camera: Camera, settings: Settings, progress: Progress, pixels: Bytes
+) -> None:
+    """Into rows of sRGB and straight alpha, from the bottom."""
 
     def keep(tile: Tile, part: RenderResult) -> None:
-        pixels[tile.region] = _SRGB[(part.color.clip(0, 1) * (len(_SRGB) - 1)).astype(np.uint16)]
+        alpha = part.color[..., 3:].clip(0, 1)
+        color = (part.color[..., :3] / np.where(alpha, alpha, 1)).clip(0, 1)
+        pixels[tile.region][..., :3] = _SRGB[(color * (len(_SRGB) - 1) + 0.5).astype(np.uint16)]
+        pixels[tile.region][..., 3:] = 255 * alpha + 0.5
 
     with Renderer() as renderer:
-        renderer.render_tiles(scene, sheet.camera, settings, keep, progress)
+        renderer.render_tiles(scene, camera, settings, keep, progress)
+
+
+def draw(sheet: Sheet, scene: Scene, settings: Settings, progress: Progress, pixels: Bytes) -> None:
+    render_bytes(scene, sheet.camera, settings, progress, pixels)
     pens, density = Pens.of(sheet.camera, settings.edges), sheet.pixels_a_millimetre
     # A wall of one face is seen edge on, and has no cap, so only its cut line shows it.
     _stroke(pixels, [it * density for part in sheet.parts for it in part.paths], pens.cut)

@@ -47,7 +47,7 @@ class Sheet:
     def scale_bar(self) -> tuple[Doubles, str, tuple[float, float]]:
         """Its path, its label, and where that starts."""
         room = min(_LONGEST_BAR, self.size[0] - 2 * MARGIN)
-        real = max(it for it in _round_numbers(room * self.scale) if it <= room * self.scale)
+        real = max(it for it in round_numbers(room * self.scale) if it <= room * self.scale)
         path = np.array([(0, 1.5), (0, 0), (real / self.scale, 0), (real / self.scale, 1.5)])
         length = f"{real / 1000:g} m" if real >= 1000 else f"{real:g} mm"
         return path + MARGIN, f"{length} at {self.scale_name}", (MARGIN, MARGIN + 3)
@@ -128,7 +128,7 @@ def _extent(
     return corners.min(axis=0), corners.max(axis=0)
 
 
-def _round_numbers(near: float) -> list[float]:
+def round_numbers(near: float) -> list[float]:
     """The series of ISO 5455's scales, on both sides of a number."""
     return [it * 10.0 ** math.floor(math.log10(near)) for it in (1, 2, 5, 10)]
 
@@ -136,4 +136,4 @@ def _round_numbers(near: float) -> list[float]:
 def _scale_for_a4(real: Doubles) -> float:
     rooms = np.array([A4, A4[::-1]]) - (2 * MARGIN, 2 * MARGIN + FOOTER)
     least = max(float((real / rooms).max(axis=1).min()), 1e-3)
-    return min(it for it in _round_numbers(least) if it >= least)
+    return min(it for it in round_numbers(least) if it >= least)

@@ -52,6 +52,11 @@ class Source:
     generated_scale: tuple[float, float, float] = (0.5, 0.5, 0.5)
     generated_offset: tuple[float, float, float] = (0.5, 0.5, 0.5)
 
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is drawn as a surface that Blender itself does not have."""
+        return False
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh(Source):
@@ -102,6 +107,10 @@ class PointCloud(Source):
     radii: Floats | float = 0.0  # of each point, or of all; dots find their own
     kind: int = SPHERES  # or DOTS
 
+    @property
+    def is_scan(self) -> bool:
+        return self.kind == DOTS
+
 
 @dataclass(frozen=True, eq=False)
 class Curves(Source):
@@ -120,6 +129,8 @@ class Splats(Source):
     rotations: Floats  # (n, 4) quaternions, w first
     base: Floats  # (n, 4) each channel's first harmonic, and the opacity
     harmonics: tuple[Floats, ...] = ()  # the other 0, 3, 8 or 15, each (n, 3)
+
+    is_scan = True
 
 
 class MeshContent(NamedTuple):

@@ -128,6 +128,8 @@ class PagedBlocks(Blocks):
         if self.kind == SPLATS:
             return _splats(meshlets, page.words)
         used = np.arange(MAX_TRIANGLES) < topology.triangle_counts(meshlets)[:, None]
+        rows: Array
+        corners: Array
         if self.kind == TRIANGLES:
             vertices, local = topology.unpack(meshlets, page.words)
             rows = vertices[np.nonzero(used)[0][:, None], local[used]].astype(np.intp)
@@ -203,17 +205,18 @@ class SourceBlocks(Blocks):
     def __init__(self, source: Source) -> None:
         self._positions, count = source.positions, len(source.positions)
         self._indices: Indices
+        radii: Floats | float
         if isinstance(source, QuadMesh):
             source = triangulated(QuadMesh(source.positions, source.quads))
         if isinstance(source, Mesh):
-            self.kind, self._indices, radii = TRIANGLES, source.triangles, np.float32(0)
+            self.kind, self._indices, radii = TRIANGLES, source.triangles, 0.0
         elif isinstance(source, Curves):
             firsts = np.setdiff1d(np.arange(count), source.starts - 1, assume_unique=True)
             self.kind, self._indices, radii = CURVES, firsts[:, None] + np.arange(2), source.radii
         else:
             assert isinstance(source, PointCloud)
             self.kind, self._indices, radii = source.kind, np.arange(count)[:, None], source.radii
-        self._radii, self.count = np.broadcast_to(radii, count), len(self._indices)
+        self._radii, self.count = np.broadcast_to(np.float32(radii), count), len(self._indices)
         blocks = range(-(-self.count // _BLOCK))
         self.spheres = np.array([self._bound(it) for it in blocks], np.float32).reshape(-1, 4)
         if self.kind == DOTS:  # as if they covered a disc evenly

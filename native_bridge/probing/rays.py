@@ -10,6 +10,7 @@ from ..geometry.analytic.splats import FAINTEST
 from ..geometry.kinds import SPLATS
 from ..geometry.model import DOTS, TRIANGLES, Array, Floats, Mask
 from ..layout import constant
+from ..scene.camera import Camera
 from .blocks import GAUSSIAN, Blocks, Doubles, Primitives
 
 _LEAST_SURFACE_POINTS = constant("LEAST_SURFACE_POINTS")
@@ -85,6 +86,20 @@ class Ray(NamedTuple):
         return meets
 
 
+def pixel_ray(camera: Camera, x: int, y: int) -> Ray:
+    """Through a pixel's middle, and as wide as the pixel."""
+    left, right, bottom, top = camera.window
+    size = (right - left) / camera.width, (top - bottom) / camera.height
+    offset = camera.to_world[:3, :2] @ (left + (x + 0.5) * size[0], bottom + (y + 0.5) * size[1])
+    eye, ahead = camera.to_world[:3, 3], -camera.to_world[:3, 2]
+    planes = np.reshape(camera.clip_planes, (-1, 4))
+    if camera.orthographic:
+        return Ray(eye + offset, ahead, camera.near, camera.far, size[0] / 2, 0.0, planes)
+    length = float(np.linalg.norm(ahead + offset))
+    near, far, spread = camera.near * length, camera.far * length, size[0] / 2 / length
+    return Ray(eye, (ahead + offset) / length, near, far, 0.0, spread, planes)
+
+
 def is_kept(points: Array, planes: Doubles) -> Mask:
     kept: Mask = np.asarray((points @ planes[:, :3].T + planes[:, 3] >= 0).all(axis=-1))
     return kept
@@ -106,7 +121,7 @@ class Hit(NamedTuple):
     distance: float
     position: Doubles  # on the ray, or for a scan's point, that point
     attributes: dict[str, Array]
-    size: float  # about that of the primitive; 0 on a cap
+    corners: Doubles  # of the triangle or the segment, or the point alone; none on a cap
 
 
 def first_hit(model: Model, ray: Ray) -> Hit | None:
@@ -119,7 +134,7 @@ def first_hit(model: Model, ray: Ray) -> Hit | None:
         return _median_splat(model, kept)
     thin = kept.widened(0)
     if model.blocks.kind == TRIANGLES and kept.start > ray.start and _is_inside(model, thin):
-        return Hit(kept.start, kept.at(kept.start), {}, 0.0)
+        return Hit(kept.start, kept.at(kept.start), {}, np.zeros((0, 3)))
     best = None
     for entry, found in _front_to_back(model, thin):
         if best and entry > best.distance:
@@ -204,7 +219,7 @@ def _hit_on(found: Primitives, index: int, ray: Ray, distance: float) -> Hit:
     corners, position = found.corners[index], ray.at(distance)
     nearest = np.linalg.norm(corners - position, axis=1).argmin()
     attributes = {name: values[index, nearest] for name, values in found.attributes.items()}
-    return Hit(distance, position, attributes, float(np.ptp(corners, axis=0).max()))
+    return Hit(distance, position, attributes, corners)
 
 
 def _is_inside(model: Model, ray: Ray) -> bool:
@@ -238,7 +253,7 @@ def _median_splat(model: Model, ray: Ray) -> Hit | None:
         return None
     found = Primitives.join(parts)
     distance, color = float(distances[median]), found.attributes["color"][median, 0]
-    return Hit(distance, ray.at(distance), {"color": color}, float(found.radii[median]))
+    return Hit(distance, ray.at(distance), {"color": color}, ray.at(distance)[None])
 
 
 def _densest_along(splats: Primitives, ray: Ray) -> tuple[Doubles, Doubles]:

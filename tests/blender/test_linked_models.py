@@ -97,14 +97,20 @@ def test_its_normals_and_uvs_show_beside_its_colours(scene):
         assert support.agreement(linked, alone(mesh), tolerance=0.02) > 0.99
 
 
-def test_other_engines_see_its_box_and_clearing_the_source_removes_that():
-    empty = link()
-    seen = support.render("CYCLES")[..., 3]
+@pytest.mark.parametrize(("has_faces", "least_overlap"), [(True, 0.97), (False, 0.8)])
+def test_other_engines_see_its_coarse_shape_which_keeps_the_blend_small(has_faces, least_overlap):
+    positions, quads, _ = ring(300, 150)
+    Path("fine.ply").write_bytes(ply_bytes(positions, split(quads) if has_faces else ()))
+    bpy.ops.wm.save_as_mainfile(filepath=str(Path("before.blend").absolute()), copy=True)
+    empty = link("fine.ply")
+    ours = support.render()[..., 3] > 0.5
+    bpy.ops.wm.save_as_mainfile(filepath=str(Path("after.blend").absolute()), copy=True)
+    theirs = support.render("CYCLES")[..., 3] > 0.5
+    assert (ours & theirs).sum() > least_overlap * (ours | theirs).sum()
+    assert Path("after.blend").stat().st_size - Path("before.blend").stat().st_size < 500_000
     empty.meshlet.source = ""
-    assert not (bpy.data.meshes or bpy.data.collections or bpy.data.node_groups)
-    support.add_primitive("cube", scale=POSITIONS.max(axis=0))
-    assert seen.any()
-    assert (seen == support.render("CYCLES")[..., 3]).mean() > 0.999
+    data = bpy.data
+    assert not (data.meshes or data.pointclouds or data.collections or data.node_groups)
 
 
 def test_tiles_in_map_coordinates_come_to_the_origin_side_by_side():

@@ -17,6 +17,7 @@ from splat_reference import (
     write_spz,
 )
 
+from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.geometry.analytic.splats import build_splats
 from meshlet_renderer.native_bridge.geometry.files import build
 from meshlet_renderer.native_bridge.geometry.files.linked import LinkedFile, linked_geometry
@@ -288,6 +289,30 @@ def test_a_linked_ply_in_several_regions(renderer, tmp_path, monkeypatch):
     assert not geometry.problems
     picture = shown(renderer, scene_of(geometry))
     assert np.abs(picture - rasterize(SPLATS, CAMERA)[0]).max() < TOLERANCE
+
+
+def test_a_capture_that_is_larger_than_memory(renderer, tmp_path):
+    """A final render is exact, in tiles. A viewport shows levels in place of what does not fit."""
+    splats = capture(300_000, size=0.006)
+    splats.positions[:] = np.random.default_rng(1).uniform(-1, 1, (300_000, 3)) * (8, 0.5, 0.01)
+    splats.harmonics[:, 0] = np.sin(3 * splats.positions[:, [0, 1, 0]])
+    geometry = link(write_ply(tmp_path / "a.ply", splats))
+    scene, camera = scene_of(geometry), look_at((0, 0, 16), (0, 0, 0), 1024, 64, half_width=0.5)
+    whole = shown(renderer, scene_of(built(splats)), camera)
+    renderer.close()
+    memory = devices.shared().memory
+    memory.budget = memory.held + (24 << 20)
+    try:
+        final = renderer.render(scene, camera, ON_BLACK)
+        while (preview := renderer.refine(scene, camera, ON_BLACK, 0)).is_sharpening:
+            pass
+        assert preview.stats["memory_bytes"] <= memory.budget < geometry.nbytes
+    finally:
+        memory.budget = 0
+    assert final.stats["tiles"] > 1 and final.stats["page_error"] == 0
+    assert np.abs(srgb(final.color[..., :3]) - whole).max() < TOLERANCE
+    assert preview.stats["page_error"] > 0
+    assert np.abs(srgb(preview.color[..., :3].astype(float)) - whole).mean() < TOLERANCE
 
 
 @pytest.mark.parametrize(("version", "antialiased"), [(2, False), (3, True), (4, False)])

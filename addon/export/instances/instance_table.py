@@ -12,6 +12,7 @@ from ....native_bridge.geometry.scheduling.level_policy import Usage
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh
 from ....native_bridge.scene.changes import NO_ROWS, Rows
 from ....native_bridge.scene.lights import Light
+from ....native_bridge.scene.model import SEEN_BY_CAMERA
 from ..arrays import Floats
 from ..hashes import hash_pairs
 from .assemblies import EMPTY, Assembly, Placement, place
@@ -148,6 +149,11 @@ class InstanceTable:
     @cached_property
     def root_of_row(self) -> NDArray[np.intp]:
         return np.arange(len(self.roots)).repeat(self._sizes)
+
+    def seen_by_camera(self) -> NDArray[np.intp]:
+        of_roots = np.array([it.flags for it in self.roots], np.uint32).take(self.root_of_row)
+        of_parts = np.array([it.flags for it in self.parts], np.uint32).take(self.part)
+        return np.flatnonzero(self.drawable & (of_roots & of_parts & SEEN_BY_CAMERA != 0))
 
     @cached_property
     def _copies(self) -> list[int]:

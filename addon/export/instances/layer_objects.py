@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from ....native_bridge.scene.model import ALL_RAYS, HOLDOUT, SEEN_BY_CAMERA, SHADOW_CATCHER
+from ...ui.stand_ins import PATCH_NAME
 from ..arrays import read, uid
 from .instancers import is_stamped, scene_layers, scene_members
 from .object_cache import CachedObject
@@ -56,6 +57,8 @@ def find_roots(
     objects: Iterator[bpy.types.Object]
     objects = chain(depsgraph.objects, _hidden_instancers(depsgraph))
     objects = _without_section(objects, depsgraph.scene_eval.meshlet.section)
+    if patch := bpy.data.objects.get(PATCH_NAME) if depsgraph.mode != "RENDER" else None:
+        objects = (ob for ob in objects if ob.original != patch)
     if depsgraph.mode == "RENDER":
         return objects
     layer = depsgraph.view_layer

@@ -66,9 +66,12 @@ class ObjectCache:
         """The records that link a file, and maybe a few that once did."""
         return [self.valid[key] for key in self._links if key in self.valid]
 
+    def outdated_links(self) -> set[Link]:
+        return {link for link in set(self._links.values()) if link.is_outdated}
+
     def drop_changed_files(self) -> None:
         """Blender announces no change to a linked file."""
-        outdated = {link for link in set(self._links.values()) if link.is_outdated}
+        outdated = self.outdated_links()
         for key in (
             [key for key, link in self._links.items() if link in outdated] if outdated else ()
         ):

@@ -19,7 +19,7 @@ from ....native_bridge.geometry.model import Curves, Mesh, MeshContent, Source
 from ....native_bridge.geometry.scheduling.mesh_store import StoredMesh, store
 from ....native_bridge.scene.lights import Light
 from ....native_bridge.scene.model import VOLUME_BOX
-from ...ui.linked_models import is_box
+from ...ui.stand_ins import is_stand_in
 from ..arrays import uid
 from ..hashes import hash_pairs, unit_floats
 from ..lights import export_light
@@ -105,7 +105,7 @@ class ObjectReader:
             if settings.link:
                 record.own = record.whole = self._linked_file(ob, key, record, settings.link)
             shown = ob.instance_collection if ob.instance_type == "COLLECTION" else None
-            if settings.instancing and shown and not is_box(shown):
+            if settings.instancing and shown and not is_stand_in(shown):
                 instances = self._collection(shown, record)
                 record.whole = instances if record.own is EMPTY else join(record.own, instances)
         if record.whole.wanted:

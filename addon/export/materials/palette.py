@@ -63,6 +63,9 @@ class Style(NamedTuple):
         return cls(display, wire_opacity(scene, space) > 0, space is not None, shows_vertices)
 
 
+PLAIN = Style(DisplayStyle("SINGLE", backface_culling=False), shows_vertices=True)
+
+
 class Palette:
     """Key 0 is an empty slot."""
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import blf
 import bpy
-import imbuf  # type: ignore[import-not-found]
 import numpy as np
 from mathutils import Vector
 
@@ -16,14 +15,14 @@ from ....native_bridge.passes.solid.edges import Pens
 from ....native_bridge.scene.model import Scene
 from ....native_bridge.scene.settings import Settings
 from ....native_bridge.scene.solid import Edges
-from ...export.materials.palette import Style
-from ...export.materials.viewport_display import DisplayStyle
+from ...export.materials.palette import PLAIN
 from ...export.section import section_planes
 from ...export.sync import SceneSync
 from ...files import replacing
 from ...ui import preferences
+from .. import framing
+from ..pictures import png_file, showing_progress
 
-_PLAIN = Style(DisplayStyle("SINGLE", backface_culling=False), shows_vertices=True)
 _FONT = 0
 
 
@@ -39,8 +38,7 @@ def save(context: bpy.types.Context, path: Path, scale: float, dpi: int) -> str:
     planes = section_planes(depsgraph.scene_eval, final=False)
     if not planes:
         raise MeshletError("The section was deleted. Add a section plane or box first.")
-    space = context.space_data if context.area and context.area.type == "VIEW_3D" else None
-    forward = Vector((0, 0, -1))
+    space, forward = framing.view_of(context), Vector((0, 0, -1))
     if space:
         forward.rotate(space.region_3d.view_rotation)
     metres = 1.0 if units.system == "NONE" else units.scale_length
@@ -53,7 +51,7 @@ def save(context: bpy.types.Context, path: Path, scale: float, dpi: int) -> str:
     preferences.current()
     with ExitStack() as stack:
         sync = stack.enter_context(closing(SceneSync()))
-        sync.update(depsgraph, space, _PLAIN)
+        sync.update(depsgraph, space, PLAIN)
         scene = sync.scene(wait=True)
         if lost := sync.lost_files():
             raise MeshletError(lost[0])
@@ -62,7 +60,7 @@ def save(context: bpy.types.Context, path: Path, scale: float, dpi: int) -> str:
         pens, density = Pens.of(sheet.camera, settings.edges), sheet.pixels_a_millimetre
         lines = svg.as_svg(sheet, pens.line / density, pens.cut / density)
         stack.enter_context(replacing(svg_path)).write_bytes(lines)
-        _write_picture(sheet, scene, settings, stack.enter_context(replacing(picture_path)))
+        _write_picture(sheet, scene, settings, picture_path)
     size = f"{sheet.size[0]:.0f} x {sheet.size[1]:.0f} mm"
     return f"Wrote {picture_path} and {svg_path.name}: {sheet.scale_name}, {size}"
 
@@ -74,18 +72,9 @@ def _refuse_to_replace_others(path: Path) -> None:
 
 
 def _write_picture(sheet: Sheet, scene: Scene, settings: Settings, path: Path) -> None:
-    manager, density = bpy.context.window_manager, sheet.pixels_a_millimetre
-
-    def progress(share: float) -> bool:
-        manager.progress_update(share)
-        return True
-
-    with ExitStack() as stack:
-        image = imbuf.new((sheet.camera.width, sheet.camera.height))
-        stack.callback(image.free)
-        manager.progress_begin(0, 1)
-        stack.callback(manager.progress_end)
-        with image.with_buffer(write=True) as buffer:
+    density = sheet.pixels_a_millimetre
+    with png_file(path, sheet.camera.width, sheet.camera.height) as image:
+        with showing_progress() as progress, image.with_buffer(write=True) as buffer:
             picture.draw(sheet, scene, settings, progress, np.asarray(buffer))
         _, label, (x, y) = sheet.scale_bar()
         with blf.bind_imbuf(_FONT, image):
@@ -93,5 +82,4 @@ def _write_picture(sheet: Sheet, scene: Scene, settings: Settings, path: Path) -
             blf.color(_FONT, 0, 0, 0, 1)
             blf.position(_FONT, x * density, y * density, 0)
             blf.draw_buffer(_FONT, label)
-        image.file_type, image.ppm = "PNG", (1000 * density,) * 2
-        imbuf.write(image, filepath=str(path))
+        image.ppm = (1000 * density,) * 2

@@ -9,6 +9,7 @@ from ..files.linked import LinkedFile, first_draft, linked_geometry
 from ..files.spans import UnreadableFileError
 from ..files.survey import glance, sampled_positions
 from ..model import Floats, Geometry
+from ..strays import are_not_strays
 from ..workers import offer
 from .base import Builder, Order, Workshop
 from .splats import subject_of
@@ -30,7 +31,10 @@ class FileBuilder(Builder[LinkedFile]):
     def landmarks(self, source: LinkedFile) -> tuple[Floats, Floats]:
         try:
             sample = (sampled_positions(source.path) - source.origin).astype(np.float32)
-            sample = subject_of(sample) if glance(source.path).is_splats else sample
+            if glance(source.path).is_splats:
+                sample = subject_of(sample)
+            elif glance(source.path).is_points:
+                sample = sample[are_not_strays(sample)]
         except UnreadableFileError:  # the render reports it
             return super().landmarks(source)
         return sample, np.zeros(len(sample), np.float32)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..analytic.curves import build_curves
 from ..analytic.points import build_points
-from ..model import Curves, Floats, Geometry, PointCloud
+from ..model import DOTS, Curves, Floats, Geometry, PointCloud
+from ..strays import are_not_strays
 from .base import CACHED_PRIMITIVES, Builder, Order, Workshop
 
 _MOST_LANDMARKS = 1 << 20
@@ -21,7 +22,9 @@ class PointBuilder(Builder[PointCloud]):
         return len(source.positions) >= CACHED_PRIMITIVES
 
     def landmarks(self, source: PointCloud) -> tuple[Floats, Floats]:
-        return _some_spheres(source.positions, source.radii)
+        centres, radii = _some_spheres(source.positions, source.radii)
+        kept = are_not_strays(centres) if source.kind == DOTS else slice(None)
+        return centres[kept], radii[kept]
 
 
 class CurveBuilder(Builder[Curves]):

@@ -13,6 +13,7 @@ from ..hierarchy.chunks import Output
 from ..model import Geometry, MeshContent, Source, no_geometry
 from ..spill import Spill
 from ..storage.cache import GeometryCache
+from ..storage.page_file import PagedGeometry
 from ..storage.pages import paginate
 from .build import write_file
 from .drafts import Sharpener, draft_of, first_sample
@@ -33,6 +34,8 @@ class LinkedFile(Source):
     origin: Point  # where in the file's coordinates its geometry has its own origin
     materials: tuple[FileMaterial, ...]
     problems: tuple[str, ...]
+
+    is_scan = True
 
     @classmethod
     def content(cls, path: Path, attempt: int = 0) -> MeshContent:
@@ -55,10 +58,14 @@ def cannot_read(path: Path, error: Exception) -> str:
     return f"cannot read {path}: {str(error).rstrip('.')}"
 
 
+def cached_geometry(file: LinkedFile, cache: GeometryCache) -> PagedGeometry | None:
+    return cache.open_pages(_key(file))
+
+
 def first_draft(file: LinkedFile, cache: GeometryCache) -> Geometry:
     """What can be shown at once, whatever the file's size. The build reports any fault."""
     with suppress(UnreadableFileError, OSError, ValueError):
-        found = cache.open_pages(_key(file))
+        found = cached_geometry(file, cache)
         return found or draft_of(first_sample(file.path, file.origin), file.origin) or no_geometry()
     return no_geometry()
 

@@ -39,6 +39,7 @@ class Glance(NamedTuple):
     materials: tuple[FileMaterial, ...]
     problems: tuple[str, ...]
     is_splats: bool
+    is_points: bool
 
 
 def open_model(path: Path) -> ModelFile:
@@ -94,7 +95,8 @@ def glance(path: Path, attempt: int = 0) -> Glance:
 def _glance(path: Path, _stamp: Stamp, _attempt: int) -> Glance:
     model = open_model(path)
     origin = origin_for(_places(model, _GLANCED_VERTICES))
-    return Glance(origin, model.units, model.materials, model.problems, model.use == "SPLATS")
+    kinds = model.use == "SPLATS", model.use == "POINTS"
+    return Glance(origin, model.units, model.materials, model.problems, *kinds)
 
 
 def origin_for(positions: Array) -> Point:
