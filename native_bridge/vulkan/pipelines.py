@@ -19,6 +19,7 @@ from .adapters import RECONVERGENCE_EXTENSION, Adapter
 from .api import Handle, check, create, new, vk
 from .memory import Closing
 from .pace import Load
+from .pruning import without_dead_calls
 from .spirv import constant_ids, maximally_reconverging
 
 Constants = Mapping[str, int]  # specialization constants, by their names in GLSL
@@ -188,7 +189,7 @@ class Pipelines(Closing):
             ids = constant_ids(code)
             unknown -= ids.keys()
             values = {ids[name]: value for name, value in given.items() if name in ids}
-            stages.append(self._stage(shader, code, values, owner))
+            stages.append(self._stage(shader, without_dead_calls(code, values), values, owner))
         if unknown:
             raise KeyError(f"{shaders} has no specialization constants {sorted(unknown)}")
         return stages

@@ -51,6 +51,7 @@ uvec3 inRows(uint groups) { return uvec3(min(groups, GROUPS_A_ROW), (groups + GR
 const uint NONE = 0xFFFFFFFFu;
 const float PI = 3.14159265358979;
 
-bool has(uint flags, uint any) { return (flags & any) != 0u; }
+// A macro, so that a test of a specialization constant is a constant too: see vulkan/pruning.py.
+#define has(flags, any) (((flags) & (any)) != 0u)
 
 #endif

@@ -4,12 +4,6 @@
 #include "nodes/interpreter.glsl"
 #include "splats/cover.glsl"
 
-// MaterialTable.constants
-layout(constant_id = 100) const uint SURFACE_FEATURES = 0;
-layout(constant_id = 101) const uint ALPHA_FEATURES = 0;
-layout(constant_id = 102) const uint WORLD_FEATURES = 0;
-layout(constant_id = 103) const uint SCENE_LOBES = 0;
-layout(constant_id = 106) const uint LAMP_FEATURES = 0;
 layout(constant_id = 109) const bool HAS_CUTOUTS = false;
 
 MaterialRecordPtr recordAt(uint index) {
@@ -65,7 +59,7 @@ Closure readClosure(MaterialRecordPtr material) {
 Closure evaluateMaterial(Hit hit, vec3 normal, Closure fixedClosure) {
     ShadingPoint point = shadingPoint(hit, normal);
     MaterialRecordPtr material = materialRecord(hit.material);
-    run(SURFACE_FEATURES, material, material.at[0].surface, point);
+    if (SURFACE_FEATURES != 0u) run(SURFACE_FEATURES, material, material.at[0].surface, point);
     Closure closure = fixedClosure;
     if (SURFACE_FEATURES != 0u) closure = readClosure(material);
     if (isSplats(hit.kind)) closure.emission = splatLight(hit.geometry, hit.meshlet, hit.triangle, -hit.incoming * inverse(mat3(hit.transform)));

@@ -5,7 +5,6 @@
 #include "../tracing/random.glsl"
 #include "volumes.glsl"
 
-layout(constant_id = 223) const uint MEDIUM_FEATURES = 0; // 0 where no nodes run
 
 vec3 cubeToObject(uint volume, vec3 place) { return VOLUME(volume).low + place * VOLUME(volume).extent; }
 

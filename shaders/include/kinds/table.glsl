@@ -15,7 +15,7 @@ layout(constant_id = 118) const bool HAS_SPLATS = true;
 const bool HAS_ANALYTIC = HAS_POINTS || HAS_CURVES || HAS_SPLATS;
 
 // Every kind but triangles is analytic: see analytic.glsl.
-bool isAnalytic(uint kind) { return HAS_ANALYTIC && kind != TRIANGLES; }
+#define isAnalytic(kind) (HAS_ANALYTIC && (kind) != TRIANGLES)
 bool isPoints(uint kind) { return HAS_POINTS && (kind == SPHERES || kind == DOTS); }
 bool isCurves(uint kind) { return HAS_CURVES && kind == CURVES; }
 bool isSplats(uint kind) { return HAS_SPLATS && kind == SPLATS; }

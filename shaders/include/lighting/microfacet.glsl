@@ -2,7 +2,10 @@
 #ifndef LIGHTING_MICROFACET_GLSL
 #define LIGHTING_MICROFACET_GLSL
 #include "state.glsl"
+#include "../material.glsl"
 #include "thin_film.glsl"
+
+const bool HAS_FILMS = has(SCENE_LOBES, LOBE_FILM);
 
 // Reflectance is facing + edge * dielectricEdge + metalEdge * schlickEdge, and the film's.
 struct Lobe {
@@ -70,14 +73,14 @@ vec3 multipleScatterGain(vec3 reflectance, float mean, float albedo) {
 
 vec3 facetReflectance(Lobe lobe, float cosine) {
     vec3 reflected = lobe.facing + lobe.edge * dielectricEdge(cosine, lobe.ior) + lobe.metalEdge * schlickEdge(cosine);
-    if (lobe.film.shares.x > 0.0) reflected += lobe.film.dielectric * filmOnDielectric(lobe.film, lobe.ior, cosine);
-    if (lobe.film.shares.y > 0.0) reflected += lobe.film.metal * filmReflectance(lobe.film, lobe.film.metalIor, lobe.film.metalExtinction, cosine);
+    if (HAS_FILMS && lobe.film.shares.x > 0.0) reflected += lobe.film.dielectric * filmOnDielectric(lobe.film, lobe.ior, cosine);
+    if (HAS_FILMS && lobe.film.shares.y > 0.0) reflected += lobe.film.metal * filmReflectance(lobe.film, lobe.film.metalIor, lobe.film.metalExtinction, cosine);
     return reflected;
 }
 
 // What a dielectric in the lobe reflects, given what it would without a film
 vec3 withFilm(Lobe lobe, vec3 bare, float cosine) {
-    return lobe.film.shares.x > 0.0 ? mix(bare, filmOnDielectric(lobe.film, lobe.ior, cosine), lobe.film.shares.x) : bare;
+    return HAS_FILMS && lobe.film.shares.x > 0.0 ? mix(bare, filmOnDielectric(lobe.film, lobe.ior, cosine), lobe.film.shares.x) : bare;
 }
 
 vec2 lobeWidths(Lobe lobe) { return min(lobe.alpha * vec2(1.0 / lobe.aspect, lobe.aspect), 1.0); }

@@ -34,7 +34,7 @@ const float MIN_COSINE = 1e-4;
 // Scenes without the lobe have a constant zero there, so the driver drops all that this guards.
 bool isTranslucent(Surface surface) { return largest(surface.translucent) > 0.0; }
 bool isGlass(Surface surface) { return largest(surface.glass) > 0.0; }
-bool isFibre(Surface surface) { return surface.fibre.weight > 0.0; }
+#define isFibre(surface) (has(SCENE_LOBES, LOBE_HAIR) && (surface).fibre.weight > 0.0)
 
 vec3 albedoOf(Surface surface) {
     return surface.diffuse + surface.translucent + surface.sheen + surface.refracted + surface.subsurface + albedoOf(surface.fibre)

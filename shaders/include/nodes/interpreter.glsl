@@ -9,6 +9,16 @@
 #include "nodes/noise.glsl"
 #include "nodes/voronoi.glsl"
 
+// MaterialTable.constants
+layout(constant_id = 100) const uint SURFACE_FEATURES = 0;
+layout(constant_id = 101) const uint ALPHA_FEATURES = 0;
+layout(constant_id = 102) const uint WORLD_FEATURES = 0;
+layout(constant_id = 103) const uint SCENE_LOBES = 0;
+layout(constant_id = 106) const uint LAMP_FEATURES = 0;
+layout(constant_id = 223) const uint MEDIUM_FEATURES = 0; // 0 where no nodes run
+// The first test adds nothing, but can be decided before the driver inlines the code behind it.
+#define USES(feature) (has(SURFACE_FEATURES | ALPHA_FEATURES | WORLD_FEATURES | LAMP_FEATURES | MEDIUM_FEATURES, feature) && has(features, feature))
+
 layout(constant_id = 104) const uint REGISTER_COUNT = 16;
 float registers[REGISTER_COUNT + 1]; // the last takes dropped lanes
 
@@ -86,35 +96,35 @@ void run(uint features, MaterialRecordPtr material, Slice slice, ShadingPoint po
         mat4x3 result = mat4x3(0.0);
         if (op < OP_POWER) {
             result[0] = arithmetic(op, a, b, c, d);
-        } else if (has(features, FEATURE_FUNCTIONS) && op <= OP_LOOKUP) {
+        } else if (USES(FEATURE_FUNCTIONS) && op <= OP_LOOKUP) {
             result[0] = function(op, a, b, WordPtr(data));
-        } else if (has(features, FEATURE_IMAGE) && op == OP_IMAGE) {
+        } else if (USES(FEATURE_IMAGE) && op == OP_IMAGE) {
             vec4 color = sampleImage(TexturePtr(data + immediate * 4u), a.xy, b.xy, c.xy);
             result[0] = color.rgb;
             result[1].x = color.a;
-        } else if (has(features, FEATURE_ATTRIBUTE) && op == OP_ATTRIBUTE) {
+        } else if (USES(FEATURE_ATTRIBUTE) && op == OP_ATTRIBUTE) {
             vec4 value, dx, dy;
             if (readAttribute(point.hit, immediate, value, dx, dy)) {
                 result = mat4x3(value.xyz, dx.xyz, dy.xyz, vec3(value.a, 1.0, 0.0));
             }
-        } else if (has(features, FEATURE_GRID) && op == OP_GRID) {
+        } else if (USES(FEATURE_GRID) && op == OP_GRID) {
             result = readNamedGrid(immediate, point.hit.corners[0]);
-        } else if (has(features, FEATURE_NORMAL_MAP) && op == OP_NORMAL_MAP) {
+        } else if (USES(FEATURE_NORMAL_MAP) && op == OP_NORMAL_MAP) {
             result = mapNormal(point, a, vec4(b, c.x));
-        } else if (has(features, FEATURE_NOISE) && op == OP_NOISE) {
+        } else if (USES(FEATURE_NOISE) && op == OP_NOISE) {
             result[0].x = fractalNoise(immediate, vec4(a, b.x), c, d.x, d.y);
-        } else if (has(features, FEATURE_NOISE) && op == OP_HASH) {
+        } else if (USES(FEATURE_NOISE) && op == OP_HASH) {
             result[0].xy = vec2(hashFloats(vec4(a, b.x), immediate), hashBrick(ivec2(a)));
-        } else if (has(features, FEATURE_VORONOI) && op == OP_VORONOI) {
+        } else if (USES(FEATURE_VORONOI) && op == OP_VORONOI) {
             Site site = fractalVoronoi(immediate, vec4(a, b.x), c, d);
             result = mat4x3(vec3(site.range, site.position.w, 0.0), site.color, site.position.xyz, vec3(0.0));
-        } else if (has(features, FEATURE_GABOR) && op == OP_GABOR) {
+        } else if (USES(FEATURE_GABOR) && op == OP_GABOR) {
             result[0].xy = gaborPhasor(immediate, a, b.x, c.xy, b.y);
-        } else if (has(features, FEATURE_RAY) && op < OP_POSITION) {
+        } else if (USES(FEATURE_RAY) && op < OP_POSITION) {
             result = readRay(point, op);
-        } else if (has(features, FEATURE_GIVEN)) {
+        } else if (USES(FEATURE_GIVEN)) {
             result = immediate == 0u ? givenInputs[0] : givenInputs[1];
-        } else if (has(features, FEATURE_OBJECT)) {
+        } else if (USES(FEATURE_OBJECT)) {
             result = readObject(point.hit, op, immediate);
         }
         store(code.at[counter].targets[0], result[0]);

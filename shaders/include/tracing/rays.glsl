@@ -22,7 +22,7 @@ struct Ray {
     uint target; // the sum that its colour is added to, or the path that it continues
 };
 
-bool isWalk(Ray ray) { return has(ray.flags, HAS_WALKS ? RAY_WALKS : 0u); }
+#define isWalk(ray) (HAS_WALKS && has((ray).flags, RAY_WALKS))
 uint kindOf(Ray ray) { return 1u << findMSB(ray.flags & 0xFFu); }
 
 // It is also the arguments of a dispatch with a thread for each ray, and starts as zeros.
