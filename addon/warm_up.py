@@ -22,7 +22,7 @@ def start_if_chosen() -> float | None:
 
     with suppress(MeshletError):  # the first frame reports it, as it does whatever ends the job
         preferences.current()
-        _jobs[:] = [store.start(lambda: warm_up() or (), urgent=False)]
+        _jobs[:] = [store.start(warm_up, urgent=False)]
     return None
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from . import devices, tiling
 from .errors import CancelledError, DeviceLostError, MeshletError, OutOfMemoryError
 from .geometry.model import GEOMETRY_SHARE
-from .passes.camera import depth_of_field, jitter
+from .passes import denoising, jitter
+from .passes.camera import depth_of_field
 from .passes.film import Outputs
 from .passes.frame import Frame
-from .passes.paths import denoising
 from .passes.post.compositor import empty_passes
 from .passes.post.screen import Outlines
 from .passes.solid import shading as solid_shading

@@ -45,7 +45,8 @@ class Placed(NamedTuple):
     file: LinkedFile | None
 
     def to_world(self, points: Doubles) -> Doubles:
-        return points @ self.transform[:, :3].T + self.transform[:, 3]
+        moved: Doubles = points @ self.transform[:, :3].T + self.transform[:, 3]
+        return moved
 
     @property
     def from_world(self) -> Doubles:
@@ -66,7 +67,8 @@ class Placed(NamedTuple):
         return self.to_file(points @ self.from_world[:3, :3].T + self.from_world[:3, 3])
 
     def own_planes(self, planes: Doubles) -> Doubles:
-        return planes @ np.vstack([self.transform, (0, 0, 0, 1)])
+        own: Doubles = planes @ np.vstack([self.transform, (0, 0, 0, 1)])
+        return own
 
 
 class Found(NamedTuple):
@@ -81,7 +83,7 @@ class Found(NamedTuple):
             for name, it in hit.attributes.items()
         }
         for name in attributes.keys() & {"classification", "return_number"}:
-            attributes[name] = round(attributes[name])
+            attributes[name] = round(hit.attributes[name].item())
         return RayHit(
             next(ob for ob in bpy.data.objects if ob.session_uid == placed.root),
             tuple(placed.to_world(hit.position).tolist()),
@@ -148,7 +150,7 @@ class Probe:
             [isinstance(it, StoredMesh) and it.content.mesh.is_scan for it in contents], np.bool_
         )
 
-    def roots_of(self, instances: Indices) -> Indices:
+    def roots_of(self, instances: Indices | int) -> Indices:
         return self.rows.uids[self.rows.root_of_row[instances]]
 
     def instances_of(self, objects: Iterable[bpy.types.Object]) -> Indices:

@@ -63,7 +63,7 @@ class SceneBuilder:
         usable = {shape: it for shape, it in geometries.items() if it.triangle_count}
         shown = [usable.get(content) for content in contents]  # type: ignore[arg-type]
         numbers = {it: number for number, it in enumerate(dict.fromkeys(filter(None, shown)))}
-        of_part = np.array([numbers.get(it, -1) for it in shown], np.int32)  # type: ignore[arg-type]
+        of_part = np.fromiter((numbers[it] if it else -1 for it in shown), np.int32, len(shown))
         self._numbers, self._of_part = numbers, of_part
         self._part_counts = np.bincount(of_part + 1)[1:].tolist()
         of_row = of_part.take(rows.part)

@@ -99,7 +99,7 @@ def planes_of(depsgraph: bpy.types.Depsgraph) -> Doubles:
 
 def ray_cast(origin: Sequence[float], direction: Sequence[float]) -> RayHit | None:
     start, toward = (np.array(it, np.float64) for it in (origin, direction))
-    if start.shape != (3,) or toward.shape != (3,) or not np.isfinite([start, toward]).all():
+    if start.shape != (3,) or toward.shape != (3,) or not np.isfinite(start + toward).all():
         raise ValueError("The origin and the direction must each be three finite numbers.")
     if not (length := np.linalg.norm(toward)):
         raise ValueError("The direction must not be zero.")

@@ -34,7 +34,8 @@ def camera_above(box: Doubles, to_map: Doubles, pixel_size: float) -> Camera:
     to_world[:3, :3] /= across, across, up
     x, y = (counts * pixel_size * across / 2).tolist()
     near, far = headroom * up / 10, float(np.ptp(box[:, 2]) + 2 * headroom) * up
-    return Camera(to_world, (-x, x, -y, y), *map(int, counts), near, far, orthographic=True)
+    width, height = map(int, counts)
+    return Camera(to_world, (-x, x, -y, y), width, height, near, far, orthographic=True)
 
 
 def pixel_size_of(camera: Camera, to_map: Doubles) -> float:

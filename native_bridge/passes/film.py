@@ -9,7 +9,7 @@ from ..scene.settings import Settings
 from ..vulkan.commands import Commands
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Buffer, Closing
-from .camera.first_hits import FirstHits
+from .first_hits import FirstHits
 from .view import Record
 from .visibility.rasterizer import MAX_FRAME, Rasterizer
 

@@ -38,7 +38,7 @@ class CommonKernels(Closing):
         """The device owns the pipelines."""
 
 
-def warm_up() -> None:
+def warm_up() -> tuple[()]:
     """Opens and calibrates the shared device, for a worker. A frame may come between two steps."""
     device = devices.shared()
     for step in lambda it: it.singleton(CommonKernels), tuning, lambda it: uses_driver(it, "AUTO"):
@@ -46,3 +46,4 @@ def warm_up() -> None:
         with device.lock:
             if device.usable:
                 step(device)
+    return ()  # workers return the geometry that they built

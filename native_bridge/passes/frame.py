@@ -16,19 +16,19 @@ from ..scene.settings import Settings
 from ..vulkan.commands import Commands
 from ..vulkan.device import Device, Scratch
 from ..vulkan.memory import Closing
-from .camera import depth_of_field, first_hits
+from . import denoising, first_hits
+from .camera import depth_of_field
 from .camera.camera_rays import CameraRays
-from .camera.first_hits import FirstHits
-from .camera.jitter import sample_offset
 from .film import Film, Outputs
+from .first_hits import FirstHits
 from .first_use import CommonKernels
 from .fog.fog import Fog
 from .fog.fog_light import FogLight
+from .jitter import sample_offset
 from .lighting.scene_lights import Lights, SceneLights
 from .lighting.shading import ShadingPass
-from .paths import denoising
+from .path_plan import PathPlan
 from .paths.integrator import Integrator, Totals
-from .paths.plan import PathPlan
 from .post import open_image_denoise
 from .post.compositor import CompositorPasses
 from .post.screen import ScreenPass

@@ -7,6 +7,7 @@ Set 0 holds two uniform blocks: the View, and one for the pass. Set 1 holds ever
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from contextlib import ExitStack
@@ -48,7 +49,7 @@ class Pipelines(Closing):
         self._made: dict[Any, Pipeline] = {}
         self.unready: set[futures.Future[Handle]] = set()  # compiling, or failed
         self.awaited = 0  # how many a submission is now waiting for
-        self._compilers = futures.ThreadPoolExecutor(os.process_cpu_count(), "meshlet-compiler")
+        self._cores = threading.Semaphore(os.process_cpu_count() or 1)
         with ExitStack() as self._stack:
             self._make_layout()
             self._stack = self._stack.pop_all()
@@ -111,17 +112,25 @@ class Pipelines(Closing):
             raise error
 
     def close(self) -> None:
-        self._compilers.shutdown(cancel_futures=True)
+        futures.wait([compiled for compiled in self.unready.copy() if not compiled.cancel()])
         self._made.clear()
         self._stack.close()
 
     def _start(self, work: Callable[[], Handle]) -> futures.Future[Handle]:
-        def note(done: futures.Future[Handle]) -> None:
-            if not (done.cancelled() or done.exception()):
-                self.unready.discard(done)
+        """Each has a thread of its own, so that none is left idle."""
+        compiled: futures.Future[Handle] = futures.Future()
 
-        self.unready.add(compiled := self._compilers.submit(work))
-        compiled.add_done_callback(note)
+        def run() -> None:
+            with self._cores:
+                if compiled.set_running_or_notify_cancel():
+                    try:
+                        compiled.set_result(work())
+                        self.unready.discard(compiled)
+                    except Exception as error:
+                        compiled.set_exception(error)
+
+        self.unready.add(compiled)
+        threading.Thread(target=run, name="meshlet-compiler").start()
         return compiled
 
     def _compute(self, shader: str, constants: Constants, by_subgroup: bool) -> Handle:

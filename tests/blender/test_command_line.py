@@ -216,7 +216,7 @@ def test_a_missing_library_or_texture_is_only_a_warning(missing, capfd):
     [
         ("gone.obj", None, "no such file"),
         ("empty.stl", "", "empty"),
-        ("notes.txt", "hello", "known types"),
+        ("notes.odt", "hello", "known types"),
         ("edges.obj", "v 0 0 0\nv 1 0 0\nl 1 2\n", "no geometry"),
         ("nan.obj", "v nan 0 0\nv 1 inf 0\nf 1 2 2\n", "no geometry"),
         ("bare.gltf", '{"asset": {"version": "2.0"}}', "no geometry"),

@@ -10,7 +10,7 @@ import support
 from test_lighting_cycles import GOLD, add_ball, add_still_life, matte, node_material, shown
 from test_lighting_many_lamps import TWO, add_room, assert_lit_as_in_cycles
 
-from meshlet_renderer.native_bridge.passes.paths import plan
+from meshlet_renderer.native_bridge.passes import path_plan
 from meshlet_renderer.native_bridge.passes.post import open_image_denoise
 
 
@@ -78,7 +78,7 @@ def test_daylight_through_a_small_window_has_less_noise_than_in_cycles(scene):
     support.add_camera((0, 2.5, 2), (0, -1, 0.6), lens=18)  # with its back to the window
     support.set_world((5, 5, 5))
     ours = support.render(samples=8)[..., 0]
-    theirs = support.render("CYCLES", 8 * plan.MAX_ROUNDS)[..., 0]
+    theirs = support.render("CYCLES", 8 * path_plan.MAX_ROUNDS)[..., 0]
     scene.cycles.seed += 1
     again = support.render("CYCLES")[..., 0]
     assert ours.mean() == pytest.approx(theirs.mean(), rel=0.05)
@@ -269,7 +269,7 @@ def test_denoising_does_not_dim_specks_against_the_background(scene):
 
 
 def test_a_sharp_shadow_behind_a_sunlit_pane_has_no_speckles(scene, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_ROUNDS", 1)  # as few paths as a large picture gets
+    monkeypatch.setattr(path_plan, "MAX_ROUNDS", 1)  # as few paths as a large picture gets
     support.add_plane(matte(), size=20)
     support.add_plane(matte(), size=20, location=(0, 0, 0.5)).visible_camera = False
     support.add_plane(support.principled(alpha=0.3), size=20, location=(0, 0, 1))

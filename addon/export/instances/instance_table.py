@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -157,7 +157,7 @@ class InstanceTable:
 
     @cached_property
     def _copies(self) -> list[int]:
-        return cast(list[int], np.bincount(self.part, minlength=len(self.parts)).tolist())
+        return np.bincount(self.part, minlength=len(self.parts)).tolist()
 
     def usage(self, editing: set[int]) -> dict[StoredMesh, Usage]:
         """Of every mesh. `editing` has the uids of the objects in Edit Mode."""

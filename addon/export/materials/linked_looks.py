@@ -20,7 +20,7 @@ from .viewport_display import DisplayStyle
 
 _MISSING_COLOR = 1.0, 0.0, 1.0
 _FIRST_KEY = -3  # and down from there, since Blender's materials have positive ones
-# Decoding holds Python's lock. So a viewport shows the model first, and then reads a little at a time.
+# Decoding holds Python's lock. So a viewport shows the model first, then reads bit by bit.
 _FIRST_PICTURE_SECONDS, _READING_SECONDS = 1.0, 0.1
 
 type _ImageFile = tuple[Path, Stamp]

@@ -45,7 +45,7 @@ def decode_byte_file(
 
 
 def decode_color_map(path: Path) -> Image:
-    """Of a linked model, whose atlas has holes only where no face looks. It needs no Blender data."""
+    """Of a linked model, whose atlas has holes only where no face looks. Any thread may ask."""
     if (pixels := _load(str(path), ("BYTE", "FLOAT"))) is None:
         raise UnreadableImageError(path.name)
     if pixels.dtype == np.uint8:

@@ -24,7 +24,8 @@ class ShadingRows:
 
     def values(self, attribute: Attribute, part: slice = slice(None)) -> Floats:
         indices = self.points if attribute.domain == "POINT" else self.corners
-        return attribute.values.take(indices[part], axis=0)
+        values: Floats = attribute.values.take(indices[part], axis=0)
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def find_rows(mesh: Mesh, origin: Origin, attributes: list[Attribute]) -> Shadin
         chosen[rows.ravel()[~flat]] = np.flatnonzero(~flat)
 
     def bits(attribute: Attribute, corners: Indices | slice) -> Words:
-        values = attribute.values.take(sources[attribute.domain][corners], axis=0)
+        values: Floats = attribute.values.take(sources[attribute.domain][corners], axis=0)
         return values.astype(np.float32, copy=False).view(np.uint32)
 
     def odd_corners(part: slice) -> Indices:

@@ -106,11 +106,11 @@ class DeferredGeometry(Geometry):
         return f"<{self.triangle_count:,} primitives, built on the device>"
 
     @property
-    def header(self) -> Records:  # type: ignore[override]
+    def header(self) -> Records:
         return self.batch.header(self.member)
 
     @property
-    def arrays(self) -> dict[str, Array]:  # type: ignore[override]
+    def arrays(self) -> dict[str, Array]:
         return self.batch.arrays(self.member)
 
     @property

@@ -11,13 +11,13 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Commands, Groups
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
+from .. import first_hits
 from ..lighting.scene_lights import Lights
-from ..paths.plan import paths_at_once, sequence_bits
+from ..path_plan import paths_at_once, sequence_bits
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record, pixel_groups, view_record
 from ..visibility.attempt import RasterJob
 from ..visibility.rasterizer import ONES, Rasterizer
-from . import first_hits
 from .moments import moments
 
 _RAY_BYTES, _GROUP = constant("RAY_BYTES"), constant("RAY_GROUP")

@@ -10,9 +10,9 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Closing
+from .. import first_hits
 from ..film import Outputs
 from ..visibility.rasterizer import Rasterizer
-from . import first_hits
 
 MAX_BLUR = 0.04  # of the frame's longer side, as a radius
 MIN_BLUR_LIMIT, MAX_BLUR_LIMIT = 16, 256  # pixels

@@ -48,7 +48,8 @@ def boundary_of(geometry: Geometry, slot: int) -> Boundary | None:
     corners = corners[box_order(corners.min(axis=1), corners.max(axis=1), _LEAF)]
     corners = np.pad(corners, ((0, -len(corners) % _LEAF), (0, 0), (0, 0)), "edge")
     leaves = corners.reshape(-1, 3 * _LEAF, 3)
-    return Boundary(box, corners, box_tree(leaves.min(axis=1), leaves.max(axis=1)), is_open)
+    tree = box_tree(leaves.min(axis=1), leaves.max(axis=1))
+    return Boundary(box, np.asarray(corners, np.float32), tree, is_open)
 
 
 def box_order(

@@ -13,7 +13,7 @@ from ...vulkan.commands import Commands, Uniforms
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
 from ...vulkan.pipelines import Pipeline
-from ..camera.first_hits import FirstHits
+from ..first_hits import FirstHits
 from ..lighting.scene_lights import Lights
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record

@@ -8,9 +8,9 @@ from ...layout import constant, struct
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
+from .. import denoising
 from ..lighting.scene_lights import FOLLOWS_PATHS, Lights
-from ..paths import denoising
-from ..paths.plan import PathPlan
+from ..path_plan import PathPlan
 from ..view import pixel_groups
 from ..visibility.attempt import RasterJob
 

@@ -16,7 +16,7 @@ from ...scene.settings import Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
-from ..camera import first_hits
+from .. import first_hits
 from ..view import Record
 from .emitters import EmitterFinder, Emitters
 from .lamps import STUDIO_AMBIENT, SUN, Lamps, LampTable, studio_lamps

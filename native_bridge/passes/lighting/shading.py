@@ -11,9 +11,9 @@ from ...vulkan.commands import Commands
 from ...vulkan.device import Device, SampleScratch
 from ...vulkan.memory import Buffer, Closing
 from ...vulkan.pipelines import Pipeline
-from ..camera.first_hits import FirstHits
-from ..camera.jitter import filter_taps
 from ..film import Outputs
+from ..first_hits import FirstHits
+from ..jitter import filter_taps
 from ..pixel_runs import run_groups
 from ..view import Record, pixel_groups
 from ..visibility.attempt import RasterJob

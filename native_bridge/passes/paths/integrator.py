@@ -13,11 +13,11 @@ from ...vulkan.memory import Buffer, Closing
 from ...vulkan.pipelines import Pipeline
 from ..fog.fog import Fog
 from ..lighting.scene_lights import FOLLOWS_PATHS, TRACES_KEY_LAMPS, Lights
+from ..path_plan import PathPlan
 from ..tracing.tracer import RayQueue, Tracer
 from ..view import Record
 from ..visibility.attempt import RasterJob
 from .openings import record_openings
-from .plan import PathPlan
 
 _RAY_BYTES, _GROUP = constant("RAY_BYTES"), constant("RAY_GROUP")
 _HEADER_BYTES = struct("QueueHeader").itemsize

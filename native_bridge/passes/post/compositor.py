@@ -14,8 +14,8 @@ from ...scene.settings import LIGHT_PASSES, Pass, Settings
 from ...vulkan.commands import Commands
 from ...vulkan.device import Device, Scratch
 from ...vulkan.memory import Buffer, Closing
-from ..camera.first_hits import FirstHits
 from ..camera.moments import moments
+from ..first_hits import FirstHits
 from ..lighting.scene_lights import Lights
 from ..view import pixel_groups
 

@@ -231,7 +231,8 @@ class SplatPass(Closing):
         shown = int(rounds["splats"][0]) - hidden * (not had.hides)
         eagerness = _HYSTERESIS if had.hides else 1
         hides = self._may_hide and eagerness * hidden > max(WORTH_HIDING, shown / 2)
-        self._wanted = _Plan(*map(_fitted, had[:3], (items, splats, pairs)))._replace(hides=hides)
+        items, splats, pairs = map(_fitted, had[:3], (items, splats, pairs))
+        self._wanted = _Plan(items, splats, pairs, hides)
 
 
 def _groups(threads: int) -> int:

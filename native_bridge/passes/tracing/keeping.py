@@ -36,7 +36,8 @@ class Keeper[T]:
     """
 
     def __init__(self) -> None:
-        self.clear()
+        self._kept: dict[Resident, tuple[object, T]] = {}
+        self._listed: list[Resident] | None = None  # what the table is of
 
     def update(self, scene: DeviceScene) -> "Stale":
         """Drops the trees of what has gone, and hands them on where they can serve again.
@@ -81,8 +82,7 @@ class Keeper[T]:
         return table
 
     def clear(self) -> None:
-        self._kept: dict[Resident, tuple[object, T]] = {}
-        self._listed: list[Resident] | None = None  # what the table is of
+        self._kept, self._listed = {}, None
 
 
 class Stale(NamedTuple):

@@ -124,7 +124,8 @@ class ClosedParts(Closing):
         room = (budget * _ROLES_SHARE - sum(it.size for it in self._roles)) // _ROLE_BYTES
         left = np.flatnonzero(wanted & (meshlets <= most))
         left = left[np.argsort(meshlets[left], kind="stable")]
-        left, batches = left[meshlets[left].cumsum() <= room], []
+        left = left[meshlets[left].cumsum() <= room]
+        batches: list[Indices] = []
         while len(left):
             count = np.searchsorted(meshlets[left].cumsum(), most, "right")
             batches.append(left[:count])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scene.settings import Settings
+from ..scene.settings import Settings
 
 # Cycles' default filter, a Blackman-Harris window, is close to a Gaussian of this deviation.
 _DEVIATION_PER_WIDTH = 0.278

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...layout import constant, struct
-from ...scene.camera import Camera
-from ...scene.settings import Settings
-from ...vulkan.device import Device
-from ...vulkan.profile import Profile
-from ..view import Record
+from ..layout import constant, struct
+from ..scene.camera import Camera
+from ..scene.settings import Settings
+from ..vulkan.device import Device
+from ..vulkan.profile import Profile
+from .view import Record
 
 MAX_ROUNDS = 16
 _PLACES_IN_A_PIXEL = 16  # with so many, drawing a small picture again gains little

@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from ...layout import constant, struct
-from ...scene.camera import Camera
-from ...scene.settings import Settings
-from ...vulkan.commands import Commands, Tick
-from ...vulkan.device import Device, Scratch
-from ...vulkan.memory import Buffer, Closing
-from ..lighting.scene_lights import FOLLOWS_PATHS, TRACES_KEY_LAMPS, Lights
-from ..post import open_image_denoise
-from ..view import Record, pixel_groups
-from ..visibility.attempt import RasterJob
-from .plan import PathPlan
+from ..layout import constant, struct
+from ..scene.camera import Camera
+from ..scene.settings import Settings
+from ..vulkan.commands import Commands, Tick
+from ..vulkan.device import Device, Scratch
+from ..vulkan.memory import Buffer, Closing
+from .lighting.scene_lights import FOLLOWS_PATHS, TRACES_KEY_LAMPS, Lights
+from .path_plan import PathPlan
+from .post import open_image_denoise
+from .view import Record, pixel_groups
+from .visibility.attempt import RasterJob
 
 _SIGNALS_BYTES = 32  # of a cell
 _PLANES_BYTES = 24  # of a pixel: see guides.comp

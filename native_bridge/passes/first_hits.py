@@ -2,10 +2,10 @@
 
 from typing import Protocol
 
-from ...scene.camera import Camera
-from ...scene.settings import Settings
-from ...vulkan.memory import Buffer
-from ..visibility.attempt import RasterJob
+from ..scene.camera import Camera
+from ..scene.settings import Settings
+from ..vulkan.memory import Buffer
+from .visibility.attempt import RasterJob
 
 
 class FirstHits(Protocol):
