@@ -3,11 +3,13 @@
 import argparse
 import json
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from importlib.util import find_spec
 from typing import Any
 
 from ..native_bridge.errors import MeshletError
+from .streams import printing_to
 
 _SUITES = {
     "speed": "raster and whole-frame times, beside a plain hardware draw",
@@ -93,13 +95,13 @@ def run(arguments: argparse.Namespace) -> int:
         (width, height), arguments.frames, 12, arguments.percent / 100, tuple(arguments.peers)
     )
     calibration_ms, split = timed(tuning, device)
-    log = sys.stderr if arguments.json else sys.stdout
-    print(f"{device.report.name}, {device.report.driver}, {width}x{height}, {split}", file=log)
     rows = []
-    for suite in chosen:
-        for row in getattr(suites, suite)(arguments.scenes, plan):
-            rows.append({"suite": suite, "right": _is_right(row)} | row)
-            print(_describe(rows[-1]), file=log, flush=True)
+    with printing_to(sys.stderr, 2) if arguments.json else nullcontext():
+        print(f"{device.report.name}, {device.report.driver}, {width}x{height}, {split}")
+        for suite in chosen:
+            for row in getattr(suites, suite)(arguments.scenes, plan):
+                rows.append({"suite": suite, "right": _is_right(row)} | row)
+                print(_describe(rows[-1]), flush=True)
     if arguments.json:
         calibration = asdict(split) | {"ms": calibration_ms}
         about = {"device": asdict(device.report), "calibration": calibration} | asdict(plan)

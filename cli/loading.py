@@ -1,13 +1,11 @@
 """Opens a file with Blender's own importer."""
 
 import argparse
-import ctypes
-import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from .default_look import choose_solid_look
 from .formats import IMPORTERS
 from .gltf_compression import lend_decoders
 from .linking import is_better_linked, link
+from .streams import printing_to
 
 _SURFACE_TYPES = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 _AXES = {
@@ -34,27 +33,12 @@ def warn(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
-def _flush() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
-
-
 @contextmanager
 def _captured(lines: list[str]) -> Iterator[None]:
     """Holds back what Blender prints, since a rejected file can make it print a traceback."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
-            with ExitStack() as restore:
-                _flush()
-                for stream in (1, 2):
-                    saved = os.dup(stream)
-                    restore.callback(os.close, saved)
-                    restore.callback(os.dup2, saved, stream)
-                    os.dup2(log.fileno(), stream)
-                restore.enter_context(redirect_stdout(log))
-                restore.enter_context(redirect_stderr(log))
-                restore.callback(_flush)
+            with printing_to(log, log.fileno()):
                 yield
         finally:
             log.seek(0)
