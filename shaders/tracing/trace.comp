@@ -1,6 +1,7 @@
 #version 460
 // variant: SEE_THROUGH
 #extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle : require
 // Walks a queue of rays through the scene's trees. SEE_THROUGH asks materials what they let pass.
 //
 // Nothing that it finds depends on the order in which surfaces are met, and so on the trees' shapes.
@@ -14,6 +15,8 @@ layout(local_size_x = RAY_GROUP) in;
 layout(constant_id = 1) const uint FETCH_QUORUM = 4; // in sixteenths of the subgroup
 layout(constant_id = 2) const uint LEAF_QUORUM = 4;
 layout(constant_id = 4) const uint ALPHA_QUORUM = 4;
+// A dispatch lasts as long as its longest ray. So once the queue is empty, idle threads take over parts of others' rays.
+layout(constant_id = 3) const bool SHARES_RAYS = false;
 layout(constant_id = 5) const uint STACK_SIZE = 32; // the levels of the top tree and of the deepest other
 layout(constant_id = 6) const bool HAS_RECORDS = true;
 layout(constant_id = 7) const bool HAS_TWIGS = true;
@@ -34,6 +37,7 @@ uint octant; // a bit for each axis that the ray runs down
 
 // The instance that the walk is in
 uint instance; // NONE in the top tree
+uint instanceNode;
 uint geometry;
 uint64_t leaves;
 bool isOpaque;
@@ -68,7 +72,8 @@ void enterWorld() {
     instance = NONE;
 }
 
-void enterInstance(InstanceNode entered) {
+void enterInstance(InstanceNode entered, uint index) {
+    instanceNode = index;
     aim(inObject(ObjectRay(view.origin, local.offset, ray.direction), entered.toObject));
     nodes = entered.nodes;
     leaves = entered.leaves;
@@ -118,8 +123,8 @@ uint nearestFirst(uint bits) {
 bool hasSiblings() { return siblings.bits > CHILD_BITS; }
 
 void visitNode() {
-    uint next = uint(findLSB(siblings.bits >> 8));
-    Node node = loadNode(nodes, siblings.first + rankOf(siblings.bits, next ^ octant));
+    uint next = uint(findLSB(siblings.bits >> 8)), index = siblings.first + rankOf(siblings.bits, next ^ octant);
+    Node node = loadNode(nodes, index);
     siblings.bits ^= 0x100u << next;
     if (hasSiblings()) stack[depth++] = siblings;
     if (has(node.links.contents, IS_INSTANCE)) {
@@ -127,7 +132,7 @@ void visitNode() {
         node.links.contents = 0u;
         if (has(entered.contents & ray.flags, CHILD_BITS) && isLinked(ray, entered.instance)) {
             node = loadNode(entered.nodes, entered.root);
-            enterInstance(entered);
+            enterInstance(entered, index);
         }
     }
     uint met = meetSlots(node);
@@ -195,10 +200,7 @@ void meetPrimitive(Source source) {
     stopAt(met, range);
 }
 
-// False if the queue is empty.
-bool takeRay(bool keepsPlace) {
-    if (!keepsPlace) place = atomicAdd(tracing.queue.header.at[0].taken, 1u);
-    if (place >= tracing.queue.header.at[0].count) return false;
+void startRay() {
     ray = loadRay(tracing.queue, place);
     vec2 span;
     siblings = Siblings(0u, spanOf(ray, span) ? 0x100u : 0u);
@@ -208,7 +210,6 @@ bool takeRay(bool keepsPlace) {
     dimming = ivec3(0);
     inRun = 0u;
     enterWorld();
-    return true;
 }
 
 void moveOn() {
@@ -234,17 +235,59 @@ bool hasCandidate() {
 
 bool isWaiting() { return leavesLeft != 0u || hasCandidate(); }
 
+// A thread that is idle takes the top of its partner's stack. Partners change in each round.
+void shareRays(uint round) {
+    uint apart = 1u + round % (gl_SubgroupSize - 1u);
+    uvec4 gift = uvec4(NONE); // a place, the siblings, and the node of their instance
+    if (subgroupShuffleXor(place, apart) == NONE && depth != 0u && !isWalk(ray)) {
+        Siblings given = stack[--depth];
+        gift = uvec4(place, given.first, given.bits, instance != NONE && depth >= instanceDepth ? instanceNode : NONE);
+        instanceDepth = min(instanceDepth, depth);
+    }
+    gift = subgroupShuffleXor(gift, apart);
+    float reach = subgroupShuffleXor(ray.reach, apart);
+    if (gift.x == NONE) return;
+    place = gift.x;
+    startRay();
+    ray.reach = reach;
+    siblings = Siblings(gift.y, gift.z);
+    if (gift.w != NONE) enterInstance(asInstance(loadNode(tracing.tree, gift.w)), gift.w);
+}
+
+// A thread that is done hands what it found to the others that have its ray, so only the last one reports it.
+void handOver(bool isDone) {
+    uvec4 done = subgroupBallot(isDone && place != NONE);
+    if (done.xy != uvec2(0u)) [[dont_unroll]] do {
+        uint lane = subgroupBallotFindLSB(done);
+        done.xy &= ~unpackUint2x32(1ul << lane);
+        bool hasItsRay = subgroupShuffle(place, lane) == place && gl_SubgroupInvocationID != lane;
+        uvec4 others = subgroupBallot(hasItsRay);
+        Found met = Found(subgroupShuffle(found.instance, lane), subgroupShuffle(found.primitive, lane), subgroupShuffle(found.weights, lane));
+        float range = subgroupShuffle(ray.reach, lane);
+        ivec3 itsDimming = subgroupShuffle(dimming, lane);
+        if (hasItsRay && met.instance != NONE && isNearer(met, range)) stopAt(met, range);
+        if (hasItsRay && subgroupBallotExclusiveBitCount(others) == 0u) dimming = min(dimming + itsDimming, DARK);
+        if (gl_SubgroupInvocationID == lane && others.xy != uvec2(0u)) place = NONE;
+    } while (done.xy != uvec2(0u));
+}
+
 void main() {
-    if (GROUP_INDEX * RAY_GROUP >= tracing.queue.header.at[0].count) return;
-    bool isEnded = false;
-    uint walking = 0u;
+    uint count = tracing.queue.header.at[0].count;
+    if (GROUP_INDEX * RAY_GROUP >= count) return;
+    bool isDrained = false; // the queue
+    uint walking = 0u, round = 0u;
     place = candidate.instance = NONE;
     siblings.bits = leavesLeft = depth = 0u;
     do {
-        if (isDue(!isEnded && !isWaiting() && !hasSiblings(), FETCH_QUORUM, walking)) {
-            bool goesOn = place != NONE && isWalk(ray) && walksOn(tracing, place, found);
-            if (place != NONE && !goesOn) report(place, ray.flags, found, dimming);
-            isEnded = !takeRay(goesOn);
+        bool isDone = !isWaiting() && !hasSiblings(), shares = SHARES_RAYS && isDrained;
+        if (shares) handOver(isDone);
+        if (isDue(isDone && !(isDrained && place == NONE), shares ? 0u : FETCH_QUORUM, walking)) {
+            if (place == NONE || !isWalk(ray) || !walksOn(tracing, place, found)) {
+                if (place != NONE) report(place, ray.flags, found, dimming);
+                place = isDrained ? NONE : atomicAdd(tracing.queue.header.at[0].taken, 1u);
+            }
+            if (place < count) startRay();
+            else place = NONE;
         }
         if (!isWaiting() && hasSiblings()) visitNode();
         walking = votes(!isWaiting() && (hasSiblings() || depth != 0u));
@@ -256,10 +299,12 @@ void main() {
         }
 #ifdef SEE_THROUGH
         if (isDue(hasCandidate(), ALPHA_QUORUM, walking)) {
-            if (!passes(ray, candidate, dimming)) stopAt(candidate, candidateRange);
+            if (isNearer(candidate, candidateRange) && !passes(ray, candidate, dimming)) stopAt(candidate, candidateRange);
             candidate.instance = NONE;
         }
 #endif
         if (!isWaiting() && !hasSiblings() && depth != 0u) moveOn();
-    } while (votes(!isEnded) != 0u);
+        if (shares) shareRays(round++);
+        isDrained = isDrained || votes(place == NONE) != 0u;
+    } while (votes(place != NONE) != 0u);
 }

@@ -25,6 +25,7 @@ from meshlet_renderer.native_bridge.scene.procedural import (
     make_scene,
     translations,
 )
+from meshlet_renderer.native_bridge.vulkan.profile import DISCRETE
 
 VEIL = plain.emissive("Veil", (0, 0, 0), 0.1)
 
@@ -32,7 +33,7 @@ VEIL = plain.emissive("Veil", (0, 0, 0), 0.1)
 @pytest.fixture(params=["records", "twigs", "driver"])
 def tracer(request, device, emulate):
     if request.param == "twigs":
-        emulate(leaf_records=0)
+        emulate(leaf_records=0, ray_pacing=DISCRETE.ray_pacing)
     if request.param == "driver" and not device.report.ray_tracing:
         pytest.skip("this driver has no ray tracing")
     with (DriverTracer if request.param == "driver" else ComputeTracer)(device) as made:

@@ -55,7 +55,8 @@ class ComputeTracer(Closing):
         constants = {name.upper(): it for name, it in profile.ray_pacing._asdict().items()}
         constants["STACK_SIZE"] = max(1 << (depth - 1).bit_length(), _LEAST_STACK)
         constants |= self._geometries.constants | constants_for(query.scene)
-        kernel = self._device.pipelines.compute("trace.comp" + variant_for(query.scene), constants)
+        shader = "trace.comp" + variant_for(query.scene)
+        kernel = self._device.pipelines.compute(shader, constants, by_subgroup=True)
         push = query.push(self._top.nodes.address)
         commands.dispatch(kernel, profile.ray_groups, (query.view, 0), push, overlap=query.overlap)
 
