@@ -9,6 +9,7 @@ import json
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 SHADERS = Path(__file__).resolve().parent.parent / "shaders"
@@ -33,10 +34,24 @@ def _compiler(source: Path, variant: str) -> list[str]:
     return ["glslang", preamble, f"-I{SHADERS / 'include'}", *defines, str(source)]
 
 
+@cache
+def _code(path: Path) -> tuple[bytes, list[Path]]:
+    """A file without its comments and spaces, and the files that it includes."""
+    text = re.sub(r"//.*", "", path.read_text("utf-8"))
+    places = [
+        (path.parent / name, SHADERS / "include" / name)
+        for name in re.findall(r'#include "(.+?)"', text)
+    ]
+    included = [(near if near.exists() else far).resolve() for near, far in places]
+    return " ".join(text.split()).encode(), included
+
+
 def _digest(source: Path, variant: str) -> str:
-    """Hashes the code that the compiler sees, so comments and the checkout's path do not count."""
-    text = subprocess.run([*_compiler(source, variant), "-E"], capture_output=True).stdout
-    return hashlib.sha256(re.sub(rb"#line.*|\s+", b"", text)).hexdigest()[:16]
+    files = [source]
+    for path in files:
+        files += [it for it in dict.fromkeys(_code(path)[1]) if it not in files]
+    code = b"".join(_code(path)[0] for path in files)
+    return hashlib.sha256(variant.encode() + code).hexdigest()[:16]
 
 
 def targets() -> dict[str, tuple[Path, str]]:
