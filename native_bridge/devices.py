@@ -65,6 +65,11 @@ def shared() -> Device:
 
 
 @atexit.register
+def opened() -> Device | None:
+    """The shared device, if there is one."""
+    return _device
+
+
 def close_shared() -> None:
     global _device
     with _lock:

@@ -3,7 +3,9 @@
 from typing import Protocol
 from weakref import WeakSet
 
+from ...native_bridge import devices
 from ...native_bridge.geometry.scheduling.mesh_store import store
+from ...native_bridge.passes.post import open_image_denoise
 
 
 class Closable(Protocol):
@@ -18,3 +20,5 @@ def shutdown() -> None:
     """Joins the workers and drops every cache."""
     for holder in list(holders):
         holder.close()
+    if device := devices.opened():
+        open_image_denoise.release(device)

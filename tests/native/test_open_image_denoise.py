@@ -74,6 +74,25 @@ def test_a_card_that_it_cannot_use_leaves_the_work_to_the_cpu():
         assert np.array_equal(denoise(device, *noisy_stripes()), denoise(honest, *noisy_stripes()))
 
 
+def test_a_card_stays_open_between_pictures_and_closes_when_idle(monkeypatch):
+    library, handles = open_image_denoise._library(), []
+
+    def new_gpu(_):
+        handles.append(library.oidnNewDevice(open_image_denoise._CPU))
+        return handles[-1]
+
+    monkeypatch.setattr(open_image_denoise._Denoiser, "_new_gpu", new_gpu)
+    monkeypatch.setattr(open_image_denoise, "IDLE_SECONDS", 0.01)
+    with Device("llvmpipe") as device:
+        device.report.vendor = 0x10DE
+        for count in 1, 2:
+            with device.lock:
+                assert all(denoise(device, *noisy_stripes()) is not None for _ in range(2))
+                timer = device.singleton(open_image_denoise._Denoiser)._timer
+            assert len(handles) == count
+            timer.join()
+
+
 MEMORY_AND_MODULES = """
 import numpy as np
 from meshlet_renderer.native_bridge.passes.post.open_image_denoise import denoise

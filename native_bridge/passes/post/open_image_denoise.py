@@ -53,6 +53,7 @@ _DEVICE_STORAGE = 2
 _FLOATS, _HALVES = 3, 259  # formats of three channels
 _HIGH_QUALITY = 6
 _TICK_SECONDS = 0.02
+IDLE_SECONDS = 10.0  # an open GPU holds its driver's context, of hundreds of megabytes
 _AMPLE_BYTES = 1 << 30  # of room, with which it is sure to run on the GPU
 
 # The network works in tiles. For its largest, version 2.5 reports 705 bytes a pixel, and 16 MB.
@@ -117,6 +118,13 @@ def open_early(device: Device) -> None:
         device.singleton(_Denoiser).open_gpu()
 
 
+def release(device: Device) -> None:
+    """Closes its devices now, and not when they have been idle."""
+    with device.lock:
+        if is_available() and device.usable:
+            device.singleton(_Denoiser).close()
+
+
 class _LibraryError(MeshletError):
     """The library's own words."""
 
@@ -134,21 +142,24 @@ class _Job(NamedTuple):
 
 
 class _Denoiser(Closing):
-    """The library's devices. They stay open, since opening a GPU takes longer than a picture."""
+    """The library's devices. Opening a GPU takes longer than a picture, so it closes when idle."""
 
     def __init__(self, device: Device) -> None:
         self._device, self._oidn = device, _library()
         self._opened: dict[bool, int] = {}  # by whether it is the GPU
         self._has_gpu = _may_support(device.report)
         self._opening: Future[int] | None = None  # the GPU
+        self._timer: threading.Timer | None = None
 
     def open_gpu(self) -> None:
         if self._has_gpu and not (self._opening or True in self._opened):
             pool = ThreadPoolExecutor(1)
             self._opening = pool.submit(self._open, gpu=True)
             pool.shutdown(wait=False)
+            self._close_when_idle()
 
     def close(self) -> None:
+        self._stop_timer()
         with suppress(MeshletError):
             self._finish_opening()
         while self._opened:
@@ -182,6 +193,7 @@ class _Denoiser(Closing):
         """The library asks whether to go on from threads of its own, where `tick` must not run."""
         if gpu:
             self._finish_opening()
+            self._close_when_idle()
         if gpu not in self._opened:
             self._opened[gpu] = self._open(gpu)
         stop, working_bytes = threading.Event(), min(room, job.working_bytes)
@@ -194,6 +206,23 @@ class _Denoiser(Closing):
             finally:
                 stop.set()
         running.result()
+
+    def _close_when_idle(self) -> None:
+        def close() -> None:
+            with self._device.lock:
+                if self._timer is timer:
+                    self.close()
+
+        self._stop_timer()
+        timer = self._timer = threading.Timer(IDLE_SECONDS, close)
+        timer.daemon = True
+        timer.start()
+
+    def _stop_timer(self) -> None:
+        timer, self._timer = self._timer, None
+        if timer and timer is not threading.current_thread():
+            timer.cancel()
+            timer.join(_TICK_SECONDS)  # no longer, since it may be waiting for the device's lock
 
     def _finish_opening(self) -> None:
         opening, self._opening = self._opening, None
