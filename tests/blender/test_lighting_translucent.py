@@ -7,6 +7,8 @@ import support
 from node_trees import material, node
 from test_lighting_cycles import LAMPS, error_against_cycles, matte, set_sky
 
+from meshlet_renderer.native_bridge.passes.post import open_image_denoise
+
 GREEN, YELLOW = (0.1, 0.4, 0.05), (0.5, 0.6, 0.1)
 BEHIND = node("BsdfTranslucent", YELLOW)
 TILTED = node("CombineXYZ", 0.3, -1.0, 0.2)
@@ -70,7 +72,7 @@ def test_the_floor_hides_the_world_from_the_back_of_a_leaf(tilt):
     assert error_against_cycles(256) < 0.01
 
 
-def test_a_crown_of_cut_out_leaves():
+def test_a_crown_of_cut_out_leaves(scene, monkeypatch):
     random = np.random.default_rng(1)
     outline = node("TexChecker", node("TexCoord")["UV"], Scale=2.0)[1]
     leaf = material(node("MixShader", outline, node("BsdfTransparent"), LEAVES["added"]))
@@ -80,6 +82,10 @@ def test_a_crown_of_cut_out_leaves():
     support.add_camera((0, -5, 0.5))
     support.add_light("SUN", (1, 3, 2), energy=3)
     support.set_world((0.4, 0.5, 0.7))
+    with monkeypatch.context() as patch:  # the library takes one sample's jagged edges for noise
+        patch.setattr(open_image_denoise, "is_available", lambda: False)
+        assert error_against_cycles(128) < 0.01
+    scene.meshlet.samples, scene.cycles.filter_width = 8, scene.render.filter_size
     assert error_against_cycles(128) < 0.01
 
 
