@@ -173,7 +173,7 @@ def census():
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="counts through /proc")
-def test_nothing_leaks_over_200_cycles_of_enable_render_edit_load_and_disable(scene, tmp_path):
+def test_nothing_leaks_over_many_cycles_of_enable_render_edit_load_and_disable(scene, tmp_path):
     scene.render.resolution_x = scene.render.resolution_y = 16
     scene.render.use_persistent_data = True
     support.add_camera()
@@ -196,7 +196,7 @@ def test_nothing_leaks_over_200_cycles_of_enable_render_edit_load_and_disable(sc
     for _ in range(10):
         cycle()
     counts, memory = census(), allocated_bytes()
-    for _ in range(190):
+    for _ in range(40):
         cycle()
     assert census() == counts
-    assert allocated_bytes() - memory < 10e6  # one mesh kept in each cycle would be 100 MB
+    assert allocated_bytes() - memory < 2e6  # one mesh kept in each cycle would be 21 MB
