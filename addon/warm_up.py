@@ -4,7 +4,6 @@ from contextlib import ExitStack, suppress
 
 import bpy
 
-from ..native_bridge.errors import MeshletError
 from .ui import preferences
 from .viewport.live import stop_timer
 
@@ -16,6 +15,7 @@ def start_if_chosen() -> float | None:
     windows = bpy.context.window_manager.windows
     if not any(window.scene.render.engine == "MESHLET" for window in windows):
         return _POLL_SECONDS
+    from ..native_bridge.errors import MeshletError
     from ..native_bridge.geometry.scheduling.mesh_store import store
     from ..native_bridge.passes.first_use import warm_up
     from . import export  # noqa: F401  (it joins the workers when the add-on is released)

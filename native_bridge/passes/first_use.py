@@ -9,7 +9,6 @@ from .tracing.calibration import uses_driver
 from .visibility.calibration import tuning
 
 # The small kernels of a lit frame of triangles. It asks for them a few at a time, between waits.
-_BY_SUBGROUP = "radix_sort.comp", "radix_sort.comp.COUNT", "scan.comp", "scan.comp.SUM"
 _OF_TRIANGLES = "list_records.comp", "fit_nodes.comp"
 _PLAIN = (
     "face_centers.comp", "order_keys.comp", "split_nodes.comp", "sum_normals.comp",
@@ -22,8 +21,10 @@ def compile_common_kernels(device: Device) -> None:
     compute = device.pipelines.compute
     for shader in _PLAIN:
         compute(shader)
-    for shader in _BY_SUBGROUP:
+    for shader in "scan.comp", "scan.comp.SUM":
         compute(shader, by_subgroup=True)
+    for shader in "radix_sort.comp", "radix_sort.comp.COUNT":
+        compute(shader, {"IS_COUNTED": False}, by_subgroup=True)
     for shader in _OF_TRIANGLES:
         compute(shader, switches(()) | {"HAS_PAGES": 0})
     compute("merge_clusters.comp", {"KEPT": device.profile.kept_clusters})

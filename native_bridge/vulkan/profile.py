@@ -18,6 +18,7 @@ class RayPacing(NamedTuple):
     fetch_quorum: int
     leaf_quorum: int
     alpha_quorum: int
+    leaf_steps: int
     shares_rays: bool
 
 
@@ -37,7 +38,7 @@ class Profile(NamedTuple):
     least_paths: int = 1 << 20  # of a still picture; a small one traces several a pixel
     most_paths: int = 1 << 22  # of one sample; a larger picture takes its pixels in turns
     draft_paths: int = 1 << 17
-    ray_pacing: RayPacing = RayPacing(4, 4, 4, False)
+    ray_pacing: RayPacing = RayPacing(2, 4, 8, 2, True)
     ray_groups: int = 1024  # whose threads take rays until none is left; enough to fill the device
     leaf_records: int = 1 << 20  # primitives that the trees hold one by one: see tree.glsl
     times_tracers: bool = True  # else AUTO takes our own
@@ -77,7 +78,7 @@ CPU = Profile(
     least_paths=1 << 19,
     most_paths=1 << 18,
     draft_paths=1 << 13,
-    ray_pacing=RayPacing(8, 8, 4, False),
+    ray_pacing=RayPacing(8, 8, 4, 64, False),
     ray_groups=64,
     times_tracers=False,
     kept_clusters=3,

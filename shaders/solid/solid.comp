@@ -23,6 +23,7 @@ struct Facet {
     Hit triangle;
     Curvature curvature;
     Paint paint;
+    bool isCap; // which has no colours or UVs of its own
 };
 
 vec3 pastel(float hue, float saturation) {
@@ -48,7 +49,7 @@ Paint loadPaint(Hit hit) {
 
 Facet loadFacet(uint64_t key) {
     Hit triangle = loadTriangle(key);
-    return Facet(triangle, loadCurvature(triangle), loadPaint(triangle));
+    return Facet(triangle, loadCurvature(triangle), loadPaint(triangle), isCap(key));
 }
 
 TexturePtr firstTexture(uint material) {
@@ -83,9 +84,9 @@ vec4 shade(Facet facet, ivec2 pixel, bool opaque) {
     Paint paint = facet.paint;
     vec4 value, dx, dy;
     bool isDot = HAS_POINTS && hit.kind == DOTS;
-    if ((READS_COLORS || isDot || READS_RAMPS) && readColor(hit, READS_COLORS || isDot, value))
+    if ((READS_COLORS || isDot || READS_RAMPS) && !facet.isCap && readColor(hit, READS_COLORS || isDot, value))
         paint = Paint(vec4(value.rgb, 1.0), PLAIN_ROUGHNESS, 0.0);
-    if (READS_TEXTURES && look.displays.at[hit.material].textured != 0u && readAttribute(hit, look.uvName, value, dx, dy))
+    if (READS_TEXTURES && !facet.isCap && look.displays.at[hit.material].textured != 0u && readAttribute(hit, look.uvName, value, dx, dy))
         paint.color.rgb = sampleImage(firstTexture(hit.material), value.xy, dx.xy, dy.xy).rgb;
     if (LIGHT == LIGHT_FLAT) return paint.color;
     if (isDot && facet.curvature.isFlat) return vec4(paint.color.rgb * depthShade(hit, pixel, look.depthShading), paint.color.a);

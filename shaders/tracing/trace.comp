@@ -15,13 +15,12 @@ layout(local_size_x = RAY_GROUP) in;
 layout(constant_id = 1) const uint FETCH_QUORUM = 4; // in sixteenths of the subgroup
 layout(constant_id = 2) const uint LEAF_QUORUM = 4;
 layout(constant_id = 4) const uint ALPHA_QUORUM = 4;
+layout(constant_id = 8) const uint LEAF_STEPS = 16; // primitives that a thread tests in one turn
 // A dispatch lasts as long as its longest ray. So once the queue is empty, idle threads take over parts of others' rays.
 layout(constant_id = 3) const bool SHARES_RAYS = false;
 layout(constant_id = 5) const uint STACK_SIZE = 32; // the levels of the top tree and of the deepest other
 layout(constant_id = 6) const bool HAS_RECORDS = true;
 layout(constant_id = 7) const bool HAS_TWIGS = true;
-layout(constant_id = 8) const uint CONVERT = 0;
-layout(constant_id = 9) const uint LEAF_STEPS = 16;
 
 Ray ray;
 uint place;  // in its queue; NONE if the thread has no ray
@@ -84,25 +83,24 @@ void enterInstance(InstanceNode entered, uint index) {
 }
 
 // Each plus BYTE_BIAS. A GPU converts integers slowly, but half floats at full speed.
-const float BYTE_BIAS = CONVERT == 1u ? 1024.0 : CONVERT == 2u ? 32768.0 : 0.0;
+const float BYTE_BIAS = 1024.0;
 vec4 bytesOf(uint word) {
-    if (CONVERT == 1u) return vec4(unpackHalf2x16(word & 0x00FF00FFu | 0x64006400u), unpackHalf2x16(word >> 8 & 0x00FF00FFu | 0x64006400u)).xzyw;
-    if (CONVERT == 2u) return uintBitsToFloat(uvec4(word << 8, word, word >> 8, word >> 16) & 0xFF00u | 0x47000000u);
-    return vec4(ivec4(uvec4(word) >> uvec4(0, 8, 16, 24) & 255u));
+    return vec4(unpackHalf2x16(word & 0x00FF00FFu | 0x64006400u), unpackHalf2x16(word >> 8 & 0x00FF00FFu | 0x64006400u)).xzyw;
 }
 
 // The bits of the node's contents whose boxes the ray meets
 uint meetSlots(Node node) {
     const float ROUNDING = 1.00001;
     vec3 step = stepsOf(node) * inverseDirection, base = fromRay(local, originOf(node)) * inverseDirection - BYTE_BIAS * step;
-    vec3 farStep = ROUNDING * step, farBase = ROUNDING * base;
+    vec3 margin = abs(step) / 2048.0; // for the rounding that the bias adds
+    vec3 nearBase = base - margin, farStep = ROUNDING * step, farBase = ROUNDING * base + margin;
     uint met = 0u;
     [[unroll]] for (uint word = 0u; word < 2u; word++) {
         vec4 near = vec4(start), far = vec4(ROUNDING * ray.reach);
         [[unroll]] for (uint axis = 0u; axis < 3u; axis++) {
             uint low = node.planes[axis][word], high = node.planes[axis][word + 2u];
             bool runsDown = inverseDirection[axis] < 0.0;
-            near = max(near, bytesOf(runsDown ? high : low) * step[axis] + base[axis]);
+            near = max(near, bytesOf(runsDown ? high : low) * step[axis] + nearBase[axis]);
             far = min(far, bytesOf(runsDown ? low : high) * farStep[axis] + farBase[axis]);
         }
         uvec4 slots = uvec4(0, 1, 2, 3) + 4u * word;
@@ -295,7 +293,7 @@ void main() {
             Source source = sourceOf(geometry);
             uint steps = 0u;
             [[dont_unroll]] do meetPrimitive(source);
-            while (leavesLeft != 0u && !hasCandidate() && (LEAF_STEPS >= 16u || ++steps < LEAF_STEPS));
+            while (leavesLeft != 0u && !hasCandidate() && ++steps < LEAF_STEPS);
         }
 #ifdef SEE_THROUGH
         if (isDue(hasCandidate(), ALPHA_QUORUM, walking)) {

@@ -15,7 +15,7 @@ uint keyDepth(ivec2 pixel) {
 }
 
 void store(int level, ivec2 cell, uint depth) {
-    Grid grid = pyramidLevel(level);
+    TexelGrid grid = pyramidLevel(level);
     CELL(grid, cell) = depth;
 }
 

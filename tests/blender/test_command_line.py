@@ -13,6 +13,7 @@ from export_support import Nodes, add_collection
 
 from meshlet_renderer.addon.files import replacing
 from meshlet_renderer.cli import frames
+from meshlet_renderer.cli.benchmarks import finished
 from meshlet_renderer.cli.main import main
 from meshlet_renderer.native_bridge import devices
 from meshlet_renderer.native_bridge.errors import UnsupportedError
@@ -469,7 +470,8 @@ def test_the_benchmark_times_f12_beside_workbench_and_eevee_on_the_same_picture(
     assert rows["F12"]["covered"] == rows["Workbench"]["covered"] > 3000
 
 
-def test_the_benchmark_times_a_finished_picture_at_the_error_of_cycles(capfd):
+def test_the_benchmark_times_a_finished_picture_at_the_error_of_cycles(capfd, monkeypatch):
+    monkeypatch.setattr(finished, "_CYCLES_BACK_ENDS", ())  # a GPU may first compile for minutes
     options = "--suite", "finished", "--frames", "1", "--size", "48", "27", "--percent", "1"
     assert main(["bench", "lamps", *options, "--json"]) == 0
     rows = json.loads(capfd.readouterr().out)["results"]

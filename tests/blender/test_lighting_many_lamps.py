@@ -10,8 +10,12 @@ from test_lighting_cycles import matte, shown
 
 
 def assert_lit_as_in_cycles(share, error, samples=128):
-    """Compares at the exposure that makes Cycles' picture a middle grey."""
-    ours, theirs = support.render()[..., :3], support.render("CYCLES", samples)[..., :3]
+    assert_lit_as(support.render("CYCLES", samples), share, error)
+
+
+def assert_lit_as(reference, share, error):
+    """Compares at the exposure that makes the reference a middle grey."""
+    ours, theirs = support.render()[..., :3], reference[..., :3]
     assert ours.sum() == pytest.approx(theirs.sum(), rel=share)
     gain = 0.18 / theirs.mean()
     assert np.abs(shown(gain * ours) - shown(gain * theirs)).mean() < error

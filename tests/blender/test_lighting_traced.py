@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import support
 from test_lighting_cycles import GOLD, add_ball, add_still_life, matte, node_material, shown
-from test_lighting_many_lamps import TWO, add_room, assert_lit_as_in_cycles
+from test_lighting_many_lamps import TWO, add_room, assert_lit_as, assert_lit_as_in_cycles
 
 from meshlet_renderer.native_bridge.passes import path_plan
 from meshlet_renderer.native_bridge.passes.post import open_image_denoise
@@ -54,11 +54,8 @@ def test_each_bounce_adds_the_next_power_of_the_albedo(bounces):
     assert support.render()[..., :3].mean() == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.parametrize("denoiser", ["default", "our own"])
 @pytest.mark.parametrize("source", ["daylight", "strip"])
-def test_a_room_is_lit_by_its_bounces(source, denoiser, scene, monkeypatch):
-    if denoiser == "our own":
-        monkeypatch.setattr(open_image_denoise, "is_available", lambda: False)
+def test_a_room_is_lit_by_its_bounces_under_both_denoisers(source, scene, monkeypatch):
     allow_bounces(3)
     add_room(TWO)
     if source == "strip":
@@ -67,7 +64,9 @@ def test_a_room_is_lit_by_its_bounces(source, denoiser, scene, monkeypatch):
         support.set_world((0.6, 0.8, 1))
         support.add_light("SUN", (1, 3, 2), energy=4)
     scene.meshlet.samples, scene.render.filter_size = 4, 0.01
-    assert_lit_as_in_cycles(0.05, 0.02, 2048)
+    assert_lit_as(reference := support.render("CYCLES", 2048), 0.05, 0.02)
+    monkeypatch.setattr(open_image_denoise, "is_available", lambda: False)
+    assert_lit_as(reference, 0.05, 0.02)
 
 
 def test_daylight_through_a_small_window_has_less_noise_than_in_cycles(scene):

@@ -92,11 +92,11 @@ def test_shaders_match_cycles_under_a_sun():
 
 
 def test_an_unsupported_node_is_named_with_its_material(capfd):
-    shader = node("Emission", node("TexGabor"))
+    shader = node("Emission", node("RadialTiling", node("TexCoord"))["Segment ID"])
     Sheet([material(shader, "Grime")])
     assert support.render()[4, 4, :3] == pytest.approx((0.5, 0.5, 0.5), abs=0.005)
     log = "".join(capfd.readouterr())
-    assert "Gabor Texture" in log and "Grime" in log
+    assert "Radial Tiling" in log and "Grime" in log
 
 
 def test_an_unsupported_node_that_is_not_used_goes_unmentioned():

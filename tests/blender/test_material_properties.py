@@ -66,7 +66,10 @@ def _assert_well_formed(program):
     """Literals are finite, and no register is read before it is written."""
     first, unused = constant("FIRST_REGISTER"), constant("MAX_REGISTERS")
     record = program.record[0]
-    outputs = [np.frombuffer(record["closure"].tobytes(), "<f4"), *record["opacity"][:, None]]
+    outputs = [
+        np.frombuffer(b"".join(record[name].tobytes() for name in names), "<f4")
+        for names in (["closure"], ["opacity"], ["shadowFilter", "clearness"])
+    ]
     for (start, end), results in zip([record["surface"], *record["alpha"]], outputs, strict=True):
         written = set()
         steps = [(row["operands"].ravel(), row["targets"]) for row in program.code[start:end]]

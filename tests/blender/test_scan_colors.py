@@ -231,7 +231,7 @@ def test_a_mesh_shows_its_images_or_its_faces_colours(scene, images, name):
 
 def test_a_viewport_shows_a_mesh_before_it_reads_its_images(scene, images, monkeypatch):
     def image_count(wait):
-        return sum(len(it.program.textures) for it in sync.scene(wait).materials)
+        return sum(len(it.program.links) for it in sync.scene(wait).materials)
 
     scene.meshlet.view = "SHADED"
     monkeypatch.setattr(linked_looks, "_FIRST_PICTURE_SECONDS", 0)

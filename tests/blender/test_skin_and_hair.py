@@ -70,7 +70,7 @@ def test_a_walk_starts_at_the_true_surface_under_a_coarse_level(scene):
     expected = mean_colors(sheet, "MESHLET", 8)
     scene.meshlet.lod_error = 0.1
     np.testing.assert_allclose(mean_colors(sheet, "MESHLET", 8), expected, rtol=0.08)
-    assert meshlet_renderer.last_stats()["triangles"]["lod"] > 0
+    assert meshlet_renderer.last_stats()["meshlets"]["lod"] > 0
 
 
 def test_light_from_under_a_surface_is_in_the_direct_diffuse_pass(scene):

@@ -108,7 +108,7 @@ def test_what_cannot_be_drawn_is_named(tmp_path, monkeypatch):
 
 def test_a_sunlit_cloud_that_scatters_again_matches_cycles(scene, tmp_path):
     scene.render.resolution_x, scene.render.resolution_y = 48, 32
-    scene.cycles.filter_width, scene.cycles.max_bounces = 1.5, 4
+    scene.cycles.filter_width, scene.cycles.max_bounces, scene.meshlet.bounces = 1.5, 12, 4
     scene.cycles.volume_bounces = scene.meshlet.volume_bounces = 3
     radii = np.linalg.norm(np.indices((32,) * 3) - 15.5, axis=0)
     puff = write(tmp_path / "puff.vdb", ((-16,) * 3, (4 - radii / 4).clip(0)), voxel=0.1)

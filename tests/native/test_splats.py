@@ -293,15 +293,15 @@ def test_a_linked_ply_in_several_regions(renderer, tmp_path, monkeypatch):
 
 def test_a_capture_that_is_larger_than_memory(renderer, tmp_path):
     """A final render is exact, in tiles. A viewport shows levels in place of what does not fit."""
-    splats = capture(300_000, size=0.006)
-    splats.positions[:] = np.random.default_rng(1).uniform(-1, 1, (300_000, 3)) * (8, 0.5, 0.01)
+    splats = capture(600_000, size=0.006)
+    splats.positions[:] = np.random.default_rng(1).uniform(-1, 1, (600_000, 3)) * (8, 0.1, 0.01)
     splats.harmonics[:, 0] = np.sin(3 * splats.positions[:, [0, 1, 0]])
     geometry = link(write_ply(tmp_path / "a.ply", splats))
     scene, camera = scene_of(geometry), look_at((0, 0, 16), (0, 0, 0), 1024, 64, half_width=0.5)
-    whole = shown(renderer, scene_of(built(splats)), camera)
+    whole = shown(renderer, scene, camera)
     renderer.close()
     memory = devices.shared().memory
-    memory.budget = memory.held + (24 << 20)
+    memory.budget = memory.held + (48 << 20)
     try:
         final = renderer.render(scene, camera, ON_BLACK)
         while (preview := renderer.refine(scene, camera, ON_BLACK, 0)).is_sharpening:

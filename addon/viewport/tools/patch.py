@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import bpy
 
-from ....native_bridge.errors import MeshletError
 from ...ui.stand_ins import PATCH_NAME
 from .. import live
 
@@ -24,6 +23,7 @@ def lay(
     context: bpy.types.Context, at: tuple[int, int], moves_selection: bool = False
 ) -> "Found | None":
     """For the present event. What the tool moves must not snap to itself."""
+    from ....native_bridge.errors import MeshletError
     from ..listing import Listing
     from .surface import surface_at
 

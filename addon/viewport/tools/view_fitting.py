@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 
 import bpy
 
-from ....native_bridge.errors import MeshletError
 from .. import live
 from ..operators import bound_to
 
@@ -71,6 +70,8 @@ class MESHLET_OT_frame(bpy.types.Operator):
         return bool(context.engine == "MESHLET" and view and view.view_perspective != "CAMERA")
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        from ....native_bridge.errors import MeshletError
+
         names = "view3d.view_all", "view3d.view_selected"
         item = next((it for it in bound_to(context, event) if it.idname in names), None)
         if item is None:

@@ -39,7 +39,7 @@ bool isBeyondCells(Footprint footprint, ivec2 mostCells, uint code) {
     span = (span + 0.5) / vec2(mostCells);
     int finest = has(options, ONLY_TRANSLUCENT) ? 1 : 0; // the keys do not show finished pixels
     int level = clamp(findMSB(int(max(span.x, span.y))) + 1, finest, int(PYRAMID_LEVELS));
-    Grid grid = pyramidLevel(level);
+    TexelGrid grid = pyramidLevel(level);
     if (footprint.turned) grid.steps = grid.steps.yx;
     int row = footprint.box.y >> level, done = 0;
     uint depth = 0u;
