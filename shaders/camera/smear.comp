@@ -34,12 +34,13 @@ void main() {
     offer(pixel, NONE - 1u, motion * timeOf(pixel));
     bool isWide = abs(motion.x) >= abs(motion.y);
     float major = isWide ? motion.x : motion.y, slope = (isWide ? motion.y : motion.x) / (major == 0.0 ? 1.0 : major);
-    int reach = int(0.5 * abs(major) + 0.5), step = -2 * reach;
+    int reach = int(0.5 * abs(major) + 1.0), step = -2 * reach;
     // The line passes between two pixels of each column, or of each row.
     [[dont_unroll]] do {
         ivec2 offset = ivec2(step >> 1, int(floor(slope * float(step >> 1))) + (step & 1)), target = pixel + (isWide ? offset : offset.yx);
         if (any(greaterThanEqual(uvec2(target), uvec2(view.size)))) continue;
         vec2 shift = motion * timeOf(target);
-        if (ivec2(floor(shift + 0.5)) == target - pixel) offer(target, min(keyCode(key), NONE - 2u), shift);
+        // The surface may reach as far as the next pixels' centres. The ray finds its true edge.
+        if (all(lessThan(abs(shift - vec2(target - pixel)), vec2(1.0)))) offer(target, min(keyCode(key), NONE - 2u), shift);
     } while (++step <= 2 * reach + 1);
 }

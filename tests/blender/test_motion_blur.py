@@ -90,6 +90,9 @@ def test_a_fast_object_leaves_a_streak_and_not_a_row_of_copies(scene, width, thi
     assert last - first > width / 3
     streak = row[first + 5 : last - 5]
     assert streak.min() > 0.6 * streak.mean()
+    scene.meshlet.use_denoising, scene.cycles.filter_width = False, 1.5
+    ours, theirs = support.render(), support.render("CYCLES", 256)
+    assert ours[..., 0].sum() == pytest.approx(theirs[..., 0].sum(), rel=0.08)
 
 
 CASES = [mover, spinner, instances, points, velocities, camera, late_shutter]
