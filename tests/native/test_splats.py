@@ -18,6 +18,7 @@ from splat_reference import (
 )
 
 from meshlet_renderer.native_bridge import devices
+from meshlet_renderer.native_bridge.geometry import processes
 from meshlet_renderer.native_bridge.geometry.analytic.splats import build_splats
 from meshlet_renderer.native_bridge.geometry.files import build
 from meshlet_renderer.native_bridge.geometry.files.linked import LinkedFile, linked_geometry
@@ -285,6 +286,7 @@ def test_many_splats_that_each_fill_the_picture(renderer):
 
 def test_a_linked_ply_in_several_regions(renderer, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "MOST_POINTS", 300)
+    monkeypatch.setattr(processes, "WORTHWHILE", True)
     geometry = link(write_ply(tmp_path / "a.ply", SPLATS))
     assert not geometry.problems
     picture = shown(renderer, scene_of(geometry))

@@ -46,18 +46,26 @@ def build_splats(splats: Splats) -> Geometry:
             f"An object has {count:,} splats, and the limit is {MAX_SPLATS:,}. "
             "Link its file instead."
         )
-    return build_cloud(_joined(parallel_slices(partial(Cloud.of, splats), count, _STEP)))[0]
+    cloud = _joined(parallel_slices(partial(Cloud.of, splats), count, _STEP))
+    return build_cloud(cloud, 0, order_of(cloud.centres))[0]
 
 
-def build_cloud(cloud: Cloud, flags: int = 0) -> tuple[Geometry, int]:
+def order_of(centres: Floats) -> Words:
+    """Of those that are in range. It is the one step that needs the device."""
+    x, y, z = np.abs(centres.T) < MAX_COORDINATE
+    usable = np.flatnonzero(x & y & z).astype(np.uint32)
+    return usable.take(spatial_order(centres.take(usable, axis=0))) if len(usable) else usable
+
+
+def build_cloud(cloud: Cloud, flags: int, order: Words) -> tuple[Geometry, int]:
     """Also returns how many are valid. Of those it leaves out the ones too faint to show."""
-    x, y, z = np.abs(cloud.centres.T) < MAX_COORDINATE
-    opacities = np.where(x & y & z, cloud.colors[:, 3], np.nan)
-    lost = int(np.count_nonzero(np.isnan(opacities)))
+    opacities = cloud.colors[:, 3].take(order)
+    valid = int(np.count_nonzero(~np.isnan(opacities)))
+    lost = len(cloud.centres) - valid
     problems = (f"{lost:,} of its splats with NaN, zero or enormous values left out",)[:lost]
-    if not len(shown := np.flatnonzero(opacities >= FAINTEST).astype(np.uint32)):
-        return no_geometry(*problems), len(opacities) - lost
-    order = shown.take(spatial_order(cloud.centres.take(shown, axis=0)))
+    is_shown = opacities >= FAINTEST
+    if not len(order := order[is_shown]):
+        return no_geometry(*problems), valid
     levels: list[list[Run]] = []
     words: list[Words] = []
     stack = 0.0  # the opacities that one splat stands for, summed; 0 at full detail
@@ -66,7 +74,7 @@ def build_cloud(cloud: Cloud, flags: int = 0) -> tuple[Geometry, int]:
         levels.append([run for run, _, _ in packed])
         words += [own for _, own, _ in packed]
         cloud = _joined([merged for _, _, merged in packed])
-        stack = min(_FAN * (stack or float(opacities.take(shown).mean())), _TALLEST_STACK)
+        stack = min(_FAN * (stack or float(opacities[is_shown].mean())), _TALLEST_STACK)
         order = np.arange(len(cloud.centres), dtype=np.uint32)
     nothing = Source(np.zeros((0, 3), np.float32))
     arrays: dict[str, Array] = {
@@ -74,7 +82,7 @@ def build_cloud(cloud: Cloud, flags: int = 0) -> tuple[Geometry, int]:
         "shading": np.zeros(0, np.uint32),
         "topology": bulk.concatenate(words),
     }
-    return assemble(nothing, SPLATS, levels, _FAN, arrays, problems), len(opacities) - lost
+    return assemble(nothing, SPLATS, levels, _FAN, arrays, problems), valid
 
 
 def _joined(clouds: list[Cloud]) -> Cloud:

@@ -17,11 +17,11 @@ import numpy as np
 
 from ..analytic.points import build_points
 from ..analytic.splat_cloud import Cloud
-from ..analytic.splats import build_cloud
+from ..analytic.splats import build_cloud, order_of
 from ..colors import srgb_bytes
 from ..hierarchy import chunks
 from ..meshlets.attributes import Shading, name_hash
-from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records
+from ..model import DEFAULT_COLOR, Floats, Geometry, Mesh, Records, Words
 from ..partition import Regions
 from ..processes import pool
 from ..spill import Kept, Spill
@@ -41,6 +41,7 @@ _MISJUDGED = 1.5  # a region with this many times its share is split
 _PASS_SHARE = 0.05  # of the time, for each pass but the last
 
 type _Generated = tuple[Point, Point]
+type _Prepare = Callable[[Geometry, bool], Any]
 
 
 class _Copied(NamedTuple):
@@ -191,22 +192,42 @@ def _write_points(copied: list[_Copied], spill: Spill, output: chunks.Output) ->
     batches, drawn, shown = Batches(in_order, int(MOST_POINTS * _MISJUDGED)), [], []
 
     def make(index: int) -> chunks.Result | None:
-        piece, valid = _points_piece(batches[index].read()[:, 0], census, generated)
+        if SPLAT in census.filled:
+            kept, centres = pool.run(_gather_splats, batches[index], spill)
+            piece, valid = pool.run(_splats_piece, kept, order_of(centres), output.prepare)
+        else:
+            records = pool.run(Batch.read, batches[index])[:, 0]
+            piece, valid = _points_piece(records, census, generated, output.prepare)
         drawn.append(valid)
-        shown.append(piece.triangle_count > 0)
-        return chunks.Result(output.prepare(piece, True)) if piece.triangle_count else None
+        shown.append(piece is not None)
+        return None if piece is None else chunks.Result(piece)
 
     chunks.write_in_order(make, len(batches), output.writer, 1 - 2 * _PASS_SHARE)
     return _Written(count, sum(drawn) * any(shown), census)
 
 
-def _points_piece(records: Records, census: Census, generated: _Generated) -> tuple[Geometry, int]:
-    """Also returns how many are valid, which counts splats that are too faint to be kept."""
-    if SPLAT in census.filled:
-        return build_cloud(*Cloud.from_rows(records["position"].copy(), records[SPLAT]))
+def _points_piece(
+    records: Records, census: Census, generated: _Generated, prepare: _Prepare
+) -> tuple[Any, int]:
+    """None if it is empty, and how many of its points are valid."""
     cloud = cloud_of(records, census)
-    cloud = replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
-    return (piece := build_points(cloud)), piece.triangle_count
+    built = build_points(
+        replace(cloud, generated_scale=generated[0], generated_offset=generated[1])
+    )
+    return prepare(built, True) if built.triangle_count else None, built.triangle_count
+
+
+def _gather_splats(batch: Batch, spill: Spill) -> tuple[Kept[Records], Floats]:
+    records = batch.read()[:, 0]
+    return spill.keep(records), records["position"].copy()
+
+
+def _splats_piece(kept: Kept[Records], order: Words, prepare: _Prepare) -> tuple[Any, int]:
+    """As `_points_piece`. Splats that are too faint to be kept count as valid."""
+    records = kept.load()
+    kept.discard()
+    built, valid = build_cloud(*Cloud.from_rows(records["position"].copy(), records[SPLAT]), order)
+    return prepare(built, True) if built.triangle_count else None, valid
 
 
 def _corner_tables(spans: list[CornerSpan], spill: Spill) -> Tables:
@@ -295,9 +316,7 @@ def _chunk_mesh(census: Census, corner_census: Census, kept: Kept[Patch]) -> Mes
     return patch.mesh(census, corner_census)
 
 
-def _with_byte_colors(
-    prepare: Callable[[Geometry, bool], Any], piece: Geometry, is_root: bool
-) -> Any:
+def _with_byte_colors(prepare: _Prepare, piece: Geometry, is_root: bool) -> Any:
     """The simplifier needs floats, but the bytes that they came from take a third of the room."""
     shading, seams = Shading.read(piece)
     index = dict(shading.names).get(name_hash(DEFAULT_COLOR))
