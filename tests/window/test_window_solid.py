@@ -86,7 +86,7 @@ def test_esc_ends_a_playblast_and_leaves_no_video(nested, home):
     nested.run("press('ESC', (100, 100))")
     nested.wait("not len(window().modal_operators)")
     assert nested.run("window().scene.frame_current, len(bpy.data.scenes)") == (1, 1)
-    assert not (home / "playblast").exists()
+    assert not list(home.glob("playblast/*"))  # Blender makes the folder when asked for the name
 
 
 def test_fog_shows_in_the_view(blender):

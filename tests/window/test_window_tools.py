@@ -48,14 +48,16 @@ def scan(request, blender, tmp_path):
     blender.wait("is_settled() and session().display.picture is not None")
     blender.wait("bpy.data.objects['hill'].instance_collection['meshlet_box'] == 3")
     yield points
+    blender.do("bpy.ops.wm.tool_set_by_id(name='builtin.select_box')")
     blender.wait("'.Meshlet Patch' not in bpy.data.objects and not window().modal_operators")
 
 
 def send(blender, kind, value, point, **held):
-    """Each in a turn of its own, as a hand would."""
+    """Each once all is drawn. A real event is never drawn before it is handled, as these may be."""
     blender.run("send(kind, value, pixel_of(point), **held)", **locals() | {"blender": None})
     blender.wait("is_settled()")
-    blender.run("None")
+    for _ in range(10):  # Solid mode smooths its edges over 8 draws
+        blender.run("None")
 
 
 def tap(blender, kind, point, **held):
@@ -65,6 +67,11 @@ def tap(blender, kind, point, **held):
 
 def miss(found, wanted):
     return np.linalg.norm(np.subtract(found, wanted))
+
+
+def is_on_hill_at(found, place):
+    """At the nearest point of the grid, or the next."""
+    return miss(found[:2], place) < 1.01 * SPACING and abs(found[2] - hill(*found[:2])) < 0.01
 
 
 def cursor_at(blender, point):
@@ -78,13 +85,13 @@ def mode(request, blender, scan):
 
 
 def test_the_cursor_lands_on_a_scan_and_gives_its_map_coordinates(blender, scan, mode):
-    assert miss(cursor := cursor_at(blender, on_hill(A)), on_hill(A)) < SPACING
+    assert is_on_hill_at(cursor := cursor_at(blender, on_hill(A)), A)
     blender.do("bpy.ops.meshlet.copy_point()")
     copied = blender.run("bpy.context.window_manager.clipboard")
     assert miss(list(map(float, copied.split(","))), MAP + cursor) < 1e-3
     blender.do("bpy.ops.wm.tool_set_by_id(name='builtin.cursor')")
     tap(blender, "LEFTMOUSE", on_hill(B))
-    assert miss(blender.run("bpy.context.scene.cursor.location[:]"), on_hill(B)) < SPACING
+    assert is_on_hill_at(blender.run("bpy.context.scene.cursor.location[:]"), B)
 
 
 def test_the_cursor_is_exact_from_afar_and_stops_at_what_is_in_front(blender, scan):
@@ -98,16 +105,19 @@ def test_the_cursor_is_exact_from_afar_and_stops_at_what_is_in_front(blender, sc
 def test_the_ruler_measures_a_scan(blender, scan, mode):
     blender.do("bpy.ops.wm.tool_set_by_id(name='builtin.measure')")
     start, end = on_hill(A), on_hill(B)
-    send(blender, "MOUSEMOVE", "NOTHING", start, ctrl=True)
+    for place in end, start:
+        send(blender, "MOUSEMOVE", "NOTHING", place)
+    send(blender, "LEFT_CTRL", "PRESS", start, ctrl=True)  # which makes the ruler snap
     send(blender, "LEFTMOUSE", "PRESS", start, ctrl=True)
     for share in 0.3, 0.6, 1:
         send(blender, "MOUSEMOVE", "NOTHING", on_hill(A + share * (B - A)), ctrl=True)
     send(blender, "LEFTMOUSE", "RELEASE", end, ctrl=True)
+    send(blender, "LEFT_CTRL", "RELEASE", end)
     ends = blender.run("""
         (stroke,) = bpy.context.scene.annotation.layers[0].frames[0].strokes
         [it.co[:] for it in stroke.points]
     """)
-    assert miss(ends[0], start) < SPACING and miss(ends[-1], end) < SPACING
+    assert is_on_hill_at(ends[0], A) and is_on_hill_at(ends[-1], B)
 
 
 def test_a_vertex_snaps_to_a_point_of_a_scan_and_undo_leaves_no_patch(blender, scan, mode):
@@ -162,14 +172,14 @@ def test_zoom_to_mouse_closes_in_on_the_point_under_it(blender, scan):
     assert abs(depth - distance) < 2 * SPACING and distance < 13
 
 
-def shown_share(blender, corners):
-    """How much of the view they span. All must lie in it, and within its clipping."""
+def shown_share(blender, corners, inside="xyz"):
+    """How much of the view they span. All must lie inside it along these axes."""
     blender.wait("is_settled()")
     blender.wait("space().clip_end > 2 * view().data.view_distance")
     matrix = np.array(blender.run("[it[:] for it in view().data.perspective_matrix]"))
     seen = np.c_[corners, np.ones(len(corners))] @ matrix.T
     seen = seen[:, :3] / seen[:, 3:]
-    assert np.abs(seen).max() < 1
+    assert np.abs(seen[:, ["xyz".index(axis) for axis in inside]]).max() < 1
     return np.ptp(seen[:, :2], axis=0).max() / 2
 
 
@@ -196,11 +206,12 @@ def test_a_model_in_millimetres_is_within_clip_end_once_framed(blender):
     blender.do("add_card('Card', RED, size=3000); add_card('Back', RED, (0, 3000, 0), 3000)")
     corners = [(x, y, z) for x in (-1500, 1500) for y in (0, 3000) for z in (-1500, 1500)]
     tap(blender, "HOME", (0, 0, 0))
-    assert shown_share(blender, corners) > 0.4 and blender.color_at((0, 0, 0)) == ["red"]
+    # Blender frames these itself, and lets the nearest corners leave the view.
+    assert shown_share(blender, corners, "z") > 0.4 and blender.color_at((0, 0, 0)) == ["red"]
     blender.do("space().clip_end = 1000; look((0, -10, 0))")
     blender.picture()
     blender.do("bpy.ops.view3d.view_all()")  # as the menu does
-    assert shown_share(blender, corners) > 0.4
+    assert shown_share(blender, corners, "z") > 0.4
     blender.do("space().clip_end = 2000")
     blender.picture()
     assert blender.run("space().clip_end") == 2000

@@ -1,5 +1,6 @@
 """Runs inside Blender: finds the viewport, steers it, and sends it input."""
 
+import ctypes
 import importlib
 from typing import Any
 
@@ -69,6 +70,21 @@ def pixel_of(point: tuple[float, ...], region: bpy.types.Region | None = None) -
     region = region or view()
     x, y, _, w = region.data.perspective_matrix @ Vector(point).to_4d()
     return int((x / w + 1) / 2 * region.width), int((y / w + 1) / 2 * region.height)
+
+
+def take_focus() -> None:
+    """No window manager gives it. Without it, the ruler snaps to what was last drawn."""
+    x11, window_id = ctypes.CDLL("libX11.so.6"), ctypes.c_ulong
+    x11.XOpenDisplay.restype, x11.XDefaultRootWindow.restype = ctypes.c_void_p, window_id
+    display = ctypes.c_void_p(x11.XOpenDisplay(None))
+    root, children, count = (
+        window_id(x11.XDefaultRootWindow(display)),
+        ctypes.POINTER(window_id)(),
+        ctypes.c_uint(),
+    )
+    x11.XQueryTree(display, root, *map(ctypes.byref, (window_id(), window_id(), children, count)))
+    x11.XSetInputFocus(display, window_id(children[count.value - 1]), 0, 0)
+    x11.XCloseDisplay(display)
 
 
 def send(kind: str, value: str, pixel: tuple[int, int], **modifiers: bool) -> None:

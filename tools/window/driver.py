@@ -137,4 +137,5 @@ def window(home: Path, size: tuple[int, int], backend: str = "opengl") -> Iterat
         theirs.close()
         blender = Blender(process, ours, folder / "Xvfb_screen0", folder / "blender.log")
         blender.load(_HERE / "controls.py")
+        blender.run("take_focus()")
         yield blender
