@@ -80,7 +80,7 @@ def showing(node, output):
 )
 def test_a_point_cloud_matches_cycles(shown):
     add_cloud(showing(*shown))
-    assert_matches_cycles(0.98)  # radii are stored to half a percent
+    assert_matches_cycles(0.98)  # radii are stored to 0.3%
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,10 @@ def test_empty_space_between_voxels_takes_no_memory(tmp_path):
     assert meshlet_renderer.last_stats()["memory_bytes"] < near + (16 << 20)
 
 
-def test_a_grid_past_its_share_of_the_budget_gets_larger_voxels(tmp_path, device, monkeypatch):
+def test_a_grid_past_its_share_of_the_budget_gets_larger_voxels(
+    tmp_path, device, monkeypatch, emulate
+):
+    emulate(most_paths=1 << 24)  # as a large GPU, whose drafts get more voxels than fit here
     add_volume(write(tmp_path / "big.vdb", cube(1.0, 160), voxel=1 / 160), reading("density"))
     monkeypatch.setattr(device.memory, "budget", (32 << 20) + device.memory.held)
     assert color_at() == beer(1.0)

@@ -22,6 +22,7 @@ from .sources import Source, find_sources
 _CELL_VOXELS = constant("CELL_VOXELS") ** 3
 _CELL_BYTES = _CELL_VOXELS * 8 * constant("VOXEL_WORDS")
 _MOST_VOXELS = 1 << 22  # of all volumes
+_BUDGET_BYTES_A_VOXEL = 8 * _CELL_BYTES // _CELL_VOXELS  # so they take at most an eighth
 _FEWEST_CELLS, _LONGEST_SIDE = 2**3, 128
 _UNEVEN, _ENDLESS, _SCATTERS = (
     constant(f"VOLUME_{name}") for name in ("IS_UNEVEN", "IS_ENDLESS", "SCATTERS")
@@ -138,7 +139,8 @@ class Volumes(Closing):
     def _give_cells(self, volumes: NDArray[np.void]) -> int:
         """Returns their count. An even volume has one, and no memory for it."""
         is_uneven = volumes["traits"] & _UNEVEN != 0
-        voxels = min(self._device.profile.most_paths, _MOST_VOXELS)
+        affordable = self._device.memory.budget // _BUDGET_BYTES_A_VOXEL
+        voxels = min(self._device.profile.most_paths, _MOST_VOXELS, affordable)
         each = max(voxels // _CELL_VOXELS // max(is_uneven.sum(), 1), _FEWEST_CELLS)
         # Short sides get finer ones: flat fog varies most with height.
         weights = np.sqrt(np.linalg.norm(volumes["fromCube"].astype(np.float64), axis=2))

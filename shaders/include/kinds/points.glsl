@@ -16,7 +16,7 @@ READ_POINTER(PointGridPtr, PointGrid, 8);
 
 const uint GRID_BITS = 18;
 const uint RADIUS_SHIFT = 22;
-const uint RADIUS_STEPS = 64;
+const uint RADIUS_STEPS = 128;
 const uint GRID_WORDS = 6;
 const uint LAST_CELL = (1u << GRID_BITS) - 1u;
 const uint LAST_RADIUS = (1u << 32u - RADIUS_SHIFT) - 1u;
