@@ -1,14 +1,12 @@
-"""Compares our picture of each model with Cycles', beside EEVEE's, and times a frame.
+"""Compares our finished picture of each model with Cycles', both with 8 samples and denoised.
 
-    ./run python tools/compare_engines.py FILES... -o FOLDER [--eevee] [--time]
+    ./run python tools/compare_engines.py FILES... [-o FOLDER]
 
-A model stands under a sun and a grey world. Error is the mean difference over covered pixels at
-320x240, after clipping to 1 and a gamma of 2.2. FOLDER gets the pictures side by side, and keeps
-the other engines' renders for the next run.
+A model stands on a plane, under a sun and a grey world. Error is the mean difference from Cycles
+with 256 samples at 320x240, after clipping to 1 and a gamma of 2.2. FOLDER gets the pictures.
 """
 
 import argparse
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +32,7 @@ TOWARD_CAMERA = Vector((0.45, -1.0, 0.45)).normalized()
 TOWARD_SUN = Vector((-0.4, -0.6, 0.8))
 
 
-def stage(path: Path, ground: bool) -> None:
+def stage(path: Path) -> None:
     bpy.ops.wm.read_homefile(use_empty=True)
     IMPORTERS[path.suffix.lower()](filepath=str(path))
     bpy.data.batch_remove([it for it in bpy.data.objects if it.type in ("LIGHT", "CAMERA")])
@@ -47,8 +45,7 @@ def stage(path: Path, ground: bool) -> None:
     ])  # fmt: skip
     low, high = corners.min(axis=0), corners.max(axis=0)
     center, radius = Vector((low + high) / 2), float(np.linalg.norm(high - low)) / 2
-    if ground:
-        bpy.ops.mesh.primitive_plane_add(size=100 * radius, location=(*center.xy, low[2]))
+    bpy.ops.mesh.primitive_plane_add(size=100 * radius, location=(*center.xy, low[2]))
     camera, sun = bpy.data.cameras.new("Camera"), bpy.data.lights.new("Sun", "SUN")
     camera.clip_start, camera.clip_end, sun.energy = radius / 100, radius * 100, 3
     for data, toward in (sun, TOWARD_SUN), (camera, TOWARD_CAMERA):
@@ -60,18 +57,13 @@ def stage(path: Path, ground: bool) -> None:
     scene.world = bpy.data.worlds.new("Grey")
     scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (0.5, 0.5, 0.5, 1)
     scene.render.resolution_x, scene.render.resolution_y = 320, 240
-    scene.render.film_transparent = True
     scene.render.image_settings.file_format = "OPEN_EXR"
-    scene.meshlet.samples = scene.eevee.taa_render_samples = 1
-    scene.cycles.samples, scene.cycles.max_bounces, scene.cycles.filter_width = 128, 0, 0.01
-    scene.cycles.use_denoising, scene.meshlet.bounces = False, 0
 
 
-def render(engine: str, path: Path, reuse: bool = False) -> Picture:
-    if not (reuse and path.exists()):
-        bpy.context.scene.render.engine = engine
-        bpy.ops.render.render()
-        bpy.data.images["Render Result"].save_render(str(path))
+def render(engine: str, path: Path) -> Picture:
+    bpy.context.scene.render.engine = engine
+    bpy.ops.render.render()
+    bpy.data.images["Render Result"].save_render(str(path))
     image = bpy.data.images.load(str(path))
     pixels = np.empty((image.size[1], image.size[0], 4), np.float32)
     image.pixels.foreach_get(pixels.ravel())
@@ -80,7 +72,7 @@ def render(engine: str, path: Path, reuse: bool = False) -> Picture:
 
 
 def mean_error(picture: Picture, reference: Picture) -> float:
-    return float(np.abs(picture - reference)[reference[..., 3] > 0.5, :3].mean())
+    return float(np.abs(picture - reference)[..., :3].mean())
 
 
 def save_row(pictures: list[Picture], path: Path) -> None:
@@ -91,45 +83,21 @@ def save_row(pictures: list[Picture], path: Path) -> None:
     image.save(filepath=str(path))
 
 
-def frame_seconds(engine: str) -> float:
-    """The median of three 1080p frames with a moving camera, after one to compile shaders."""
-    scene = bpy.context.scene
-    scene.render.engine, scene.render.use_persistent_data = engine, True
-    scene.render.resolution_x, scene.render.resolution_y = 1920, 1080
-    seconds = []
-    for step in 1, -1, 1, -1:
-        scene.camera.location.x += step * scene.camera.data.clip_start
-        start = time.perf_counter()
-        bpy.ops.render.render()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds[1:]))
-
-
-def compare(path: Path, folder: Path, options: argparse.Namespace) -> str:
-    stage(path, options.ground)
-    name = path.stem + "-ground" * options.ground
-    pictures = {
-        engine: render(engine, folder / f"{name}-{engine}.exr", reuse=engine != OURS)
-        for engine in [CYCLES, OURS, *[EEVEE] * options.eevee]
-    }
-    save_row(list(pictures.values()), folder / f"{name}.png")
-    reference = pictures.pop(CYCLES)
-    line = f"{path.stem:32}"
-    for engine, picture in pictures.items():
-        line += f"  {engine} {mean_error(picture, reference):.4f}"
-    if options.time:
-        ours, theirs = frame_seconds(OURS), frame_seconds(EEVEE)
-        line += f"  1080p {ours:.3f} s, EEVEE {theirs:.3f} s, {theirs / ours:.1f}x"
-    return line
+def compare(path: Path, folder: Path) -> str:
+    stage(path)
+    cycles, pictures = bpy.context.scene.cycles, []
+    for engine, samples in (OURS, 8), (CYCLES, 8), (CYCLES, 256):
+        cycles.samples = cycles.seed = samples
+        pictures.append(render(engine, folder / f"{path.stem}-{engine}-{samples}.exr"))
+    save_row(pictures, folder / f"{path.stem}.png")
+    ours, theirs = (mean_error(it, pictures[2]) for it in pictures[:2])
+    return f"{path.stem:32} ours {ours:.4f}, Cycles {theirs:.4f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="+", type=Path, help=", ".join(IMPORTERS))
     parser.add_argument("-o", "--output", type=Path, help="a folder for the pictures")
-    parser.add_argument("--eevee", action="store_true", help="also measure EEVEE's error")
-    parser.add_argument("--time", action="store_true", help="time a frame beside EEVEE")
-    parser.add_argument("--ground", action="store_true", help="stand each model on a plane")
     options = parser.parse_args()
     if unknown := [path for path in options.files if path.suffix.lower() not in IMPORTERS]:
         parser.error(f"{unknown[0]} is none of {', '.join(IMPORTERS)}")
@@ -137,7 +105,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folder = (options.output or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        lines = [compare(path, folder, options) for path in options.files]
+        lines = [compare(path, folder) for path in options.files]
     print("\n".join(lines))  # after the importers' and the engines' own output
 
 
