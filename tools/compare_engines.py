@@ -36,6 +36,8 @@ def stage(path: Path) -> None:
     bpy.ops.wm.read_homefile(use_empty=True)
     IMPORTERS[path.suffix.lower()](filepath=str(path))
     bpy.data.batch_remove([it for it in bpy.data.objects if it.type in ("LIGHT", "CAMERA")])
+    for material in bpy.data.materials:
+        material.use_backface_culling = False  # which Cycles ignores
     scene = bpy.context.scene
     corners = np.array([
         it.matrix_world @ Vector(corner)

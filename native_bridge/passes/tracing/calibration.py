@@ -17,7 +17,7 @@ from .driver_tracer import DriverTracer
 from .queues import Backend
 from .tracer_check import NEAREST, SHADOW, make_rays, trace_rays, wrong_rays
 
-_VERSION = 1
+_VERSION = 2
 _RAYS, _REPEATS = 1 << 19, 3
 
 

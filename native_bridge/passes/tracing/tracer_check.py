@@ -12,7 +12,7 @@ from ...materials import plain
 from ...resident.device_scene import DeviceScene
 from ...scene.camera import Camera
 from ...scene.model import Scene
-from ...scene.procedural import make_scene, pixel_camera, translations
+from ...scene.procedural import look_at, make_scene, pixel_camera, translations
 from ...vulkan.device import Device
 from ..view import Record, view_record
 from .queues import Backend, Query, RayQueue
@@ -78,6 +78,26 @@ def ranges_to(triangles: Doubles, rays: Record) -> Doubles:
 
 
 def wrong_rays(device: Device, tracer: Backend) -> int:
+    return _wrong_in_heaps(device, tracer) + _wrong_on_a_map(device, tracer)
+
+
+def _wrong_on_a_map(device: Device, tracer: Backend) -> int:
+    """Of rays that leave a slope in map coordinates. A compiler that reorders sums blocks them."""
+    random = np.random.default_rng(0)
+    site, slope = np.array([500_000.0, 4_000_000.0, 0.0]), np.array([0.25, 0.5])
+    flat = np.array([(-8.0, -8.0), (8.0, -8.0), (0.0, 8.0)])
+    corners = np.c_[flat, flat @ slope].astype(np.float32)
+    ground = build_geometry(Mesh(corners, np.array([(0, 1, 2)], np.uint32)))
+    camera = look_at(site + np.array([0.3, 0.1, 1.7]), site + np.array([0, 1, 0]), 1, 1)
+    spots = random.uniform(-2, 2, (64, 2))
+    origins = np.c_[spots, spots @ slope + 1e-3] + site - camera.to_world[:3, 3]
+    rays = make_rays(origins, np.c_[random.uniform(-1, 1, (64, 2)), np.ones(64)], SHADOW)
+    with DeviceScene(device) as scene:
+        scene.update(make_scene([ground], translations(site)))
+        return int(np.count_nonzero(trace_rays(tracer, scene, rays, camera).light != 1))
+
+
+def _wrong_in_heaps(device: Device, tracer: Backend) -> int:
     """Of rays through two opaque heaps of triangles, and one that is half clear."""
     random = np.random.default_rng(0)
     sizes = np.repeat([0.2, 2.0], [60, 4])[:, None, None]
