@@ -43,6 +43,10 @@ class Listing:
             left_out.append(uids[skipped])
         self.left_out = np.concatenate(left_out)
 
+    def is_of(self, depsgraph: bpy.types.Depsgraph) -> bool:
+        counts = [len(layer.objects) for layer in scene_layers(depsgraph)]
+        return self.graph == depsgraph.as_pointer() and counts == list(map(len, self.members))
+
     def apply(self, depsgraph: bpy.types.Depsgraph, leaves_out: bool) -> None:
         for layer, switches in zip(scene_layers(depsgraph), self._switches, strict=True):
             layer.objects.foreach_set(_SWITCH, switches[leaves_out])

@@ -120,6 +120,15 @@ def test_the_ruler_measures_a_scan(blender, scan, mode):
     assert is_on_hill_at(ends[0], A) and is_on_hill_at(ends[-1], B)
 
 
+def test_the_patch_is_not_drawn(blender, scan, mode):
+    blender.do("bpy.ops.wm.tool_set_by_id(name='builtin.measure')")
+    before = blender.picture().astype(int)
+    for place in A / 2, A:
+        send(blender, "MOUSEMOVE", "NOTHING", on_hill(place))
+    assert blender.run("'.Meshlet Patch' in bpy.data.objects")
+    assert (np.abs(blender.picture() - before).max(axis=2) > 30).mean() < 0.005
+
+
 def test_a_vertex_snaps_to_a_point_of_a_scan_and_undo_leaves_no_patch(blender, scan, mode):
     blender.do("""
         wall = add_mesh("Wall", [(0, 0, 5), (1, 0, 5), (0, 0, 6)], [(0, 1, 2)])

@@ -11,11 +11,12 @@ from .. import live
 
 if TYPE_CHECKING:
     from ...export.probe import Found
-    from ..listing import Mask
+    from ..listing import Listing, Mask
 
 _LINGER_SECONDS = 0.3  # adding and removing an object makes Blender rebuild its relations
 
 _mask: "Mask | None" = None
+_listing: "Listing | None" = None
 _used_at = 0.0
 
 
@@ -27,7 +28,7 @@ def lay(
     from ..listing import Listing
     from .surface import surface_at
 
-    global _mask, _used_at
+    global _mask, _listing, _used_at
     unmask()
     depsgraph, session = context.evaluated_depsgraph_get(), live.session_of(context)
     moving = list(context.selected_objects) if moves_selection else []
@@ -37,11 +38,10 @@ def lay(
         if faces or PATCH_NAME in bpy.data.objects:
             _fill(context, vertices, faces)
             _used_at = time.monotonic()
-        if len(masked):
-            listing = session.listing(depsgraph) if session else Listing(depsgraph, None)
-            _mask = listing.mask(depsgraph, masked)
-            if not bpy.app.timers.is_registered(unmask):
-                bpy.app.timers.register(unmask)  # which runs before anything is drawn
+        listing = session.listing(depsgraph) if session else Listing(depsgraph, None)
+        _mask, _listing = listing.mask(depsgraph, masked), listing
+        if not bpy.app.timers.is_registered(_veil):
+            bpy.app.timers.register(_veil)  # which runs before anything is drawn
         return found
     return None
 
@@ -62,6 +62,17 @@ def _fill(context: bpy.types.Context, vertices: list[Any], faces: list[Any]) -> 
     context.view_layer.update()
     if not bpy.app.timers.is_registered(_expire):
         bpy.app.timers.register(_expire, first_interval=_LINGER_SECONDS)
+
+
+def _veil() -> None:
+    """Once the event is handled, the patch is masked in place of the scans, and so not drawn."""
+    global _mask, _listing
+    unmask()
+    listing, _listing, patch = _listing, None, bpy.data.objects.get(PATCH_NAME)
+    if listing and patch:
+        depsgraph = bpy.context.evaluated_depsgraph_get()
+        if listing.is_of(depsgraph):
+            _mask = listing.mask(depsgraph, [patch.session_uid])
 
 
 def _expire() -> float | None:
@@ -90,7 +101,7 @@ def _remove(*_: object) -> None:
 
 def register(undo: ExitStack) -> None:
     undo.callback(lambda: hasattr(bpy.data, "objects") and _remove())
-    for timer in _expire, unmask:
+    for timer in _expire, _veil:
         undo.callback(live.stop_timer, timer)
     for handler, events in (
         (unmask, ("depsgraph_update_pre", "frame_change_pre")),
