@@ -75,4 +75,5 @@ def _station_axis(context: bpy.types.Context) -> Doubles:
     section = context.scene.meshlet.section
     x, y, _, middle = np.array(section.matrix_world)[:3].T
     axis = x if section.meshlet.is_section_plane or x @ x >= y @ y else y
-    return np.append(axis, -axis @ middle) / float(np.linalg.norm(axis))
+    plane: Doubles = np.append(axis, -axis @ middle) / np.linalg.norm(axis)
+    return plane
