@@ -8,7 +8,6 @@ import lazrs
 import numpy as np
 import plyfile
 import pye57
-import stl
 from pye57 import libe57
 
 from meshlet_renderer.native_bridge.geometry.files.spans import VertexSpan, Vertices
@@ -56,10 +55,15 @@ def ply_bytes(positions, faces=(), colors=None, real="f4", extras=False, **encod
 
 
 def stl_bytes(positions, triangles, text=False):
-    made = stl.Mesh(np.zeros(len(triangles), stl.Mesh.dtype))
-    made.vectors[:] = positions[triangles]
-    made.save("solid", stream := io.BytesIO(), stl.Mode.ASCII if text else stl.Mode.BINARY)
-    return stream.getvalue()
+    facets = np.zeros(
+        len(triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("", "V2")]
+    )
+    facets["corners"] = positions[triangles]
+    if not text:
+        return b"solid".ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes()
+    form = "facet normal 0 0 0\n outer loop\n" + "  vertex {} {} {}\n" * 3 + " endloop\nendfacet\n"
+    body = "".join(form.format(*it.ravel().tolist()) for it in facets["corners"])
+    return f"solid solid\n{body}endsolid solid\n".encode()
 
 
 def write_las(path, positions, colors=None, intensities=None):
