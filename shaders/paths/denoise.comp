@@ -77,12 +77,14 @@ void main() {
     CellSurface surface = loadCellSurface(filtering, cell);
     vec4 lamps = loadSignal(filtering, LAMP_SIGNAL, cell), paths = loadSignal(filtering, PATH_SIGNAL, cell);
     Sums lampSums = NO_SUMS, pathSums = NO_SUMS;
+    // With several paths a pixel, the key lamps need only the narrow passes. The wide ones would flatten penumbrae.
+    float lampShare = float(filtering.spacing <= 2 || filtering.cell > 1u || !knowsVariance(filtering, LAMP_SIGNAL));
     ivec2 offset = ivec2(-REACH);
     if (surface.normal != vec3(0.0)) [[dont_unroll]] do {
         ivec2 wanted = cell + offset * filtering.spacing, tap = clamp(wanted, ivec2(0), filtering.size - 1);
         CellSurface other = loadCellSurface(filtering, tap);
         float alike = offset == ivec2(0) ? 1.0 : likeness(surface.position, surface.normal, other) * float(tap == wanted);
-        addTap(lampSums, lamps, loadSignal(filtering, LAMP_SIGNAL, tap), alike, offset);
+        addTap(lampSums, lamps, loadSignal(filtering, LAMP_SIGNAL, tap), alike * lampShare, offset);
         addTap(pathSums, paths, loadSignal(filtering, PATH_SIGNAL, tap), alike * guideLikeness(surface, other), offset);
         offset = offset.x == REACH ? ivec2(-REACH, offset.y + 1) : offset + ivec2(1, 0);
     } while (offset.y <= REACH);

@@ -9,6 +9,7 @@ import support
 
 import meshlet_renderer
 from meshlet_renderer.addon import last_frame
+from meshlet_renderer.native_bridge.passes.post import open_image_denoise
 
 
 def shown(picture):
@@ -179,7 +180,7 @@ def test_a_large_spot_has_a_soft_edge_that_stays_behind_a_wall():
     support.add_plane(matte(), 20)
     support.add_camera((0, 0, 1.9), lens=14)
     support.add_light("SPOT", (0, 0, 3), energy=200, shadow_soft_size=0.3, spot_size=0.8)
-    assert error_against_cycles() < 0.005
+    assert error_against_cycles() < (0.005 if open_image_denoise.is_available() else 0.01)
     support.add_primitive("cube", matte(), location=(0, 0, 2), scale=(5, 5, 0.02))
     assert support.render()[..., :3].max() < 1e-6
 

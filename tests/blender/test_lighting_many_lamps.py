@@ -8,6 +8,8 @@ import pytest
 import support
 from test_lighting_cycles import matte, shown
 
+from meshlet_renderer.native_bridge.passes.post import open_image_denoise
+
 
 def assert_lit_as_in_cycles(share, error, samples=128):
     assert_lit_as(support.render("CYCLES", samples), share, error)
@@ -113,7 +115,7 @@ def test_a_large_lamp_shines_through_windows(name):
     windows, *lamp = WALLS[name]
     add_room(windows)
     add_window_lamp(*lamp)
-    assert_lit_as_in_cycles(0.05, 0.02)
+    assert_lit_as_in_cycles(0.05, 0.02 if open_image_denoise.is_available() else 0.025)
 
 
 def test_a_tilted_lamp_shines_through_windows():

@@ -6,6 +6,8 @@ import pytest
 import support
 from export_support import Nodes, add_fan
 
+from meshlet_renderer.native_bridge.passes.post import open_image_denoise
+
 
 def animate(target, name, before, after):
     """Evenly, over the frames on either side of the first."""
@@ -89,6 +91,8 @@ def test_a_fast_object_leaves_a_streak_and_not_a_row_of_copies(scene, width, thi
     first, *_, last = np.flatnonzero(row > 0.1 * row.max())
     assert last - first > width / 3
     streak = row[first + 5 : last - 5]
+    if not open_image_denoise.is_available():  # our filter leaves the grain, and copies lie apart
+        streak = np.convolve(streak, np.ones(width // 96) / (width // 96), "valid")
     assert streak.min() > 0.6 * streak.mean()
     scene.meshlet.use_denoising, scene.cycles.filter_width = False, 1.5
     ours, theirs = support.render(), support.render("CYCLES", 256)
