@@ -64,12 +64,12 @@ def shared() -> Device:
         return _device
 
 
-@atexit.register
 def opened() -> Device | None:
     """The shared device, if there is one."""
     return _device
 
 
+@atexit.register
 def close_shared() -> None:
     global _device
     with _lock:

@@ -75,6 +75,16 @@ def test_exiting_with_a_live_renderer_is_clean(call):
     assert "Error" not in call(sys.executable, "-c", f"{script}; {keep}{F12}")
 
 
+def test_the_shared_device_closes_at_exit_without_the_add_on(call):
+    script = """
+import atexit
+atexit.register(lambda: print(device.usable))  # registered first, so it runs last
+from meshlet_renderer.native_bridge import devices
+device = devices.shared()
+"""
+    assert call(sys.executable, "-c", script).splitlines()[0] == "False"
+
+
 def test_ctrl_c_ends_a_video_and_keeps_the_earlier_one(call, tmp_path):
     (tmp_path / "out.mp4").write_text("earlier")
     command = [*COMMAND, *RENDER, "-o", "out.mp4", "--frames", "1..1000000"]
